@@ -1,1 +1,35 @@
-"""Endcap."""
+"""Endcap answers five retail questions with Spark jobs over Delta tables.
+
+The verbs are those of the command: ingest, run, tables, show, sql, report, maintain and demo.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from endcap.errors import EndcapError
+
+__version__ = "0.1.0"
+
+_VERBS = {
+    "demo": "endcap.demo.verb",
+    "ingest": "endcap.verbs",
+    "maintain": "endcap.maintenance",
+    "report": "endcap.report.verb",
+    "run": "endcap.verbs",
+    "show": "endcap.verbs",
+    "sql": "endcap.verbs",
+    "tables": "endcap.verbs",
+}
+__all__ = ["EndcapError", *_VERBS]
+
+# Three verbs share a name with their package. Python binds a package here when it is first imported, so get that over.
+for _package in ("demo", "ingest", "report"):
+    import_module(f"endcap.{_package}")
+    del globals()[_package]
+
+
+def __getattr__(name: str) -> Any:
+    """Load a verb on first use, so that a worker imports only its own job."""
+    if name not in _VERBS:
+        raise AttributeError(f"module 'endcap' has no attribute {name!r}")
+    return getattr(import_module(_VERBS[name]), name)

@@ -1,5 +1,8 @@
 """The two ways in which Endcap says no."""
 
+from collections.abc import Collection
+from difflib import get_close_matches
+
 
 class EndcapError(Exception):
     """Something that the user can put right. The message names the cause and the cure."""
@@ -7,3 +10,10 @@ class EndcapError(Exception):
 
 class CannotFit(EndcapError):
     """One group has no answer. It gets a row in `problems`, and the other groups go on."""
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> EndcapError:
+    """The error for a name that does not exist, with the nearest that does."""
+    nearest = get_close_matches(name, known, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(known)}."
+    return EndcapError(f"There is no {kind} {name!r}. {hint}")

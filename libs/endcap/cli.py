@@ -1,0 +1,72 @@
+"""The `endcap` command. It only parses and prints: the work is in the verbs that Python has too."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import endcap
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="endcap", description="Five retail questions, answered from Delta tables.")
+    top.add_argument("--version", action="version", version=f"endcap {endcap.__version__}")
+    commands = top.add_subparsers(dest="verb", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, warehouse: str = "./warehouse") -> argparse.ArgumentParser:
+        one = commands.add_parser(name, help=summary, description=summary)
+        shared = one.add_argument_group("for every command")
+        shared.add_argument("--warehouse", default=warehouse, help="a folder, URI or catalog.schema (%(default)s)")
+        shared.add_argument("--conf", action="append", default=[], metavar="FILE", help="a settings file; repeatable")
+        shared.add_argument("--set", action="append", default=[], metavar="JOB.KEY=VALUE", help="one setting")
+        shared.add_argument("--verbose", action="store_true", help="show Spark's log and stack traces")
+        return one
+
+    run = command("run", "run jobs and publish their tables")
+    run.add_argument("positional", nargs="+", metavar="JOB", help="a job's name, or all")
+    run.add_argument("--as-of", metavar="DAY", help="by default the last day with facts")
+
+    tables = command("tables", "list the tables and the jobs that can run, or show one table's contract")
+    tables.add_argument("table", nargs="?", metavar="TABLE")
+
+    show = command("show", "print rows of a table; of an output, the latest published run")
+    show.add_argument("table", metavar="TABLE")
+    show.add_argument("--limit", type=int, default=20, metavar="N", help="the most rows to print (%(default)s)")
+
+    sql = command("sql", "answer a Spark SQL query over the tables and their _latest views")
+    sql.add_argument("query", metavar="QUERY")
+    sql.add_argument("--limit", type=int, default=1000, metavar="N", help="the most rows to print (%(default)s)")
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Return on success, and exit with a message otherwise."""
+    options = vars(parser().parse_args(arguments))
+    verbose = options["verbose"]
+    try:
+        _carry_out(options)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if verbose:
+            raise
+        from endcap.lake.faults import explain
+
+        sys.exit(f"endcap: {explain(error)}")
+
+
+def _carry_out(options: dict[str, Any]) -> None:
+    import pandas as pd
+
+    from endcap import terminal
+    from endcap.settings import parse_override
+
+    settings = dict(map(parse_override, options.pop("set")))
+    if options.pop("verbose"):
+        settings["spark.verbose"] = True
+    verb = getattr(endcap, options.pop("verb"))
+    answer = verb(*options.pop("positional", ()), settings=settings, **options)
+    if isinstance(answer, pd.DataFrame):
+        terminal.grid(list(answer.columns), answer.astype(object).where(answer.notna(), None).itertuples(index=False))
+        if len(answer) == options.get("limit"):
+            terminal.note(f"Stopped at {len(answer)} rows; --limit shows more.")

@@ -1,0 +1,23 @@
+"""The five jobs, and every table that Endcap knows."""
+
+from importlib import import_module
+
+from endcap.errors import unknown
+from endcap.lake.contract import Table
+from endcap.running.job import Job
+from endcap.running.record import RUNS, SHARED, stamped
+
+NAMES = ("shelf_state", "shopping_list", "geo_potential", "marketing_mix", "sell_through")
+"""In the order in which they run: shelf state informs the others."""
+
+
+def job(name: str) -> Job:
+    if name not in NAMES:
+        raise unknown("job", name, NAMES)
+    return import_module(f"endcap.{name}").JOB
+
+
+def outputs() -> dict[str, Table]:
+    """Every table that runs write, as it is stored."""
+    tables = [table for name in NAMES for table in job(name).outputs]
+    return {table.name: stamped(table) for table in (*tables, *SHARED)} | {RUNS.name: RUNS}

@@ -1,0 +1,116 @@
+"""A table's contract. Ingest, checks, Delta's comments, `endcap tables` and the reference page all come from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+    from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What every row must meet. A condition that comes out as null is met."""
+
+    condition: str
+    """Spark SQL over the table's typed columns."""
+    cure: str
+    """Completes the sentence "It ...", said of the column."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    """Spark's name: string, boolean, int, bigint, float, double, binary, date, timestamp, timestamp_ntz, array<...>."""
+    comment: str
+    key: bool = False
+    optional: bool = False
+    """May be absent or empty."""
+    rule: Rule | None = None
+    outcome_of: str | None = None
+    """The date column that says when this value became known. A run as of an earlier day sees it as empty."""
+
+
+class Table:
+    """A named list of columns.
+
+    `day` names the column that dates a fact: a run reads no row dated after its own day. Plans have none.
+    `repeats` says that rows may share a key, and that a merge replaces them together.
+    """
+
+    def __init__(self, name: str, comment: str, *columns: Column, day: str | None = None, repeats: bool = False):
+        self.name, self.comment, self.columns, self.day, self.repeats = name, comment, columns, day, repeats
+
+    def __repr__(self) -> str:
+        return f"Table({self.name!r})"
+
+    def __getitem__(self, name: str) -> Column:
+        return {column.name: column for column in self.columns}[name]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def key(self) -> list[str]:
+        return [column.name for column in self.columns if column.key]
+
+    @property
+    def ddl(self) -> str:
+        return ", ".join(f"`{column.name}` {column.type}" for column in self.columns)
+
+    def described(self) -> list[dict[str, str]]:
+        """A row of words per column."""
+        return [
+            {
+                "column": column.name,
+                "type": column.type,
+                "role": ", ".join(["key"] * column.key + ["optional"] * column.optional),
+                "meaning": column.comment + (f". It {column.rule.cure}" if column.rule else ""),
+            }
+            for column in self.columns
+        ]
+
+    @property
+    def arrow_schema(self) -> pa.Schema:
+        import pyarrow as pa
+
+        return pa.schema([pa.field(c.name, _arrow_type(c.type), metadata={"comment": c.comment}) for c in self.columns])
+
+    def to_arrow(self, frame: pd.DataFrame) -> pa.Table:
+        """A pandas frame in this table's types. NaN becomes null, and so does an optional column that is absent."""
+        import pyarrow as pa
+
+        def typed(column: Column) -> pa.Array:
+            if frame.empty or (column.optional and column.name not in frame):
+                return pa.nulls(len(frame), _arrow_type(column.type))
+            return pa.array(frame[column.name], from_pandas=True).cast(_arrow_type(column.type))
+
+        return pa.table([typed(column) for column in self.columns], schema=self.arrow_schema)
+
+    def select(self, frame: DataFrame) -> DataFrame:
+        """A Spark frame in this table's columns, types and comments. An optional column may be absent."""
+        from pyspark.sql import functions as F
+
+        present = frame.columns
+        values = (F.lit(None) if c.optional and c.name not in present else F.col(c.name) for c in self.columns)
+        return frame.select(
+            [
+                value.cast(column.type).alias(column.name, metadata={"comment": column.comment})
+                for column, value in zip(self.columns, values, strict=True)
+            ]
+        )
+
+
+def _arrow_type(name: str) -> pa.DataType:
+    import pyarrow as pa
+
+    if name.startswith("array<"):
+        return pa.list_(_arrow_type(name[6:-1]))
+    if name.startswith("timestamp"):
+        return pa.timestamp("us", "UTC" if name == "timestamp" else None)
+    return pa.type_for_alias({"int": "int32", "bigint": "int64", "date": "date32", "boolean": "bool"}.get(name, name))

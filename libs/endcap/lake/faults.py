@@ -1,0 +1,34 @@
+"""Faults of Spark, Delta and the disk, in a sentence each."""
+
+import re
+
+from endcap.errors import EndcapError
+from endcap.terminal import redacted
+
+_KNOWN = {
+    "No space left on device|Disk quota exceeded": "The disk is full. Free some space, and run again",
+    "Permission denied|Read-only file system|AccessDenied|Mkdirs failed|Operation not permitted": (
+        "Writing or reading was refused. Check the permissions, or name another --warehouse"
+    ),
+    "OutOfMemoryError": "Spark ran out of memory. Raise spark.memory, or the cluster's",
+    "Cannot find catalog plugin|DeltaCatalog|DELTA_CONFIGURE_SPARK_SESSION|DATA_SOURCE_NOT_FOUND": (
+        "This Spark session has no Delta. Add Delta's package and its two settings, as docs/clusters.md shows"
+    ),
+    "REQUIRES_SINGLE_PART_NAMESPACE|CATALOG_NOT_FOUND": (
+        "Spark knows no such catalog. For a folder with a dot in its name, start with ./"
+    ),
+}
+
+
+def explain(error: BaseException) -> str:
+    """One message without a stack trace, and without credentials."""
+    if isinstance(error, EndcapError):
+        return redacted(str(error))
+    text = str(error).split("JVM stacktrace:")[0].strip()
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not re.match(r"\s+at ", line)] or [""]
+    for signs, message in _KNOWN.items():
+        if found := [line for line in lines if re.search(signs, line)]:
+            return redacted(f"{message} ({found[-1][-300:]}).")
+    # A worker's traceback ends with its cause; py4j's first line says only that something failed.
+    cause = lines[-1] if "Traceback" in text else lines[min(lines[0].startswith("An error occurred"), len(lines) - 1)]
+    return redacted(f"{type(error).__name__}: {cause.lstrip(': ')[:600]} (--verbose shows more)")

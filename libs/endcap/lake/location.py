@@ -1,0 +1,55 @@
+"""Where a warehouse is: a folder, a URI or a `catalog.schema`."""
+
+import re
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+
+from endcap.errors import EndcapError
+from endcap.terminal import redacted
+
+_SCHEMA = re.compile(r"[\w-]+\.[\w-]+")
+_URI = re.compile(r"[a-zA-Z][\w+.-]+:/|/Volumes/")
+
+
+def quoted(*parts: str) -> str:
+    """A name for SQL in which every part stays text."""
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+
+@dataclass(frozen=True)
+class Location:
+    text: str
+    folder: Path | None = None
+    """Set where this machine holds the files, so that they can be read without Spark."""
+    schema: tuple[str, ...] = ()
+    """Set where tables have names in a catalog."""
+
+    @classmethod
+    def parse(cls, warehouse: str | PathLike[str]) -> "Location":
+        text = fspath(warehouse)
+        if redacted(text) != text:
+            raise EndcapError(
+                f"The warehouse {redacted(text)} holds a credential, which Spark would copy into its logs. "
+                "Give it through the environment or under spark.conf in the settings."
+            )
+        if not text.strip() or "${" in text:
+            raise EndcapError(
+                f"The warehouse {text!r} is empty or holds an unfilled variable. Name a folder or schema."
+            )
+        if isinstance(warehouse, str) and _SCHEMA.fullmatch(text) and not Path(text).is_dir():
+            return cls(text, schema=tuple(text.split(".")))
+        text = re.sub("^file:(//)?", "", text)
+        if _URI.match(text):
+            return cls(text.rstrip("/"))
+        folder = Path(text).expanduser().resolve()
+        return cls(str(folder), folder=folder)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def identifier(self, table: str) -> str:
+        """The table's name in Spark SQL."""
+        if self.schema:
+            return quoted(*self.schema, table)
+        return quoted("delta", f"{'file:' if self.folder else ''}{self.text}/{table}")

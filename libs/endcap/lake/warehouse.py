@@ -1,0 +1,148 @@
+"""Reading and writing a warehouse's Delta tables through Spark."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from endcap.errors import EndcapError
+from endcap.lake.contract import Table
+from endcap.lake.location import Location, quoted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pyspark.sql import DataFrame, SparkSession
+
+OWNER = "endcap.table"
+"""The table property that marks a table as Endcap's own. No other table is ever changed."""
+
+_CONFLICTS = ("Concurrent", "ProtocolChanged", "MetadataChanged", "ALREADY_EXISTS", "NON_EMPTY_LOCATION")
+_MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING", "DOES_NOT_EXIST")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A table as it stands in the warehouse."""
+
+    version: int | None
+    """Delta's version; none for a view or a table of another format."""
+    ours: bool
+
+
+def properties(table: Table) -> dict[str, str]:
+    # Deletion vectors, a default on Databricks, would shut out deltalake's readers.
+    return {OWNER: table.name, "delta.enableDeletionVectors": "false"}
+
+
+class Warehouse:
+    """Tables under a URI or in a catalog. `Folder` adds the short cuts that a local disk allows."""
+
+    def __init__(self, location: Location, spark: SparkSession):
+        self.location, self.spark = location, spark
+
+    def describe(self, name: str) -> Stored | None:
+        from pyspark.errors import AnalysisException
+
+        identifier = self.location.identifier(name)
+        try:
+            found = dict(self.spark.sql(f"SHOW TBLPROPERTIES {identifier}").collect())
+        except AnalysisException as error:
+            if any(sign in str(error) for sign in _MISSING):
+                return None
+            raise
+        if not found and not self.location.schema:
+            return None
+        return Stored(delta_version(self.spark, identifier), OWNER in found)
+
+    def claim(self, name: str) -> Stored | None:
+        """Describe a table that is about to be changed, and refuse one that is somebody else's."""
+        stored = self.describe(name)
+        if stored and not stored.ours:
+            raise EndcapError(
+                f"The table {name} in {self.location} was not made by Endcap, so Endcap will not change it. "
+                "Use another warehouse, and name your own tables under `inputs` in the settings."
+            )
+        return stored
+
+    def read(self, name: str, version: int | None = None) -> DataFrame:
+        return read_table(self.spark, self.location.identifier(name), version)
+
+    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
+        """A few rows on the driver: those whose columns have the given values."""
+        frame = self.read(name)
+        for column, value in equal.items():
+            frame = frame.where(frame[column] == value)
+        return (frame if limit is None else frame.limit(limit)).toArrow()
+
+    def count(self, name: str) -> int:
+        return self.read(name).count()
+
+    def write(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = (), replace: bool = False) -> None:
+        """Append the rows, or replace all rows, in one commit. The table is created or gains columns as needed."""
+        identifier, rows = self.location.identifier(table.name), table.select(frame)
+
+        def commit(stored: Stored | None) -> None:
+            if stored:
+                writer = rows.write.format("delta").option("mergeSchema", "true")
+                writer.mode("overwrite" if replace else "append").partitionBy(*partitions).saveAsTable(identifier)
+                return
+            creator = rows.writeTo(identifier).using("delta").tableProperty("comment", table.comment)
+            for key, value in properties(table).items():
+                creator = creator.tableProperty(key, value)
+            (creator.partitionedBy(*map(rows.__getitem__, partitions)) if partitions else creator).create()
+
+        self.change(table.name, commit)
+
+    def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
+        """Append rows that the driver holds."""
+        self.write(table, self.spark.createDataFrame(rows, table.ddl).coalesce(1), partitions=partitions)
+
+    def delete(self, name: str, condition: str) -> None:
+        statement = f"DELETE FROM {self.location.identifier(name)} WHERE {condition}"
+        self.change(name, lambda stored: stored and self.spark.sql(statement).collect())
+
+    def drop(self, name: str) -> None:
+        """Remove a scratch table. Spark cannot drop one that is only a path, so that is emptied instead."""
+        verb = "DROP TABLE" if self.location.schema else "DELETE FROM"
+        self.change(
+            name, lambda stored: stored and self.spark.sql(f"{verb} {self.location.identifier(name)}").collect()
+        )
+
+    def change(self, name: str, commit: Callable[[Stored | None], object], attempts: int = 5) -> None:
+        """Make one commit to one of Endcap's tables, again if another writer got in between."""
+        for attempt in range(1, attempts + 1):
+            try:
+                with self.lock(name):
+                    commit(self.claim(name))
+                return
+            except Exception as error:
+                if attempt == attempts or not any(sign in f"{type(error)} {error}" for sign in _CONFLICTS):
+                    raise
+                time.sleep(attempt)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Keep other writers off the table. Catalogs and object stores leave that to Delta's log."""
+        yield
+
+    def create(self) -> None:
+        """Make the schema, if it is one and is missing."""
+        if self.location.schema and not self.spark.catalog.databaseExists(quoted(*self.location.schema)):
+            self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quoted(*self.location.schema)}").collect()
+
+
+def read_table(spark: SparkSession, identifier: str, version: int | None) -> DataFrame:
+    """A table at one version, so that all of a run's passes see the same rows."""
+    return (spark.read if version is None else spark.read.option("versionAsOf", version)).table(identifier)
+
+
+def delta_version(spark: SparkSession, identifier: str) -> int | None:
+    from pyspark.errors import AnalysisException
+
+    try:
+        return spark.sql(f"DESCRIBE HISTORY {identifier} LIMIT 1").collect()[0]["version"]
+    except AnalysisException:  # Views and other formats have no history.
+        return None

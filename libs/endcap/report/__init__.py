@@ -1,0 +1,1 @@
+"""Output tables into one HTML page and one workbook."""

@@ -1,0 +1,58 @@
+"""Which day a run is as of, and where its facts begin, from the number of facts on each day."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from itertools import pairwise
+from math import sqrt
+from statistics import median
+
+from endcap.errors import EndcapError
+
+LONGEST_SILENCE = timedelta(days=92)
+"""A run's day may lie this long after the last fact, which leaves room for monthly data."""
+
+
+def last_full_day(counts: Mapping[date, int]) -> date:
+    """The last day with facts that is neither stray nor half loaded."""
+    days = _without_strays(sorted(counts, reverse=True), counts)[::-1]
+    for index in range(len(days) - 1, max(len(days) - 8, 0), -1):
+        day, before = days[index], days[max(index - 56, 0) : index]
+        alike = [other for other in before if other.weekday() == day.weekday()]
+        usual = median(counts[other] for other in (alike if len(alike) >= 2 else before))
+        # Small counts swing by chance, so the shortfall must also exceed three Poisson deviations.
+        if counts[day] >= min(0.6 * usual, usual - 3 * sqrt(usual)):
+            return day
+    return days[-1]
+
+
+def first_full_day(counts: Mapping[date, int]) -> date:
+    """The first day with facts that is not stray."""
+    return _without_strays(sorted(counts), counts)[0]
+
+
+def check_covered(as_of: date, counts: Mapping[date, int], table: str) -> None:
+    """Refuse a day that the facts say nothing about."""
+    known = [day for day in counts if day <= as_of]
+    if not known:
+        raise EndcapError(f"{table} begins on {min(counts)}, after the run's day, {as_of}. Choose a later --as-of.")
+    if as_of - max(known) > LONGEST_SILENCE:
+        raise EndcapError(
+            f"{table} has nothing between {max(known)} and the run's day, {as_of}. "
+            "Load the missing days, or choose an earlier --as-of."
+        )
+
+
+def _without_strays(days: list[date], counts: Mapping[date, int]) -> list[date]:
+    """Drop the days at the head of the list that hold next to nothing and lie far from the rest."""
+    gaps = [abs((one - other).days) for one, other in pairwise(days)]
+    if len(gaps) < 3:
+        return days
+    far, total = max(28, 5 * median(gaps)), sum(counts.values())
+    start = passed = 0
+    for index, gap in enumerate(gaps):
+        passed += counts[days[index]]
+        if passed > max(0.01 * total, 1):
+            break
+        if gap > far:
+            start = index + 1
+    return days[start:]

@@ -1,0 +1,35 @@
+"""What a job is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from endcap.lake.contract import Table
+from endcap.running.settings import JobSettings
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job's description. Its work is `answer(run)` in `endcap.<name>.job`, which is imported only to run it."""
+
+    name: str
+    question: str
+    settings: type[JobSettings]
+    needs: tuple[Table, ...]
+    """Inputs without which it cannot run."""
+    uses: tuple[Table, ...]
+    """Inputs that sharpen its answer."""
+    facts: tuple[Table, ...]
+    """Inputs whose days set the run's day. The first that exists counts."""
+    outputs: tuple[Table, ...]
+    or_needs: tuple[Table, ...] = ()
+    """Inputs that together stand in for `needs`."""
+
+    @property
+    def inputs(self) -> tuple[Table, ...]:
+        return tuple(dict.fromkeys(self.needs + self.or_needs + self.uses))
+
+    def lacks(self, has: Callable[[Table], bool]) -> list[str]:
+        """The names of the tables that keep it from running."""
+        if self.or_needs and all(map(has, self.or_needs)):
+            return []
+        return [table.name for table in self.needs if not has(table)]

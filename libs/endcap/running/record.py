@@ -1,0 +1,103 @@
+"""The run record: which runs are published, and which rows they supersede.
+
+Delta commits one table at a time. So a run appends its rows under its `run_id`, is published by its `succeeded` row in
+`runs`, and only then deletes rows. Ids sort by starting time, and of two runs of one job and day the later start wins.
+"""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+
+from endcap.lake.contract import Column, Table
+from endcap.lake.warehouse import Warehouse
+
+LONGEST_RUN = timedelta(days=3)
+"""A run that started longer ago and is not published is dead."""
+
+_AS_OF = Column("as_of", "date", "The day as of which the run answered", key=True)
+_RUN_ID = Column("run_id", "string", "The run that wrote the row; it counts once runs says succeeded", key=True)
+_JOB = Column("job", "string", "The job", key=True)
+
+RUNS = Table(
+    "runs",
+    "One row per finished run. A run that was killed has none",
+    replace(_RUN_ID, comment="The run; ids sort by starting time"),
+    replace(_JOB, key=False),
+    replace(_AS_OF, key=False, optional=True),
+    Column("status", "string", "succeeded or failed; only a succeeded run is published"),
+    Column("started_at", "timestamp", "When the run began"),
+    Column("finished_at", "timestamp", "When the run ended"),
+    Column("settings", "string", "The job's settings, as JSON"),
+    Column("input_versions", "string", "The Delta version of each input table, as JSON"),
+    Column("step_seconds", "string", "The wall time of each step, in seconds, as JSON"),
+    Column("mlflow_run_id", "string", "The run in MLflow; empty where nothing was tracked", optional=True),
+    Column("endcap_version", "string", "The version of Endcap"),
+    Column("message", "string", "The run's findings, or why it failed", optional=True),
+)
+METRICS = Table(
+    "metrics",
+    "What each run measured",
+    replace(_JOB, optional=True),
+    Column("scope", "string", "What was measured, such as a model, a baseline or a market", key=True),
+    Column("name", "string", "The measure", key=True),
+    Column("value", "double", "Its value, in the unit that the job's page gives"),
+)
+PROBLEMS = Table(
+    "problems",
+    "What a run could not answer, or answered with a doubt",
+    replace(_JOB, optional=True),
+    Column("subject", "string", "The group, table or column concerned", key=True),
+    Column("cause", "string", "What is wrong, and what would cure it", key=True),
+)
+SHARED = (METRICS, PROBLEMS)
+
+
+def stamped(table: Table) -> Table:
+    """An output's contract as it is stored."""
+    return Table(table.name, table.comment, _AS_OF, _RUN_ID, *table.columns)
+
+
+def partitions(table: Table) -> tuple[str, ...]:
+    """A job's own table has a partition per run, so that deleting a run rewrites no file."""
+    return () if table in SHARED else ("as_of", "run_id")
+
+
+def new_run_id(started_at: datetime) -> str:
+    return f"{started_at:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
+
+
+@dataclass(frozen=True)
+class History:
+    """One job's finished runs."""
+
+    job: str
+    published: dict[date, str]
+    """The run that stands, for each day."""
+    failed: list[str]
+
+    @classmethod
+    def load(cls, warehouse: Warehouse, job: str) -> History:
+        rows = warehouse.fetch(RUNS.name, job=job).to_pylist() if warehouse.describe(RUNS.name) else []
+        rows.sort(key=lambda row: row["run_id"])
+        published = {row["as_of"]: row["run_id"] for row in rows if row["status"] == "succeeded"}
+        return cls(job, published, [row["run_id"] for row in rows if row["status"] == "failed"])
+
+    def latest(self, first: date = date.min, last: date = date.max) -> str | None:
+        """The published run with the greatest day between the two."""
+        days = [day for day in self.published if first <= day <= last]
+        return self.published[max(days)] if days else None
+
+    def obsolete(self, table: Table, as_of: date) -> str:
+        """SQL for the rows that can never be published again: superseded on that day, failed, or dead."""
+
+        def listed(ids: list[str]) -> str:
+            return ", ".join(f"'{run_id}'" for run_id in ["", *ids])
+
+        too_old = f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H%M%S}"
+        condition = (
+            f"(as_of = '{as_of}' AND run_id < '{self.published[as_of]}') OR run_id IN ({listed(self.failed)})"
+            f" OR (run_id < '{too_old}' AND run_id NOT IN ({listed(list(self.published.values()))}))"
+        )
+        return f"job = '{self.job}' AND ({condition})" if table in SHARED else condition

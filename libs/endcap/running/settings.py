@@ -1,0 +1,87 @@
+"""The settings that all jobs share."""
+
+from datetime import date, timedelta
+from typing import Self
+from zoneinfo import available_timezones
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from endcap.lake.inputs import INPUTS
+from endcap.lake.session import SparkSettings
+
+
+class Section(BaseModel):
+    """A group of settings: unknown names are refused, and the docstring under a field documents it."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+
+class Period(Section):
+    first: date
+    """The first day."""
+    last: date
+    """The last day."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.last < self.first:
+            raise ValueError(f"the last day, {self.last}, lies before the first, {self.first}")
+        return self
+
+
+class JobSettings(Section):
+    history_days: int = Field(default=730, ge=1, le=7300)
+    """How many days of facts a run reads, its own day included."""
+    history_start: date | None = None
+    """No fact before this day is read."""
+    leave_out: list[Period] = []
+    """Periods whose facts are not read, such as a lockdown: a list of {first: DAY, last: DAY}."""
+
+    def window_start(self, as_of: date) -> date:
+        return max(as_of - timedelta(self.history_days - 1), self.history_start or date.min)
+
+
+class InputSource(Section):
+    """A user's existing table that stands in for an input table."""
+
+    table: str | None = None
+    """Its name in the catalog, or the path of a Delta table. By default, the warehouse's table of the input's name."""
+    columns: dict[str, str] = {}
+    """Endcap's column names, each with the table's own."""
+    time_zone: str = "UTC"
+    """The stores' time zone, which gives a TIMESTAMP column its calendar day."""
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in available_timezones():
+            raise ValueError("must be the name of a time zone, such as Europe/Paris")
+        return zone
+
+
+class TrackingSettings(Section):
+    enabled: bool = True
+    """Whether runs and models go to MLflow."""
+    uri: str | None = None
+    """MLflow's address. By default MLFLOW_TRACKING_URI, the Databricks workspace, or SQLite in a local warehouse."""
+    experiment: str | None = None
+    """The experiment's name. By default endcap; on Databricks, /Shared/endcap-WAREHOUSE."""
+
+
+class PlatformSettings(Section):
+    inputs: dict[str, InputSource] = {}
+    """Existing tables to read in place of input tables, by the input's name."""
+    tracking: TrackingSettings = TrackingSettings()
+    spark: SparkSettings = SparkSettings()
+
+    @field_validator("inputs")
+    @classmethod
+    def _known(cls, inputs: dict[str, InputSource]) -> dict[str, InputSource]:
+        for name, source in inputs.items():
+            if name not in INPUTS:
+                raise ValueError(f"{name} is no input table. These are: {', '.join(INPUTS)}")
+            if unknown := set(source.columns) - set(INPUTS[name].names):
+                raise ValueError(f"{name} has no column {min(unknown)}. It has: {', '.join(INPUTS[name].names)}")
+        return inputs

@@ -1,0 +1,66 @@
+"""What a person at the terminal sees: steps with their times on stderr, results on stdout."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+# Product names and ids are printed as they are: never as markup, never as escape codes.
+_results = Console(markup=False, highlight=False, emoji=False)
+_notes = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+_SECRET_NAME = r"[\w.-]*(?:password|passwd|pwd|secret|token|credential|signature|sig|[._-]key|apikey|accesskey)"
+_SECRETS = (
+    (re.compile(r"(://)[^\s/:@]*:[^\s@]*@"), r"\1***@"),
+    (re.compile(r"(https?://)[^\s/@]+@"), r"\1***@"),
+    (re.compile(rf"(?i)\b({_SECRET_NAME}=)[^\s&;\"']+"), r"\1***"),
+)
+
+
+def redacted(text: str) -> str:
+    """The text without the passwords and tokens that URIs and `key=value` pairs carry."""
+    for pattern, replacement in _SECRETS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def say(text: str = "") -> None:
+    """Print a result."""
+    _results.print(_CONTROL.sub("?", text), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """Print something about the work, beside the results."""
+    _notes.print(_CONTROL.sub("?", redacted(text)), soft_wrap=True)
+
+
+@contextmanager
+def step(title: str) -> Iterator[None]:
+    """Show a running clock while the step lasts, and its time when it is done."""
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    started = time.perf_counter()
+    with Progress(*columns, console=_notes, transient=True, disable=not _notes.is_terminal) as progress:
+        progress.add_task(title)
+        yield
+    note(f"  {title:<56} {time.perf_counter() - started:6.1f} s")
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print rows under a header. A wide table runs past the edge, since a cut id would be a wrong one."""
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 100 else f"{value:.2f}"
+    return "" if value is None else _CONTROL.sub("?", str(value))

@@ -1,0 +1,197 @@
+"""The verbs that Python and the command share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date, datetime
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from endcap import jobs, terminal
+from endcap.errors import EndcapError, unknown
+from endcap.lake.faults import explain
+from endcap.lake.folder import Folder, open_warehouse
+from endcap.lake.inputs import DAILY_SALES, INPUTS, TRANSACTIONS
+from endcap.lake.location import Location
+from endcap.lake.session import session
+from endcap.lake.warehouse import Warehouse
+from endcap.running.record import RUNS, SHARED, History
+from endcap.running.views import latest
+from endcap.settings import Conf, Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pyspark.sql import SparkSession
+
+    from endcap.running.runner import Result
+
+DEFAULT_WAREHOUSE = "./warehouse"
+Place = str | PathLike[str]
+
+
+@contextmanager
+def opened(place: Place, settings: Settings, spark: SparkSession | None, *, jvm: bool = True) -> Iterator[Warehouse]:
+    """The warehouse with a session. With `jvm=False`, a local folder comes without one."""
+    location = Location.parse(place)
+    if location.folder and not jvm:
+        yield Folder(location)
+        return
+    with session(location, settings.platform.spark, spark) as working:
+        yield open_warehouse(location, working)
+
+
+def run(
+    *names: str,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    as_of: date | str | None = None,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> dict[str, Result]:
+    """Run the named jobs, or with "all" every job whose inputs exist, and return their results by name.
+
+    One job's failure does not stop the others; it is raised once they are done.
+    """
+    from endcap.running.runner import MissingInput, run_job
+
+    if not names:
+        raise EndcapError(f"Name a job to run: all, {', '.join(jobs.NAMES)}.")
+    wanted = jobs.NAMES if "all" in names else [jobs.job(name).name for name in names]
+    chosen, day = Settings.load(conf, settings), _day(as_of)
+    folder = Location.parse(warehouse).folder
+    if folder and not folder.is_dir() and not chosen.platform.inputs:
+        raise EndcapError(f"There is no warehouse at {folder}. Fill one with `endcap ingest`, or try `endcap demo`.")
+    results: dict[str, Result] = {}
+    failures: dict[str, Exception] = {}
+    with opened(warehouse, chosen, spark) as place:
+        for name in sorted(set(wanted), key=jobs.NAMES.index):
+            try:
+                results[name] = run_job(jobs.job(name), place, chosen.of(name), chosen.platform, day)
+            except Exception as error:
+                if isinstance(error, MissingInput) and "all" in names:
+                    terminal.note(f"Skipped: {error}")
+                else:
+                    failures[name] = error
+            else:
+                for finding in results[name].findings:
+                    terminal.say(finding)
+    if failures:
+        message = "\n".join(f"{name} failed: {explain(error)}" for name, error in failures.items())
+        raise EndcapError(message) from next(iter(failures.values()))
+    if not results:
+        raise EndcapError("No job has its inputs. `endcap tables` shows what each needs.")
+    return results
+
+
+def tables(
+    table: str | None = None,
+    *,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """One table's contract, or else all tables with their row counts and all jobs with what they lack."""
+    import pandas as pd
+
+    contracts = INPUTS | jobs.outputs()
+    if table:
+        if table not in contracts:
+            raise unknown("table", table, contracts)
+        return pd.DataFrame(contracts[table].described())
+    chosen = Settings.load(conf, settings)
+    named = {name: source.table for name, source in chosen.platform.inputs.items() if source.table}
+    with opened(warehouse, chosen, spark, jvm=False) as place:
+        counts = {name: place.count(name) for name in contracts if place.describe(name)}
+    present = {*counts, *named}
+    if TRANSACTIONS.name in present:
+        present.add(DAILY_SALES.name)
+    rows: list[tuple[str, str, int | None, str]] = [
+        (name, "input", counts.get(name), f"read from {named[name]}" if name in named else contract.comment)
+        for name, contract in INPUTS.items()
+    ]
+    rows += [(name, "output", counts[name], contracts[name].comment) for name in counts if name not in INPUTS]
+    for name in jobs.NAMES:
+        lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
+        rows.append((name, "job", None, f"lacks {', '.join(lacking)}" if lacking else "can run"))
+    return pd.DataFrame(rows, columns=["name", "kind", "rows", "note"]).astype({"rows": "Int64"})
+
+
+def show(
+    table: str,
+    *,
+    limit: int | None = 20,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """Some rows of a table; of an output, only those of the latest published run. `limit=None` gives them all."""
+    import pyarrow as pa
+
+    table = table.removesuffix("_latest")
+    if limit is not None and limit < 0:
+        raise EndcapError(f"The limit must not be negative, but is {limit}.")
+    with opened(warehouse, Settings.load(conf, settings), spark, jvm=False) as place:
+        if not (re.fullmatch(r"\w+", table) and place.describe(table)):
+            if table not in INPUTS | jobs.outputs():
+                raise unknown("table", table, INPUTS | jobs.outputs())
+            raise EndcapError(f"{place.location} has no table {table} yet. `endcap tables` shows what it has.")
+        writers = [] if table in INPUTS else _writers(table)
+        if table == RUNS.name:
+            return place.fetch(table).sort_by([("run_id", "descending")])[:limit].to_pandas()
+        if not writers:
+            return place.fetch(table, limit).to_pandas()
+        published = [History.load(place, name).latest() for name in writers]
+        parts = [place.fetch(table, limit, run_id=run_id) for run_id in published if run_id]
+    if not parts:
+        raise EndcapError(f"{table} has no published run. `endcap show runs` shows what happened.")
+    return pa.concat_tables(parts)[:limit].to_pandas()
+
+
+def sql(
+    query: str,
+    *,
+    limit: int | None = None,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """Answer a Spark SQL query in which the warehouse's tables and `_latest` views go by their bare names."""
+    words = set(re.findall(r"\w+", query.lower()))
+    with opened(warehouse, Settings.load(conf, settings), spark) as place, _bare_names(place, words):
+        answer = place.spark.sql(query)
+        return (answer if limit is None else answer.limit(limit)).toArrow().to_pandas()
+
+
+@contextmanager
+def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
+    """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
+    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in (*INPUTS, *jobs.outputs())}
+    queries |= {f"{name}_latest": latest(place.location, name) for name in jobs.outputs() if name != RUNS.name}
+    with ExitStack() as cleanup:
+        for name in sorted(words & set(queries)):
+            if place.describe(name.removesuffix("_latest")):
+                place.spark.sql(queries[name]).createTempView(name)
+                cleanup.callback(place.spark.catalog.dropTempView, name)
+        yield
+
+
+def _writers(table: str) -> Sequence[str]:
+    """The jobs that write to a table."""
+    return [name for name in jobs.NAMES if table in [output.name for output in (*jobs.job(name).outputs, *SHARED)]]
+
+
+def _day(as_of: date | str | None) -> date | None:
+    if isinstance(as_of, datetime):
+        return as_of.date()
+    try:
+        day = date.fromisoformat(as_of.strip()) if isinstance(as_of, str) and as_of else as_of or None
+    except ValueError:
+        raise EndcapError(f"--as-of {as_of} is not a day. Write it as 2025-10-15.") from None
+    if day and not 1900 <= day.year <= 2200:
+        raise EndcapError(f"--as-of {day} is not between the years 1900 and 2200.")
+    return day
