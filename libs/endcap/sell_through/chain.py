@@ -1,0 +1,78 @@
+"""What the categories share, learned from all of them at once by empirical Bayes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.hazard import Category, Chain, Fit, History, without_absent_products
+from endcap.sell_through.shrinkage import Array, Effects, learn_variance, shrink, sum_by
+from endcap.sell_through.terms import CATEGORY_DEVIATION, CHAIN_DEVIATION, LEVEL, TERMS
+
+ROUNDS = 20
+GUESSED_PRODUCT_VARIANCE = 0.25
+GUESSED_STORE_VARIANCE = 0.05
+GUESS_WEIGHT = 2
+PRODUCT_GUESS_WEIGHT = 0.5
+
+
+def fit_chain(spells: Sequence[pd.DataFrame]) -> Chain:
+    """Take turns at the categories, the stores and the priors. One frame per category, all of one `Stock`."""
+    spells = [without_absent_products(own) for own in spells]
+    chain = _first_guess(spells)
+    categories = [Category.before_fit(own, chain) for own in spells]
+    histories = [History(own, category) for own, category in zip(spells, categories, strict=True)]
+    for _ in range(ROUNDS):
+        fits = [
+            Fit(history, replace(category, product_variance=chain.product_variance), chain)
+            for history, category in zip(histories, categories, strict=True)
+        ]
+        categories = [fit.improved() for fit in fits]
+        chain, uncertainty = _learn_prior(_learn_stores(_learn_products(chain, fits), fits), categories)
+    return replace(chain, covariance=chain.covariance + uncertainty)
+
+
+def _first_guess(spells: Sequence[pd.DataFrame]) -> Chain:
+    sales, days = sum(own.sold.sum() for own in spells), sum((own.stop - own.start).sum() for own in spells)
+    mean = np.zeros(TERMS)
+    mean[LEVEL] = np.log((sales + 0.5) / (days + 1))
+    stores = pd.DataFrame({"mean": 0.0, "variance": 0.0}, index=spells[0].store_id.cat.categories)
+    return Chain(mean, np.diag(CATEGORY_DEVIATION**2), GUESSED_PRODUCT_VARIANCE, stores, GUESSED_STORE_VARIANCE)
+
+
+def _learn_products(chain: Chain, fits: Sequence[Fit]) -> Chain:
+    products = Effects(*np.hstack([fit.products for fit in fits]))
+    variance = learn_variance(products, chain.product_variance, GUESSED_PRODUCT_VARIANCE, PRODUCT_GUESS_WEIGHT)
+    return replace(chain, product_variance=float(variance))
+
+
+def _learn_stores(chain: Chain, fits: Sequence[Fit]) -> Chain:
+    if chain.stores.empty:
+        return replace(chain, store_variance=0.0)
+    store = np.concatenate([fit.history.store_ids.cat.codes for fit in fits])
+
+    def by_store(values: list) -> Array:
+        return sum_by(store[store >= 0], np.concatenate(values)[store >= 0], len(chain.stores))
+
+    expected = by_store([fit.expected_sales for fit in fits]) / np.exp(chain.stores["mean"].to_numpy())
+    effects = shrink(by_store([fit.history.sold for fit in fits]), expected, chain.store_variance)
+    effects = effects._replace(mean=effects.mean - effects.mean.mean())  # The level belongs to the categories.
+    variance = learn_variance(effects, chain.store_variance, GUESSED_STORE_VARIANCE, GUESS_WEIGHT)
+    stores = chain.stores.assign(mean=effects.mean, variance=effects.variance)
+    return replace(chain, stores=stores, store_variance=float(variance))
+
+
+def _learn_prior(chain: Chain, categories: Sequence[Category]) -> tuple[Chain, Array]:
+    """The categories' mean by generalised least squares, their variances around it, and that mean's covariance."""
+    variance = np.diag(chain.covariance)
+    gaps = np.array([category.coefficients for category in categories]) - chain.mean
+    covariances = np.array([category.covariance for category in categories])
+    information = (chain.covariance - covariances).sum(axis=0) / np.outer(variance, variance)
+    uncertainty = np.linalg.inv(information + np.diag(CHAIN_DEVIATION**-2.0))
+    step = uncertainty @ (gaps.sum(axis=0) / variance - chain.mean / CHAIN_DEVIATION**2)
+    step /= max(np.abs(step).max(), 1)
+    gaps += (covariances / variance) @ step - step  # Each category follows the mean as far as it leans on it.
+    effects = Effects(gaps, np.diagonal(covariances, axis1=1, axis2=2), variance)
+    variance = learn_variance(effects, variance, CATEGORY_DEVIATION**2, GUESS_WEIGHT)
+    return replace(chain, mean=chain.mean + step, covariance=np.diag(variance)), uncertainty

@@ -1,0 +1,99 @@
+"""All answers for one shard: a category, or some of a large category's products.
+
+Every shard of a category gets the same units that `teach`, and so fits the same coefficients. It then answers for its
+own products from the units that `count` as their history.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from endcap.lake.contract import Column, Table
+from endcap.sell_through import backtest
+from endcap.sell_through.chain import fit_chain
+from endcap.sell_through.curves import life_table, survival_curves
+from endcap.sell_through.decisions import advise, price_points
+from endcap.sell_through.drivers import category_drivers
+from endcap.sell_through.hazard import Chain, Fit, fit_category
+from endcap.sell_through.settings import SellThroughSettings
+from endcap.sell_through.stock import Stock
+from endcap.sell_through.tables import SELL_THROUGH, SELL_THROUGH_DRIVERS, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES
+
+MOST_CHAIN_CATEGORIES = 300
+
+LIFE = Table(
+    "life",
+    "A shard's part of its category's life table",
+    Column("item", "string", "The category", key=True),
+    Column("day", "bigint", "Days on offer", key=True),
+    *(Column(name, "bigint", "A sum") for name in ("change", "sold")),
+)
+TALLY = Table(
+    "tally",
+    "A shard's part of the backtest",
+    Column("forecast", "string", "Whose forecast", key=True),
+    Column("tenth", "int", "The tenth in which its chance lies", key=True),
+    *(Column(name, "double", "A sum") for name in ("units", "predicted", "expected", "observed", "squared_error")),
+)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What every shard is given: the settings, and the chain as it was known today and one horizon ago."""
+
+    settings: SellThroughSettings
+    chain: Chain
+    chain_before: Chain
+
+    @classmethod
+    def learn(cls, sample: Stock, settings: SellThroughSettings) -> "Shared":
+        """From a sample of the stock, whose units also have a category."""
+        largest = sample.units.category.value_counts().sort_index().nlargest(MOST_CHAIN_CATEGORIES).index
+
+        def chain_on(day: int) -> Chain:
+            spells = sample.spells(last=day)
+            rows = spells.groupby(sample.units.category.to_numpy()[spells.unit]).indices
+            return fit_chain([spells.iloc[rows[name]] for name in largest if name in rows] or [spells])
+
+        return cls(settings, chain_on(0), chain_on(-settings.horizon_days))
+
+
+def answer_shard(category: str, products: pd.DataFrame, stock: Stock, shared: Shared) -> dict[str, pd.DataFrame]:
+    """`products` are the shard's own. One of a category's products `leads`, and its shard reports the drivers."""
+    stock = stock.with_products(products.product_id)
+    own = products.product_id.astype(stock.units.product_id.dtype).sort_values()
+    spells = stock.spells()
+    taught, history, fit = _fit(stock, spells, shared.chain)
+
+    units = stock.on_shelf()
+    units = units[units.product_id.isin(own)]
+    counted = (spells.stop - spells.start).groupby(spells.unit).sum().reindex(units.index, fill_value=0)
+    units = units.assign(days_not_counted=1 - units.listed.clip(lower=stock.first_day) - counted)
+    curves = survival_curves(life_table(history.product_id.cat.codes, history))
+    results = {
+        SELL_THROUGH.name: advise(fit, units, shared.settings),
+        SELL_THROUGH_PRODUCTS.name: price_points(fit, own, stock.units[stock.units.counts], shared.settings),
+        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=own.cat.categories[curves["item"]]),
+        LIFE.name: life_table(np.zeros(len(history)), history).assign(item=category),
+        TALLY.name: _backtest(stock, shared),
+    }
+    if products.leads.any():
+        results[SELL_THROUGH_DRIVERS.name] = category_drivers(taught)
+    return {name: rows.assign(category=category) for name, rows in results.items()}
+
+
+def _fit(stock: Stock, spells: pd.DataFrame, chain: Chain) -> tuple[Fit, pd.DataFrame, Fit]:
+    """The category's fit, the spells of the shard's own products, and that fit applied to them."""
+    taught = fit_category(spells[stock.units.teaches.to_numpy()[spells.unit]], chain)
+    history = spells[stock.units.counts.to_numpy()[spells.unit]]
+    return taught, history, taught.applied_to(history)
+
+
+def _backtest(stock: Stock, shared: Shared) -> pd.DataFrame:
+    then = -shared.settings.horizon_days
+    _, history, fit = _fit(stock, stock.spells(last=then), shared.chain_before)
+    if history.empty:
+        return pd.DataFrame()
+    units = stock.on_shelf(then)
+    return backtest.tally(fit, history, units[units.counts], stock.spells(first=then + 1), -then)

@@ -1,0 +1,56 @@
+"""Letting thin groups borrow from the rest: Poisson counts with normal effects on the log rate.
+
+The posteriors are Gaussian variational approximations (Ormerod and Wand, 2012). Variances come from MacKay's (1992)
+fixed point.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+LARGEST_VARIANCE = 6.0
+
+
+class Effects(NamedTuple):
+    """Each group's effect on the log rate: its posterior, and the variance that it had before the data."""
+
+    mean: Array
+    variance: Array
+    prior: Array
+
+    @property
+    def factor(self) -> Array:
+        """The expected multiplier of the rate."""
+        return np.exp(self.mean + self.variance / 2)
+
+
+def shrink(events: Array, expected: Array, prior: Array | float) -> Effects:
+    """The effects of groups that saw `events` where an average group would have seen `expected`."""
+    prior = np.minimum(np.broadcast_to(prior, events.shape), LARGEST_VARIANCE)
+    mean, variance = np.log((events + 1 / prior) / (expected + 1 / prior)), 1 / (events + 1 / prior)
+    for _ in range(10):
+        fitted = expected * np.exp(mean + variance / 2)
+        variance = 1 / (fitted + 1 / prior)
+        mean = mean + np.clip(variance * (events - fitted - mean / prior), -1, 1)
+    return Effects(mean, variance, prior)
+
+
+def learn_variance(effects: Effects, current: Array | float, guess: Array | float, weight: float) -> Array:
+    """One step towards the variance that the groups share. A `guess` counts as `weight` well-measured groups.
+
+    `current` is the shared part of the groups' priors, which may each hold more.
+    """
+    share = current / effects.prior
+    measured = (share * (1 - effects.variance / effects.prior)).sum(axis=0)
+    return (((share * effects.mean) ** 2).sum(axis=0) + weight * guess) / (measured + weight)
+
+
+def sum_by(group: NDArray[np.integer], values: NDArray, groups: int) -> Array:
+    return np.bincount(group, values, groups).astype(float)
+
+
+def at_risk(start: NDArray[np.integer], stop: NDArray[np.integer], weight: Array, steps: int) -> Array:
+    """For each step, the summed weight of the spells with start <= step < stop."""
+    return (sum_by(start, weight, steps + 1) - sum_by(stop, weight, steps + 1)).cumsum()[:-1]
