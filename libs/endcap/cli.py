@@ -36,6 +36,9 @@ def parser() -> argparse.ArgumentParser:
     sql = command("sql", "answer a Spark SQL query over the tables and their _latest views")
     sql.add_argument("query", metavar="QUERY")
     sql.add_argument("--limit", type=int, default=1000, metavar="N", help="the most rows to print (%(default)s)")
+
+    maintain = command("maintain", "compact and vacuum Endcap's tables, and remove what no published run needs")
+    maintain.add_argument("--keep-days", type=int, metavar="N", help="also remove all but each job's last N days")
     return top
 
 

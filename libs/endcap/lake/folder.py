@@ -49,6 +49,9 @@ class Folder(Warehouse):
             rows = rows.filter(pc.field(column) == value)
         return rows.to_table() if limit is None else rows.head(limit)
 
+    def names(self) -> list[str]:
+        return [log.parent.name for log in self.path.glob("*/_delta_log")]
+
     def count(self, name: str) -> int:
         return self.delta(name).to_pyarrow_dataset().count_rows()
 

@@ -105,6 +105,8 @@ def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
+        "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
         # The default catalog forgets its tables at exit; Hive's keeps them in the working folder.
         "spark.sql.catalogImplementation": "hive" if catalog else "in-memory",
     }

@@ -77,6 +77,12 @@ class Warehouse:
             frame = frame.where(frame[column] == value)
         return (frame if limit is None else frame.limit(limit)).toArrow()
 
+    def names(self) -> list[str]:
+        """The tables that can be listed. Under a URI, Spark lists none."""
+        if not self.location.schema:
+            return []
+        return [row["tableName"] for row in self.spark.sql(f"SHOW TABLES IN {quoted(*self.location.schema)}").collect()]
+
     def count(self, name: str) -> int:
         return self.read(name).count()
 
@@ -101,15 +107,15 @@ class Warehouse:
         self.write(table, self.spark.createDataFrame(rows, table.ddl).coalesce(1), partitions=partitions)
 
     def delete(self, name: str, condition: str) -> None:
-        statement = f"DELETE FROM {self.location.identifier(name)} WHERE {condition}"
-        self.change(name, lambda stored: stored and self.spark.sql(statement).collect())
+        self.execute(name, lambda table: f"DELETE FROM {table} WHERE {condition}")
 
     def drop(self, name: str) -> None:
         """Remove a scratch table. Spark cannot drop one that is only a path, so that is emptied instead."""
-        verb = "DROP TABLE" if self.location.schema else "DELETE FROM"
-        self.change(
-            name, lambda stored: stored and self.spark.sql(f"{verb} {self.location.identifier(name)}").collect()
-        )
+        self.execute(name, lambda table: f"DROP TABLE {table}" if self.location.schema else f"DELETE FROM {table}")
+
+    def execute(self, name: str, statement: Callable[[str], str]) -> None:
+        """Change one of Endcap's tables, if it exists, by the SQL that `statement` makes of its identifier."""
+        self.change(name, lambda stored: stored and self.spark.sql(statement(self.location.identifier(name))).collect())
 
     def change(self, name: str, commit: Callable[[Stored | None], object], attempts: int = 5) -> None:
         """Make one commit to one of Endcap's tables, again if another writer got in between."""

@@ -6,7 +6,9 @@ Delta commits one table at a time. So a run appends its rows under its `run_id`,
 
 from __future__ import annotations
 
+import re
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -15,6 +17,8 @@ from endcap.lake.warehouse import Warehouse
 
 LONGEST_RUN = timedelta(days=3)
 """A run that started longer ago and is not published is dead."""
+
+SCRATCH = re.compile(r"scratch_\d{8}t\d{12}_\w{6}_\d+")
 
 _AS_OF = Column("as_of", "date", "The day as of which the run answered", key=True)
 _RUN_ID = Column("run_id", "string", "The run that wrote the row; it counts once runs says succeeded", key=True)
@@ -26,7 +30,7 @@ RUNS = Table(
     replace(_RUN_ID, comment="The run; ids sort by starting time"),
     replace(_JOB, key=False),
     replace(_AS_OF, key=False, optional=True),
-    Column("status", "string", "succeeded or failed; only a succeeded run is published"),
+    Column("status", "string", "succeeded (published), failed, or expired (its rows were removed on request)"),
     Column("started_at", "timestamp", "When the run began"),
     Column("finished_at", "timestamp", "When the run ended"),
     Column("settings", "string", "The job's settings, as JSON"),
@@ -68,6 +72,11 @@ def new_run_id(started_at: datetime) -> str:
     return f"{started_at:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
 
 
+def scratch_name(run_id: str, number: int) -> str:
+    """The name of a table that lives only as long as a run. Names sort by the run's start."""
+    return f"scratch_{run_id.lower().replace('-', '_')}_{number}"
+
+
 @dataclass(frozen=True)
 class History:
     """One job's finished runs."""
@@ -75,29 +84,33 @@ class History:
     job: str
     published: dict[date, str]
     """The run that stands, for each day."""
-    failed: list[str]
+    finished: list[str]
 
     @classmethod
     def load(cls, warehouse: Warehouse, job: str) -> History:
         rows = warehouse.fetch(RUNS.name, job=job).to_pylist() if warehouse.describe(RUNS.name) else []
         rows.sort(key=lambda row: row["run_id"])
         published = {row["as_of"]: row["run_id"] for row in rows if row["status"] == "succeeded"}
-        return cls(job, published, [row["run_id"] for row in rows if row["status"] == "failed"])
+        return cls(job, published, [row["run_id"] for row in rows])
 
     def latest(self, first: date = date.min, last: date = date.max) -> str | None:
         """The published run with the greatest day between the two."""
         days = [day for day in self.published if first <= day <= last]
         return self.published[max(days)] if days else None
 
-    def obsolete(self, table: Table, as_of: date) -> str:
-        """SQL for the rows that can never be published again: superseded on that day, failed, or dead."""
+    def obsolete(self, table: Table, as_of: date | None = None) -> str:
+        """SQL for the rows that can never be published: those of runs that are over or dead, and do not stand.
 
-        def listed(ids: list[str]) -> str:
-            return ", ".join(f"'{run_id}'" for run_id in ["", *ids])
-
+        On the day `as_of`, every run that started before the standing one has lost, even if it is still going.
+        """
         too_old = f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H%M%S}"
-        condition = (
-            f"(as_of = '{as_of}' AND run_id < '{self.published[as_of]}') OR run_id IN ({listed(self.failed)})"
-            f" OR (run_id < '{too_old}' AND run_id NOT IN ({listed(list(self.published.values()))}))"
-        )
+        standing = set(self.published.values())
+        over = [run_id for run_id in self.finished if run_id >= too_old and run_id not in standing]
+        condition = f"run_id IN {_listed(over)} OR (run_id < '{too_old}' AND run_id NOT IN {_listed(standing)})"
+        if as_of:
+            condition += f" OR (as_of = '{as_of}' AND run_id < '{self.published[as_of]}')"
         return f"job = '{self.job}' AND ({condition})" if table in SHARED else condition
+
+
+def _listed(run_ids: Iterable[str]) -> str:
+    return "('" + "', '".join(sorted(run_ids)) + "')"

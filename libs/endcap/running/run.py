@@ -18,7 +18,7 @@ from endcap.errors import EndcapError
 from endcap.lake.contract import Table
 from endcap.lake.warehouse import OWNER, Warehouse
 from endcap.running.job import Job
-from endcap.running.record import History
+from endcap.running.record import History, scratch_name
 from endcap.running.settings import JobSettings
 from endcap.running.sources import Sources
 from endcap.running.tracking import Tracker
@@ -79,7 +79,7 @@ class Run(Generic[Settings]):
         try:
             self._cached.append(frame.persist())
         except PySparkException:
-            name = f"scratch_{self.run_id.lower().replace('-', '_')}_{len(self._scratch)}"
+            name = scratch_name(self.run_id, len(self._scratch))
             self._scratch.append(name)
             # Connect marks text with a collation that Delta would store in a form that others cannot read.
             plain = frame.select([frame[column].cast(kind).alias(column) for column, kind in frame.dtypes])

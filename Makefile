@@ -1,0 +1,50 @@
+# Every target does its own set-up. Python 3.11 or 3.12 is all that must be there.
+PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
+	$$p -c 'import sys; assert sys.version_info[:2] in ((3, 11), (3, 12))' 2>/dev/null && echo $$p && break; done)
+BIN := $(CURDIR)/.venv/bin
+RUN := PATH="$(BIN):$$PATH" scripts/with-java
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test test-slow test-oldest lint docs bench wheel cluster
+
+demo: .venv/.local  ## the example retailer: ingest, five jobs, report
+	@$(RUN) endcap demo
+
+test: .venv/.dev  ## models and jobs, on a local Spark
+	$(RUN) pytest
+
+test-slow: .venv/.dev  ## servers, clusters, installs, killed drivers and the browser; ONLY=word picks some
+	$(RUN) pytest -m slow -k "$(ONLY)"
+
+test-oldest: .venv/.dev  ## the tests on the oldest pyspark that the package allows
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/oldest pyspark==4.0.1 py4j==0.10.9.9
+	PYTHONPATH="$(CURDIR)/.venv/oldest" SPARK_HOME="$(CURDIR)/.venv/oldest/pyspark" $(RUN) pytest
+
+lint: .venv/.dev  ## ruff, mypy and the import contract
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.dev  ## the reference pages, from the contracts and the settings
+	$(BIN)/python scripts/reference.py
+
+bench: .venv/.dev  ## each job beside its peers; ARGS are those of `python -m benchmarks --help`
+	$(RUN) python -m benchmarks $(ARGS)
+
+wheel: .venv/.dev  ## the wheel and the source archive, in dist/
+	$(BIN)/python -m build
+
+cluster: .venv/.local  ## a standalone Spark master with two workers, until Ctrl-C
+	$(RUN) scripts/cluster
+
+.venv/.local: pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Install Python 3.11 or 3.12, or name it: make PYTHON=..."; exit 1; }
+	@echo "Installing Endcap and its libraries into .venv"
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(PIP) --editable '.[local]'
+	@touch $@
+
+.venv/.dev: .venv/.local
+	@$(PIP) --editable '.[local,dev]'
+	@touch $@

@@ -1,0 +1,83 @@
+"""Housekeeping: remove what no published run needs, compact small files, and vacuum."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from endcap import jobs, terminal
+from endcap.errors import EndcapError
+from endcap.lake.contract import Table
+from endcap.lake.inputs import INPUTS
+from endcap.lake.warehouse import Warehouse
+from endcap.running.record import LONGEST_RUN, RUNS, SCRATCH, SHARED, History, scratch_name
+from endcap.settings import Conf, Settings
+from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_GOOD_FILE_BYTES = 16 * 2**20
+_SPARE_FILES = 8
+
+
+def maintain(
+    *,
+    keep_days: int | None = None,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """Tidy Endcap's own tables, and return each one's number of files before and after.
+
+    With `keep_days`, a job's answers for days that many or more before its latest are removed. Inputs never are.
+    """
+    if keep_days is not None and keep_days < 1:
+        raise EndcapError(f"--keep-days must be at least 1, which keeps the latest answer, but is {keep_days}.")
+    with opened(warehouse, Settings.load(conf, settings), spark) as place:
+        known = INPUTS | jobs.outputs()
+        ours = [table for name, table in known.items() if (stored := place.describe(name)) and stored.ours]
+        if not ours:
+            raise EndcapError(f"{place.location} holds no table of Endcap's. Name the right --warehouse.")
+        with terminal.step("Remove unpublished rows"):
+            for name in jobs.NAMES:
+                _prune(place, name, keep_days)
+            for name in place.names():
+                if SCRATCH.fullmatch(name) and name < scratch_name(f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H}", 0):
+                    place.drop(name)
+        with terminal.step("Compact and vacuum"), ThreadPoolExecutor(4) as pool:
+            rows = list(pool.map(lambda table: _compact(place, table), ours))
+    return pd.DataFrame(rows, columns=["table", "files_before", "files_after"])
+
+
+def _prune(place: Warehouse, job: str, keep_days: int | None) -> None:
+    history = History.load(place, job)
+    if not history.published:
+        return
+    if keep_days:
+        last = max(history.published) - timedelta(min(keep_days, 50_000))
+        # Unpublish first: no reader may meet a published run whose rows are half gone.
+        expire = f"status = 'expired' WHERE job = '{job}' AND status = 'succeeded' AND as_of <= '{last}'"
+        place.execute(RUNS.name, lambda table: f"UPDATE {table} SET {expire}")
+        history = History.load(place, job)
+    for table in (*jobs.job(job).outputs, *SHARED):
+        place.delete(table.name, history.obsolete(table))
+
+
+def _compact(place: Warehouse, table: Table) -> tuple[str, int, int]:
+    def detail() -> Any:
+        return place.spark.sql(f"DESCRIBE DETAIL {place.location.identifier(table.name)}").collect()[0]
+
+    before = after = detail()
+    if before["numFiles"] > _SPARE_FILES + before["sizeInBytes"] / _GOOD_FILE_BYTES:
+        # Facts stay together by day, so that a daily run goes on skipping old files.
+        order = f"ZORDER BY ({table.day})" if table.day else ""
+        place.execute(table.name, lambda name: f"OPTIMIZE {name} {order}")
+        after = detail()
+    place.execute(table.name, lambda name: f"VACUUM {name}")
+    return table.name, before["numFiles"], after["numFiles"]
