@@ -1,0 +1,146 @@
+"""One Markov chain: a partially collapsed Gibbs sampler (van Dyk and Park 2008).
+
+A sweep draws the channels with the whole baseline integrated out, then the features' coefficients and the drift with
+the level integrated out, then the level, then the variances. Student-t noise is a normal with a weight per period.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from endcap.marketing_mix.level import draw_level, filter_level, whiten
+from endcap.marketing_mix.model import DRIFT_SPREAD, FEATURE_FREEDOM, NOISE_FREEDOM, NOISE_RATE, NOISE_SHAPE, Model
+from endcap.marketing_mix.proposal import Proposal
+from endcap.marketing_mix.returns import choose_shapes, log_prior, trade_returns
+
+
+class Draws(NamedTuple):
+    """The parameters of one draw or, along a first axis, of many."""
+
+    shapes: np.ndarray
+    returns: np.ndarray
+    ceilings: np.ndarray
+    """Sales per unit of each channel's effect."""
+    coefficients: np.ndarray
+    level: np.ndarray
+    noise: np.ndarray
+    drift: np.ndarray
+
+
+class Collapsed(NamedTuple):
+    """The likelihood of candidate lifts with the baseline integrated out, and the way back to the baseline."""
+
+    gram: np.ndarray
+    fit: np.ndarray
+    effects: np.ndarray
+    scaling: np.ndarray
+    root: np.ndarray
+    """The Cholesky factor of the coefficients' precision."""
+    sales_part: np.ndarray
+    effects_part: np.ndarray
+    """What the features explain of sales and of each effect, in the coordinates of `root`."""
+
+
+class Chain:
+    def __init__(self, model: Model, rng: np.random.Generator) -> None:
+        """Start from the prior, so that chains which agree have each found the posterior for themselves."""
+        self.model, self.rng = model, rng
+        self.sales = np.nan_to_num(model.sales)
+        self.known = np.ascontiguousarray(np.column_stack([model.features, self.sales]))
+        self.share = model.spend / model.total_sales
+        self.family_size = np.bincount(model.family)
+
+        self.shapes = rng.standard_normal((len(model.spend), model.response.size))
+        self.returns = rng.random(len(model.spend)) / (2 * self.share.sum())
+        self.family_variance = (10 * model.family_scale) ** 2
+        self.drift = model.usual_drift * rng.lognormal(-1, 0.5)
+        self.noise = 0.1 * rng.lognormal(0, 0.5)
+        self.weights = model.observed / (1 + (self.sales - np.nanmedian(model.sales)) ** 2)
+
+    def run(self, sweeps: int, proposal: Proposal) -> Draws:
+        return Draws(*map(np.array, zip(*(self._sweep(proposal) for _ in range(sweeps)), strict=True)))
+
+    def _sweep(self, proposal: Proposal) -> tuple:
+        model, precision = self.model, self.weights / self.noise**2
+        if len(model.twins):
+            self._swap_twins(precision)
+        candidates, log_weights = proposal.draw(self.shapes, self.rng)
+        collapsed = self._collapse(candidates, precision)
+        chosen = self._draw_channels(collapsed, candidates, log_weights)
+
+        ceilings = np.zeros(len(collapsed.fit))
+        ceilings[chosen] = self.returns * collapsed.scaling[chosen]
+        explained = collapsed.sales_part - collapsed.effects_part @ ceilings
+        coefficients = blas.dtrsv(collapsed.root, explained + self.rng.standard_normal(len(explained)), lower=1, trans=1)
+        rest = self.sales - collapsed.effects @ ceilings - model.features @ coefficients
+        level = self._draw_level(rest, precision)
+        self._draw_variances(rest - level, coefficients)
+        return self.shapes, self.returns, ceilings[chosen], coefficients, level.astype("f4"), self.noise, self.drift
+
+    def _collapse(self, candidates: np.ndarray, precision: np.ndarray) -> Collapsed:
+        """The filter takes out the level, and a Schur complement takes out the features."""
+        model = self.model
+        effects, scaling = model.lifts(candidates)
+        known, white = np.empty_like(self.known), np.empty_like(effects)
+        whiten(self.known, precision, self.drift, known)
+        whiten(effects, precision, self.drift, white)
+        square, cross = known.T @ known, known.T @ white
+        root, _ = lapack.dpotrf(square[:-1, :-1] + np.diag(1 / self.family_variance[model.family]), lower=1)
+        sales_part = blas.dtrsv(root, square[:-1, -1], lower=1)
+        effects_part = blas.dtrsm(1.0, root, cross[:-1], lower=1)
+        gram = (white.T @ white - effects_part.T @ effects_part) * scaling * scaling[:, None]
+        fit = (cross[-1] - sales_part @ effects_part) * scaling
+        for test in model.tests:
+            shapes = candidates[test.channel]
+            own = test.channel * len(shapes) + np.arange(len(shapes))
+            extra = model.total_effect(test.treated, shapes) - model.total_effect(test.control, shapes)
+            slope = extra * scaling[own] / test.standard_error
+            gram[own, own] += slope**2
+            fit[own] += slope * test.extra_sales / test.standard_error
+        return Collapsed(gram, fit, effects, scaling, root, sales_part, effects_part)
+
+    def _draw_channels(self, collapsed: Collapsed, candidates: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """Draw shapes and returns, and give the columns of the chosen candidates."""
+        rng, prior, (channels, count) = self.rng, self.model.prior, log_weights.shape
+        gram, fit = collapsed.gram, collapsed.fit
+        chosen, returns = np.arange(channels) * count, self.returns.copy()
+        uniforms, gumbels = rng.random(channels), rng.gumbel(size=(channels, count, prior.shape[1]))
+        choose_shapes(gram, fit, log_weights, prior, self.share, returns, chosen, uniforms, gumbels)
+        normals, exponentials = rng.standard_normal((channels, channels)), rng.exponential(size=(channels, channels))
+        trade_returns(gram[chosen[:, None], chosen], fit[chosen], prior, self.share, returns, normals, exponentials)
+        self.shapes, self.returns = candidates.reshape(-1, candidates.shape[2])[chosen], returns
+        return chosen
+
+    def _swap_twins(self, precision: np.ndarray) -> None:
+        """Metropolis step in which two look-alike channels change places: small steps would seldom get there."""
+        model, order = self.model, np.arange(len(self.returns))
+        pair = model.twins[self.rng.integers(len(model.twins))]
+        order[pair] = pair[::-1]
+        shapes, returns = self.shapes[order], (self.returns * model.spend)[order] / model.spend
+        collapsed = self._collapse(np.stack([self.shapes, shapes], axis=1), precision)
+
+        def log_density(values: np.ndarray, columns: slice) -> float:
+            likelihood = values @ (collapsed.fit[columns] - collapsed.gram[columns, columns] @ values / 2)
+            return likelihood + sum(log_prior(model.prior[c], values[c]) for c in pair)
+
+        if log_density(returns, np.s_[1::2]) - log_density(self.returns, np.s_[::2]) > -self.rng.exponential():
+            self.shapes, self.returns = shapes, returns
+
+    def _draw_level(self, rest: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        """A Metropolis step on the drift's logarithm, then the level itself."""
+        drifts = self.drift * np.exp([0, 0.6 * self.rng.standard_normal()])
+        log_priors = -((np.log(drifts / self.model.usual_drift) / DRIFT_SPREAD) ** 2) / 2
+        old, new = (filter_level(rest, precision, drift) for drift in drifts)
+        if new[2] + log_priors[1] - old[2] - log_priors[0] > -self.rng.exponential():
+            self.drift, old = drifts[1], new
+        return draw_level(old[0], old[1], self.drift, self.rng.standard_normal(len(rest)))
+
+    def _draw_variances(self, residuals: np.ndarray, coefficients: np.ndarray) -> None:
+        """All three are conjugate: each period's weight, the noise, and each family of coefficients."""
+        model, rng, squares = self.model, self.rng, residuals**2
+        spread = rng.chisquare(NOISE_FREEDOM + 1, len(squares))
+        self.weights = model.observed * spread / (NOISE_FREEDOM + squares / self.noise**2)
+        self.noise = np.sqrt((NOISE_RATE + self.weights @ squares / 2) / rng.gamma(NOISE_SHAPE + model.observed.sum() / 2))
+        sums = FEATURE_FREEDOM * model.family_scale**2 + np.bincount(model.family, coefficients**2)
+        self.family_variance = sums / rng.chisquare(FEATURE_FREEDOM + self.family_size)

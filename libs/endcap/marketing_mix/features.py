@@ -1,0 +1,137 @@
+"""The baseline's features: the calendar, holidays and events, and market factors.
+
+Features are offered generously. Each family's coefficients share a variance that is learned, so those that a market
+does not need shrink to nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import holidays
+import numpy as np
+import pandas as pd
+from dateutil.easter import easter
+
+from endcap.marketing_mix.periods import Periods
+
+HARMONICS = 8
+Events = Mapping[str, Sequence[tuple[date, date]]]
+
+
+@dataclass(frozen=True)
+class Family:
+    kind: str
+    """trend, weekday, season, quarter, holiday, event or factor."""
+    name: str
+    columns: np.ndarray
+    """(period, column)"""
+    scale: float
+    """The usual size of a coefficient, as a share of a period's sales."""
+
+
+def calendar_families(periods: Periods, country: str | None, events: Events) -> list[Family]:
+    days = periods.days
+    families = [Family(kind, kind, periods.mean(daily), scale) for kind, daily, scale in _rhythms(days, periods)]
+    if periods.grain == "monthly":  # The season stands for holidays, but longer months sell more.
+        lengths = periods.total(np.ones((len(days), 1))) / periods.length - 1
+        families.append(Family("season", "season", lengths, 1.0))
+    else:
+        special = _distinct(_public_holidays(days, country) | _retail_events(days))
+        families += [Family("holiday", name, periods.mean(on[:, None]), 0.04) for name, on in special.items()]
+    for name, spans in events.items():
+        on = sum(((days.date >= first) & (days.date <= last) for first, last in spans), np.zeros(len(days))) > 0
+        families.append(Family("event", name, periods.mean(on[:, None]), 0.1))
+    return families
+
+
+def factor_families(factors: pd.DataFrame, periods: Periods, observed: np.ndarray) -> tuple[list[Family], pd.Series]:
+    """Each factor, standardised; and for each period, the factors whose value had to be assumed."""
+    families, assumed = [], pd.Series("", periods.starts)
+    for name, rows in factors.groupby("factor"):
+        known = rows.groupby("date").value.mean()
+        daily, rule = _extend(known, periods.days)
+        values = periods.mean(daily[:, None])
+        if (spread := values[observed].std()) > 1e-9 * np.abs(values).max():
+            families.append(Family("factor", str(name), (values - values[observed].mean()) / spread, 0.02))
+            assumed[periods.starts >= _valid_until(known)] += f"; {name}: {rule}"
+    return families, assumed.str.removeprefix("; ").where(assumed != "")
+
+
+def _rhythms(days: pd.DatetimeIndex, periods: Periods) -> Iterator[tuple[str, np.ndarray, float]]:
+    yield "trend", np.arange(len(days))[:, None] / 365.25, 0.02
+    if periods.grain == "daily":
+        yield "weekday", np.eye(7)[days.day_of_week] - 1 / 7, 0.05
+    for order in range(1, 1 + min(HARMONICS, int(183 // periods.length))):
+        yield "season", _wave(days, order), 0.1 / order**2
+    yield "quarter", np.eye(3)[(days.month - 1) % 3] - 1 / 3, 0.01
+    if periods.grain != "monthly":
+        into_quarter = np.asarray((days - days.to_period("Q").start_time).days)[:, None]
+        yield "quarter", into_quarter / 91 - 0.5, 0.01
+        yield "quarter", (into_quarter >= 84) - 1 / 13, 0.01
+
+
+def _wave(days: pd.DatetimeIndex, order: int) -> np.ndarray:
+    angle = 2 * np.pi * order * days.day_of_year.to_numpy() / 365.25
+    return np.column_stack([np.sin(angle), np.cos(angle)])
+
+
+def _public_holidays(days: pd.DatetimeIndex, country: str | None) -> dict[str, np.ndarray]:
+    if country is None:
+        return {}
+    calendar = holidays.country_holidays(country, years=set(days.year), observed=False, language="en_US")
+    dates = defaultdict(list)
+    for day in sorted(calendar):
+        for name in calendar.get_list(day):
+            dates[name].append(pd.Timestamp(day))
+    return {name: days.isin(dates[name]) for name in sorted(dates)}
+
+
+def _retail_events(days: pd.DatetimeIndex) -> dict[str, np.ndarray]:
+    def after_black_friday(lag: int) -> np.ndarray:
+        friday = days - pd.Timedelta(days=lag)
+        return (friday.month == 11) & (friday.day_of_week == 4) & (friday.day >= 23) & (friday.day <= 29)
+
+    def december(first: int, last: int) -> np.ndarray:
+        return (days.month == 12) & (days.day >= first) & (days.day <= last)
+
+    easters = pd.DatetimeIndex([easter(year) for year in days.year.unique()])
+    return {
+        "Black Friday": after_black_friday(0),
+        "Black Friday weekend": after_black_friday(1) | after_black_friday(2),
+        "Cyber Monday": after_black_friday(3),
+        "Second week before Christmas": december(10, 16),
+        "Week before Christmas": december(17, 23),
+        "Christmas Eve": december(24, 24),
+        "Christmas Day": december(25, 25),
+        "Days after Christmas": december(26, 30),
+        "New Year's Eve": december(31, 31),
+        "Easter Saturday": (days + pd.Timedelta(days=1)).isin(easters),
+        "Easter Sunday": days.isin(easters),
+    }
+
+
+def _distinct(special: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """One name for each set of days."""
+    return dict({on.tobytes(): (name, on) for name, on in special.items()}.values())
+
+
+def _valid_until(known: pd.Series) -> pd.Timestamp:
+    """A value holds until the next would be due."""
+    step = known.index.to_series().diff().median() if len(known) > 1 else pd.Timedelta(days=1)
+    return known.index[-1] + step
+
+
+def _extend(known: pd.Series, days: pd.DatetimeIndex) -> tuple[np.ndarray, str]:
+    """A factor on every day. Beyond its ends it follows its season, if a year ago tells more than a quarter ago."""
+    daily = known.asfreq("D").ffill()
+    held = known.reindex(days, method="ffill").fillna(known.iloc[0]).to_numpy()
+    if len(daily) < 548 or not (daily.diff(365) ** 2).mean() < (daily.diff(91) ** 2).mean() / 1.5:
+        return held, "last value"
+
+    def waves(dates: pd.DatetimeIndex) -> np.ndarray:
+        return np.column_stack([np.ones(len(dates)), *(_wave(dates, order) for order in (1, 2, 3))])
+
+    seasonal = waves(days) @ np.linalg.lstsq(waves(daily.index), daily.to_numpy())[0]
+    return np.where((days < known.index[0]) | (days >= _valid_until(known)), seasonal, held), "seasonal value"

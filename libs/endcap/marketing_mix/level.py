@@ -1,0 +1,53 @@
+"""The drifting level: a random walk seen through noise, handled by the Kalman filter.
+
+Durbin and Koopman (2012), "Time series analysis by state space methods", chapter 2. An unobserved period has
+precision 0, so it tells nothing and shifts no lag.
+"""
+
+import numpy as np
+
+from endcap.running.compiled import kernel
+
+FIRST_VARIANCE = 4.0
+"""Of the first period's level, in units of usual sales squared: wide enough to say nothing."""
+
+
+@kernel
+def whiten(columns: np.ndarray, precision: np.ndarray, drift: float, out: np.ndarray) -> None:
+    """Write each column's standardised innovations, whose plain inner products have the level integrated out."""
+    level, variance = np.zeros(columns.shape[1]), FIRST_VARIANCE
+    for t in range(len(precision)):
+        weight = precision[t] / (1 + variance * precision[t])
+        gain, root = variance * weight, np.sqrt(weight)
+        row, white = columns[t], out[t]
+        for j in range(len(level)):
+            surprise = row[j] - level[j]
+            white[j] = surprise * root
+            level[j] += gain * surprise
+        variance = variance * (1 - gain) + drift**2
+
+
+@kernel
+def filter_level(series: np.ndarray, precision: np.ndarray, drift: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """The level's mean and variance given the series so far, and the log likelihood of `drift` up to a constant."""
+    means, variances = np.zeros(len(series)), np.zeros(len(series))
+    mean, variance, deviance = 0.0, FIRST_VARIANCE, 0.0
+    for t in range(len(series)):
+        spread = 1 + variance * precision[t]
+        weight, surprise = precision[t] / spread, series[t] - mean
+        deviance += np.log(spread) + weight * surprise**2
+        mean += variance * weight * surprise
+        means[t], variances[t] = mean, variance / spread
+        variance = variances[t] + drift**2
+    return means, variances, -deviance / 2
+
+
+@kernel
+def draw_level(means: np.ndarray, variances: np.ndarray, drift: float, normals: np.ndarray) -> np.ndarray:
+    """One path of the level, sampled backwards from the filter's output."""
+    level = np.zeros(len(means))
+    level[-1] = means[-1] + np.sqrt(variances[-1]) * normals[-1]
+    for t in range(len(means) - 2, -1, -1):
+        pull = variances[t] / (variances[t] + drift**2)
+        level[t] = means[t] + pull * (level[t + 1] - means[t]) + np.sqrt(pull) * drift * normals[t]
+    return level

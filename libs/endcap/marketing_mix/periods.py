@@ -1,0 +1,71 @@
+"""A market's calendar: days, weeks or months, as its sales are kept."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from endcap.errors import CannotFit
+
+Grain = Literal["daily", "weekly", "monthly"]
+PERIOD_DAYS = {"daily": 1.0, "weekly": 7.0, "monthly": 365.25 / 12}
+DAY = pd.Timedelta(days=1)
+
+
+def grain_of(dates: pd.Series) -> Grain:
+    """Weekly or monthly where the dates leave no doubt; gaps are allowed."""
+    days = pd.DatetimeIndex(dates.unique()).sort_values()
+    if len(days) < 4:
+        return "daily"
+    gaps = np.diff(days) // DAY
+    if np.median(gaps) <= 31 and (days.is_month_end.all() or days.day.nunique() == 1):
+        return "monthly"
+    return "weekly" if np.median(gaps) == 7 and not (gaps % 7).any() else "daily"
+
+
+def first_days(dates: pd.Series, grain: Grain) -> pd.Series:
+    """A week is dated by its first day, and a month by any of its days."""
+    return dates.dt.to_period("M").dt.start_time if grain == "monthly" else dates
+
+
+def day_after(first_day: pd.Timestamp, grain: Grain) -> pd.Timestamp:
+    return first_day + (pd.DateOffset(months=1) if grain == "monthly" else PERIOD_DAYS[grain] * DAY)
+
+
+@dataclass(frozen=True)
+class Periods:
+    grain: Grain
+    edges: pd.DatetimeIndex
+    """Each period's first day, and the day after the last period."""
+
+    @classmethod
+    def within(cls, first: pd.Timestamp, end: pd.Timestamp, sales_dates: pd.Series) -> "Periods":
+        """The periods of the sales that lie wholly between `first` and the day before `end`."""
+        grain, gap = grain_of(sales_dates), sales_dates.sort_values().diff().median()
+        if grain == "daily" and gap > 3 * DAY:
+            raise CannotFit(
+                f"market_sales.date is neither daily, weekly nor monthly: dates such as {sales_dates.max():%Y-%m-%d} "
+                f"lie about {gap.days} days apart. Give a row per day, per week on one weekday, or per month."
+            )
+        frequency = {"daily": "D", "weekly": f"W-{sales_dates.min().day_name()[:3].upper()}", "monthly": "MS"}[grain]
+        return cls(grain, pd.date_range(first, end, freq=frequency))
+
+    @property
+    def starts(self) -> pd.DatetimeIndex:
+        return self.edges[:-1]
+
+    @property
+    def length(self) -> float:
+        return PERIOD_DAYS[self.grain]
+
+    @property
+    def days(self) -> pd.DatetimeIndex:
+        return pd.date_range(self.edges[0], self.edges[-1], inclusive="left")
+
+    def total(self, daily: np.ndarray) -> np.ndarray:
+        """Sums by period of an array with a row for each of `days`."""
+        return np.add.reduceat(daily.astype(float), np.asarray((self.starts - self.edges[0]).days), axis=0)
+
+    def mean(self, daily: np.ndarray) -> np.ndarray:
+        return (self.total(daily).T / (np.diff(self.edges) / DAY)).T

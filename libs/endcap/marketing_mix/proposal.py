@@ -1,0 +1,51 @@
+"""Candidate shapes for each channel, drawn around a Student-t that warm-up fits to the channel's posterior.
+
+This is the multiproposal Crank-Nicolson step (Glatt-Holtz, Holbrook, Krometis and Mondaini 2024), with the t written
+as a scale mixture of normals (Nishihara, Murray and Adams 2014). The present shape and the candidates are
+exchangeable under the t, so choosing among them by posterior over t is exact, however poorly the t fits.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+CANDIDATES = 8
+FREEDOM = 6.0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    centre: np.ndarray
+    """(channel, size)"""
+    root: np.ndarray
+    """(channel, size, size): the Cholesky factor of the t's scale."""
+    leap_share: float
+    """How often candidates are drawn afresh from the t, rather than near the present shape."""
+
+    @classmethod
+    def from_prior(cls, channels: int, size: int) -> "Proposal":
+        return cls(np.zeros((channels, size)), np.tile(np.eye(size), (channels, 1, 1)), leap_share=0.2)
+
+    @classmethod
+    def from_draws(cls, shapes: np.ndarray, leap_share: float) -> "Proposal":
+        """Fitted to shapes (draw, channel, size)."""
+        centre = shapes.mean(axis=0)
+        covariance = np.einsum("dci,dcj->cij", shapes - centre, shapes - centre) / len(shapes)
+        return cls(centre, np.linalg.cholesky(covariance + 1e-6 * np.eye(shapes.shape[2])), leap_share)
+
+    def with_channels(self, kept: list[int]) -> "Proposal":
+        return Proposal(self.centre[kept], self.root[kept], self.leap_share)
+
+    def draw(self, shapes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Candidates (channel, candidate, size), the present shape first, and the log of each one's prior over t."""
+        channels, size = shapes.shape
+        present = np.linalg.solve(self.root, (shapes - self.centre)[..., None]).transpose(0, 2, 1)
+        scale = (FREEDOM + (present**2).sum(axis=2, keepdims=True)) / rng.chisquare(FREEDOM + size, (channels, 1, 1))
+        reach = np.exp(3 * np.minimum(rng.random((channels, 1, 1)) / (1 - self.leap_share) - 1, 0))
+        moves = np.sqrt(scale) * reach * rng.standard_normal((channels, CANDIDATES, size))
+        stay = np.sqrt(1 - reach**2)
+        standard = stay * (stay * present + moves[:, :1]) + moves
+        standard[:, :1] = present
+        candidates = self.centre[:, None] + standard @ self.root.transpose(0, 2, 1)
+        log_t = -(FREEDOM + size) / 2 * np.log1p((standard**2).sum(axis=2) / FREEDOM)
+        return candidates, -(candidates**2).sum(axis=2) / 2 - log_t

@@ -1,0 +1,126 @@
+"""Drawing the channels' returns, given inner products from which the baseline has been integrated out.
+
+The log likelihood of returns r is `r @ fit - r @ gram @ r / 2`. A return's prior is a mixture of normals, cut at 0
+and held as rows of (log weight, mean, standard deviation). So a return can be integrated out in closed form too, and
+a channel's shape is chosen with neither the baseline nor its own return holding it in place.
+"""
+
+import math
+
+import numpy as np
+
+from endcap.running.compiled import kernel
+
+
+@kernel
+def log_tail(x: float) -> float:
+    """log P(Z > x) of a standard normal, also where that underflows."""
+    if x < 30:
+        return math.log(math.erfc(x / math.sqrt(2)) / 2)
+    return -x * x / 2 - math.log(x * math.sqrt(2 * math.pi)) - 1 / (x * x)
+
+
+@kernel
+def log_mass(low: float, high: float) -> float:
+    """log P(low < Z < high), computed in whichever tail keeps its digits."""
+    if low + high < 0:
+        low, high = -high, -low
+    beyond = log_tail(low)
+    return beyond + np.log(-math.expm1(log_tail(high) - beyond))
+
+
+@kernel
+def cut_normal(mean: float, sd: float, most: float, uniform: float) -> float:
+    """The `uniform` quantile of a normal that is cut to (0, most), by bisection."""
+    start = -mean / sd
+    wanted = np.log(uniform) + log_mass(start, (most - mean) / sd)
+    low, high = 0.0, min(most, max(mean, 0.0) + 9 * sd)
+    for _ in range(32):
+        middle = (low + high) / 2
+        if log_mass(start, (middle - mean) / sd) < wanted:
+            low = middle
+        else:
+            high = middle
+    return (low + high) / 2
+
+
+@kernel
+def choose_shapes(
+    gram: np.ndarray,
+    fit: np.ndarray,
+    log_weights: np.ndarray,
+    prior: np.ndarray,
+    share: np.ndarray,
+    returns: np.ndarray,
+    chosen: np.ndarray,
+    uniforms: np.ndarray,
+    gumbels: np.ndarray,
+) -> None:
+    """Gibbs step: for each channel in turn, draw one of its candidate shapes and a return to go with it.
+
+    `chosen` holds each channel's column of `gram`; it and `returns` are updated in place. `share @ returns`, the
+    share of sales that media explain, stays below 1.
+    """
+    channels, candidates = log_weights.shape
+    for c in range(channels):
+        returns[c], left = 0.0, 1.0
+        for other in range(channels):
+            left -= share[other] * returns[other]
+        most, best, best_mean, best_sd = left / share[c], -np.inf, 0.0, 1.0
+        for k in range(candidates):
+            column = c * candidates + k
+            unexplained = fit[column]
+            for other in range(channels):
+                unexplained -= gram[column, chosen[other]] * returns[other]
+            for part in range(prior.shape[1]):
+                log_weight, centre, width = prior[c, part, 0], prior[c, part, 1], prior[c, part, 2]
+                sd = 1 / np.sqrt(gram[column, column] + 1 / width**2)
+                mean = (unexplained + centre / width**2) * sd**2
+                evidence = np.log(sd / width) + ((mean / sd) ** 2 - (centre / width) ** 2) / 2
+                evidence += log_mass(-mean / sd, (most - mean) / sd)
+                score = log_weights[c, k] + log_weight + evidence + gumbels[c, k, part]
+                if score > best:
+                    best, best_mean, best_sd, chosen[c] = score, mean, sd, column
+        returns[c] = cut_normal(best_mean, best_sd, most, uniforms[c])
+
+
+@kernel
+def log_prior(prior: np.ndarray, value: float) -> float:
+    """The log density of one channel's return, up to a constant."""
+    total = -np.inf
+    for part in range(len(prior)):
+        log_weight, centre, width = prior[part, 0], prior[part, 1], prior[part, 2]
+        total = np.logaddexp(total, log_weight - np.log(width) - ((value - centre) / width) ** 2 / 2)
+    return total
+
+
+@kernel
+def trade_returns(
+    gram: np.ndarray,
+    fit: np.ndarray,
+    prior: np.ndarray,
+    share: np.ndarray,
+    returns: np.ndarray,
+    normals: np.ndarray,
+    exponentials: np.ndarray,
+) -> None:
+    """Metropolis steps that move credit between each two channels, along the ridge where the data cannot tell."""
+    for i in range(len(returns)):
+        for j in range(len(returns)):
+            if i == j:
+                continue
+            rate = gram[i, j] / (gram[j, j] + 1 / prior[j, 0, 2] ** 2)
+            curvature = gram[i, i] - 2 * rate * gram[i, j] + rate**2 * gram[j, j]
+            step = 2 * normals[i, j] / np.sqrt(curvature + 1 / prior[i, 0, 2] ** 2 + (rate / prior[j, 0, 2]) ** 2)
+            slope, explained = fit[i] - rate * fit[j], step * (share[i] - rate * share[j])
+            for c in range(len(returns)):
+                slope -= (gram[i, c] - rate * gram[j, c]) * returns[c]
+                explained += share[c] * returns[c]
+            one, other = returns[i] + step, returns[j] - rate * step
+            if one <= 0 or other <= 0 or explained >= 1:
+                continue
+            gain = step * slope - step**2 * curvature / 2
+            gain += log_prior(prior[i], one) - log_prior(prior[i], returns[i])
+            gain += log_prior(prior[j], other) - log_prior(prior[j], returns[j])
+            if gain > -exponentials[i, j]:
+                returns[i], returns[j] = one, other

@@ -1,0 +1,75 @@
+"""The settings of `marketing_mix`."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+
+from endcap.running.settings import JobSettings, Period, Section
+
+
+class ReturnPrior(Section):
+    mean: float = Field(ge=0)
+    """The return that you expect: extra sales per unit of spend."""
+    sd: float = Field(gt=0)
+    """How far off you may be, as a standard deviation."""
+
+
+class MarketingMixSettings(JobSettings):
+    history_days: int = Field(default=1461, ge=1, le=7300)
+    """How many days of sales a run reads, its own day included."""
+
+    driver: Literal["spend", "impressions"] = "spend"
+    """What moves sales. Returns are per unit of spend either way."""
+    adstock: Literal["geometric", "delayed"] = "geometric"
+    """Whether an effect is greatest at once, or may build up to a later peak."""
+    saturation: Literal["hill", "logistic"] = "hill"
+    """The S-shaped curve by which more advertising brings less."""
+    saturate_first: bool = False
+    """Saturate each period's advertising and then carry it over, rather than the other way round."""
+    priors: dict[str, ReturnPrior] = {}
+    """What you believe of a channel's return, by channel: {mean: 2, sd: 0.5}. A normal that is cut at 0."""
+
+    country: str | None = "US"
+    """The ISO code of the country whose public holidays move sales; null for none."""
+    market_countries: dict[str, str] = {}
+    """The country of each market that lies in another."""
+    events: dict[str, list[Period]] = {}
+    """Your own events by name, each with its past and future periods: {Summer sale: [{first: DAY, last: DAY}]}."""
+
+    budget: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
+    """The money to split over 365 days, for each market or by market. By default what the last 365 days cost."""
+    spend_range: tuple[NonNegativeFloat, NonNegativeFloat] = (0.5, 2.0)
+    """The least and the most that a channel may get, as multiples of its spend in the last 365 days."""
+    bounds: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = {}
+    """The least and the most money for a channel in each market, in place of `spend_range`: {tv: [0, 500000]}."""
+
+    holdout_days: int = Field(default=91, ge=0)
+    """The last stretch of time, on which `media_subsets` is judged: at most a quarter of the history. 0 skips it."""
+    subsets: dict[str, list[str]] = Field(default={}, max_length=50)
+    """More rows for `media_subsets`: by name, the channels to keep."""
+
+    chains: int = Field(default=4, ge=2, le=16)
+    """How many Markov chains sample each market."""
+    least_ess: int = Field(default=400, ge=1)
+    """Sampling goes on until every channel's return has this effective sample size."""
+    most_r_hat: float = Field(default=1.01, gt=1)
+    """Sampling goes on until no return's R-hat is above this."""
+    most_draws: int = Field(default=4000, ge=20, le=50_000)
+    """Per chain. A market that has not converged by then is marked."""
+
+    @field_validator("country", "market_countries")
+    @classmethod
+    def _known_countries(cls, value: str | dict[str, str] | None) -> str | dict[str, str] | None:
+        for code in value.values() if isinstance(value, dict) else filter(None, [value]):
+            from holidays.registry import EntityLoader
+
+            if code not in set(EntityLoader.get_country_codes()):
+                raise ValueError(f"{code} is no country with known holidays. Give an ISO code, such as US, GB or DE")
+        return value
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        for name, (least, most) in [("spend_range", self.spend_range), *self.bounds.items()]:
+            if least > most:
+                raise ValueError(f"the bounds of {name} cannot be met: the least, {least:g}, is above the most, {most:g}")
+        return self
