@@ -18,7 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _SECRET_NAME = r"[\w.-]*(?:password|passwd|pwd|secret|token|credential|signature|sig|[._-]key|apikey|accesskey)"
 _SECRETS = (
-    (re.compile(r"(://)[^\s/:@]*:[^\s@]*@"), r"\1***@"),
+    (re.compile(r"(://)[^\s/:@]*:[^\s\"]*@"), r"\1***@"),
     (re.compile(r"(https?://)[^\s/@]+@"), r"\1***@"),
     (re.compile(rf"(?i)\b({_SECRET_NAME}=)[^\s&;\"']+"), r"\1***"),
 )

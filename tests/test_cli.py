@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import endcap
+from endcap.cli import main
+from endcap.terminal import redacted
+from tests.running.toy import sales
+from tests.warehouses import fill, publish
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    fill(
+        tmp_path, {"daily_sales": sales(), "products": pd.DataFrame({"product_id": ["007"], "name": ["[red]\x1b[2J"]})}
+    )
+    for day, store in (("2025-01-20", "superseded"), ("2025-01-20", "standing"), ("2025-01-19", "backfilled")):
+        publish(tmp_path, "shelf_state", day, {"shelf_states": pd.DataFrame({"store_id": [store]})})
+    return tmp_path
+
+
+def test_tables_and_show_need_no_spark(warehouse):
+    script = "import sys, endcap.cli; endcap.cli.main(sys.argv[1:]); assert 'pyspark' not in sys.modules"
+    printed = [
+        subprocess.check_output([sys.executable, "-c", script, *words, "--warehouse", warehouse], text=True)
+        for words in (["tables"], ["show", "products"])
+    ]
+    lines = {line.split()[0]: " ".join(line.split()) for line in printed[0].splitlines()}
+    assert lines["daily_sales"].startswith("daily_sales input 120 ")
+    assert lines["shelf_state"] == "shelf_state job can run"
+    assert lines["marketing_mix"].startswith("marketing_mix job lacks")
+    assert "007" in printed[1] and "[red]?[2J" in printed[1]
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, endcap.cli; endcap.cli.parser(); print({'pandas', 'pyspark', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_show_and_sql_give_the_latest_published_run(spark, warehouse):
+    assert endcap.show("shelf_states", warehouse=warehouse).store_id.tolist() == ["standing"]
+    query = "SELECT store_id, (SELECT count(*) FROM shelf_states) AS stored FROM shelf_states_latest"
+    assert endcap.sql(query, warehouse=warehouse, spark=spark).values.tolist() == [["standing", 3]]
+    assert not spark.catalog.tableExists("shelf_states")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["run", "shelf"], "There is no job 'shelf'"),
+        (["run", "all", "--as-of", "15/10/2025"], "is not a day"),
+        (["run", "all", "--conf", "nowhere.yml"], "no settings file"),
+        (["show", "../products"], "Did you mean products"),
+        (["show", "media_fit"], "has no table media_fit yet"),
+        (["sql", "SELECT colour FROM products"], "`colour` cannot be resolved"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_a_failing_status(spark, warehouse, words, message):
+    with pytest.raises(SystemExit, match=message) as stop:
+        main([*words, "--warehouse", os.fspath(warehouse)])
+    assert "\n" not in stop.value.code
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgresql://me:hunter2@db/mlflow",
+        "postgresql://me:p@hunter2@db/mlflow",
+        "https://hunter2@tracking.example",
+        "wasbs://box.example/a?sv=1&sig=hunter2&se=2",
+        "spark.hadoop.fs.s3a.secret.key=hunter2",
+    ],
+)
+def test_credentials_are_never_printed(text):
+    assert "hunter2" not in redacted(text)
