@@ -63,3 +63,9 @@ def test_a_task_fails_by_raising(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["task", "--job=shelf_state", "--as_of=yesterday"])
     with pytest.raises(endcap.EndcapError, match="not a day"):
         tasks.run_job()
+
+
+def test_the_documented_job_cluster_variant_is_valid():
+    variant = yaml.safe_load(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/databricks.md").read_text(), re.S)[1])
+    workflow = Job.from_dict(variant)
+    assert workflow.tasks[0].job_cluster_key == workflow.job_clusters[0].job_cluster_key
