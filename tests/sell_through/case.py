@@ -15,9 +15,10 @@ EFFECT = 2.5
 
 @dataclass(frozen=True)
 class Simulation:
-    """`rows` are what `Stock.of` takes, and `truth` is each unit's chance of a sale in the next 30 days."""
+    """`rows` and `absences` are what `Stock.of` takes; `truth` is each unit's chance of a sale in the next 30 days."""
 
     rows: pd.DataFrame
+    absences: pd.DataFrame
     truth: pd.Series
 
     def tables(self):
@@ -38,8 +39,11 @@ def dates(days):
     return pd.Timestamp(AS_OF) + pd.to_timedelta(days, "D")
 
 
-def simulate(seed=0, units=6000, products=150, effect=EFFECT, targeting=0.7, price_effect=0.0):
-    """Two categories, of which only `coats` is marked down: once, and sooner where the product is slow."""
+def simulate(seed=0, units=6000, products=150, effect=EFFECT, targeting=0.7, price_effect=0.0, bare_share=0.0):
+    """Two categories, of which only `coats` is marked down: once, and sooner where the product is slow.
+
+    A share of the shelves is bare for 40 days on end.
+    """
     rng = np.random.default_rng(seed)
     own, footfall = rng.normal(0, 0.7, products), np.array([-0.3, 0, 0.3])
     product, store, listed = (
@@ -50,6 +54,8 @@ def simulate(seed=0, units=6000, products=150, effect=EFFECT, targeting=0.7, pri
     coats, premium = product % 3 > 0, rng.choice([-0.2, 0, 0.2], units) * (price_effect != 0)
     marked_at = np.where(coats, np.ceil(rng.gamma(4, 7, units) * np.exp(targeting * own[product])), np.inf)
     depth = rng.choice([0.15, 0.25, 0.4], units)
+    bare_from = np.where(rng.random((3, products)) < bare_share, rng.integers(-200, -39, (3, products)), np.nan)
+    bare_from = bare_from[store, product]
 
     def hazard(age, discount):
         log_rate = -3.6 + own[product] + footfall[store] + price_effect * premium
@@ -58,6 +64,7 @@ def simulate(seed=0, units=6000, products=150, effect=EFFECT, targeting=0.7, pri
     sold_at = np.full(units, np.inf)
     for age in range(120):
         sells = rng.exponential(size=units) < hazard(age, depth * (age >= marked_at))
+        sells &= ~((bare_from <= listed + age) & (listed + age < bare_from + 40))
         sold_at = np.where(sells, np.minimum(sold_at, age), sold_at)
     end = np.minimum(sold_at, 119)
     marked = marked_at <= np.minimum(end, -listed)
@@ -77,7 +84,9 @@ def simulate(seed=0, units=6000, products=150, effect=EFFECT, targeting=0.7, pri
         }
     )
     ahead = sum(hazard(day - listed, depth * marked) for day in range(1, 31))
-    return Simulation(rows, pd.Series(-np.expm1(-ahead), rows.unit_id))
+    begins = rows.assign(day=bare_from, discount=np.nan, hidden=1).dropna(subset="day")
+    absences = pd.concat([begins, begins.assign(day=begins.day + 40, hidden=-1)])
+    return Simulation(rows, absences, pd.Series(-np.expm1(-ahead), rows.unit_id))
 
 
 def stock_of(*units, **options):

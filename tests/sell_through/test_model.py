@@ -25,7 +25,7 @@ def answers(rows, new_products=(), **settings):
     shards = []
     for category, own in rows.groupby("category"):
         ids = [*own.product_id.unique(), *(f"{category} {name}" for name in new_products)]
-        shards.append(answer_shard(category, pd.DataFrame({"product_id": ids, "leads": True}), Stock.of(own), shared))
+        shards.append(answer_shard(category, pd.Series(ids), Stock.of(own), shared))
     return {
         name: pd.concat([shard[name] for shard in shards if len(shard[name])] or [pd.DataFrame()]) for name in shards[0]
     }
@@ -167,20 +167,17 @@ def test_the_backtests_forecasts_know_nothing_of_what_followed(simulation, resul
     np.testing.assert_allclose(tally.predicted, result["tally"].predicted)
 
 
-def test_days_off_the_shelf_do_not_count_against_a_product(simulation, result):
-    """One product is taken off the shelf for the last 60 days, so that none of it leaves."""
-    rows = simulation.rows.copy()
-    product = rows.product_id == rows[rows.left > -60].product_id.mode()[0]
-    stuck = product & ~(rows.left <= -60)
-    rows.loc[stuck, ["left", "sold"]] = np.nan, False
-    absence = rows[stuck].assign(day=-59, discount=np.nan, hidden=1)
+def test_days_off_the_shelf_do_not_count_against_a_unit():
+    simulation = simulate(units=12_000, bare_share=0.5)
 
-    def chance(result):
-        points = result["sell_through_products"]
-        return points[points.product_id == rows.product_id[product].iloc[0]].p_sold.iloc[0]
+    def errors(*rows):
+        units = answers(pd.concat(rows))["sell_through"].set_index("unit_id")
+        return units.p_sold - simulation.truth[units.index]
 
-    linked = answers(pd.concat([rows, absence, absence.assign(day=1, hidden=-1)]))
-    assert abs(chance(linked) - chance(result)) < 0.4 * (chance(result) - chance(answers(rows)))
+    blind, told = errors(simulation.rows), errors(simulation.rows, simulation.absences)
+    assert blind.mean() < -0.03
+    assert abs(told.mean()) < 0.015
+    assert told.abs().mean() < 0.8 * blind.abs().mean()
 
 
 def test_row_order_changes_no_digit(simulation, result):

@@ -14,9 +14,8 @@ FORECASTS = ("", "_kaplan_meier")
 def tally(fit: Fit, before: pd.DataFrame, units: pd.DataFrame, since: pd.DataFrame, horizon: int) -> pd.DataFrame:
     """Sums by forecast and tenth of its chance, which add up over categories.
 
-    `fit` has seen only the spells `before`; `units` were on the shelf then, and `since` are the spells that followed.
+    `fit` has seen only the spells `before`; `units` were on the shelf then, and `since` are their later spells.
     """
-    since = since[since.unit.isin(units.index)]
     outcomes = pd.DataFrame({"observed": since.sold, "expected": fit.expected_in(since)}).groupby(since.unit).sum()
     units = units.loc[outcomes.index]
     outlook = Outlook(fit, units, horizon)

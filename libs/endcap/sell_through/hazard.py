@@ -107,10 +107,11 @@ class Fit:
         coefficients = category.coefficients
         self.curve = AgeCurve(coefficients, history.days)
         self.pace = np.exp(history.covariates @ coefficients[COVARIATES] + chain.store_effects(history.store_ids)[0])
-        by_age = self.pace[:, None] * self.curve.between(history.start, history.stop)
         # Each spell's expected sales, were its product average, and their gradient in the coefficients.
-        self.slopes = np.hstack([by_age, by_age[:, [LEVEL]] * history.covariates])
-        product_slopes = history.by_product @ self.slopes
+        by_age = self.curve.between(history.start, history.stop)
+        by_age *= self.pace[:, None]
+        self._exposure, self._slopes = by_age[:, LEVEL], (by_age, by_age[:, [LEVEL]] * history.covariates)
+        product_slopes = np.hstack([history.by_product @ part for part in self._slopes])
         # A product whose readiness is poorly known may lie further from what that readiness predicts.
         prior = category.product_variance + coefficients[READINESS] ** 2 * history.readiness.variance
         self.products: Effects = shrink(history.sales, product_slopes[:, LEVEL], prior)
@@ -118,7 +119,7 @@ class Fit:
 
     @property
     def expected_sales(self) -> Array:
-        return self.products.factor[self.history.product] * self.slopes[:, LEVEL]
+        return self.products.factor[self.history.product] * self._exposure
 
     def applied_to(self, spells: pd.DataFrame) -> "Fit":
         """The same coefficients, with the effects of the products in other spells of the category."""
@@ -152,7 +153,7 @@ class Fit:
         sales_by_age = curve.hazard * at_risk(history.start, history.stop, factor * self.pace, len(curve.hazard))
         information = np.empty((TERMS, TERMS))
         information[AGE, AGE] = (curve.basis.T * sales_by_age) @ curve.basis
-        information[COVARIATES] = (history.covariates.T * factor) @ self.slopes
+        information[COVARIATES] = np.hstack([(history.covariates.T * factor) @ part for part in self._slopes])
         information[:, COVARIATES] = information[COVARIATES].T
         return information - (self.product_slopes.T * self.products.variance) @ self.product_slopes
 

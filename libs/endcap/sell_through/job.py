@@ -31,7 +31,7 @@ def answer(run: Run[SellThroughSettings]) -> None:
     with run.step("Learn what the categories share"):
         shared = Shared.learn(stock_of(prepared.sample.toArrow().to_pandas()), run.settings)
     with run.step("Fit the categories and products"):
-        inputs = {"products": prepared.plan.select("category", "shard", "product_id", "leads"), "rows": prepared.dealt}
+        inputs = {"products": prepared.plan.select("category", "shard", "product_id"), "rows": prepared.dealt}
         fit = partial(_fit_shard, stock_of, shared)
         results = fit_groups(run, inputs, ["category", "shard"], fit, [*OUTPUTS, LIFE, TALLY], ordered=False)
     with run.step("Sum up"):
@@ -39,7 +39,7 @@ def answer(run: Run[SellThroughSettings]) -> None:
             run.write(table, results[table.name])
         run.write(SELL_THROUGH_DRIVERS, store_drivers(shared.chain))
         if len(life := _added_up(results[LIFE.name], LIFE)):
-            curves = survival_curves(life)
+            curves = survival_curves(life.rename(columns={"category": "item"}))
             run.write(SURVIVAL_CURVES, curves.assign(level="category", item_id=curves["item"]))
         _report_actions(run, results[SELL_THROUGH.name])
         _report_backtest(run, _added_up(results[TALLY.name], TALLY))
@@ -47,7 +47,11 @@ def answer(run: Run[SellThroughSettings]) -> None:
 
 
 def _fit_shard(stock_of: Callable[[pd.DataFrame], Stock], shared: Shared, group: Group) -> Results:
-    return answer_shard(group.key[0], group["products"], stock_of(group["rows"]), shared)
+    category, number = group.key
+    results = answer_shard(category, group["products"].product_id, stock_of(group["rows"]), shared)
+    if number > 0:  # All shards of a category find the same drivers.
+        del results[SELL_THROUGH_DRIVERS.name]
+    return results
 
 
 def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:

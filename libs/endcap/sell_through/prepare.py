@@ -13,7 +13,8 @@ from endcap.sell_through.settings import SellThroughSettings
 
 OLDEST_DAYS = 3650
 MOST_CATEGORIES = 10_000
-MOST_ON_SHELF = 500_000
+MOST_PRODUCTS = 5_000_000
+MOST_ON_SHELF = 250_000
 """Of one product."""
 CHECKED_IDS = 1_000_000
 
@@ -125,7 +126,8 @@ def _check_plan(run: Run, plan: DataFrame) -> int:
     """Refuse what is past a limit, report what is set aside, and return the number of units."""
     found = plan.select(
         F.sum("units").alias("units"),
-        F.count_if("leads").alias("categories"),
+        F.count("*").alias("products"),
+        F.count_distinct("category").alias("categories"),
         F.max(F.struct("on_shelf", "product_id")).alias("fullest"),
         F.count_if(F.col("units") > sharding.SHARD_UNITS).alias("sampled"),
         F.sum("too_old").alias("too_old"),
@@ -139,6 +141,11 @@ def _check_plan(run: Run, plan: DataFrame) -> int:
         raise EndcapError(
             f"products.category has {found.categories:,} values with stock, and the limit is {MOST_CATEGORIES:,}. "
             "Give a coarser level of the range as the category."
+        )
+    if found.products > MOST_PRODUCTS:
+        raise EndcapError(
+            f"There are {found.products:,} products in categories with stock, and the limit is {MOST_PRODUCTS:,}. "
+            "Give units that are alike one product_id."
         )
     if found.fullest.on_shelf > MOST_ON_SHELF:
         raise EndcapError(

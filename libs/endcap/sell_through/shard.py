@@ -25,7 +25,7 @@ MOST_CHAIN_CATEGORIES = 300
 LIFE = Table(
     "life",
     "A shard's part of its category's life table",
-    Column("item", "string", "The category", key=True),
+    Column("category", "string", "The category", key=True),
     Column("day", "bigint", "Days on offer", key=True),
     *(Column(name, "bigint", "A sum") for name in ("change", "sold")),
 )
@@ -59,41 +59,41 @@ class Shared:
         return cls(settings, chain_on(0), chain_on(-settings.horizon_days))
 
 
-def answer_shard(category: str, products: pd.DataFrame, stock: Stock, shared: Shared) -> dict[str, pd.DataFrame]:
-    """`products` are the shard's own. One of a category's products `leads`, and its shard reports the drivers."""
-    stock = stock.with_products(products.product_id)
-    own = products.product_id.astype(stock.units.product_id.dtype).sort_values()
-    spells = stock.spells()
-    taught, history, fit = _fit(stock, spells, shared.chain)
-
-    units = stock.on_shelf()
-    units = units[units.product_id.isin(own)]
-    counted = (spells.stop - spells.start).groupby(spells.unit).sum().reindex(units.index, fill_value=0)
-    units = units.assign(days_not_counted=1 - units.listed.clip(lower=stock.first_day) - counted)
-    curves = survival_curves(life_table(history.product_id.cat.codes, history))
-    results = {
-        SELL_THROUGH.name: advise(fit, units, shared.settings),
-        SELL_THROUGH_PRODUCTS.name: price_points(fit, own, stock.units[stock.units.counts], shared.settings),
-        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=own.cat.categories[curves["item"]]),
-        LIFE.name: life_table(np.zeros(len(history)), history).assign(item=category),
-        TALLY.name: _backtest(stock, shared),
-    }
-    if products.leads.any():
-        results[SELL_THROUGH_DRIVERS.name] = category_drivers(taught)
+def answer_shard(category: str, products: pd.Series, stock: Stock, shared: Shared) -> dict[str, pd.DataFrame]:
+    """The rows of each table for the shard's own `products`."""
+    stock = stock.with_products(products)
+    results = {TALLY.name: _backtest(stock, shared), **_answer_today(products, stock, shared)}
     return {name: rows.assign(category=category) for name, rows in results.items()}
 
 
-def _fit(stock: Stock, spells: pd.DataFrame, chain: Chain) -> tuple[Fit, pd.DataFrame, Fit]:
-    """The category's fit, the spells of the shard's own products, and that fit applied to them."""
-    taught = fit_category(spells[stock.units.teaches.to_numpy()[spells.unit]], chain)
-    history = spells[stock.units.counts.to_numpy()[spells.unit]]
-    return taught, history, taught.applied_to(history)
+def _answer_today(products: pd.Series, stock: Stock, shared: Shared) -> dict[str, pd.DataFrame]:
+    own = products.astype(stock.units.product_id.dtype).sort_values()
+    taught, history, fit = _fit(stock, 0, shared.chain)
+    units = stock.on_shelf()
+    units = units[units.product_id.isin(own)]
+    units = units.assign(days_not_counted=stock.only(units.index).days_not_counted())
+    curves = survival_curves(life_table(history.product_id.cat.codes, history))
+    return {
+        SELL_THROUGH.name: advise(fit, units, shared.settings),
+        SELL_THROUGH_PRODUCTS.name: price_points(fit, own, stock.units[stock.units.counts], shared.settings),
+        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=own.cat.categories[curves["item"]]),
+        SELL_THROUGH_DRIVERS.name: category_drivers(taught),
+        LIFE.name: life_table(np.zeros(len(history)), history),
+    }
 
 
 def _backtest(stock: Stock, shared: Shared) -> pd.DataFrame:
     then = -shared.settings.horizon_days
-    _, history, fit = _fit(stock, stock.spells(last=then), shared.chain_before)
+    _, history, fit = _fit(stock, then, shared.chain_before)
     if history.empty:
         return pd.DataFrame()
-    units = stock.on_shelf(then)
-    return backtest.tally(fit, history, units[units.counts], stock.spells(first=then + 1), -then)
+    units = stock.on_shelf(then).query("counts")
+    return backtest.tally(fit, history, units, stock.only(units.index).spells(first=then + 1), -then)
+
+
+def _fit(stock: Stock, day: int, chain: Chain) -> tuple[Fit, pd.DataFrame, Fit]:
+    """As of that day: the category's fit, the spells of the shard's own products, and the fit applied to those."""
+    spells = stock.spells(last=day)
+    taught = fit_category(spells[stock.units.teaches.to_numpy()[spells.unit]], chain)
+    history = spells[stock.units.counts.to_numpy()[spells.unit]]
+    return taught, history, taught.applied_to(history)

@@ -32,8 +32,8 @@ class Stock:
         """From units left-joined to their changes. Sorting by id keeps every sum the same in any row order."""
         unit, _ = pd.factorize(rows.unit_id.astype("string[pyarrow]"), sort=True)
         _, first_rows = np.unique(unit, return_index=True)
-        units = rows.drop(columns=["day", "discount", "hidden"]).iloc[first_rows].reset_index(drop=True)
-        units = units.assign(product_id=units.product_id.astype("category"), store_id=units.store_id.astype("category"))
+        units = rows.iloc[first_rows].drop(columns=["day", "discount", "hidden"]).reset_index(drop=True)
+        units = units.astype({"product_id": "category", "store_id": "category", "left": float})
         changes = rows[["day", "discount", "hidden"]].astype(float).assign(unit=unit).dropna(subset="day")
         changes = changes.fillna({"hidden": 0}).astype({"day": int, "hidden": int})
         return cls(units, changes.sort_values(["unit", "day"]), first_day, left_out)
@@ -44,6 +44,9 @@ class Stock:
         return replace(
             self, units=self.units.assign(product_id=known.set_categories(sorted({*known.categories, *product_ids})))
         )
+
+    def only(self, units: pd.Index) -> "Stock":
+        return replace(self, units=self.units.loc[units], changes=self.changes[self.changes.unit.isin(units)])
 
     def on_shelf(self, day: int = 0) -> pd.DataFrame:
         """The units that were there at that day's close, with their age and discount."""
@@ -69,6 +72,12 @@ class Stock:
             sold=units.sold & (units.left + 1 == day[opens + 1]),
         ).reset_index(names="unit")
 
+    def days_not_counted(self) -> pd.Series:
+        """For each unit, the days on record on which it was off the shelf or that are left out."""
+        spells = self.spells()
+        counted = (spells.stop - spells.start).groupby(spells.unit).sum().reindex(self.units.index, fill_value=0)
+        return self.units.left.fillna(0) + 1 - self.units.listed.clip(lower=self.first_day) - counted
+
     def _edges(self, first: int, last: int) -> pd.DataFrame:
         """Every day on which something changes. A unit is in sight while the running sum of `hidden` is negative."""
         enters, leaves = self.units.listed.clip(lower=first), self.units.left.fillna(last).clip(upper=last) + 1
@@ -82,4 +91,5 @@ class Stock:
             for which, days, step in steps
         ]
         edges = pd.concat([self.changes, *frames], ignore_index=True)
-        return edges.iloc[np.lexsort((edges.day, edges.unit))]
+        # One key and a merge sort, since the parts are each in order already.
+        return edges.iloc[np.argsort(edges.unit.to_numpy() * 2**32 + edges.day.to_numpy(), kind="stable")]

@@ -38,4 +38,6 @@ class AgeCurve:
 
     def between(self, start: NDArray, stop: NDArray) -> Array:
         """The hazard summed from one half day to another in column `LEVEL`; as a whole, that sum's gradient."""
-        return self._total.take(stop, axis=0) - self._total.take(start, axis=0)
+        summed = self._total.take(stop, axis=0)
+        summed -= self._total.take(start, axis=0)
+        return summed
