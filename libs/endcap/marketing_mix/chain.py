@@ -72,7 +72,9 @@ class Chain:
         ceilings = np.zeros(len(collapsed.fit))
         ceilings[chosen] = self.returns * collapsed.scaling[chosen]
         explained = collapsed.sales_part - collapsed.effects_part @ ceilings
-        coefficients = blas.dtrsv(collapsed.root, explained + self.rng.standard_normal(len(explained)), lower=1, trans=1)
+        coefficients = blas.dtrsv(
+            collapsed.root, explained + self.rng.standard_normal(len(explained)), lower=1, trans=1
+        )
         rest = self.sales - collapsed.effects @ ceilings - model.features @ coefficients
         level = self._draw_level(rest, precision)
         self._draw_variances(rest - level, coefficients)
@@ -141,6 +143,8 @@ class Chain:
         model, rng, squares = self.model, self.rng, residuals**2
         spread = rng.chisquare(NOISE_FREEDOM + 1, len(squares))
         self.weights = model.observed * spread / (NOISE_FREEDOM + squares / self.noise**2)
-        self.noise = np.sqrt((NOISE_RATE + self.weights @ squares / 2) / rng.gamma(NOISE_SHAPE + model.observed.sum() / 2))
+        self.noise = np.sqrt(
+            (NOISE_RATE + self.weights @ squares / 2) / rng.gamma(NOISE_SHAPE + model.observed.sum() / 2)
+        )
         sums = FEATURE_FREEDOM * model.family_scale**2 + np.bincount(model.family, coefficients**2)
         self.family_variance = sums / rng.chisquare(FEATURE_FREEDOM + self.family_size)

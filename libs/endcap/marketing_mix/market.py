@@ -174,7 +174,9 @@ def _lift_tests(tests: pd.DataFrame, market: Market) -> tuple[LiftTest, ...]:
     return tuple(usable)
 
 
-def _test_pressures(real: np.ndarray, money: np.ndarray, during: np.ndarray, extra: float) -> tuple[np.ndarray, np.ndarray]:
+def _test_pressures(
+    real: np.ndarray, money: np.ndarray, during: np.ndarray, extra: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The pressure with and without the extra spend. Where the feed cannot hold it all, it comes on top."""
     spent = money @ during
     if extra > 0 and extra <= 1.01 * spent:  # The hundredth allows for rounding.

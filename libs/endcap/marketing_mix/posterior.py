@@ -49,12 +49,20 @@ def sample(model: Model, effort: Effort, rng: np.random.Generator) -> Posterior:
         # The oldest draws become warm-up, in case a chain was late to arrive.
         more = min(made // 2, effort.most_draws - made)
         proposal = Proposal.from_draws(np.concatenate([run.shapes[more // 4 :] for run in runs]), proposal.leap_share)
-        runs = [_join([pick(run, np.s_[more // 4 :]), chain.run(more, proposal)]) for run, chain in zip(runs, chains, strict=True)]
+        runs = [
+            _join([pick(run, np.s_[more // 4 :]), chain.run(more, proposal)])
+            for run, chain in zip(runs, chains, strict=True)
+        ]
         made += more
     return posterior
 
 
-def pick(draws: Draws, rows: slice | np.ndarray) -> Draws:
+def interval(values: np.ndarray, axis: int) -> np.ndarray:
+    """The ends of the central 90%."""
+    return np.quantile(values, [0.05, 0.95], axis=axis)
+
+
+def pick(draws: Draws, rows: int | slice | np.ndarray) -> Draws:
     return Draws(*(values[rows] for values in draws))
 
 

@@ -41,6 +41,12 @@ class Response:
     def half_life_days(self, shapes: np.ndarray) -> np.ndarray:
         return self.period_days * np.log(0.5) / np.log(self.decay(shapes))
 
+    def peak_days(self, shapes: np.ndarray) -> np.ndarray:
+        """When the stock from a single burst is greatest, for shapes (draw, size)."""
+        burst = np.zeros((100, len(shapes)))
+        burst[0] = 1
+        return self.period_days * self.carry_over(burst, shapes).argmax(axis=0)
+
     def effect(self, pressure: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """Effects (period, column) of pressures (period, column), each with its own shape. `pressure` is used up."""
         if self.saturate_first:

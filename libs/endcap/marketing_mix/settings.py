@@ -6,6 +6,9 @@ from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from endcap.running.settings import JobSettings, Period, Section
 
+ALL_CHANNELS, NO_CHANNELS, WITHOUT = "all channels", "no channels", "without "
+"""The names of the subsets that are always fitted."""
+
 
 class ReturnPrior(Section):
     mean: float = Field(ge=0)
@@ -67,9 +70,19 @@ class MarketingMixSettings(JobSettings):
                 raise ValueError(f"{code} is no country with known holidays. Give an ISO code, such as US, GB or DE")
         return value
 
+    @field_validator("subsets")
+    @classmethod
+    def _own_names(cls, subsets: dict[str, list[str]]) -> dict[str, list[str]]:
+        for name in subsets:
+            if name in (ALL_CHANNELS, NO_CHANNELS) or name.startswith(WITHOUT):
+                raise ValueError(f"{name!r} could be taken for a subset that is always fitted. Choose another name")
+        return subsets
+
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
         for name, (least, most) in [("spend_range", self.spend_range), *self.bounds.items()]:
             if least > most:
-                raise ValueError(f"the bounds of {name} cannot be met: the least, {least:g}, is above the most, {most:g}")
+                raise ValueError(
+                    f"the bounds of {name} cannot be met: the least, {least:g}, is above the most, {most:g}"
+                )
         return self
