@@ -1,0 +1,16 @@
+"""What will this shopper buy on the next visit?"""
+
+from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS, TRANSACTIONS
+from endcap.running.job import Job
+from endcap.shopping_list.settings import ShoppingListSettings
+from endcap.shopping_list.tables import OUTPUTS
+
+JOB = Job(
+    name="shopping_list",
+    question="What will this shopper buy on the next visit?",
+    settings=ShoppingListSettings,
+    needs=(TRANSACTIONS,),
+    uses=(PRODUCTS, PROMOTIONS, ASSORTMENT),
+    facts=(TRANSACTIONS,),
+    outputs=OUTPUTS,
+)

@@ -1,0 +1,106 @@
+"""Why a list says what it says: a reason per row, the model's drivers, and who is due to buy again."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.shopping_list.accuracy import Trial
+from endcap.shopping_list.catalogue import Catalogue
+from endcap.shopping_list.profiles import profile_shoppers
+from endcap.shopping_list.ranker import Ranker
+
+# For each scope of the drivers: the most subjects, and the most rows of each.
+SAMPLES = {"all": (1, 600), "shopper_status": (3, 300), "category": (60, 40)}
+LEAST_ROWS = 10
+DAY_BANDS = np.array([0, 8, 15, 29, 57, 92, 183, 365])
+SCORE_BANDS = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 1])
+MILLIONTHS = 1_000_000  # Whole numbers add up alike in any order.
+
+
+def reasons(rows: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) -> list[str]:
+    """For each list row, the facts among its features that a shopper would recognise."""
+    names = ["product_purchases", "visits", "product_days_since", "product_usual_gap", "section_share_all", "taste"]
+    told = [_history(*facts) for facts in features[names].to_numpy().tolist()]
+    for n in np.flatnonzero(features.offer_ahead > 0.5):
+        told[n] += "; widely on promotion"
+    for n in np.flatnonzero(rows.replaces >= 0):
+        lost = catalogue.label(rows.replaces.iloc[n])
+        if rows.substitute.iloc[n]:
+            told[n] = f"Instead of {lost}, which is probably unavailable"
+        else:
+            told[n] += f"; added as {lost} is probably unavailable and has no substitute"
+    return told
+
+
+def _history(purchases: float, visits: float, days: float, gap: float, section_share: float, taste: float) -> str:
+    if not purchases:
+        if section_share > 0:
+            return "A popular choice from a shelf that the shopper buys from"
+        return "Bought by shoppers with similar baskets" if taste > 0.1 else "A popular product"
+    when = {0: "today", 1: "yesterday"}.get(int(days), f"{days:.0f} days ago")
+    if purchases == 1:
+        return f"Bought once, {when}"
+    if purchases >= 3 and gap >= 2 and 0.8 <= days / gap <= 2:
+        return f"Due: bought about every {gap:.0f} days, last {when}"
+    return f"Bought on {purchases:.0f} of {visits:.0f} visits, last {when}"
+
+
+def drivers(ranker: Ranker, trial: Trial, lists: pd.DataFrame) -> pd.DataFrame:
+    """SHAP importance and direction on samples of the trial's list rows."""
+    market = trial.shoppers.market
+    rows = lists.sample(frac=1, random_state=0)
+    subjects = {
+        "all": "all",
+        "shopper_status": profile_shoppers(trial.shoppers.baskets, market.day).status.to_numpy()[rows.shopper],
+        "category": market.catalogue.categories.to_numpy()[market.catalogue.category[rows["product"]]],
+    }
+    parts = []
+    for scope, (most_subjects, most_rows) in SAMPLES.items():
+        subject = pd.Series(subjects[scope], rows.index)
+        counts = subject.value_counts().head(most_subjects)
+        for name in counts.index[counts >= LEAST_ROWS]:
+            values = trial.features.loc[subject.index[subject == name][:most_rows]]
+            parts.append(_summary(values, ranker.shap(values)).assign(scope=scope, subject=name))
+    return pd.concat(parts) if parts else pd.DataFrame()
+
+
+def _summary(values: pd.DataFrame, shap: pd.DataFrame) -> pd.DataFrame:
+    x, y = values.rank(), shap.where(values.notna()).rank()
+    x, y = x - x.mean(), y - y.mean()
+    importance = shap.abs().mean()
+    return pd.DataFrame({
+        "feature": values.columns,
+        "rank": importance.rank(method="first", ascending=False).astype(int),
+        "importance": importance,
+        "direction": (x * y).sum() / np.sqrt((x**2).sum() * (y**2).sum()),
+        "sample_rows": len(values),
+    })  # fmt: skip
+
+
+def pivot_cells(scored: pd.DataFrame, catalogue: Catalogue, named: list[str]) -> pd.DataFrame:
+    """Count the buyers in `scored` (shopper, product, days_since, probability) into bands.
+
+    A shopper's chance in a category is that of buying any product of it again, taken as independent.
+    """
+    rows = scored[scored.days_since < DAY_BANDS[-1]]
+    rows = rows.assign(category=catalogue.category[rows["product"]], without=1 - rows.probability)
+    chosen = rows[rows["product"].isin(catalogue.ids.get_indexer(named))]
+    parts = []
+    for level, some, labels in (("category", rows, catalogue.categories), ("product", chosen, catalogue.ids)):
+        buyers = some.groupby(["shopper", level], as_index=False).agg(days=("days_since", "min"), p=("without", "prod"))
+        bands = buyers.assign(
+            days=np.digitize(buyers.days, DAY_BANDS[1:-1]),
+            score=np.digitize(1 - buyers.p, SCORE_BANDS[1:-1]),
+            p=np.rint((1 - buyers.p) * MILLIONTHS).astype(int),
+        )
+        cells = bands.groupby([level, "days", "score"], as_index=False).p.agg(shoppers="size", expected_buyers="sum")
+        parts.append(
+            cells.assign(
+                level=level,
+                subject=labels[cells[level]],
+                days_from=DAY_BANDS[cells.days],
+                days_to=DAY_BANDS[cells.days + 1] - 1,
+                score_from=SCORE_BANDS[cells.score],
+                score_to=SCORE_BANDS[cells.score + 1],
+            )
+        )
+    return pd.concat(parts)
