@@ -1,0 +1,16 @@
+"""Geo potential: what a store would sell in each cell of a map, learned from the stores that there are."""
+
+from endcap.geo_potential.settings import GeoPotentialSettings
+from endcap.geo_potential.tables import OUTPUTS
+from endcap.lake.inputs import AREA_FEATURES, AREAS, DAILY_SALES, PLACES, PRODUCTS, REGIONS, STORES
+from endcap.running.job import Job
+
+JOB = Job(
+    name="geo_potential",
+    question="What would a store sell of this product here, also where we have no stores?",
+    settings=GeoPotentialSettings,
+    needs=(DAILY_SALES, STORES, REGIONS, AREAS, AREA_FEATURES),
+    uses=(PLACES, PRODUCTS),
+    facts=(DAILY_SALES,),
+    outputs=OUTPUTS,
+)
