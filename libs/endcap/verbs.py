@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from endcap import jobs, terminal
 from endcap.errors import EndcapError, unknown
+from endcap.lake.contract import Table
 from endcap.lake.faults import explain
 from endcap.lake.folder import Folder, open_warehouse
-from endcap.lake.inputs import DAILY_SALES, INPUTS, TRANSACTIONS
+from endcap.lake.inputs import DAILY_SALES, INPUTS, REJECTED_ROWS, TRANSACTIONS
 from endcap.lake.location import Location
 from endcap.lake.session import session
 from endcap.lake.warehouse import Warehouse
@@ -23,11 +24,14 @@ from endcap.settings import Conf, Settings
 
 if TYPE_CHECKING:
     import pandas as pd
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
+    from endcap.ingest.loading import Loaded
     from endcap.running.runner import Result
 
 DEFAULT_WAREHOUSE = "./warehouse"
+DEMO_MARK = "DEMO"
+"""The file that marks a folder as the demo's warehouse."""
 Place = str | PathLike[str]
 
 
@@ -40,6 +44,33 @@ def opened(place: Place, settings: Settings, spark: SparkSession | None, *, jvm:
         return
     with session(location, settings.platform.spark, spark) as working:
         yield open_warehouse(location, working)
+
+
+def ingest(
+    *arguments: Place | pd.DataFrame | DataFrame,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+    **options: Any,
+) -> dict[str, Loaded]:
+    """Fill input tables from `TABLE, FILE...` or from a `FOLDER`, and return what became of each, by name.
+
+    A pandas or Spark frame may stand for a file. The options are the fields of `endcap.ingest.options.Options`.
+    """
+    from endcap.ingest.loading import load, wanted
+    from endcap.ingest.options import Options
+
+    chosen, folder = Settings.load(conf, settings), Location.parse(warehouse).folder
+    given = Options(**options, inputs=chosen.platform.inputs)
+    if folder and (folder / DEMO_MARK).exists() and not given.check:
+        raise EndcapError(f"{folder} is the demo's warehouse. Name another --warehouse for your own data.")
+    sources = wanted(arguments, given)
+    with opened(warehouse, chosen, spark) as place:
+        results = load(place, sources, given)
+    for result in results.values():
+        result.tell()
+    return results
 
 
 def run(
@@ -96,7 +127,7 @@ def tables(
     """One table's contract, or else all tables with their row counts and all jobs with what they lack."""
     import pandas as pd
 
-    contracts = INPUTS | jobs.outputs()
+    contracts = _contracts()
     if table:
         if table not in contracts:
             raise unknown("table", table, contracts)
@@ -136,8 +167,8 @@ def show(
         raise EndcapError(f"The limit must not be negative, but is {limit}.")
     with opened(warehouse, Settings.load(conf, settings), spark, jvm=False) as place:
         if not (re.fullmatch(r"\w+", table) and place.describe(table)):
-            if table not in INPUTS | jobs.outputs():
-                raise unknown("table", table, INPUTS | jobs.outputs())
+            if table not in _contracts():
+                raise unknown("table", table, _contracts())
             raise EndcapError(f"{place.location} has no table {table} yet. `endcap tables` shows what it has.")
         writers = [] if table in INPUTS else _writers(table)
         if table == RUNS.name:
@@ -170,7 +201,7 @@ def sql(
 @contextmanager
 def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
     """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
-    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in (*INPUTS, *jobs.outputs())}
+    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in _contracts()}
     queries |= {f"{name}_latest": latest(place.location, name) for name in jobs.outputs() if name != RUNS.name}
     with ExitStack() as cleanup:
         for name in sorted(words & set(queries)):
@@ -178,6 +209,10 @@ def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
                 place.spark.sql(queries[name]).createTempView(name)
                 cleanup.callback(place.spark.catalog.dropTempView, name)
         yield
+
+
+def _contracts() -> dict[str, Table]:
+    return INPUTS | jobs.outputs() | {REJECTED_ROWS.name: REJECTED_ROWS}
 
 
 def _writers(table: str) -> Sequence[str]:

@@ -19,6 +19,8 @@ class Rule:
     """Spark SQL over the table's typed columns."""
     cure: str
     """Completes the sentence "It ...", said of the column."""
+    choices: tuple[str, ...] = ()
+    """The only values allowed, if there are few. They may be written in any case, and with spaces."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Table:
     @property
     def key(self) -> list[str]:
         return [column.name for column in self.columns if column.key]
+
+    @property
+    def timeline(self) -> str | None:
+        """The column by which stored rows are kept together: the facts' day, or else the day in the key."""
+        return self.day or next((name for name in self.key if self[name].type == "date"), None)
 
     @property
     def ddl(self) -> str:

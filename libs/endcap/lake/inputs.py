@@ -33,7 +33,7 @@ def _later_day(name: str, start: str, comment: str, *, optional: bool = False, o
 
 
 def _one_of(name: str, values: tuple[str, ...]) -> Rule:
-    return Rule(f"{name} IN {values}", f"must be one of {', '.join(values)}")
+    return Rule(f"{name} IN {values}", f"must be one of {', '.join(values)}", values)
 
 
 def _position(*, optional: bool) -> tuple[Column, Column]:
@@ -53,7 +53,11 @@ _DATE = Column("date", "date", "The calendar day", key=True)
 _PERIOD = Column("date", "date", "The day, or the day that stands for a week or month", key=True)
 _STARTS = Column("starts_on", "date", "The first day", key=True)
 _VALUE = Column("sales_value", "double", "Money taken; negative for a return", optional=True)
-_GEOMETRY = Column("geometry", "string", "A polygon or multipolygon as WKT or GeoJSON, longitude first")
+_SHAPE = Rule(
+    "upper(geometry) LIKE '%POLYGON%' AND right(geometry, 1) IN (')', '}')",
+    "must be a whole polygon (a spreadsheet cuts a cell at 32,767 characters)",
+)
+_GEOMETRY = Column("geometry", "string", "A polygon or multipolygon as WKT or GeoJSON, longitude first", rule=_SHAPE)
 
 TRANSACTIONS = Table(
     "transactions",
@@ -236,3 +240,16 @@ MARKDOWNS = Table(
 )
 
 INPUTS = {table.name: table for table in globals().copy().values() if isinstance(table, Table)}
+
+REJECTED_ROWS = Table(
+    "rejected_rows",
+    "Bad rows that an ingest with --bad-rows reject set aside. A file's next ingest replaces its rows here",
+    Column("table_name", "string", "The input table that the row was meant for", key=True),
+    Column("file", "string", "The row's file", key=True),
+    Column("place", "bigint", "Its line, row or feature there, from 1; empty in a table without order", optional=True),
+    Column("column_name", "string", "The first column at fault; empty where it is the row as a whole", optional=True),
+    Column("cause", "string", "What that column must be"),
+    Column("value", "string", "What it held", optional=True),
+    Column("cells", "string", "The whole row under the file's own names, as JSON"),
+    repeats=True,
+)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from typing import TYPE_CHECKING
 
 from endcap.errors import EndcapError
@@ -16,8 +17,13 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
 
+    from endcap.lake.merging import Changes
+
 OWNER = "endcap.table"
 """The table property that marks a table as Endcap's own. No other table is ever changed."""
+
+ROWS_PER_FILE = 2_000_000
+"""Small enough that a run can skip a table's old days, and that a correction rewrites little."""
 
 _CONFLICTS = ("Concurrent", "ProtocolChanged", "MetadataChanged", "ALREADY_EXISTS", "NON_EMPTY_LOCATION")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING", "DOES_NOT_EXIST")
@@ -88,19 +94,57 @@ class Warehouse:
 
     def write(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = (), replace: bool = False) -> None:
         """Append the rows, or replace all rows, in one commit. The table is created or gains columns as needed."""
-        identifier, rows = self.location.identifier(table.name), table.select(frame)
+        rows = table.select(frame)
 
         def commit(stored: Stored | None) -> None:
-            if stored:
-                writer = rows.write.format("delta").option("mergeSchema", "true")
-                writer.mode("overwrite" if replace else "append").partitionBy(*partitions).saveAsTable(identifier)
+            if not stored:
+                self._create(table, rows, partitions)
                 return
-            creator = rows.writeTo(identifier).using("delta").tableProperty("comment", table.comment)
-            for key, value in properties(table).items():
-                creator = creator.tableProperty(key, value)
-            (creator.partitionedBy(*map(rows.__getitem__, partitions)) if partitions else creator).create()
+            writer = rows.write.format("delta").options(mergeSchema="true", maxRecordsPerFile=ROWS_PER_FILE)
+            writer = writer.mode("overwrite" if replace else "append").partitionBy(*partitions)
+            writer.saveAsTable(self.location.identifier(table.name))
 
         self.change(table.name, commit)
+
+    def merge(
+        self, table: Table, frame: DataFrame, days: tuple[date, date] | None = None, keep: Sequence[str] = ()
+    ) -> Changes | None:
+        """Add the rows, each key's in place of its stored ones, in one commit, or in none if nothing changes.
+
+        `days` are the rows' first and last, and `keep` names columns whose stored values stay. Only the days that
+        change are written again. Returns what changed, or nothing for a new table.
+        """
+        from endcap.lake import merging
+
+        found: Changes | None = None
+
+        def commit(stored: Stored | None) -> None:
+            nonlocal found
+            rows = table.select(frame)
+            if not stored:
+                self._create(table, merging.in_order(table, rows))
+                return
+            held = table.select(self.read(table.name))
+            if days and table.timeline in table.key:
+                held = held.where(merging.between(table, *days))
+            rows = merging.completed(table, held, rows, keep) if keep else rows
+            found = merging.changes(table, held, rows)
+            if found.added or found.replaced:
+                # The write reads these days itself, so Delta notices another writer who gets to them first.
+                touched = merging.on_days(table, found.days)
+                rows = merging.in_order(table, merging.merged(table, held.where(touched), rows.where(touched)))
+                writer = rows.write.format("delta").options(replaceWhere=touched, maxRecordsPerFile=ROWS_PER_FILE)
+                writer.mode("overwrite").saveAsTable(self.location.identifier(table.name))
+
+        self.change(table.name, commit)
+        return found
+
+    def _create(self, table: Table, rows: DataFrame, partitions: Sequence[str] = ()) -> None:
+        creator = rows.writeTo(self.location.identifier(table.name)).using("delta")
+        for key, value in {"comment": table.comment, **properties(table)}.items():
+            creator = creator.tableProperty(key, value)
+        creator = creator.option("maxRecordsPerFile", ROWS_PER_FILE)
+        (creator.partitionedBy(*map(rows.__getitem__, partitions)) if partitions else creator).create()
 
     def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
         """Append rows that the driver holds."""

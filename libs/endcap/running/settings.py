@@ -1,7 +1,7 @@
 """The settings that all jobs share."""
 
 from datetime import date, timedelta
-from typing import Self
+from typing import Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -50,13 +50,17 @@ class InputSource(Section):
     """Its name in the catalog, or the path of a Delta table. By default, the warehouse's table of the input's name."""
     columns: dict[str, str] = {}
     """Endcap's column names, each with the table's own."""
-    time_zone: str = "UTC"
-    """The stores' time zone, which gives a TIMESTAMP column its calendar day."""
+    time_zone: str | None = None
+    """The stores' time zone. A TIMESTAMP column, which is in UTC, needs it to get its calendar day."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark of numbers that are kept as text, where their values do not prove it."""
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year in dates that are kept as text, where their values do not prove it."""
 
     @field_validator("time_zone")
     @classmethod
-    def _known(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in available_timezones():
+    def _known(cls, zone: str | None) -> str | None:
+        if zone not in (None, "UTC") and zone not in available_timezones():
             raise ValueError("must be the name of a time zone, such as Europe/Paris")
         return zone
 

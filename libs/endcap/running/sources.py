@@ -10,10 +10,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.lake import conform
+from endcap.lake.checks import check
+from endcap.lake.conform import conformed
 from endcap.lake.contract import Table
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
 from endcap.lake.location import quoted
+from endcap.lake.raw import Hints, Raw
 from endcap.lake.warehouse import Warehouse, delta_version, read_table
 from endcap.running.settings import InputSource, Period
 
@@ -36,6 +38,7 @@ class Sources:
             found = pool.map(lambda name: (name, self._find(name, named.get(name))), sorted(names))
         self._found = {name: source for name, source in found if source}
         self._checked: set[tuple[str, date | None]] = set()
+        self._conformed: dict[str, DataFrame] = {}
 
     @property
     def versions(self) -> dict[str, int | None]:
@@ -53,7 +56,7 @@ class Sources:
             frame = frame.where(_between(table, first, as_of) | F.col(table.day).isNull())
         found = self._found[table.name]
         if found.foreign and (table.name, first) not in self._checked:
-            conform.check(frame, table, found.identifier)
+            check(frame, table, found.identifier)
             self._checked.add((table.name, first))
         for period in leave_out if table.day else ():
             frame = frame.where(~_between(table, period.first, period.last))
@@ -82,9 +85,12 @@ class Sources:
     def _whole(self, table: Table) -> DataFrame:
         found = self._found[table.name]
         frame = read_table(self._warehouse.spark, found.identifier, found.version)
-        if found.foreign:
-            return conform.conformed(frame, table, found.foreign.columns, found.foreign.time_zone, found.identifier)
-        return table.select(frame)
+        if not found.foreign:
+            return table.select(frame)
+        if table.name not in self._conformed:  # Numbers and dates that are kept as text cost a pass.
+            hints = Hints(**found.foreign.model_dump(exclude={"table"}), setting=f"inputs.{table.name}")
+            self._conformed[table.name] = conformed(Raw.of(frame, found.identifier), table, hints).rows
+        return self._conformed[table.name]
 
     def _find(self, name: str, source: InputSource | None) -> _Found | None:
         if not (source and source.table):

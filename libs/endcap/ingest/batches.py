@@ -1,0 +1,119 @@
+"""All that is given for one table: read, typed and checked, but not yet stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import reduce
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
+from endcap.ingest import delimited, documents, parquet, wide, workbooks
+from endcap.ingest.files import File
+from endcap.ingest.options import Options
+from endcap.lake import checks
+from endcap.lake.conform import CELLS, FAULT, Conformed, conformed
+from endcap.lake.contract import Table
+from endcap.lake.inputs import REJECTED_ROWS
+from endcap.lake.raw import FILE, PLACE, Raw
+
+Source = File | DataFrame | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    parts: dict[str, Conformed]
+    """By origin. Files of one layout are one part."""
+    files: list[str]
+    """Under the names that rejected_rows gives them."""
+    rows: DataFrame
+    """Without a fault, and of each key only the last file's."""
+    count: int
+    """The good rows of all files."""
+    days: tuple[date, date] | None
+    findings: list[checks.Finding]
+    rejected: DataFrame | None
+
+    @property
+    def absent(self) -> list[str]:
+        """The columns that no file has."""
+        return [name for name in self.table.names if not any(name in part.sources for part in self.parts.values())]
+
+
+def prepared(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Batch:
+    """Raises for whatever should stop the ingest."""
+    given = list(_read(spark, table, sources, options))
+    spread = [wide.is_wide(raw, table, options.hints(table)) for raw in given]
+    raws = [
+        wide.lengthened(raw, table, options) if is_wide else raw for raw, is_wide in zip(given, spread, strict=True)
+    ]
+    parts = [conformed(raw, table, options.hints(table)) for raw in raws]
+    rows = reduce(lambda one, other: one.unionByName(other), (part.rows for part in parts))
+    survey, findings, rejected = checks.survey(rows, table), [], None
+    files = [source.address if isinstance(source, File) else _frame_name(n) for n, source in enumerate(sources)]
+    if survey.suspect:
+        rows = checks.with_repeats(rows, table)
+        places = {number: f"{origin} {raw.unit}" for raw in raws for number, origin in raw.origins.items()}
+        findings = checks.findings(rows, table, places)
+        rows, rejected = rows.where(F.col(FAULT).isNull()), _rejected(rows, table, files) if findings else None
+    count = survey.rows - sum(finding.rows for finding in findings)
+    hopeless = not count or any(finding.stops for finding in findings)
+    if findings and (hopeless or options.bad_rows == "stop"):
+        cures = [wide.advice(table)] * any(spread) + ["Correct them, or give --bad-rows reject."] * (not hopeless)
+        raise EndcapError("\n".join([f"{table.name} has {checks.described(findings)}", *cures]))
+    if options.mode == "replace" and not count:
+        raise EndcapError(f"{raws[0].origin} has no rows, and would wipe {table.name}.")
+    if len(sources) > 1:
+        last = F.max(FILE).over(Window.partitionBy(*checks.key_of(table)))
+        rows = rows.withColumn("_last", last).where(F.col(FILE) == F.col("_last"))
+    by_origin = {raw.origin: part for raw, part in zip(raws, parts, strict=True)}
+    return Batch(table, by_origin, files, table.select(rows), count, survey.days, findings, rejected)
+
+
+def _read(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
+    hints = options.hints(table)
+    files: dict[str, dict[int, File]] = defaultdict(dict)
+    for number, source in enumerate(sources):
+        if isinstance(source, File):
+            files[source.format][number] = source
+        else:
+            frame = _from_pandas(spark, source) if isinstance(source, pd.DataFrame) else source
+            yield Raw.of(frame, _frame_name(number), number)
+    yield from delimited.read(spark, files["text"], table, options)
+    yield from parquet.read(spark, files["parquet"], hints.time_zone)
+    if files["json lines"]:
+        yield documents.json_lines(spark, files["json lines"])
+    for number, file in files["json"].items():
+        yield documents.geojson(spark, number, file, table, hints)
+    for number, file in files["workbook"].items():
+        yield workbooks.read(spark, number, file, table, options)
+    for number, file in files["delta"].items():
+        yield Raw.of(spark.read.format("delta").load(file.uri), file.label, number)
+
+
+def _frame_name(number: int) -> str:
+    return f"frame {number + 1}"
+
+
+def _from_pandas(spark: SparkSession, frame: pd.DataFrame) -> DataFrame:
+    """Through Arrow, with a schema that keeps a time without a zone as the clock showed it."""
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    rows = pa.Table.from_pandas(frame, preserve_index=False)
+    return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True))
+
+
+def _rejected(rows: DataFrame, table: Table, files: Sequence[str]) -> DataFrame:
+    values = (
+        F.lit(table.name),
+        F.get(F.array(*map(F.lit, files)), F.col(FILE)),
+        F.col(PLACE),
+        *(F.col(FAULT)[part] for part in ("column", "cause", "value")),
+        F.col(CELLS),
+    )
+    return rows.where(F.col(FAULT).isNotNull()).select(*values).toDF(*REJECTED_ROWS.names)

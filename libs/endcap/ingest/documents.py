@@ -1,0 +1,86 @@
+"""JSON Lines, and GeoJSON. Every value is read as text, so that the id 007 stays 007 beside the id 8."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
+from endcap.ingest import grids
+from endcap.ingest.files import File, reading
+from endcap.ingest.places import numbered
+from endcap.lake.contract import Table
+from endcap.lake.location import quoted
+from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, bare, cell, positions
+
+MOST_BYTES = 200 * 2**20
+"""A JSON document is parsed whole, on the driver."""
+
+_UNPARSED = "_corrupt_record"
+
+
+def json_lines(spark: SparkSession, files: Mapping[int, File]) -> Raw:
+    origins = {number: file.label for number, file in files.items()}
+    paths = [file.pattern for file in files.values()]
+    frame = spark.read.json(paths, primitivesAsString=True, columnNameOfCorruptRecord=_UNPARSED)
+    names = frame.columns
+    header = [name for name in names if name != _UNPARSED]
+    if not header:
+        raise EndcapError(f"{origins[min(origins)]} has no line that is one JSON object, in UTF-8, as JSON Lines has.")
+    unparsed = F.col(_UNPARSED).isNotNull() if _UNPARSED in names else F.lit(False)
+    cells = [F.col(quoted(name)).alias(cell(at)) for at, name in enumerate(header)]
+    flaw = F.when(unparsed, "must be one whole JSON object, in UTF-8").alias(FLAW)
+    return Raw(numbered(frame, files).select(*cells, FILE, PLACE, flaw), header, origins, written=True)
+
+
+def geojson(spark: SparkSession, number: int, file: File, table: Table, hints: Hints) -> Raw:
+    """A row per feature, with its properties as columns. A plain list of objects is read alike."""
+    document = _parsed(file)
+    features = document.get("features", [document]) if isinstance(document, dict) else document
+    if not (isinstance(features, list) and features and all(isinstance(feature, dict) for feature in features)):
+        raise EndcapError(f"{file.label} holds no features. Export it as a GeoJSON FeatureCollection.")
+    system = json.dumps(document.get("crs") or "CRS84") if isinstance(document, dict) else "CRS84"
+    if not any(name in system for name in ("CRS84", "4326", "4269", "4258")):  # NAD83 and ETRS89 lie within metres.
+        raise EndcapError(f"{file.label} is not in degrees, but in {system[:120]}. Export it in WGS 84 (EPSG:4326).")
+    records = [_record(feature, table) for feature in features]
+    header = list(dict.fromkeys(name for record in records for name in record))
+    rows = [(place, [_text(record.get(name)) for name in header]) for place, record in enumerate(records, 1)]
+    if "id" in header and table.key[0] not in positions(header, table, hints) and table.key[0] not in hints.columns:
+        header[header.index("id")] = table.key[0]
+    frame = grids.uploaded(spark, len(header), {number: rows})
+    return Raw(frame, header, {number: file.label}, unit="feature", written=True)
+
+
+def _parsed(file: File) -> Any:
+    with reading(file, "JSON"), file.open() as stream:
+        content = stream.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise EndcapError(f"{file.label} is above {MOST_BYTES >> 20} MB. Split it, or simplify its polygons.")
+        try:
+            return json.loads(content)
+        except json.JSONDecodeError as error:
+            cure = " If it has one object a line, name it .jsonl." * error.msg.startswith("Extra data")
+            raise EndcapError(f"{file.label} is not valid JSON at line {error.lineno}: {error.msg}.{cure}") from None
+
+
+def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
+    if feature.get("type") != "Feature":
+        return feature
+    record = {name: feature[name] for name in ("id",) if name in feature} | dict(feature.get("properties") or {})
+    geometry = feature.get("geometry") or {}
+    if "geometry" in table.names:
+        return record | {"geometry": geometry or None}
+    if "lat" not in table.names or not geometry:
+        return record
+    # Another shape goes on as its name, which is reported as no number.
+    point = geometry.get("coordinates") or () if geometry.get("type") == "Point" else [geometry.get("type")] * 2
+    others = {name: value for name, value in record.items() if bare(name) not in ("lat", "lon")}
+    return others | dict(zip(("lon", "lat"), point, strict=False))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # GIS tools keep ids as reals.
+        value = int(value)
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
