@@ -1,0 +1,98 @@
+"""The tables that the shelf state job writes."""
+
+from endcap.lake.contract import Column, Table
+
+# In the order of the findings that point to them.
+MEANINGS = {
+    "healthy": "nothing is wrong",
+    "shelf_oos": "the shelf is bare for no other reason, phantom stock included",
+    "backroom": "the shelf is bare, with stock in the back",
+    "not_carried": "the product was taken out in a reset, or its assortment has ended",
+    "not_orderable": "the shelf is bare and the store cannot order",
+    "dc_oos": "the shelf is bare and the warehouse is out",
+    "display_not_built": "the product is on the shelf, but a planned display is missing",
+    "demand_drop": "the product is on the shelf, selling far less than usual",
+}
+STATES = tuple(MEANINGS)
+
+_SERIES = (Column("store_id", "string", "The store", key=True), Column("product_id", "string", "The product", key=True))
+_DAY = (
+    *_SERIES,
+    Column("date", "date", "The day", key=True),
+    Column("state", "string", "The likeliest state"),
+    *(Column(f"p_{state}", "double", f"The chance that {meaning}") for state, meaning in MEANINGS.items()),
+    Column("p_empty", "double", "The chance that there was nothing to sell all day: the five bare states summed"),
+    Column("entropy_bits", "double", "The doubt about the state, from 0 (certain) to 3 bits"),
+    Column("lost_units", "double", "Units expected to have been lost that day to a bare shelf or a missing display"),
+    Column("expected_units", "double", "Units that a healthy shelf would have sold; 0 on a day without sales data"),
+    Column("units", "double", "Units sold, net of returns"),
+)
+
+SHELF_STATES = Table("shelf_states", "The chance of each state of each shelf, on the run's day", *_DAY)
+SHELF_HISTORY = Table(
+    "shelf_history",
+    "Spells of trouble over the whole window: runs of days with one likeliest state. No day is in two spells",
+    *_SERIES,
+    Column("state", "string", "The likeliest state on each day of the spell"),
+    Column("first_day", "date", "The spell's first day", key=True),
+    Column("last_day", "date", "Its last day; the run's day if it goes on"),
+    Column("days", "int", "Its length in calendar days"),
+    Column("probability", "double", "The state's mean chance over the spell"),
+    Column("lost_units", "double", "Units expected to have been lost in the spell"),
+    Column("lost_value", "double", "Their sales value at the series' mean price; empty without prices"),
+)
+SHELF_ACTIONS = Table(
+    "shelf_actions",
+    "Each store's work list for the run's day",
+    *_SERIES,
+    Column("rank", "int", "The place in the store's list, by value_at_stake and then units_at_stake", optional=True),
+    Column("state", "string", "The likeliest cause"),
+    Column("probability", "double", "The chance of that cause"),
+    Column("p_trouble", "double", "The chance of any state but healthy"),
+    Column("since", "date", "The day on which the trouble probably began"),
+    Column("evidence", "string", "What points to trouble, in words"),
+    Column("action", "string", "What to do"),
+    Column("owner", "string", "Who does it"),
+    Column("units_at_stake", "double", "Units that seven more days like this are expected to cost"),
+    Column("value_at_stake", "double", "Their sales value; empty without prices"),
+    Column("lost_units", "double", "Units expected to have been lost since the trouble began"),
+    Column("lost_value", "double", "Their sales value; empty without prices"),
+    Column("visit_bits", "double", "The doubt that one report is expected to remove, in bits"),
+    Column("visit_value", "double", "visit_bits times a usual week's sales value, or its units without prices"),
+    Column("visit_rank", "int", "The place in the store's list by visit_value: where to look first", optional=True),
+)
+SHELF_TIMELINES = Table(
+    "shelf_timelines",
+    "The daily history behind the chain's top actions",
+    *_DAY,
+    Column("on_hand", "double", "Book stock at close; empty where unknown"),
+    Column("reports", "string", "The day's reports as 'source: finding', joined by '; '; empty without any"),
+)
+SHELF_SOURCES = Table(
+    "shelf_sources",
+    "What was learned about each source of reports and each state, beside the prior",
+    Column("kind", "string", "source or state", key=True),
+    Column("name", "string", "The source or the state", key=True),
+    Column(
+        "measure",
+        "string",
+        "Of a source: reliability (the share of its reports that were right), or a finding for that share among "
+        "reports of it. Of a state: per_year (spells per series), days (their mean length) or share (of displays)",
+        key=True,
+    ),
+    Column("prior", "double", "The setting that learning started from; empty where there is none"),
+    Column("learned", "double", "The value in the learning sample"),
+    Column("observations", "double", "The reports, spells or display days behind it"),
+)
+SHELF_REPORT_VALUE = Table(
+    "shelf_report_value",
+    "What more reports, or better ones, would tell about windows of days that end in doubt. Simulated from the model",
+    Column("coverage", "double", "The daily chance that a series gets a report", key=True),
+    Column("reliability", "double", "The chance that a report names the true state", key=True),
+    Column("windows", "int", "The ambiguous windows simulated"),
+    Column("bits_before", "double", "The mean entropy on a window's last day, with the evidence that there is"),
+    Column("bits_removed", "double", "The mean entropy that the added reports remove"),
+    Column("bits_per_report", "double", "bits_removed for each report filed in a window"),
+)
+
+OUTPUTS = (SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, SHELF_SOURCES, SHELF_REPORT_VALUE)

@@ -1,0 +1,74 @@
+"""The posterior for a single series, to ask "what if the store says ...". It needs no Spark and no warehouse."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from endcap.errors import EndcapError
+from endcap.lake.inputs import FINDINGS
+from endcap.shelf_state.diagnosis import Diagnosis
+from endcap.shelf_state.facts import NOT_YET, Facts, Kind
+from endcap.shelf_state.model import Model, Observed
+from endcap.shelf_state.priors import Priors
+from endcap.shelf_state.shelves import Shelves
+from endcap.shelf_state.store_calendar import Calendar
+
+MOST_DAYS = 7300
+
+
+class Report(NamedTuple):
+    finding: str
+    source: str = "store"
+    day: int = -1
+    """A position in the series: 0 is its first day and -1 its last."""
+
+
+def posterior(
+    units: Sequence[float],
+    reports: Iterable[Report] = (),
+    *,
+    on_hand: Sequence[float] = (),
+    priors: Priors | None = None,
+) -> pd.DataFrame:
+    """The columns of `shelf_states` for each day from the product's first sign, indexed by position.
+
+    `units` has the sales of consecutive days, with NaN where the store was closed or sent nothing. `on_hand` has the
+    book stock at the close of the same days, with NaN where it is unknown. Nothing is learned: `priors` are used as is.
+    """
+    sales, book, filed = np.asarray(units, float), np.asarray(on_hand, float), list(reports)
+    _check(sales, book, filed)
+    sources = sorted({report.source for report in filed})
+    facts = [_facts([], [])] * len(Kind)
+    facts[Kind.DAILY_SALES] = _facts(range(len(sales)), np.nan_to_num(sales))
+    facts[Kind.INVENTORY] = _facts(range(len(book)), book)
+    facts[Kind.SHELF_REPORTS] = _facts(
+        [report.day % len(sales) for report in filed], [FINDINGS.index(report.finding) for report in filed]
+    )._replace(extra=np.array([sources.index(report.source) for report in filed]))
+
+    traffic, name, priors = np.isfinite(sales)[None].astype(np.float32), np.array([""], object), priors or Priors()
+    calendar = Calendar(np.datetime64(0, "D"), name, np.zeros(1, int), traffic, traffic < 0, np.ones(1, np.float32))
+    observed = Observed(Shelves(calendar, name, facts), priors)
+    days = Diagnosis(Model.believed(priors, sources), observed).latest_days(len(sales))
+    days.index = pd.RangeIndex(len(sales) - len(days), len(sales), name="day")
+    return days.drop(columns=["store_id", "product_id", "date"])
+
+
+def _facts(days: Sequence[int], amounts: Sequence[float] | np.ndarray) -> Facts:
+    day, zero = np.array(days, np.int16), np.zeros(len(days), int)
+    return Facts(zero, zero, day, np.full_like(day, NOT_YET), np.array(amounts, np.float32), zero.astype(np.float32))
+
+
+def _check(sales: np.ndarray, book: np.ndarray, reports: list[Report]) -> None:
+    if sales.ndim != 1 or not 0 < len(sales) <= MOST_DAYS or np.isinf(sales).any():
+        raise EndcapError(f"units must be a list of 1 to {MOST_DAYS:,} daily sales, with NaN for a day without data.")
+    if book.size and book.shape != sales.shape:
+        raise EndcapError(f"on_hand has {book.size} days and units has {len(sales)}. Put NaN where stock is unknown.")
+    if not ((sales > 0).any() or (book > 0).any()):
+        raise EndcapError("The series has neither a sale nor stock, so it has no state. Give more of its history.")
+    for report in reports:
+        if report.finding not in FINDINGS:
+            raise EndcapError(f"{report.finding!r} is no finding. These are: {', '.join(FINDINGS)}.")
+        if not -len(sales) <= report.day < len(sales):
+            raise EndcapError(f"A report's day, {report.day}, lies outside the series' {len(sales)} days.")
