@@ -1,12 +1,15 @@
 """One Spark session for all tests: a local one, or the Connect server that SPARK_REMOTE names."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import endcap
 from endcap.lake.session import SparkSettings, find_or_start
+from tests.warehouses import fill
 
 # Workers unpickle the tests' own fit functions by name.
 os.environ["PYTHONPATH"] = os.pathsep.join(
@@ -28,3 +31,28 @@ def spark():
     session = find_or_start(SparkSettings(cores=2, conf=QUICK))
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def small_retailer():
+    """The demo's retailer, with the simulations' truth, at about the least size on which all jobs and links work."""
+    from endcap.demo.retailer import Retailer
+
+    sizes = {"shoppers": 60, "products": 150, "stores": 48, "staples": 5, "slow_sellers": 12, "units": 5000}
+    return Retailer(**sizes, shelf_days=120, media_days=400, land_degrees=1.0)
+
+
+@pytest.fixture(scope="session")
+def retailer_inputs(small_retailer, tmp_path_factory):
+    """A warehouse with that retailer's inputs alone. Copy it before running a job."""
+    from endcap.demo.retailer import TABLES
+
+    return fill(tmp_path_factory.mktemp("retailer_inputs"), {name: small_retailer.table(name) for name in TABLES})
+
+
+@pytest.fixture(scope="session")
+def retailer(spark, retailer_inputs, tmp_path_factory):
+    """A warehouse in which all five jobs have answered for that retailer. Copy it before changing it."""
+    path = shutil.copytree(retailer_inputs, tmp_path_factory.mktemp("retailer"), dirs_exist_ok=True)
+    endcap.run("all", warehouse=path, settings={"tracking.enabled": False}, spark=spark)
+    return path

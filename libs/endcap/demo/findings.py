@@ -1,0 +1,79 @@
+"""What the demo shows beyond the jobs' own findings: a list, its accuracy, and what shelf state did for the others."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from endcap import terminal
+from endcap.demo import baskets, geography
+from endcap.demo.retailer import Retailer
+from endcap.verbs import show
+
+_SHOWN_RANKS = 10
+
+
+def _shopping_list(warehouse: Path, retailer: Retailer) -> None:
+    lists, later = show("shopping_lists", limit=None, warehouse=warehouse), retailer.panel.truth["baskets"]
+    _print_list(lists[lists["rank"] <= _SHOWN_RANKS], later, _names(retailer))
+    # The shoppers never met the simulated shelves, so a list is scored on what it named before a product gave way.
+    foretold = lists.assign(product_id=lists.replaces_product_id.combine_first(lists.product_id))
+    baseline = baskets.most_frequent(retailer.table("transactions"))
+    ours, theirs = (baskets.accuracy(one, later)["r_precision_10"] for one in (foretold, baseline))
+    terminal.say(
+        f"On the first baskets of {later.shopper_id.nunique():,} shoppers after {retailer.as_of}, which Endcap never "
+        f"saw, r-precision@10 is {ours:.1%}, against {theirs:.1%} for their most frequent products."
+    )
+
+
+def _print_list(lists: pd.DataFrame, later: pd.DataFrame, names: pd.Series) -> None:
+    """A shopper who came back and, if possible, would have met a bare shelf. Hits play no part in the choice."""
+    rows = lists.assign(came_back=lists.shopper_id.isin(later.shopper_id), replaced=lists.replaces_product_id.notna())
+    shoppers = rows.groupby("shopper_id").agg({"came_back": "any", "replaced": "any", "probability": "sum"})
+    shopper = shoppers.sort_values(list(shoppers), kind="stable").index[-1]
+    rows, bought = rows[rows.shopper_id == shopper].sort_values("rank"), later[later.shopper_id == shopper].product_id
+    gave_way = rows.replaces_product_id.map(lambda product: f"For {names.get(product)} (simulated bare shelf)")
+    shown = {
+        "rank": rows["rank"],
+        "product": rows.product_id.map(names).fillna(rows.product_id),
+        "chance": rows.probability.map("{:.0%}".format),
+        "bought": rows.product_id.isin(bought).map({True: "yes", False: ""}),
+        "why": rows.reason.mask(rows.replaced, gave_way),
+    }
+    terminal.say(f"The next list of shopper {shopper}, at store {rows.store_id.iloc[0]}:")
+    terminal.grid(list(shown), zip(*shown.values(), strict=True))
+
+
+def _geo_potential(warehouse: Path, retailer: Retailer) -> None:
+    sites, gaps = (show(name, limit=None, warehouse=warehouse) for name in ("geo_opportunities", "geo_store_gaps"))
+    names = _names(retailer)
+    for site in sites[sites.region_id == geography.NORTH].nlargest(1, "weekly_sales_per_store").itertuples():
+        terminal.say(
+            f"{site.region_id} has no store. One at {site.lat:.2f}, {site.lon:.2f} would sell "
+            f"{site.weekly_sales_per_store:,.0f} a week of {names.get(site.item_id, site.item_id)}."
+        )
+    for gap in gaps[gaps.weekly_lost_sales > 0].nlargest(1, "weekly_lost_sales").itertuples():
+        terminal.say(
+            f"Lost sales count as demand: store {gap.store_id} sells {gap.weekly_sales:,.0f} a week of "
+            f"{names.get(gap.item_id, gap.item_id)}, and loses {gap.weekly_lost_sales:,.0f} on its simulated shelf."
+        )
+
+
+def _sell_through(warehouse: Path, retailer: Retailer) -> None:
+    units = show("sell_through", limit=None, warehouse=warehouse)
+    if excused := (units.days_not_counted > 0).sum():
+        terminal.say(
+            f"{excused:,} units sat out days on which the simulated shelf was bare, and these do not count against "
+            f"them. {(units.action == 'send to shelf').sum():,} in the backroom go to the shelf, not into a markdown."
+        )
+
+
+def _names(retailer: Retailer) -> pd.Series:
+    return retailer.table("products").set_index("product_id")["name"]
+
+
+FINDINGS: dict[str, Callable[[Path, Retailer], None]] = {
+    "shopping_list": _shopping_list,
+    "geo_potential": _geo_potential,
+    "sell_through": _sell_through,
+}

@@ -1,0 +1,176 @@
+"""One retailer: The Complete Journey's baskets, and simulations of all else for its stores and products.
+
+The baskets are those of a panel of households. The simulated `daily_sales` stand for all of a store's customers, for a
+short range of products, so the two do not add up to each other.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from endcap.demo import baskets, geography, media, shelves, stock
+from endcap.demo.case import Case, labels
+
+STAPLE_DEPARTMENTS = ("GROCERY", "PRODUCE")
+SLOW_CATEGORIES = ("KITCHEN GADGETS", "TOYS AND GAMES", "COOKWARE & BAKEWARE", "CANDLES/ACCESSORIES")
+EASTERN_NEGLECT = 4.0
+"""How much more often the eastern stores let a shelf down, so that their sales understate their area."""
+
+_SOURCES = {
+    "panel": ("transactions", "products"),
+    "shelves": ("daily_sales", "inventory", "orders", "promotions", "shelf_reports", "stores"),
+    "land": ("regions", "areas", "area_features", "places"),
+    "advertising": ("media_spend", "market_sales", "market_factors"),
+    "stock": ("stock_units", "markdowns"),
+}
+TABLES = {table: source for source, tables in _SOURCES.items() for table in tables}
+
+
+@dataclass(frozen=True)
+class Retailer:
+    """Each part is made when it is first asked for."""
+
+    seed: int = 0
+    shoppers: int | None = None
+    """Keep only so many of the panel's shoppers."""
+    products: int | None = None
+    """Keep only the baskets' lines of so many best sellers."""
+    stores: int = 100
+    """The largest stores get a site, shelves and stock."""
+    staples: int = 24
+    """The best sellers whose shelves are followed."""
+    slow_sellers: int = 64
+    """The products that are stocked as single units. The shelves of a quarter of them are followed too."""
+    units: int = 40_000
+    shelf_days: int = 270
+    media_days: int = 1096
+    land_degrees: float = 2.0
+
+    as_of = baskets.CUT
+
+    def table(self, name: str) -> pd.DataFrame:
+        return getattr(self, TABLES[name]).inputs[name]
+
+    @cached_property
+    def panel(self) -> Case:
+        if not (self.shoppers or self.products):
+            return self._whole_panel
+        lines, catalogue = self._whole_panel.inputs["transactions"], self._whole_panel.inputs["products"]
+        sellers = self._best_sellers.index[: self.products]
+        lines = lines[lines.store_id.isin(self._store_ids) & lines.product_id.isin(sellers)]
+        shoppers = _by_frequency(lines.shopper_id)[: self.shoppers]
+        truth = self._whole_panel.truth["baskets"]
+        inputs = {
+            "transactions": lines[lines.shopper_id.isin(shoppers)],
+            "products": catalogue[catalogue.product_id.isin([*sellers, *self._followed, *self._slow.index])],
+        }
+        later = truth[truth.shopper_id.isin(shoppers) & truth.product_id.isin(sellers)]
+        return Case(inputs, {"baskets": later}, self.as_of)
+
+    @cached_property
+    def land(self) -> geography.Land:
+        return geography.simulate(self.seed, self.stores, len(self._followed), self.land_degrees)
+
+    @cached_property
+    def shelves(self) -> Case:
+        briskness = np.where(self._followed.isin(self._slow.index), 1, 4)
+        case = shelves.simulate(
+            self.seed,
+            self.stores,
+            len(self._followed),
+            self.shelf_days,
+            faults=0.5,
+            last_day=self.as_of,
+            pull=self.land.pull * briskness,
+            neglect=np.where(self.land.region == geography.EAST, EASTERN_NEGLECT, 1),
+        )
+        case.inputs["stores"] = case.inputs["stores"].merge(self.land.inputs["stores"], on="store_id")
+        case = _renamed(case, store_id=_in_order("S", self._store_ids), product_id=_in_order("P", self._followed))
+        for table in (case.inputs["daily_sales"], case.truth["demand"]):
+            table["sales_value"] = (table.units * self._price(table.product_id)).round(2)
+        sites = case.inputs["stores"]
+        sites = sites.assign(name="Store " + sites.store_id + " (simulated site)", dc_id="simulated " + sites.dc_id)
+        others = pd.DataFrame({"store_id": np.setdiff1d(self.table("transactions").store_id.unique(), sites.store_id)})
+        case.inputs["stores"] = pd.concat([sites, others.assign(name="Store " + others.store_id)], ignore_index=True)
+        return case
+
+    @cached_property
+    def stock(self) -> Case:
+        states = self.shelves.truth["states"].state.to_numpy().reshape(self.shelf_days, self.stores, -1)
+        followed = np.isin(states[:, :, self.staples :], shelves.BARE)
+        bare = np.pad(followed, [(0, 0), (0, 0), (0, len(self._slow) - followed.shape[2])])
+        case = stock.simulate(
+            self.seed,
+            len(self._slow),
+            self.units,
+            len(SLOW_CATEGORIES),
+            self.stores,
+            last_day=self.as_of,
+            category=self._slow.category.map(SLOW_CATEGORIES.index).to_numpy(),
+            bare=bare,
+        )
+        case = _renamed(
+            case,
+            store_id=_in_order("S", self._store_ids),
+            product_id=_in_order("P", self._slow.index),
+            unit_id=_in_order("U", labels("simulated-", self.units)),
+        )
+        units = case.inputs["stock_units"]
+        units["list_price"] = self._price(units.product_id)
+        return case
+
+    @cached_property
+    def advertising(self) -> Case:
+        markets = [geography.WEST, geography.EAST]
+        case = media.simulate(self.seed, len(markets), self.media_days, last_day=self.as_of)
+        return _renamed(case, market=_in_order("M", np.array(markets, dtype=object)))
+
+    @cached_property
+    def _whole_panel(self) -> Case:
+        return baskets.cut(self.as_of)
+
+    @cached_property
+    def _store_ids(self) -> pd.Index:
+        return _by_frequency(self._whole_panel.inputs["transactions"].store_id)[: self.stores]
+
+    @cached_property
+    def _best_sellers(self) -> pd.DataFrame:
+        """The catalogue, best seller first, with the usual price."""
+        lines = self._whole_panel.inputs["transactions"].query("quantity > 0 and sales_value > 0")
+        catalogue = self._whole_panel.inputs["products"].set_index("product_id")
+        catalogue["price"] = (lines.sales_value / lines.quantity).groupby(lines.product_id).median().round(2)
+        order = _by_frequency(lines.product_id)
+        return catalogue.loc[order[order.isin(catalogue.index)]]
+
+    @cached_property
+    def _slow(self) -> pd.DataFrame:
+        """Each slow category's best sellers, taking the categories in turn."""
+        slow = self._best_sellers[self._best_sellers.category.isin(SLOW_CATEGORIES) & (self._best_sellers.price >= 4)]
+        return slow.iloc[np.argsort(slow.groupby("category").cumcount().to_numpy(), kind="stable")[: self.slow_sellers]]
+
+    @cached_property
+    def _followed(self) -> pd.Index:
+        staples = self._best_sellers.index[self._best_sellers.department.isin(STAPLE_DEPARTMENTS)]
+        return staples[: self.staples].append(self._slow.index[: self.slow_sellers // 4])
+
+    def _price(self, product_ids: pd.Series) -> pd.Series:
+        return product_ids.map(self._best_sellers.price)
+
+
+def _by_frequency(ids: pd.Series) -> pd.Index:
+    return ids.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+
+
+def _in_order(prefix: str, names: pd.Index | np.ndarray) -> pd.Series:
+    """The names that take the place of a simulator's ids."""
+    return pd.Series(np.asarray(names), labels(prefix, len(names)))
+
+
+def _renamed(case: Case, **names: pd.Series) -> Case:
+    def renamed(table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**{key: table[key].map(names[key]).astype(object) for key in names if key in table})
+
+    inputs, truth = ({name: renamed(table) for name, table in part.items()} for part in (case.inputs, case.truth))
+    return Case(inputs, truth, case.as_of)

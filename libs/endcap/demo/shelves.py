@@ -1,0 +1,242 @@
+"""A simulated chain whose shelves fail in seven ways, seen through tills, book stock, orders and noisy reports.
+
+The simulator moves units (delivery, pack-out, sale, shrink, count). A shelf's state is read off its stock, never drawn
+from a chain of states, so a cause upstream counts only once the shelf is bare.
+
+A series is one product in one store. Arrays are days by series. The order of the random draws defines a seed's case.
+"""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from endcap.demo.case import LAST_DAY, Case, labels
+from endcap.lake.inputs import FINDINGS
+
+STATES = (
+    "healthy",
+    "shelf_oos",
+    "backroom",
+    "not_carried",
+    "not_orderable",
+    "dc_oos",
+    "display_not_built",
+    "demand_drop",
+)
+"""In the order of the findings that point to them. The truth holds a state's position."""
+BARE = range(1, 6)
+
+_WEEKDAYS = np.array([0.85, 0.85, 0.9, 0.95, 1.1, 1.3, 1.05])
+
+
+@dataclass(frozen=True)
+class _Chain:
+    dates: pd.DatetimeIndex
+    stores: int
+    products: int
+
+    @property
+    def store(self) -> np.ndarray:
+        return np.arange(self.stores).repeat(self.products)
+
+    @property
+    def product(self) -> np.ndarray:
+        return np.tile(np.arange(self.products), self.stores)
+
+    @property
+    def dc(self) -> np.ndarray:
+        return self.store % max(self.stores // 20, 1)
+
+    def ids(self, series: np.ndarray) -> dict[str, pd.Categorical]:
+        return {
+            "store_id": pd.Categorical(labels("S", self.stores))[self.store[series]],
+            "product_id": pd.Categorical(labels("P", self.products))[self.product[series]],
+        }
+
+    def rows(self, where: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
+        day, series = np.nonzero(where)
+        columns = {name: value[day, series] for name, value in values.items()}
+        return pd.DataFrame({**self.ids(series), "date": self.dates.date[day], **columns})
+
+
+@dataclass(frozen=True)
+class _Offers:
+    promoted: np.ndarray
+    display: np.ndarray
+    unbuilt: np.ndarray
+    lift: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Faults:
+    dc_out: np.ndarray
+    blocked: np.ndarray
+    reset: np.ndarray
+    unpacked: np.ndarray
+    dropped: np.ndarray
+    shrink: np.ndarray | float
+    """The daily chance that stock vanishes."""
+
+
+def simulate(
+    seed: int = 0,
+    stores: int = 60,
+    products: int = 200,
+    days: int = 270,
+    rate: float = 0.7,
+    faults: float = 1.0,
+    coverage: float = 0.04,
+    reliability: float = 0.75,
+    lead: int = 3,
+    *,
+    last_day: date = LAST_DAY,
+    pull: np.ndarray | float = 1.0,
+    neglect: np.ndarray | float = 1.0,
+) -> Case:
+    """The truth is each day's `states`, and each series' whole `demand`, met or not.
+
+    rate: the median series' daily units. `pull` multiplies it, by store and product.
+    faults: scales every rate of failure. `neglect` scales those within a store further, by store.
+    coverage: the daily chance that a series gets a report, which is right with the chance `reliability`.
+    lead: the days from an order to its delivery.
+    """
+    rng = np.random.default_rng(seed)
+    chain = _Chain(pd.date_range(end=last_day, periods=days), stores, products)
+    mean = rate * rng.lognormal(0, 0.9, products)[chain.product] * rng.lognormal(0, 0.35, stores)[chain.store]
+    mean = mean * rng.lognormal(0, 0.3, len(mean)) * np.ravel(pull)
+    usual = _usual_demand(rng, chain, mean)
+    offers = _offers(rng, chain)
+    failing = _faults(rng, chain, faults, np.broadcast_to(neglect, stores)[chain.store])
+    expected = usual * offers.lift * np.where(failing.dropped, rng.uniform(0.05, 0.3, len(mean)), 1)
+    demand = rng.poisson(expected * rng.gamma(6, 1 / 6, expected.shape))
+    sold, on_hand, state, orders = _trade(rng, chain, mean, demand, offers, failing, lead)
+    reports = _reports(rng, chain, state, coverage, reliability)
+    price = rng.uniform(1, 9, products).round(2)[chain.product]
+
+    always, week_starts = np.ones(state.shape, bool), (np.arange(days) % 7 == 0)[:, None]
+    promotions = chain.rows(offers.promoted & week_starts, display=offers.display).rename(columns={"date": "starts_on"})
+    inputs = {
+        "daily_sales": chain.rows(sold > 0, units=sold, sales_value=sold * price),
+        "inventory": chain.rows(always, on_hand=on_hand),
+        "orders": orders,
+        "promotions": promotions.assign(ends_on=promotions.starts_on + timedelta(6)),
+        "shelf_reports": reports,
+        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[chain.dc[::products]]}),
+    }
+    wanted = pd.DataFrame({**chain.ids(np.arange(len(mean))), "units": demand.sum(axis=0)})
+    return Case(inputs, {"states": chain.rows(always, state=state), "demand": wanted}, last_day)
+
+
+def _usual_demand(rng: np.random.Generator, chain: _Chain, mean: np.ndarray) -> np.ndarray:
+    swing, phase = rng.uniform(0, 0.3, chain.products), rng.random(chain.products)
+    season = 1 + swing * np.sin(2 * np.pi * (chain.dates.day_of_year.to_numpy()[:, None] / 365 + phase))
+    traffic = _WEEKDAYS[chain.dates.day_of_week][:, None] * rng.lognormal(0, 0.08, (len(chain.dates), chain.stores))
+    return mean * season[:, chain.product] * traffic[:, chain.store]
+
+
+def _offers(rng: np.random.Generator, chain: _Chain) -> _Offers:
+    """Promotions last a week and reach all stores. Some stores plan a display, and a quarter of those never stand."""
+    week = np.arange(len(chain.dates)) // 7
+    promoted = (rng.random((week[-1] + 1, chain.products)) < 0.08)[:, chain.product]
+    display = promoted & (rng.random(promoted.shape) < 0.6)
+    unbuilt = display & (rng.random(promoted.shape) < 0.25)
+    display_lift = rng.uniform(1.8, 3, chain.products)[chain.product]
+    lift = np.where(promoted, 1.3, 1.0) * np.where(display & ~unbuilt, display_lift, 1.0)
+    return _Offers(promoted[week], display[week], unbuilt[week], lift[week])
+
+
+def _faults(rng: np.random.Generator, chain: _Chain, faults: float, neglect: np.ndarray) -> _Faults:
+    def spells(count: int, start: np.ndarray | float, length: float) -> np.ndarray:
+        """True inside spells that begin with the daily chance `start` and last about `length` days."""
+        left, inside = np.zeros(count), np.zeros((len(chain.dates), count), bool)
+        for today in inside:
+            begins = (left <= 0) & (rng.random(count) < start)
+            left = np.where(begins, np.ceil(rng.gamma(3, length / 3, count)), left - 1)
+            today[:] = left > 0
+        return inside
+
+    lane, series = chain.dc * chain.products + chain.product, len(neglect)
+    return _Faults(
+        dc_out=spells(lane.max() + 1, 0.003 * faults, 18)[:, lane],
+        blocked=spells(series, 0.001 * faults * neglect, 35),
+        reset=spells(series, 0.0005 * faults, 45),
+        unpacked=spells(series, 0.005 * faults * neglect, 9),
+        dropped=spells(series, 0.0008 * faults, 30),
+        shrink=0.002 * faults * neglect,
+    )
+
+
+def _trade(
+    rng: np.random.Generator,
+    chain: _Chain,
+    mean: np.ndarray,
+    demand: np.ndarray,
+    offers: _Offers,
+    faults: _Faults,
+    lead: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]:
+    """Play the days through: units sold, book stock, the true states, and the orders."""
+    days, series = demand.shape
+    pack, facing = rng.choice([6, 12], chain.products)[chain.product], np.ceil(3 * mean + 2)
+    shelf, back = facing.copy(), np.ceil(7 * mean)
+    book, days_reset = shelf + back, np.zeros(series)
+    due, ordered, ordered_on = np.full(series, -1), np.zeros(series), np.zeros(series, int)
+    sold, on_hand, state = (np.zeros(demand.shape, "int32") for _ in range(3))
+    calendar, orders = chain.dates.date, []
+
+    def record(at: np.ndarray, **delivery: object) -> None:
+        placed = {"ordered_on": calendar[ordered_on[at]], "ordered_units": ordered[at]}
+        orders.append(pd.DataFrame({**chain.ids(at), **placed, **delivery}))
+
+    for day in range(days):
+        reset, blocked, dc_out = faults.reset[day], faults.blocked[day], faults.dc_out[day]
+        at = np.flatnonzero(due == day)
+        received = np.where(dc_out[at], 0, ordered[at])
+        record(at, received_on=calendar[day], received_units=received)
+        back[at], book[at], due[at] = back[at] + received, book[at] + received, -1
+
+        shrunk = rng.random(series) < faults.shrink
+        shelf, back = np.select([reset, shrunk], [0, shelf // 2], shelf), np.where(reset | shrunk, 0, back)
+        room = facing * offers.lift[day] // 1 + demand[day] - shelf
+        packed_out = np.where(faults.unpacked[day], 0, np.clip(room, 0, back))
+        shelf, back = shelf + packed_out, back - packed_out
+
+        bare = shelf == 0
+        first_that_fits = {
+            "not_carried": reset,
+            "backroom": bare & (back > 0),
+            "not_orderable": bare & blocked,
+            "dc_oos": bare & dc_out,
+            "shelf_oos": bare,
+            "display_not_built": offers.unbuilt[day],
+            "demand_drop": faults.dropped[day],
+        }
+        state[day] = np.select(list(first_that_fits.values()), [STATES.index(name) for name in first_that_fits])
+        sold[day] = np.minimum(demand[day], shelf)
+        shelf, book = shelf - sold[day], book - sold[day]
+
+        days_reset = np.where(reset, days_reset + 1, 0)
+        counted = np.where(reset, days_reset == 12, rng.random(series) < 0.04)
+        on_hand[day] = book = np.where(counted, shelf + back, book)
+
+        planned = mean * np.where(offers.display[min(day + lead, days - 1)] | offers.display[day], 2.5, 1)
+        wants = (due < 0) & (book <= planned * (lead + 3) + 1) & ~blocked & ~reset
+        ordered = np.where(wants, np.ceil((planned * (lead + 9) + 2 - book) / pack) * pack, ordered)
+        ordered_on = np.where(wants, day, ordered_on)
+        due = np.where(wants, day + np.maximum(1, lead + rng.integers(-1, 2, series)), due)
+    record(np.flatnonzero(due >= 0))
+    return sold, on_hand, state, pd.concat(orders, ignore_index=True)
+
+
+def _reports(
+    rng: np.random.Generator, chain: _Chain, state: np.ndarray, coverage: float, reliability: float
+) -> pd.DataFrame:
+    """Half of the wrong reports see only a full or an empty shelf; the others name any other state."""
+    superficial = rng.random(state.shape) < 0.5
+    wrong = np.where(superficial, state != 1, (state + rng.integers(1, len(STATES), state.shape)) % len(STATES))
+    said = np.where(rng.random(state.shape) < reliability, state, wrong)
+    reports = chain.rows(rng.random(state.shape) < coverage, finding=said)
+    source = rng.choice(["merchandiser", "store", "warehouse"], len(reports), p=[0.7, 0.2, 0.1])
+    return reports.assign(finding=np.array(FINDINGS)[reports.finding], source=source)

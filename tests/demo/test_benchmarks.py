@@ -1,0 +1,52 @@
+"""The benchmark's own arithmetic, and each peer on a small case."""
+
+import json
+import sys
+
+import pandas as pd
+import pytest
+
+from benchmarks.cases import Loop, StoredCase
+from benchmarks.meter import Cost, measure
+from benchmarks.split import WRITING, split
+from benchmarks.yardsticks import yardstick
+
+
+def test_a_childs_memory_counts():
+    child = "import time; held = b'x' * 200 * 2**20; time.sleep(1)"
+    cost = measure([sys.executable, "-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"])
+    assert 200 < cost.memory < 300
+
+
+def test_a_failed_command_is_no_measurement():
+    with pytest.raises(SystemExit, match="out of order"):
+        measure([sys.executable, "-c", "raise SystemExit('out of' + ' order')"])
+
+
+def test_a_sample_is_scaled_and_says_so(monkeypatch):
+    monkeypatch.setattr("time.process_time", iter([0.0, 2.0]).__next__)
+    loop = Loop()
+    assert list(loop.over(range(10), "markets", most=2)) == [0, 1]
+    assert (loop.sampled, loop.more_cpu) == (True, 8)
+    assert "2 of 10 markets" in loop.note
+
+
+def test_the_parts_of_a_run_add_up():
+    times = {"started_at": pd.Timestamp(10, unit="s"), "finished_at": pd.Timestamp(24, unit="s")}
+    run = pd.Series({**times, "step_seconds": json.dumps({WRITING: 4})})
+    stages = pd.DataFrame([(11, 14, False), (13, 18, True), (21, 23, False)], columns=["start", "end", "fits"])
+    parts = {"start-up": 10, "Spark": 2, "driver": 3, "model": 5, "writing": 5}
+    assert split(Cost(started=0, wall=25), run, stages) == pytest.approx(parts, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("job", "figure", "low", "high"),
+    [("shelf_state", "empty_ap", 0.4, 1), ("sell_through", "p_mae", 0, 0.25), ("geo_potential", "spearman", 0.1, 1)],
+)
+def test_peers_do_better_than_chance(job, figure, low, high, tmp_path):
+    case, ruler = StoredCase(tmp_path), yardstick(job)
+    case.write(ruler.make(**ruler.SIZES["small"]))
+    for name, peer in ruler.PEERS.items():
+        loop = Loop()
+        answer = peer(case, loop)
+        assert low < ruler.figures(case, answer, loop.sampled)[figure] < high, name
