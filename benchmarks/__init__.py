@@ -1,0 +1,1 @@
+"""Each job beside its peers. `python -m benchmarks --help` lists the options."""

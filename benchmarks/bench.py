@@ -1,0 +1,105 @@
+"""Where the benchmark keeps its cases, and how it starts Endcap and the peers."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from benchmarks.cases import StoredCase
+from benchmarks.meter import Cost, measure
+from endcap import terminal
+from endcap.lake.session import delta_package
+from endcap.settings import Settings
+
+ROOT = Path(__file__).resolve().parent.parent
+INTERFACES = ("command", "python", "spark-submit")
+_PROGRAMS = Path(sys.executable).parent
+
+
+@dataclass(frozen=True)
+class Bench:
+    keep: Path
+    """Cases and their ingested warehouses, for reuse."""
+    scratch: Path
+    interface: str
+    cores: int
+    settings: Mapping[str, Any]
+
+    def new_folder(self) -> Path:
+        return Path(mkdtemp(dir=self.scratch))
+
+    def case(self, job: str, options: Mapping[str, Any]) -> StoredCase:
+        name = "-".join([job, *(f"{key}_{Path(str(value)).name}" for key, value in sorted(options.items()))])
+        case = StoredCase(self.keep / name)
+        if not case.exists():
+            with terminal.step("Make the case"):
+                self.apart(sys.executable, "make", job, str(case.folder), options)
+        return case
+
+    def ingest(self, case: StoredCase) -> Cost:
+        kept, unfinished = case.folder / "warehouse", case.folder / "ingesting"
+        for folder in (kept, unfinished):
+            shutil.rmtree(folder, ignore_errors=True)
+        cost = self.endcap("ingest", str(case.folder / "inputs"), warehouse=unfinished)
+        unfinished.rename(kept)
+        return cost
+
+    def warehouse(self, case: StoredCase) -> Path:
+        """A copy of the ingested case, so that no run finds another's tables or model."""
+        if not (case.folder / "warehouse").exists():
+            self.ingest(case)
+        return shutil.copytree(case.folder / "warehouse", self.new_folder() / "warehouse")
+
+    def endcap(self, verb: str, *arguments: str, events: Path | None = None, **options: object) -> Cost:
+        """Time one verb through the chosen interface, Spark's start included. Its event log goes to `events`."""
+        keywords = {key: str(value) for key, value in options.items()}
+        logging = {"enabled": "true", "dir": str(events), "compress": "false", "rolling.enabled": "false"}
+        settings = {f"spark.conf.spark.eventLog.{key}": value for key, value in logging.items()} if events else {}
+        settings |= {"spark.cores": self.cores, **self.settings}
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in keywords.items()]
+        flags += [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+        script = [
+            ROOT / "benchmarks/call.py",
+            verb,
+            json.dumps(arguments),
+            json.dumps(keywords | {"settings": settings}),
+        ]
+        if self.interface == "spark-submit":
+            words = [
+                *self._submit(settings),
+                *([ROOT / f"jobs/{arguments[0]}.py", *flags] if verb == "run" else script),
+            ]
+        elif self.interface == "python" or verb == "bare":
+            words = [sys.executable, *script]
+        else:
+            words = [_PROGRAMS / "endcap", verb, *arguments, *flags]
+        with terminal.step(f"Time {verb}"):
+            return measure(words, _environment())
+
+    def apart(self, python: Path | str, task: str, *arguments: Any) -> Cost:
+        """A peer's plain loop gets one thread, as each of Spark's workers does."""
+        own = {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'libs'}", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return measure([python, "-m", "benchmarks.apart", task, json.dumps(arguments)], _environment() | own)
+
+    def _submit(self, settings: Mapping[str, Any]) -> list[object]:
+        """spark-submit starts the JVM, so it must be told what Endcap would choose for one of its own."""
+        spark = Settings.load(None, settings).platform.spark
+        conf = {"spark.sql.shuffle.partitions": 2 * self.cores, "spark.databricks.delta.snapshotPartitions": 1}
+        return [
+            _PROGRAMS / "spark-submit",
+            f"--master=local[{self.cores}]",
+            f"--driver-memory={spark.memory}",
+            f"--packages={delta_package()}",
+            *(f"--conf={key}={value}" for key, value in {**conf, "spark.ui.enabled": "false", **spark.conf}.items()),
+        ]
+
+
+def _environment() -> dict[str, str]:
+    """Without a Connect server, whose work would go uncounted."""
+    inherited = {name: value for name, value in os.environ.items() if name != "SPARK_REMOTE"}
+    return inherited | {"PATH": f"{_PROGRAMS}{os.pathsep}{os.environ['PATH']}", "PYSPARK_PYTHON": sys.executable}

@@ -1,0 +1,20 @@
+"""A script for Python and spark-submit that calls one verb: call.py VERB ARGUMENTS KEYWORDS, the last two as JSON."""
+
+import json
+import sys
+from typing import Any
+
+import endcap
+
+
+def bare(warehouse: str, settings: dict[str, Any]) -> None:
+    """The least that any job costs: a Delta session, set up as Endcap's own, that writes one small table."""
+    from endcap.lake.session import find_or_start
+    from endcap.settings import Settings
+
+    find_or_start(Settings.load(None, settings).platform.spark).range(100).write.format("delta").save(warehouse)
+
+
+if __name__ == "__main__":
+    verb = bare if sys.argv[1] == "bare" else getattr(endcap, sys.argv[1])
+    verb(*json.loads(sys.argv[2]), **json.loads(sys.argv[3]))

@@ -1,0 +1,106 @@
+"""One job beside its peers, on one case."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import endcap
+from benchmarks.bench import Bench
+from benchmarks.cases import Loop, StoredCase, read_table
+from benchmarks.meter import Cost
+from benchmarks.split import EventLog, split
+from benchmarks.yardsticks import yardstick
+from endcap import terminal
+
+OWN_PYTHON = "pymc_marketing"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One timed process."""
+
+    name: str
+    cost: Cost
+    accuracy: Mapping[str, float] = field(default_factory=dict)
+    details: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    note: str = ""
+
+
+def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
+    chosen = yardstick(job).SIZES[options.size] | {"seed": options.seed} | dict(options.case)
+    if job == "geo_potential" and options.iowa:
+        chosen["iowa"] = str(options.iowa.resolve())
+    case = bench.case(job, chosen)
+    terminal.say(f"{case.folder.name}: " + ", ".join(f"{count:,} {name}" for name, count in case.rows().items()))
+    verbs = [Entry("ingest", bench.ingest(case))] if options.verbs else []
+    warehouse = bench.warehouse(case)
+    ours = run_job(bench, job, case, warehouse, with_split=options.split)
+    if options.verbs:
+        table = yardstick(job).TABLES[0]
+        calls = {"report": (), "show": (table,), "sql": (f"SELECT count(*) FROM {table}_latest",)}
+        for verb, arguments in calls.items():
+            out = {"out": warehouse / "report.html"} if verb == "report" else {}
+            verbs.append(Entry(verb, bench.endcap(verb, *arguments, warehouse=warehouse, **out)))
+    return [ours, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
+
+
+def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_split: bool) -> Entry:
+    events = bench.new_folder() if with_split else None
+    cost = bench.endcap("run", job, warehouse=warehouse, as_of=case.as_of.date(), events=events)
+    run = endcap.show("runs", warehouse=warehouse).iloc[0]
+    details = {"steps, s": json.loads(run.step_seconds)}
+    if events:
+        log = EventLog.read(events)
+        details |= {"split, s": split(cost, run, log.stages()), "reading": log.reading()}
+    answer = {table: endcap.show(table, limit=None, warehouse=warehouse) for table in yardstick(job).TABLES}
+    return Entry("endcap", cost, yardstick(job).figures(case, answer, sampled=False), details)
+
+
+def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iterator[Entry]:
+    for name in yardstick(job).PEERS:
+        python, out = options.pymc_python if name == OWN_PYTHON else sys.executable, bench.new_folder()
+        if not python:
+            terminal.say(f"Left out {name}, for lack of --pymc-python.")
+            continue
+        with terminal.step(f"Time {name}"):
+            cost = bench.apart(python, "peer", job, name, str(case.folder), str(out), options.sample)
+        loop = Loop(**json.loads((out / "loop.json").read_text()))
+        answer = {file.stem: read_table(file) for file in out.glob("*.parquet")}
+        scaled = replace(cost, cpu=cost.cpu + loop.more_cpu, wall=cost.wall + loop.more_wall)
+        yield Entry(name, scaled, yardstick(job).figures(case, answer, sampled=loop.sampled), note=loop.note)
+
+
+def tell(entries: list[Entry], bare: Cost | None) -> None:
+    """Each ratio in brackets is to the first entry: above 1, a peer's figure is greater than Endcap's."""
+    first, scored = entries[0], [entry for entry in entries if entry.accuracy]
+    if scored:
+        rows = (
+            [name, *(_beside(entry.accuracy.get(name), None if entry is first else ours, ".4g") for entry in scored)]
+            for name, ours in first.accuracy.items()
+        )
+        terminal.grid(["accuracy", *(entry.name for entry in scored)], rows)
+        terminal.say()
+    header = ["cost", "CPU s", "wall s", "peak MB", "driver MB", "JVM MB", *["wall / bare"] * bool(bare)]
+    terminal.grid(header, (_cost_row(entry, first, bare) for entry in entries))
+    for entry in entries:
+        if entry.note:
+            terminal.say(f"{entry.name}: {entry.note}")
+        for title, parts in entry.details.items():
+            terminal.say(f"{entry.name}, {title}: " + "; ".join(f"{key} {round(n, 1):g}" for key, n in parts.items()))
+
+
+def _cost_row(entry: Entry, first: Entry, bare: Cost | None) -> list[str]:
+    cost, base = asdict(entry.cost), asdict(first.cost) if entry.accuracy and entry is not first else {}
+    formats = {"cpu": ",.1f", "wall": ",.1f", "memory": ",.0f"}
+    row = [entry.name, *(_beside(cost[name], base.get(name), form) for name, form in formats.items())]
+    row += [f"{cost[name]:,.0f}" if cost["jvm_memory"] else "" for name in ("driver_memory", "jvm_memory")]
+    return [*row, f"{entry.cost.wall / bare.wall:.2f}"] if bare else row
+
+
+def _beside(value: float | None, base: float | None, form: str) -> str:
+    if value is None:
+        return ""
+    return f"{value:{form}}" + (f" ({value / base:.2f}x)" if base else "")

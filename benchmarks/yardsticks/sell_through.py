@@ -1,0 +1,118 @@
+"""The simulated stock of `endcap.demo.stock`, scored on the units on the shelf on the last day.
+
+`p_mae` is against the true chance of a sale in the next 30 days at today's discount. `discount_mae` is against the
+smallest discount that gives 80%. Peers, all lifelines: Kaplan-Meier and the exponential model for each product, and a
+time-varying Cox model for each category. The `oracle_` figures are those of knowing all but each product's rate.
+"""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.cases import Loop, StoredCase
+from benchmarks.yardsticks import Answer
+from endcap.demo import stock
+from endcap.demo.case import Case
+
+SIZES = {
+    "small": {"products": 40, "units": 2000, "categories": 3},
+    "usual": {},
+    "large": {"products": 20_000, "units": 1_000_000},
+    "scale": {"products": 200_000, "units": 10_000_000},
+}
+TABLES = ("sell_through",)
+
+
+def make(dominant: float = 0.0, products: int = 2000, categories: int = 12, **options: Any) -> Case:
+    """`dominant` is the share of the products that one category holds."""
+    if dominant:
+        number = np.arange(products)
+        options["category"] = np.where(number < dominant * products, 0, 1 + number % (categories - 1))
+    return stock.simulate(products=products, categories=categories, **options)
+
+
+def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
+    truth = case.truth("units")
+    oracle = {f"oracle_{name}": value for name, value in errors(truth, case.truth("oracle")).items() if "mae" in name}
+    ours = errors(
+        truth[truth.unit_id.isin(answer["sell_through"].unit_id)] if sampled else truth, answer["sell_through"]
+    )
+    return ours | oracle if "p_low" in answer["sell_through"] else ours
+
+
+def errors(truth: pd.DataFrame, units: pd.DataFrame) -> dict[str, float]:
+    both = truth.merge(units, "left", "unit_id", suffixes=("_true", ""), validate="1:1")
+    gap = both.p_sold.fillna(0.5) - both.p_sold_true
+    result = {"p_mae": gap.abs(), "p_bias": gap, "units_scored": both.p_sold.notna()}
+    if "discount_needed" in units:
+        result["discount_mae"] = (both.discount_needed.fillna(stock.OUT_OF_REACH) - both.discount_needed_true).abs()
+    if "p_low" in units:
+        result["coverage_80"] = both.p_sold_true.between(both.p_low, both.p_high)
+    return {name: float(values.mean()) for name, values in result.items()}
+
+
+def _units(case: StoredCase) -> pd.DataFrame:
+    units = case.input("stock_units").merge(case.input("products"))
+    left_on = units.sold_on.fillna(units.removed_on)
+    stop = (left_on.fillna(case.as_of) - units.listed_on).dt.days + 1
+    return units.assign(stop=stop, sold=units.sold_on.notna(), on_shelf=left_on.isna())
+
+
+def _by_product(fitter: str, case: StoredCase, loop: Loop) -> Answer:
+    import lifelines
+
+    warnings.simplefilter("ignore")
+    units, parts = _units(case), []
+    rows = [rows for rows in units.groupby("product_id").indices.values() if len(rows) > 1]  # lifelines fails on one.
+    for one in map(units.take, loop.over(rows, "products", most=2000)):
+        left, survival = (
+            one[one.on_shelf],
+            getattr(lifelines, fitter)().fit(one.stop, one.sold).survival_function_at_times,
+        )
+        stays = survival(left.stop.to_numpy() + stock.HORIZON).to_numpy() / survival(left.stop.to_numpy()).to_numpy()
+        parts.append(pd.DataFrame({"unit_id": left.unit_id, "p_sold": 1 - stays}))
+    return {"sell_through": pd.concat(parts)}
+
+
+def _cox(case: StoredCase, loop: Loop) -> Answer:
+    warnings.simplefilter("ignore")
+    units = _units(case)
+    cuts = case.input("markdowns").merge(units)
+    spans = [units.assign(start=0, discount=0.0), cuts.assign(start=(cuts.starts_on - cuts.listed_on).dt.days)]
+    spans = pd.concat(spans).sort_values(["unit_id", "start"], ignore_index=True)
+    following = spans.groupby("unit_id").start.shift(-1)
+    last = following.isna()
+    spans = spans.assign(stop=following.fillna(spans.stop), sold=spans.sold & last, on_shelf=spans.on_shelf & last)
+    usual_days = units.stop.sum() / units.sold.sum()
+    for key in ("product_id", "store_id"):
+        totals = units.groupby(key)[["sold", "stop"]].sum()
+        spans[f"{key}_rate"] = spans[key].map(np.log((totals.sold + 2) / (totals.stop + 2 * usual_days)))
+    categories = list(spans.groupby("category").indices.values())
+    most = max(1, 2_000_000 * len(categories) // len(spans))
+    return {"sell_through": pd.concat(_cox_fit(spans.take(rows)) for rows in loop.over(categories, "categories", most))}
+
+
+def _cox_fit(spans: pd.DataFrame) -> pd.DataFrame:
+    from lifelines import CoxTimeVaryingFitter
+
+    covariates = ["discount", "product_id_rate", "store_id_rate"]
+    model = CoxTimeVaryingFitter().fit(spans[["start", "stop", "sold", *covariates]], event_col="sold")
+    risk, days = model.predict_partial_hazard(spans[covariates]).to_numpy(), np.arange(1, spans.stop.max() + 1)
+    at_risk = np.array([risk[(spans.start < day) & (spans.stop >= day)].sum() for day in days])
+    daily = spans.sold.groupby(spans.stop).sum().reindex(days, fill_value=0).to_numpy() / at_risk
+    cumulative = np.cumsum([0, *daily, *[daily[-stock.HORIZON :].mean()] * stock.HORIZON])
+    left = spans[spans.on_shelf]
+    age, deeper = left.stop.astype(int), stock.DISCOUNTS - left.discount.to_numpy()[:, None]
+    hazard = risk[spans.on_shelf] * (cumulative[age + stock.HORIZON] - cumulative[age])
+    needed = stock.discount_needed(1 - np.exp(-hazard[:, None] * np.exp(model.params_.discount * deeper)))
+    return pd.DataFrame({"unit_id": left.unit_id, "p_sold": 1 - np.exp(-hazard), "discount_needed": needed})
+
+
+PEERS = {
+    "kaplan_meier": partial(_by_product, "KaplanMeierFitter"),
+    "exponential": partial(_by_product, "ExponentialFitter"),
+    "time_varying_cox": _cox,
+}
