@@ -42,6 +42,9 @@ def parser() -> argparse.ArgumentParser:
     sql.add_argument("query", metavar="QUERY")
     sql.add_argument("--limit", type=int, default=1000, metavar="N", help="the most rows to print (%(default)s)")
 
+    report = command("report", "write the latest answers as one HTML page, or the work lists as a workbook")
+    report.add_argument("--out", metavar="FILE", help="a .html or .xlsx file (report.html, in a local warehouse)")
+
     maintain = command("maintain", "compact and vacuum Endcap's tables, and remove what no published run needs")
     maintain.add_argument("--keep-days", type=int, metavar="N", help="also remove all but each job's last N days")
     return top

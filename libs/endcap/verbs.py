@@ -19,7 +19,7 @@ from endcap.lake.location import Location
 from endcap.lake.session import session
 from endcap.lake.warehouse import Warehouse
 from endcap.running.record import RUNS, SHARED, History
-from endcap.running.views import latest
+from endcap.running.views import WITH_LISTS, latest, with_lists
 from endcap.settings import Conf, Settings
 
 if TYPE_CHECKING:
@@ -203,11 +203,13 @@ def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
     """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
     queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in _contracts()}
     queries |= {f"{name}_latest": latest(place.location, name) for name in jobs.outputs() if name != RUNS.name}
+    named = {name: queries[name] for name in words & set(queries) if place.describe(name.removesuffix("_latest"))}
+    if WITH_LISTS in words and (joined := with_lists(place)):
+        named[WITH_LISTS] = joined
     with ExitStack() as cleanup:
-        for name in sorted(words & set(queries)):
-            if place.describe(name.removesuffix("_latest")):
-                place.spark.sql(queries[name]).createTempView(name)
-                cleanup.callback(place.spark.catalog.dropTempView, name)
+        for name, query in sorted(named.items()):
+            place.spark.sql(query).createTempView(name)
+            cleanup.callback(place.spark.catalog.dropTempView, name)
         yield
 
 

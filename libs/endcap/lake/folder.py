@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from endcap.lake.contract import Table
 from endcap.lake.location import Location
-from endcap.lake.warehouse import OWNER, Stored, Warehouse, properties
+from endcap.lake.warehouse import OWNER, Stored, Warehouse, braced, properties
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -48,6 +48,15 @@ class Folder(Warehouse):
         for column, value in equal.items():
             rows = rows.filter(pc.field(column) == value)
         return rows.to_table() if limit is None else rows.head(limit)
+
+    def query(self, sql: str) -> pa.Table:
+        import pyarrow as pa
+        from deltalake import QueryBuilder
+
+        engine, names = QueryBuilder(), braced(sql)
+        for name in names:
+            engine.register(name, self.delta(name))
+        return pa.table(engine.execute(sql.format_map({name: name for name in names})).read_all())
 
     def names(self) -> list[str]:
         return [log.parent.name for log in self.path.glob("*/_delta_log")]

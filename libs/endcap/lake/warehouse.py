@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from string import Formatter
 from typing import TYPE_CHECKING
 
 from endcap.errors import EndcapError
@@ -41,6 +42,11 @@ class Stored:
 def properties(table: Table) -> dict[str, str]:
     # Deletion vectors, a default on Databricks, would shut out deltalake's readers.
     return {OWNER: table.name, "delta.enableDeletionVectors": "false"}
+
+
+def braced(sql: str) -> set[str]:
+    """The tables that a query names in braces."""
+    return {name for _, name, _, _ in Formatter().parse(sql) if name}
 
 
 class Warehouse:
@@ -82,6 +88,10 @@ class Warehouse:
         for column, value in equal.items():
             frame = frame.where(frame[column] == value)
         return (frame if limit is None else frame.limit(limit)).toArrow()
+
+    def query(self, sql: str) -> pa.Table:
+        """The answer to SQL that names its tables in braces. Spark and deltalake's engine must both understand it."""
+        return self.spark.sql(sql.format_map({name: self.location.identifier(name) for name in braced(sql)})).toArrow()
 
     def names(self) -> list[str]:
         """The tables that can be listed. Under a URI, Spark lists none."""

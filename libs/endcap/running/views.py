@@ -1,10 +1,27 @@
-"""The `<table>_latest` views, which show a job's latest published run."""
+"""The views for analysts: each `<table>_latest`, and the shelf actions beside the shopping lists that they touch."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from endcap.lake.location import Location
-from endcap.lake.warehouse import OWNER, Warehouse
+from endcap.lake.warehouse import OWNER, Warehouse, braced
 from endcap.running.record import RUNS
+
+WITH_LISTS = "shelf_actions_with_lists"
+ACTIONS_WITH_LISTS = """
+    SELECT actions.*, CASE WHEN lists_as_of IS NOT NULL THEN coalesce(shoppers, 0) END AS lists_lost, lists_as_of
+    FROM {shelf_actions} actions
+    CROSS JOIN (SELECT max(as_of) AS lists_as_of FROM {shopping_lists} lists) made
+    LEFT JOIN (
+        SELECT store_id, replaces_product_id, count(DISTINCT shopper_id) AS shoppers
+        FROM {shopping_lists} lists WHERE replaces_product_id IS NOT NULL GROUP BY store_id, replaces_product_id
+    ) lost ON lost.store_id = actions.store_id AND lost.replaces_product_id = actions.product_id
+"""
+"""The view's query over one run of each job. The report asks it too. Without any lists, the count is unknown."""
+
+_NO_LISTS = (
+    "SELECT CAST(NULL AS date) AS as_of, CAST(NULL AS string) AS shopper_id, CAST(NULL AS string) AS store_id, "
+    "CAST(NULL AS string) AS replaces_product_id"
+)
 
 
 def latest(location: Location, table: str) -> str:
@@ -15,11 +32,21 @@ def latest(location: Location, table: str) -> str:
     )
 
 
-def create_views(warehouse: Warehouse, tables: Iterable[str]) -> None:
-    """Make or renew the tables' views in the warehouse's catalog."""
-    location = warehouse.location
-    for table in tables:
-        name = f"{table}_latest"
+def with_lists(warehouse: Warehouse) -> str | None:
+    """The query behind `shelf_actions_with_lists`, once there are shelf actions."""
+    if not warehouse.describe("shelf_actions"):
+        return None
+    lists = latest(warehouse.location, "shopping_lists") if warehouse.describe("shopping_lists") else _NO_LISTS
+    actions = latest(warehouse.location, "shelf_actions")
+    return ACTIONS_WITH_LISTS.format(shelf_actions=f"({actions})", shopping_lists=f"({lists})")
+
+
+def create_views(warehouse: Warehouse, tables: Collection[str]) -> None:
+    """Make or renew, in the warehouse's catalog, the views that show these tables."""
+    queries = {f"{table}_latest": latest(warehouse.location, table) for table in tables}
+    if braced(ACTIONS_WITH_LISTS) & set(tables) and (joined := with_lists(warehouse)):
+        queries[WITH_LISTS] = joined
+    for name, query in queries.items():
         warehouse.claim(name)
-        view = f"VIEW {location.identifier(name)} TBLPROPERTIES ('{OWNER}' = '{name}')"
-        warehouse.spark.sql(f"CREATE OR REPLACE {view} AS {latest(location, table)}").collect()
+        view = f"VIEW {warehouse.location.identifier(name)} TBLPROPERTIES ('{OWNER}' = '{name}')"
+        warehouse.spark.sql(f"CREATE OR REPLACE {view} AS {query}").collect()

@@ -1,0 +1,81 @@
+"""What the report takes from the inputs: the names of the products and stores that it shows, and regions' outlines."""
+
+from collections.abc import Mapping
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from endcap.lake.contract import Table
+from endcap.lake.folder import Folder
+from endcap.lake.inputs import PRODUCTS, REGIONS, STORES
+from endcap.lake.location import Location
+from endcap.lake.warehouse import Warehouse
+from endcap.running.settings import InputSource
+
+if TYPE_CHECKING:
+    from endcap.running.sources import Sources
+
+TABLES = (PRODUCTS, STORES, REGIONS)
+
+
+def needs_spark(inputs: Mapping[str, InputSource]) -> bool:
+    """Whether the settings put one of these tables in a catalog or under a URI."""
+    places = (inputs[table.name].table for table in TABLES if table.name in inputs)
+    return any(place and not ("/" in place and Location.parse(place).folder) for place in places)
+
+
+class Catalogue:
+    def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
+        self._warehouse, self._inputs = warehouse, inputs
+
+    def products(self, ids: pd.Series) -> pd.Series:
+        """Each id's name, or else the id."""
+        return ids.map(self._look_up(PRODUCTS, "name", ids)).combine_first(ids)
+
+    def stores(self, ids: pd.Series) -> pd.Series:
+        return ids.map(self._look_up(STORES, "name", ids)).combine_first(ids.map("Store {}".format, "ignore"))
+
+    def named(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with a `product_name` and a `store_name`, as far as they have the ids."""
+        namers = {"product": self.products, "store": self.stores}
+        return rows.assign(**{f"{of}_name": namers[of](rows[f"{of}_id"]) for of in namers if f"{of}_id" in rows})
+
+    def outlines(self, region_ids: pd.Series) -> dict[str, str]:
+        return self._look_up(REGIONS, "geometry", region_ids)
+
+    def _look_up(self, table: Table, column: str, ids: pd.Series) -> dict[str, str]:
+        wanted = sorted(set(ids.dropna()))
+        local = self._warehouse.location.folder and not needs_spark(self._inputs)
+        rows = (self._from_disk if local else self._through_spark)(table, column, wanted) if wanted else []
+        return {row[table.key[0]]: row[column] for row in rows if row[column]}
+
+    def _from_disk(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
+        source = self._inputs.get(table.name) or InputSource()
+        path = Path(Location.parse(source.table or f"{self._warehouse.location}/{table.name}").text)
+        folder, key = Folder(Location.parse(path.parent)), table.key[0]
+        if not folder.describe(path.name):
+            return []
+        stored = folder.delta(path.name).to_pyarrow_dataset()
+        present = {name.lower(): name for name in stored.schema.names}
+        theirs = {name: present.get(source.columns.get(name, name).lower()) for name in (key, column)}
+        if None in theirs.values():
+            return []
+        fields = {name: pc.field(their).cast("string") for name, their in theirs.items()}
+        return stored.to_table(columns=fields, filter=fields[key].isin(ids)).to_pylist()
+
+    def _through_spark(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
+        if not self._sources.has(table):
+            return []
+        rows, key = self._sources.read(table, None, date.today()), table.key[0]
+        wanted = self._warehouse.spark.createDataFrame(pd.DataFrame({key: ids}))
+        return rows.join(wanted, key, "semi").select(key, column).toArrow().to_pylist()
+
+    @cached_property
+    def _sources(self) -> "Sources":
+        from endcap.running.sources import Sources
+
+        return Sources(self._warehouse, TABLES, self._inputs)

@@ -1,0 +1,78 @@
+"""The models' features in a category manager's words. One without an entry keeps its own name."""
+
+import re
+
+_LEVELS = {"product": "it", "group": "it or a substitute"}
+_VISITS = {
+    "all": "all visits",
+    "last_3": "the last few visits",
+    "last_12": "the last dozen visits",
+    "fortnight": "the last weeks' visits",
+    "month": "the last month's visits",
+    "season": "this season's visits",
+    "ahead": "visits, given coming offers",
+    "after_break": "visits after a break",
+    "small": "small baskets",
+    "small_after_break": "small baskets after a break",
+    "alone": "one-product baskets",
+}
+_OF_LISTS = {
+    "alternatives": "How often substitutes are bought",
+    "basket_size": "The shopper's usual basket size",
+    "basket_smallness": "The shopper's liking for small baskets",
+    "basket_smallness_lately": "Small baskets lately",
+    "bought_on_offer": "How often it was bought on offer",
+    "brand_loyalty": "Loyalty to the brand",
+    "category_due": "How overdue the category is",
+    "category_gap": "The category's usual days between purchases",
+    "complements": "Goes with the last two baskets",
+    "days_away": "Days since the last visit",
+    "gaps_away": "How overdue the next visit is",
+    "lift_ahead": "Lift from coming offers",
+    "lift_change": "Coming offers against past ones",
+    "offer_ahead": "On offer in the coming days",
+    "popularity": "Popularity with all shoppers",
+    "popularity_ahead": "Popularity, given coming offers",
+    "product_days_known": "Days since it was first bought",
+    "product_due": "How overdue it is",
+    "product_loyalty": "Loyalty to it within its section",
+    "product_purchases": "Times it was bought",
+    "product_usual_gap": "Usual days between its purchases",
+    "product_visits_since": "Visits since it was last bought",
+    "repeat_share": "The shopper's share of repeat purchases",
+    "repurchase_per_visit": "How soon its buyers buy it again",
+    "repurchase_rate": "How many of its buyers buy it again",
+    "stocked_up": "How well stocked the shopper is",
+    "switched_days": "Days since switching to another product",
+    "taste": "Bought by shoppers of like taste",
+    "visit_gap": "Usual days between visits",
+}
+_OF_PLACES = {
+    "catchment_places_per_resident": "Places per resident in the catchment",
+    "catchment_population": "People in the catchment",
+    "location": "What the stores around sell",
+    "nearest_centre": "The nearest centre",
+    "population": "People in the cell",
+    "population_lag": "People in the next cells",
+    "population_over_lag": "People, against the next cells",
+    "share_of_catchment": "The cell's share of its catchment",
+}
+
+
+def list_feature(name: str) -> str:
+    level, _, rest = name.partition("_")
+    what = _LEVELS.get(level, f"the {level}")
+    kind, _, visits = rest.partition("_")
+    if kind in ("share", "again") and visits in _VISITS:
+        return f"{'Bought' if kind == 'share' else 'Rebought'} {what} in {_VISITS[visits]}"
+    if rest == "days_since":
+        return f"Days since {what} was bought"
+    return _OF_LISTS.get(name) or _plain(name)
+
+
+def place_feature(name: str) -> str:
+    return _OF_PLACES.get(name) or _plain(re.sub("_lag$", " in the next cells", name).replace(":", ": "))
+
+
+def _plain(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")

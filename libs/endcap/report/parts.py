@@ -1,0 +1,135 @@
+"""What a section is made of. The page and the workbook each lay these out in their own way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+
+
+class Style(NamedTuple):
+    """How a kind of value is written on the page, and its number format in the workbook."""
+
+    write: Callable[[Any], str]
+    excel: str
+
+    def __call__(self, value: Any) -> str:
+        return "\N{EN DASH}" if pd.isna(value) else self.write(value)
+
+
+TEXT = Style(str, "@")
+COUNT = Style("{:,.0f}".format, "#,##0")
+MONEY = Style(lambda value: f"{value:,.{2 if 0 < abs(value) < 100 else 0}f}", "#,##0.00")
+SHARE = Style("{:.0%}".format, "0%")
+FINE_SHARE = Style("{:.1%}".format, "0.0%")
+SCORE = Style("{:.3f}".format, "0.000")
+DEGREES = Style("{:.3f}".format, "0.00000")
+DAY = Style(lambda day: f"{day.day} {day:%b %Y}", "d mmm yyyy")
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+
+
+class Field(NamedTuple):
+    column: str
+    heading: str
+    style: Style = TEXT
+    below: str | None = None
+    """A column that the page writes in small print under this one."""
+    on_page: bool = True
+    """Ids and details are for the workbook only."""
+
+    @property
+    def kind(self) -> str:
+        return {TEXT: "text", DAY: "day"}.get(self.style, "number")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The top rows of a table that has `total` rows."""
+
+    rows: pd.DataFrame
+    fields: Sequence[Field]
+    total: int = 0
+
+    @property
+    def extent(self) -> str:
+        return f"The top {len(self.rows):,} of {self.total:,} rows." if self.total > len(self.rows) else ""
+
+    def records(self) -> list[dict[Any, Any]]:
+        return self.rows.astype(object).where(self.rows.notna(), None).to_dict("records")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Plotly figure, with a heading and a line on how to read it."""
+
+    title: str
+    traces: list[dict[str, Any]]
+    layout: dict[str, Any]
+    note: str = ""
+    height: int = 340
+    wide: bool = False
+
+
+View = Sequence[Chart | Grid | str]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One view, or several behind a selector."""
+
+    title: str
+    note: str
+    views: Sequence[tuple[str, View]]
+    selector: str = ""
+    wide: bool = True
+    shapes: dict[str, Any] | None = None
+    """GeoJSON that all of its maps share."""
+
+    @classmethod
+    def of(cls, title: str, note: str, part: Chart | Grid | None, *, wide: bool = True) -> Self:
+        if part is None or (isinstance(part, Grid) and part.rows.empty):
+            return cls(title, note, [], wide=wide)
+        return cls(title, note, [("", [part])], wide=wide)
+
+
+class Step(NamedTuple):
+    what: str
+    where: str
+    money: float | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a job asks for this week."""
+
+    headline: str
+    money: float | None = None
+    meaning: str = ""
+    """What the money is, and over which time."""
+    steps: Sequence[Step] = ()
+
+    @property
+    def priced(self) -> bool:
+        return bool(pd.notna(self.money))
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    measure: str
+    ours: float | None
+    baseline: float | None
+    baseline_name: str
+    style: Style
+    higher_is_better: bool = False
+
+    @property
+    def measured(self) -> bool:
+        return self.ours is not None and self.baseline is not None
+
+    @property
+    def beats_baseline(self) -> bool:
+        lead = (self.ours or 0) - (self.baseline or 0)
+        return lead > 0 if self.higher_is_better else lead < 0

@@ -1,0 +1,107 @@
+"""Geo potential: a map and its drivers for each item, the stores under their potential, and the best new sites."""
+
+import pandas as pd
+
+from endcap.report import charts
+from endcap.report.features import place_feature
+from endcap.report.hexmap import HexMap
+from endcap.report.parts import DEGREES, MONEY, SHARE, Accuracy, Field, Grid, Panel, Step, Task, View, counted
+from endcap.report.published import Published
+
+TITLE, SIMULATED_IN_DEMO = "Geo potential", True
+ITEMS, DRIVERS, ROWS = 12, 8, 8
+
+_MAPPED = "(SELECT * FROM {geo_models} m WHERE model = 'all_features')"
+_BEST_SELLERS = f"""(
+    SELECT level, item_id, mean_sales * cells AS sales FROM {_MAPPED} m
+    ORDER BY sales DESC, level, item_id LIMIT {ITEMS})"""
+# A brand's gap holds its products' gaps, so only one level counts: products, where they were mapped.
+_GAPS = """(
+    SELECT * FROM {geo_store_gaps} g WHERE below_interval AND level = (SELECT max(level) FROM {geo_store_gaps} g))"""
+
+_ITEM = (Field("level", "Level", on_page=False), Field("item_id", "Item id", on_page=False))
+_GAP_FIELDS = (
+    Field("store_id", "Store id", on_page=False),
+    Field("store_name", "Store", on_page=False),
+    *_ITEM,
+    Field("label", "Item", below="store_name"),
+    Field("weekly_sales", "Sells a week", MONEY),
+    Field("weekly_lost_sales", "Loses on the shelf", MONEY),
+    Field("potential", "Potential", MONEY),
+    Field("weekly_gap", "Gap a week", MONEY),
+)
+_SITE_FIELDS = (
+    *_ITEM,
+    Field("label", "Item", below="region_id"),
+    Field("region_id", "Region", on_page=False),
+    Field("cell", "H3 cell", on_page=False),
+    Field("lat", "Latitude", DEGREES),
+    Field("lon", "Longitude", DEGREES),
+    Field("weekly_sales_per_store", "Would sell a week", MONEY),
+    Field("low", "Low (80%)", MONEY),
+    Field("high", "High (80%)", MONEY),
+)
+
+
+def task(run: Published) -> Task:
+    total = run.row(f"SELECT count(DISTINCT store_id) AS stores, sum(weekly_gap) AS money FROM {_GAPS} g")
+    if not total.stores:
+        return Task("No store sells clearly less than its area should")
+    steps = [
+        Step(f"Review {row.label}", f"{row.store_name} sells {MONEY(row.weekly_sales)} a week", row.weekly_gap)
+        for row in _gaps(run, 3).rows.itertuples()
+    ]
+    meaning = "in sales a week lie between these stores and their area's potential, on the items where they lag most"
+    return Task(f"Find out why sales lag their area in {counted(total.stores, 'store')}", total.money, meaning, steps)
+
+
+def accuracy(run: Published) -> Accuracy:
+    ours, baseline = (run.metrics(scope).get("r2_log") for scope in ("all_features", "population_line"))
+    measure = "Differences in sales explained in districts that the model did not see (R² of logs)"
+    return Accuracy(measure, ours, baseline, "Population alone", SHARE, higher_is_better=True)
+
+
+def panels(run: Published) -> list[Panel]:
+    best = "(SELECT * FROM {geo_opportunities} o WHERE rank = 1)"
+    return [
+        _maps(run),
+        Panel.of("Stores under their potential", "They sell less than their area's 80% interval.", _gaps(run, ROWS)),
+        Panel.of("The best sites without a store", "Each item's best cell.", _sites(run, best, ROWS)),
+    ]
+
+
+def sheets(run: Published, limit: int) -> dict[str, Grid]:
+    return {"Store gaps": _gaps(run, limit), "New sites": _sites(run, "{geo_opportunities}", limit)}
+
+
+def _labelled(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
+    products = run.catalogue.products(rows.item_id.where(rows.level == "product"))
+    others = pd.Series([f"{row.item_id} ({row.level})" for row in rows.itertuples()], rows.index, object)
+    return run.catalogue.named(rows).assign(label=products.combine_first(others))
+
+
+def _gaps(run: Published, limit: int) -> Grid:
+    rows = run.top(_GAPS, "weekly_gap DESC, item_id, store_id", limit)
+    return Grid(_labelled(run, rows), _GAP_FIELDS, run.count(_GAPS))
+
+
+def _sites(run: Published, sites: str, limit: int) -> Grid:
+    rows = run.top(sites, "weekly_sales_per_store DESC, level, item_id, cell", limit)
+    return Grid(_labelled(run, rows), _SITE_FIELDS, run.count(sites))
+
+
+def _maps(run: Published) -> Panel:
+    drivers = run.query(f"""
+        SELECT d.* FROM {{geo_drivers}} d JOIN {_BEST_SELLERS} b ON b.level = d.level AND b.item_id = d.item_id
+        WHERE d.rank <= {DRIVERS} ORDER BY b.sales DESC, d.level, d.item_id, d.rank""")
+    title = "Where it would sell"
+    if drivers.empty:
+        return Panel(title, "", [])
+    land = HexMap.of(run, _BEST_SELLERS)
+    views: list[tuple[str, View]] = []
+    for (level, item_id), some in _labelled(run, drivers).groupby(["level", "item_id"], sort=False):
+        bars = some.assign(label=some.feature.map(place_feature))
+        why = charts.drivers("What drives it", bars, "Mean effect (SHAP; 0.1 is about 10% of sales)")
+        views.append((some.label.iloc[0], [land.chart(level, item_id), why]))
+    note = f"The {len(views)} best sellers of {counted(run.count(_MAPPED), 'mapped item')}. {land.note}"
+    return Panel(title, note, views, "Item", shapes=land.shapes)
