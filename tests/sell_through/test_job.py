@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from deltalake import write_deltalake
 from lifelines import KaplanMeierFitter
 
 from endcap.errors import EndcapError
+from endcap.lake.inputs import INPUTS
 from endcap.sell_through import JOB, fifo, sharding
 from tests import warehouses
-from tests.sell_through.case import AS_OF, dates, simulate
+from tests.sell_through.case import AS_OF, dates, simulate, tiny_case
 
 RECORDS_START = -150
 
@@ -140,3 +142,18 @@ def test_a_delivery_past_the_limit_is_refused_before_it_is_unpacked(spark):
     sales = spark.createDataFrame([], "store_id string, product_id string, date date, units double, sales_value double")
     with pytest.raises(EndcapError, match="1,000,000,000,000 for product 'p'"):
         fifo.stock_units(fifo.movements(orders, sales, AS_OF))
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "value", "cure"),
+    [("stock_units", "sold_on", pd.Timestamp("2020-01-01"), "listed_on"), ("markdowns", "discount", 30.0, "0.3")],
+)
+def test_an_impossible_row_in_a_users_own_table_is_named(spark, tmp_path, table, column, value, cure):
+    tables = tiny_case()
+    rows = tables.pop(table).reset_index(drop=True)
+    rows.loc[17, column] = value
+    write_deltalake(tmp_path / table, INPUTS[table].to_arrow(rows))
+    with pytest.raises(EndcapError) as refusal:
+        warehouses.run(spark, "sell_through", warehouses.fill(tmp_path, tables), AS_OF)
+    for part in (table, column, rows.unit_id[17], cure):
+        assert part in str(refusal.value)
