@@ -43,7 +43,9 @@ class LocalKriging:
         system, target = np.ones((len(where), k + 1, k + 1)), np.ones((len(where), k + 1, 1))
         system[:, :k, :k] = self.nugget + self.slope * np.linalg.norm(around[:, None] - around[:, :, None], axis=-1)
         system[:, range(k + 1), range(k + 1)] = 0
-        target[:, :k, 0] = np.where(distance > 0, self.nugget + self.slope * distance, 0)
+        # Kriging returns a point's own value there, unless a second point stands on the same spot.
+        exact = (distance == 0) & (distance[:, [1]] > 0)
+        target[:, :k, 0] = np.where(exact, 0, self.nugget + self.slope * distance)
         return np.sum(np.linalg.solve(system, target)[:, :k, 0] * self.residuals[nearest], axis=1)
 
 
