@@ -160,6 +160,7 @@ def _by_books(priors: Priors) -> np.ndarray:
     delivery[STOCKED, Shelf.EMPTY] = 0.1
     on_the_books[:, STOCKED, Shelf.EMPTY] = 0.4
     on_the_books[:, Shelf.EMPTY, STOCKED] = 0.1
+    on_the_books[:, Shelf.RESET, [*in_store, Shelf.EMPTY]] = 0.3
     return factor
 
 

@@ -44,7 +44,12 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
     # A day without sales or book stock says nothing of demand, unless these books are empty whatever sells.
     sold_out = (shelves.book == 0) & ~shelves.books_wrong
     usable = shelves.watched & (shelves.sold | ~sold_out)
-    pattern, weight = shelves.traffic, usable.astype(np.float32)
+    # A series that has never sold starts from the other stores' level, or its silence would pass for its demand.
+    sells = shelves.sold.any(axis=1)
+    pattern, weight = (
+        shelves.traffic,
+        (usable & (sells | (shelves.per_product(sells) == 0))[:, None]).astype(np.float32),
+    )
     for _ in range(ROUNDS):
         level = _level(shelves, purchases * weight, pattern * weight)
         weight = usable * _stocked(shelves.sold, surprise(level * pattern * usable, np.float32(4)))

@@ -68,27 +68,27 @@ def book_written_off(shelves: Shelves, demand: Demand) -> tuple[np.ndarray, np.n
 
 @clue(
     (SUPPLY_OF == Supply.BLOCKED) | (SHELF_OF == Shelf.RESET),
-    [(0.08, 0.001), (0.02, 0.0003), (0.2, 0.001), (0.4, 0.001), (0.5, 0.001)],
+    [(0.08, 0.001), (0.005, 0.0002), (0.03, 0.0005), (0.05, 0.0005), (0.25, 0.001), (0.4, 0.001), (0.5, 0.001)],
 )
 def order_placed(shelves: Shelves, demand: Demand) -> tuple[np.ndarray, np.ndarray]:
-    """Situations: books unknown, above the series' usual stock when it orders, near it, below it, and empty."""
-    usual = _stock_when_ordering(shelves)
-    # Near the usual level, only a fall is news: books that were too high to order on yesterday still are.
-    near = (shelves.book <= 1.3 * usual + 1) & (shelves.book < shelves.opening_book)
-    situation = np.select([shelves.book <= 0, shelves.book <= usual, near], [5, 4, 3], 2)
+    """Situations: books unknown; high and still; high and falling; high before a promotion; getting low; low; empty."""
+    building = maximum_filter1d(shelves.promoted, 9, origin=-4, mode="constant")  # a promotion within eight days
+    book, usual = shelves.book, _median(shelves.book, shelves.ordered & ~building)
+    # Only a fall is news: books that were too high to order on yesterday still are.
+    fell = book < shelves.opening_book
+    due = [book <= 0, book <= usual, fell & (book <= 1.3 * usual + 1), building, fell]
+    situation = np.select(due, [7, 6, 5, 4, 3], 2)
     situation[np.isnan(shelves.book) | shelves.books_wrong] = 1
     # A product that has never been ordered may come by another route, such as the supplier's own van.
     known = shelves.calendar.ordering[shelves.store] & shelves.ordered.any(axis=1, keepdims=True)
     return situation * (known & ~shelves.waiting), shelves.ordered
 
 
-def _stock_when_ordering(shelves: Shelves) -> np.ndarray:
-    """The series' lower median, leaving out orders that build stock for a promotion in the next week."""
-    building = maximum_filter1d(shelves.promoted, 9, origin=-4, mode="constant")
-    plain = shelves.ordered & ~building & np.isfinite(shelves.book)
-    books = np.sort(np.where(plain, shelves.book, np.inf), axis=1)
-    median = np.take_along_axis(books, np.maximum(plain.sum(axis=1, keepdims=True) - 1, 0) // 2, axis=1)
-    return np.nan_to_num(median, posinf=0)
+def _median(book: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Each series' lower median over the chosen days, or 0."""
+    books = np.sort(np.where(days, book, np.nan), axis=1)
+    median = np.take_along_axis(books, np.maximum(np.isfinite(books).sum(axis=1, keepdims=True) - 1, 0) // 2, axis=1)
+    return np.nan_to_num(median)
 
 
 @clue(SUPPLY_OF == Supply.DC_OUT, [(0.02, 0.9)])
