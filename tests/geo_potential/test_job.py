@@ -91,8 +91,8 @@ def test_six_neighbours_that_sum_to_62_give_the_lags_62_and_10_33(spark):
     centre = h3.geo_to_h3(48, 10, 6)
     _, ring, beyond = hexagons.rings(centre, 2)
     values = zip([centre, beyond[0], *ring], [100.0, 1000.0, 4.0, 8.0, 9.0, 11.0, 12.0, 18.0], strict=True)
-    schema = "cell string, sum_0 double, mean_1 double, residents double, centre double"
-    cells = spark.createDataFrame([(cell, value, value, value, None) for cell, value in values], schema)
+    schema = "cell string, sum_0 double, mean_1 double, residents double"
+    cells = spark.createDataFrame([(cell, value, value, value) for cell, value in values], schema)
     row = enrich.with_neighbours(cells).toPandas().set_index("cell").loc[centre]
     assert (row.sum_0, row.sum_0_lag, round(row.mean_1_lag, 2), row.residents) == (100, 62, 10.33, 1162)
 

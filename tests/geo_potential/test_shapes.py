@@ -51,10 +51,11 @@ def test_an_area_gives_only_the_share_that_lies_on_the_map():
 
 
 def test_a_place_is_shared_out_whole_and_most_goes_to_its_own_cell():
-    pairs = hexagons.nearby(np.array([48.0, -33.9]), np.array([10.0, 151.2]), 6)
-    assert pairs.groupby("point").share.sum().tolist() == pytest.approx([1, 1])
-    assert list(pairs.cell[pairs.own]) == [h3.geo_to_h3(48, 10, 6), h3.geo_to_h3(-33.9, 151.2, 6)]
-    assert list(pairs.share[pairs.own]) == list(pairs.groupby("point").share.max())
+    pairs = hexagons.around(np.array([48.0, -33.9]), np.array([10.0, 151.2]), 6, 1)
+    by_point = pairs.assign(share=hexagons.shares(pairs, 6)).groupby("point")
+    assert by_point.share.sum().tolist() == pytest.approx([1, 1])
+    assert list(by_point.cell.first()) == [h3.geo_to_h3(48, 10, 6), h3.geo_to_h3(-33.9, 151.2, 6)]
+    assert list(by_point.share.first()) == list(by_point.share.max())
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,11 @@
 
 from functools import reduce
 
-import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.geo_potential import hexagons
+from endcap.geo_potential.enrich import cell_at
 from endcap.geo_potential.settings import GeoPotentialSettings
 from endcap.lake.inputs import DAILY_SALES, PRODUCTS, STORES
 from endcap.running.run import Run
@@ -19,16 +18,8 @@ ITEM = ["level", "item_id"]
 
 def located_stores(run: GeoRun) -> DataFrame:
     """Each store's cell, and the cell in which it would stand with its coordinates swapped."""
-    resolution = run.settings.resolution
-
-    def cell(lat: pd.Series, lon: pd.Series) -> pd.Series:
-        known = lat.notna() & lon.notna()
-        return pd.Series(hexagons.cells_at(lat[known], lon[known], resolution), lat.index[known], object).reindex(
-            lat.index
-        )
-
-    at = F.pandas_udf(cell, "string")
-    return run.read(STORES).select("store_id", at("lat", "lon").alias("cell"), at("lon", "lat").alias("swapped"))
+    cell, swapped = (cell_at(*axes, run.settings.resolution) for axes in (("lat", "lon"), ("lon", "lat")))
+    return run.read(STORES).select("store_id", cell.alias("cell"), swapped.alias("swapped"))
 
 
 def store_sales(run: GeoRun) -> DataFrame:

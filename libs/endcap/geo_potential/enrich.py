@@ -37,8 +37,11 @@ def grid(run: Run) -> tuple[list[Feature], DataFrame]:
     values = run.read(AREA_FEATURES).where(F.col("value").isNotNull() & ~F.isnan("value"))
     features = _features(places, values)
     run.check_ids("area_id", {AREA_FEATURES.name: values, AREAS.name: run.read(AREAS)})
-    amounts = _area_amounts(_pieces(run, land), values).unionByName(_place_amounts(places, resolution), True)
-    cells = _cover(run, regions.region_id, outlines).join(with_neighbours(_by_cell(amounts, features)), "cell", "left")
+    places = places.where("near")
+    amounts = _area_amounts(_pieces(run, land), values).unionByName(_place_amounts(places, resolution))
+    cells = _cover(run, regions.region_id, outlines)
+    for known in (with_neighbours(_by_cell(amounts, features)), _centres_in_reach(places, resolution)):
+        cells = cells.join(known, "cell", "left")
     return [*features, *CATCHMENT], _finish(cells, features)
 
 
@@ -115,45 +118,67 @@ def _area_amounts(pieces: DataFrame, values: DataFrame) -> DataFrame:
 
 
 def _place_amounts(places: DataFrame, resolution: int) -> DataFrame:
-    near = places.where("near").select(F.col("category").alias("name"), F.col("count").alias("value"), "lat", "lon")
-    schema = "name string, value double, lat double, lon double, cell string, kind string, weight double"
-    return near.mapInPandas(partial(_place, resolution), schema)
+    named = places.select(F.col("category").alias("name"), F.col("count").alias("value"), "lat", "lon")
+    schema = "name string, value double, cell string, kind string, weight double"
+    return named.mapInPandas(partial(_place, resolution), schema)
 
 
 def _place(resolution: int, batches: Frames) -> Frames:
     for places in filter(len, batches):
-        pairs = hexagons.nearby(places.lat.to_numpy(), places.lon.to_numpy(), resolution)
-        rows = places.iloc[pairs.point].assign(cell=pairs.cell.to_numpy())
-        yield rows.assign(kind="places_nearby", weight=pairs.share.to_numpy())
-        yield rows[pairs.own.to_numpy()].assign(kind="places", weight=1.0)
+        pairs = hexagons.around(places.lat.to_numpy(), places.lon.to_numpy(), resolution, 1)
+        rows = places[["name", "value"]].iloc[pairs.point].assign(cell=pairs.cell.to_numpy())
+        yield rows.assign(kind="places_nearby", weight=hexagons.shares(pairs, resolution))
+        yield rows[~pairs.point.duplicated().to_numpy()].assign(kind="places", weight=1.0)
+
+
+def _centres_in_reach(places: DataFrame, resolution: int) -> DataFrame:
+    """The places in each cell's catchment, and in its nearest centre. A centre is where one cell's places stand."""
+    count = F.col("count")
+    middle = (F.round(F.sum(count * F.col(axis)) / F.sum(count), 7).alias(axis) for axis in ("lat", "lon"))
+    by_cell = places.where(count > 0).groupBy(cell_at("lat", "lon", resolution).alias("cell"))
+    centres = by_cell.agg(F.sum(count).alias("places"), *middle)
+    reached = centres.mapInPandas(partial(_reach, resolution), "cell string, km double, places double")
+    nearest = F.min(F.struct("km", "places"))["places"]
+    return reached.groupBy("cell").agg(F.sum("places").alias("places"), nearest.alias("nearest_centre"))
+
+
+def _reach(resolution: int, batches: Frames) -> Frames:
+    for centres in filter(len, batches):
+        pairs = hexagons.around(centres.lat.to_numpy(), centres.lon.to_numpy(), resolution, CATCHMENT_STEPS)
+        yield pairs[["cell", "km"]].assign(places=centres.places.to_numpy()[pairs.point])
+
+
+def cell_at(lat: str, lon: str, resolution: int) -> Column:
+    """The cell of each point that has coordinates."""
+
+    def cells(lat: pd.Series, lon: pd.Series) -> pd.Series:
+        found = pd.Series(hexagons.cells_at(lat.fillna(0), lon.fillna(0), resolution), lat.index, object)
+        return found.where(lat.notna() & lon.notna(), None)
+
+    return F.pandas_udf(cells, "string")(lat, lon)
 
 
 def _by_cell(amounts: DataFrame, features: list[Feature]) -> DataFrame:
-    """A column per feature, named by its kind and position, and the cell's `centre`: where its places stand."""
-    amount, is_place = F.col("value") * F.col("weight"), F.col("kind") == "places"
-    amounts = amounts.withColumn("at", F.array_position(F.lit([f"{k}:{n}" for k, n in features]), _label()) - 1)
+    """A column per feature, named by its kind and position, since users' names may hold anything."""
+    labels = F.lit([f"{kind}:{name}" for kind, name in features])
+    amounts = amounts.withColumn("at", F.array_position(labels, F.concat_ws(":", "kind", "name")) - 1)
 
     def total(at: int, kind: str) -> Column:
-        value, weight = (F.sum(F.when(F.col("at") == at, part)) for part in (amount, F.col("weight")))
-        return F.try_divide(value, weight) if kind == "mean" else value
+        weight = F.when(F.col("at") == at, F.col("weight"))
+        amount = F.sum(weight * F.col("value"))
+        return F.try_divide(amount, F.sum(weight)) if kind == "mean" else amount
 
-    places = F.sum(F.when(is_place, amount))
-    lat, lon = (F.try_divide(F.sum(F.when(is_place, amount * F.col(axis))), places) for axis in ("lat", "lon"))
-    return amounts.groupBy("cell").agg(
-        *(total(at, kind).alias(f"{kind}_{at}") for at, (kind, _) in enumerate(features)),
-        total(features.index(POPULATION), "sum").alias("residents"),
-        F.when(places > 0, F.struct(lat.alias("lat"), lon.alias("lon"), places.alias("places"))).alias("centre"),
-    )
-
-
-def _label() -> Column:
-    return F.concat_ws(":", "kind", "name")
+    totals = (total(at, kind).alias(f"{kind}_{at}") for at, (kind, _) in enumerate(features))
+    return amounts.groupBy("cell").agg(*totals, total(features.index(POPULATION), "sum").alias("residents"))
 
 
 def with_neighbours(cells: DataFrame) -> DataFrame:
-    """Each cell hands its values to those around it, which spares a join. Columns named mean_* are averaged."""
+    """Add each column's lag, which is a mean for those named mean_*, and sum `residents` over the catchment.
+
+    Each cell hands its values to those around it, which spares a join.
+    """
     rings = F.pandas_udf(_rings, "array<array<string>>")
-    columns = [name for name in cells.columns if name not in ("cell", "residents", "centre")]
+    columns = [name for name in cells.columns if name not in ("cell", "residents")]
     reached = cells.select("*", F.posexplode(rings("cell")).alias("step", "ring")).withColumn("cell", F.explode("ring"))
 
     def at(step: int, name: str) -> Column:
@@ -163,7 +188,6 @@ def with_neighbours(cells: DataFrame) -> DataFrame:
         *(at(0, name).alias(name) for name in columns),
         *(at(1, name).alias(f"{name}_lag") for name in columns),
         F.sum("residents").alias("residents"),
-        F.collect_list("centre").alias("centres"),
     )
 
 
@@ -171,26 +195,19 @@ def _rings(cells: pd.Series) -> pd.Series:
     return pd.Series([hexagons.rings(cell, CATCHMENT_STEPS) for cell in cells], dtype=object)
 
 
-def _centres(cells: pd.Series) -> pd.DataFrame:
+def _middles(cells: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(hexagons.centres(cells), columns=["lon", "lat"])
 
 
 def _finish(cells: DataFrame, features: list[Feature]) -> DataFrame:
-    cells = cells.withColumn("at", F.pandas_udf(_centres, "lon double, lat double")("cell"))
-    lat, lon = F.col("at.lat"), F.col("at.lon")
-
-    def distance(centre: Column) -> Column:
-        return F.hypot(centre["lat"] - lat, (centre["lon"] - lon) * F.cos(F.radians(lat))).cast("float")
-
-    nearest = F.array_min(F.transform("centres", lambda c: F.struct(distance(c), c["places"].alias("places"))))
-    places = F.aggregate("centres", F.lit(0.0), lambda total, centre: total + centre["places"])
-    catchment = [F.ifnull(value, F.lit(0.0)) for value in (F.col("residents"), places, nearest["places"])]
-
     def values(suffix: str) -> list[Column]:
         named = [(kind, F.col(f"{kind}_{at}{suffix}")) for at, (kind, _) in enumerate(features)]
-        return [value if kind == "mean" else F.ifnull(value, F.lit(0.0)) for kind, value in named]
+        return [value if kind == "mean" else F.coalesce(value, F.lit(0.0)) for kind, value in named]
 
+    catchment = [F.coalesce(name, F.lit(0.0)) for name in ("residents", "places", "nearest_centre")]
     # Single precision hides the order in which Spark added, so that a rerun grows the same trees.
     own = F.array(*values(""), *catchment).cast("array<float>")
     lag = F.array(*values("_lag"), *[F.lit(None)] * len(catchment)).cast("array<float>")
-    return cells.select("cell", "region_id", lat.alias("lat"), lon.alias("lon"), own.alias("own"), lag.alias("lag"))
+    middle = F.pandas_udf(_middles, "lon double, lat double")("cell")
+    cells = cells.select("cell", "region_id", middle.alias("middle"), own.alias("own"), lag.alias("lag"))
+    return cells.select("cell", "region_id", "middle.lat", "middle.lon", "own", "lag")

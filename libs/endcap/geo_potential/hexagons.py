@@ -69,18 +69,22 @@ def overlaps(shapes: np.ndarray, resolution: int) -> pd.DataFrame:
     return pairs.assign(overlap=overlap)[overlap > 0]
 
 
-def nearby(lat: np.ndarray, lon: np.ndarray, resolution: int) -> pd.DataFrame:
-    """Share each `point` among its own `cell` and the next ones, by a bell curve of one edge's length.
+def around(lat: np.ndarray, lon: np.ndarray, resolution: int, steps: int) -> pd.DataFrame:
+    """For each `point`, its own `cell` and then those within so many steps, with the `km` to their centres."""
+    near = [list(chain(*rings(cell, steps))) for cell in cells_at(lat, lon, resolution)]
+    pairs = pd.DataFrame({"point": np.arange(len(lat)), "cell": near}).explode("cell", ignore_index=True)
+    position, cells = pd.factorize(pairs.cell)
+    gap = in_space(np.column_stack([lon, lat]))[pairs.point] - in_space(centres(cells))[position]
+    return pairs.assign(km=np.linalg.norm(gap, axis=1))
+
+
+def shares(pairs: pd.DataFrame, resolution: int) -> np.ndarray:
+    """Share each point among the cells around it, by a bell curve as wide as a cell's edge is long.
 
     Shoppers do not stop at a cell's border, and places are often known only by their postcode's centre.
     """
-    around = [list(chain(*rings(cell, 1))) for cell in cells_at(lat, lon, resolution)]
-    pairs = pd.DataFrame({"point": np.arange(len(lat)), "cell": around}).explode("cell")
-    own = ~pairs.point.duplicated()
-    position, cells = pd.factorize(pairs.cell)
-    gap = in_space(np.column_stack([lon, lat]))[pairs.point] - in_space(centres(cells))[position]
-    pull = pd.Series(np.exp(-0.5 * (gap**2).sum(axis=1) / h3.edge_length(resolution, "km") ** 2), pairs.index)
-    return pairs.assign(own=own, share=pull / pull.groupby(level=0).transform("sum"))
+    pull = np.exp(-0.5 * (pairs.km.to_numpy() / h3.edge_length(resolution, "km")) ** 2)
+    return pull / np.bincount(pairs.point, pull)[pairs.point]
 
 
 def parents(cells: Iterable[str], resolution: int) -> np.ndarray:

@@ -45,9 +45,11 @@ def answer(run: GeoRun) -> None:
     with run.step("Sum each store's sales"):
         by_product = run.keep(demand.store_sales(run))
         demand.check_stores(run, by_product, stores, cells)
-        sales = demand.item_sales(run, by_product).join(stores.drop("swapped"), "store_id")
-        sales = run.keep(sales.join(cells.select("cell"), "cell"))
-        items = _choose_items(run, sales, cell_count)
+        # The grid is joined only where it is needed: each mention repeats its long plan in all later ones.
+        sales = run.keep(
+            demand.item_sales(run, by_product).join(stores.select("store_id", "cell").dropna(), "store_id")
+        )
+        items = _choose_items(run, sales.join(cells, "cell", "semi"), cell_count)
     with run.step("Learn what the items share"):
         sales = sales.join(F.broadcast(run.spark.createDataFrame(items[[*ITEM, "number"]])), ITEM)
         pool = _pool(run, sales, cells, features)
