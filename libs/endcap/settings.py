@@ -68,7 +68,9 @@ def _yaml(source: str | bytes, origin: str) -> Any:
         return yaml.load(source, _TextLoader)
     except yaml.MarkedYAMLError as error:  # Its own message would quote the line, and a line may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise EndcapError(f"{origin} is not valid YAML at line {line}: {error.problem}.") from None
+        text = source if isinstance(source, str) else source.decode(errors="replace")
+        unseen = " Use plain spaces: the text has tabs or no-break spaces." * ("\t" in text or "\u00a0" in text)
+        raise EndcapError(f"{origin} is not valid YAML at line {line}: {error.problem}.{unseen}") from None
     except yaml.YAMLError:
         raise EndcapError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -104,7 +106,8 @@ def _checked(model: type[Model], values: Any, *prefix: str) -> Model:
                 faults.append(str(unknown("setting", name, _names(model, *prefix))))
             else:
                 shown = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
-                faults.append(f"The setting {name}{shown} is refused: {fault['msg'].removeprefix('Value error, ')}.")
+                cause = "write a day as 2025-10-15" if fault["type"].startswith("date_") else fault["msg"]
+                faults.append(f"The setting {name}{shown} is refused: {cause.removeprefix('Value error, ')}.")
         raise EndcapError("\n".join(faults)) from None
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import DataFrame, SparkSession
 
-    from endcap.ingest.loading import Loaded
+    from endcap.ingest.outcome import Loaded
     from endcap.running.runner import Result
 
 DEFAULT_WAREHOUSE = "./warehouse"

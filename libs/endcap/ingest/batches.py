@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from endcap.errors import EndcapError
 from endcap.ingest import delimited, documents, parquet, wide, workbooks
@@ -21,14 +23,14 @@ from endcap.lake.contract import Table
 from endcap.lake.inputs import REJECTED_ROWS
 from endcap.lake.raw import FILE, PLACE, Raw
 
-Source = File | DataFrame | pd.DataFrame
+Source: TypeAlias = File | DataFrame | pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Batch:
     table: Table
-    parts: dict[str, Conformed]
-    """By origin. Files of one layout are one part."""
+    parts: list[tuple[str, Conformed]]
+    """Each with its origin. Files of one layout are one part."""
     files: list[str]
     """Under the names that rejected_rows gives them."""
     rows: DataFrame
@@ -36,13 +38,15 @@ class Batch:
     count: int
     """The good rows of all files."""
     days: tuple[date, date] | None
+    ordered: bool
+    """Whether the rows come day by day already, so that they can be stored without a sort."""
     findings: list[checks.Finding]
     rejected: DataFrame | None
 
     @property
     def absent(self) -> list[str]:
         """The columns that no file has."""
-        return [name for name in self.table.names if not any(name in part.sources for part in self.parts.values())]
+        return [name for name in self.table.names if not any(name in part.sources for _, part in self.parts)]
 
 
 def prepared(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Batch:
@@ -53,6 +57,11 @@ def prepared(spark: SparkSession, table: Table, sources: Sequence[Source], optio
         wide.lengthened(raw, table, options) if is_wide else raw for raw, is_wide in zip(given, spread, strict=True)
     ]
     parts = [conformed(raw, table, options.hints(table)) for raw in raws]
+    if not table.timeline and len({frozenset(part.sources) for part in parts}) > 1:
+        raise EndcapError(
+            f"The files of {table.name} have different columns, so one would blank out another's. "
+            "Ingest them one after the other: the table keeps the columns that a file lacks."
+        )
     rows = reduce(lambda one, other: one.unionByName(other), (part.rows for part in parts))
     survey, findings, rejected = checks.survey(rows, table), [], None
     files = [source.address if isinstance(source, File) else _frame_name(n) for n, source in enumerate(sources)]
@@ -64,15 +73,17 @@ def prepared(spark: SparkSession, table: Table, sources: Sequence[Source], optio
     count = survey.rows - sum(finding.rows for finding in findings)
     hopeless = not count or any(finding.stops for finding in findings)
     if findings and (hopeless or options.bad_rows == "stop"):
-        cures = [wide.advice(table)] * any(spread) + ["Correct them, or give --bad-rows reject."] * (not hopeless)
+        cures = [wide.advice(table)] if any(spread) else []
+        cures += [] if hopeless else ["Correct them, or give --bad-rows reject."]
         raise EndcapError("\n".join([f"{table.name} has {checks.described(findings)}", *cures]))
     if options.mode == "replace" and not count:
         raise EndcapError(f"{raws[0].origin} has no rows, and would wipe {table.name}.")
     if len(sources) > 1:
         last = F.max(FILE).over(Window.partitionBy(*checks.key_of(table)))
         rows = rows.withColumn("_last", last).where(F.col(FILE) == F.col("_last"))
-    by_origin = {raw.origin: part for raw, part in zip(raws, parts, strict=True)}
-    return Batch(table, by_origin, files, table.select(rows), count, survey.days, findings, rejected)
+    by_origin = [(raw.origin, part) for raw, part in zip(raws, parts, strict=True)]
+    ordered = len(sources) == 1 and not survey.suspect and parts[0].sources.get(str(table.timeline)) in raws[0].rising
+    return Batch(table, by_origin, files, table.select(rows), count, survey.days, ordered, findings, rejected)
 
 
 def _read(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
@@ -102,8 +113,6 @@ def _frame_name(number: int) -> str:
 
 def _from_pandas(spark: SparkSession, frame: pd.DataFrame) -> DataFrame:
     """Through Arrow, with a schema that keeps a time without a zone as the clock showed it."""
-    from pyspark.sql.pandas.types import from_arrow_schema
-
     rows = pa.Table.from_pandas(frame, preserve_index=False)
     return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True))
 

@@ -91,7 +91,7 @@ def _decoded(head: bytes, file: File, codec: str, *, whole: bool) -> str:
 
 
 def _layout(text: str, file: File, table: Table, options: Options) -> _Layout:
-    """The separator is the one under which a row names the table's columns. A title or a decimal comma cannot mislead it."""
+    """The separator is the one under which a row names the table's columns, so no title or decimal comma misleads."""
     hints = options.hints(table)
     headers = {mark: grids.header_among(_head(text, mark, grids.HEAD_ROWS), table, hints) for mark in _SEPARATORS}
     separator, header = max(headers.items(), key=lambda pair: pair[1].merit)
@@ -141,6 +141,7 @@ def _by_spark(spark: SparkSession, files: Mapping[int, File], layout: _Layout, c
         sep=layout.separator,
         escape='"',
         encoding="iso-8859-1" if one_byte else codec.replace("16-", "16"),
+        unescapedQuoteHandling="RAISE_ERROR",
         ignoreLeadingWhiteSpace=True,
         multiLine=codec.startswith("utf-16") or _breaks_lines(spark, files, layout.separator),
     )
@@ -158,7 +159,7 @@ def _breaks_lines(spark: SparkSession, files: Mapping[int, File], separator: str
     lines = spark.read.text([file.pattern for file in files.values()]).where(line.contains('"'))
     unpaired = lines.where((F.length(line) - F.length(F.replace(line, F.lit('"')))) % 2 == 1)
     opens = line.rlike(rf'(^|{re.escape(separator)}) *"[^"]*+(""[^"]*+)*+$')
-    count, example = unpaired.agg(F.count("*"), F.min(F.when(opens, line))).collect()[0]
+    count, example = unpaired.agg(F.count("*"), F.min(F.when(opens, F.make_valid_utf8(line)))).collect()[0]
     if example and count % 2:
         label = next(iter(files.values())).label
         raise EndcapError(f"{label} has a quote that is never closed. Look at lines like {example[:120]!r}.")

@@ -66,7 +66,7 @@ def _parsed(file: File) -> Any:
 
 
 def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
-    if feature.get("type") != "Feature":
+    if not ("properties" in feature or feature.get("type") == "Feature"):
         return feature
     record = {name: feature[name] for name in ("id",) if name in feature} | dict(feature.get("properties") or {})
     geometry = feature.get("geometry") or {}

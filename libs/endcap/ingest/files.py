@@ -148,4 +148,4 @@ def in_folder(folder: File) -> dict[str, list[File]]:
 
 def _naturally(path: Path) -> str:
     """Sorts export 9 before export 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower())
+    return bare(re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem))

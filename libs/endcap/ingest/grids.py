@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from endcap.lake.contract import Table
 from endcap.lake.raw import FILE, FLAW, PLACE, Hints, cell, positions
@@ -59,7 +60,9 @@ def uploaded(spark: SparkSession, width: int, files: Mapping[int, Sequence[Line]
     columns[FILE] = pa.array([number for number, rows in files.items() for _ in rows], pa.int32())
     columns[PLACE] = pa.array([place for place, _ in lines], pa.int64())
     columns[FLAW] = pa.nulls(len(lines), pa.string())
-    return spark.createDataFrame(pa.table(columns))
+    rows = pa.table(columns)
+    # In one partition, no check needs a shuffle.
+    return spark.createDataFrame(rows, from_arrow_schema(rows.schema)).coalesce(1)
 
 
 def body(frame: DataFrame, width: int, skipped: Iterable[Sequence[str]]) -> DataFrame:

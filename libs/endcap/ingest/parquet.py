@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from endcap.ingest.places import file_number
 from endcap.lake.location import quoted
 from endcap.lake.raw import FILE, FLAW, PLACE, Raw, cell
 
+_SMALL_BYTES = 2**21
 _UNSIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
 
 
@@ -41,7 +43,24 @@ def read(spark: SparkSession, files: Mapping[int, File], time_zone: str | None) 
             (F.col("_metadata.row_index") + 1 if folder is None else F.lit(None).cast("long")).alias(PLACE),
             F.lit(None).cast("string").alias(FLAW),
         )
-        yield Raw(frame, [field.name for field in fields], {number: file.label for number, file in group.items()})
+        paths = [Path(file.address) for file in group.values() if folder is None]
+        if paths and sum(path.stat().st_size for path in paths) < _SMALL_BYTES:
+            frame = frame.coalesce(1)  # In one partition, no check needs a shuffle.
+        origins = {number: file.label for number, file in group.items()}
+        yield Raw(frame, [field.name for field in fields], origins, rising=_rising(paths[0]) if len(paths) == 1 else ())
+
+
+def _rising(path: Path) -> list[str]:
+    """The columns in which each row group begins where the one before has ended, or later."""
+    footer = pq.read_metadata(path)
+    groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
+
+    def rises(position: int) -> bool:
+        ranges = [group.column(position).statistics for group in groups]
+        known = all(stated is not None and stated.has_min_max for stated in ranges)
+        return known and all(one.max_raw <= following.min_raw for one, following in pairwise(ranges))
+
+    return [column.path for position, column in enumerate(footer.schema) if len(groups) > 1 and rises(position)]
 
 
 def _of_file(path: Path | str) -> pa.Schema:
@@ -55,7 +74,7 @@ def _of_file(path: Path | str) -> pa.Schema:
 
 def _of_parts(path: Path, label: str) -> pa.Schema:
     """Folder names such as store_id=007 are read as text: left to itself, Spark would make that 7."""
-    parts = ds.dataset(path, format="parquet", partitioning="hive", exclude_invalid_files=False)
+    parts = ds.dataset(path, format="parquet", partitioning="hive")
     if not parts.files:
         raise EndcapError(f"The folder {label} holds no files.")
     stored = pa.unify_schemas([_of_file(part) for part in parts.files])

@@ -38,10 +38,7 @@ def lengthened(raw: Raw, table: Table, options: Options) -> Raw:
     spread = {at: name for at, name in enumerate(raw.header) if name and at not in kept and bare(name) not in ignored}
     if not spread or not set(table.key) - {"market", SPREAD[table][0]} <= set(found):
         return raw  # What is missing is reported with the nearest names.
-    if table is MEDIA_SPEND:
-        groups = _channels(spread)
-    else:
-        groups = [(name, [_text(at)]) for at, name in spread.items()]
+    groups = _channels(spread) if table is MEDIA_SPEND else [(name, [_text(at)]) for at, name in spread.items()]
     if table is AREA_FEATURES:
         how = _aggregates(list(spread.values()), options, raw.origin)
         groups = [(_feature(name), [*values, F.lit(how[name])]) for name, values in groups]
@@ -103,8 +100,9 @@ def _aggregates(features: list[str], options: Options, origin: str) -> dict[str,
         raise unknown(f"feature in {origin} named", strange[0], features)
     how = {name: ({"population": "sum"} | given).get(bare(name), given.get("", "")) for name in features}
     if unsaid := [name for name in features if not how[name]]:
+        example = quote(f"{unsaid[0]}=sum")
         raise EndcapError(
-            f"{origin} does not say how {listed(unsaid)} combine over areas. Give --aggregate {quote(f'{unsaid[0]}=sum')} "
+            f"{origin} does not say how {listed(unsaid)} combine over areas. Give --aggregate {example} "
             "for a count and =mean for a rate or an average, or --aggregate mean for all that you do not name."
         )
     return how

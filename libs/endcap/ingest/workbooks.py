@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Collection, Iterator
 from datetime import datetime, time
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -41,13 +40,14 @@ def read(spark: SparkSession, number: int, file: File, table: Table, options: Op
     import openpyxl
 
     refuse_oversized(file)
-    with reading(file, "an Excel workbook"), file.open() as stream, warnings.catch_warnings(action="ignore"):
-        with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-            sheet, header = _chosen(book, file, table, options)
-            found = positions(header.names, table, options.hints(table))
-            words = {places[0] for name, places in found.items() if table[name].type == "string"}
-            width = len(header.names)
-            rows = list(islice(_lines(sheet, header.place + 1, width, words), MOST_CELLS // width + 1))
+    warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which hold no values.
+    with reading(file, "an Excel workbook"), file.open() as stream:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        sheet, header = _chosen(book, file, table, options)
+        found = positions(header.names, table, options.hints(table))
+        words = {places[0] for name, places in found.items() if table[name].type == "string"}
+        width, mark = len(header.names), "," if options.hints(table).decimal == "comma" else "."
+        rows = list(islice(_lines(sheet, header.place + 1, width, words, mark), MOST_CELLS // width + 1))
     if len(rows) * width > MOST_CELLS:
         raise EndcapError(
             f"{file.label} has more than {MOST_CELLS:,} cells. Save the sheet as CSV, which has no limit."
@@ -67,7 +67,7 @@ def _chosen(book: Any, file: File, table: Table, options: Options) -> tuple[Any,
     headers = {}
     for title in named or [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]:
         sheets[title].reset_dimensions()  # Some programs state a wrong size, and rows beyond it would be lost.
-        head = islice(_lines(sheets[title], 1, _HEAD_COLUMNS, set()), grids.HEAD_ROWS)
+        head = islice(_lines(sheets[title], 1, _HEAD_COLUMNS), grids.HEAD_ROWS)
         headers[title] = grids.header_among(head, table, options.hints(table))
     ranked = sorted((title for title in headers if headers[title].names), key=lambda title: -headers[title].known)
     if not ranked:
@@ -80,12 +80,12 @@ def _chosen(book: Any, file: File, table: Table, options: Options) -> tuple[Any,
     return sheets[ranked[0]], headers[ranked[0]]
 
 
-def _lines(sheet: Any, first: int, width: int, words: set[int]) -> Iterator[grids.Line]:
+def _lines(sheet: Any, first: int, width: int, words: Collection[int] = (), mark: str = ".") -> Iterator[grids.Line]:
     for place, row in enumerate(sheet.iter_rows(min_row=first, max_col=width), first):
-        yield place, [_text(cell, word=at in words) for at, cell in enumerate(row)]
+        yield place, [_text(cell, mark, word=at in words) for at, cell in enumerate(row)]
 
 
-def _text(cell: Any, *, word: bool) -> str:
+def _text(cell: Any, mark: str, *, word: bool) -> str:
     """A cell as text that can be read in only one way. A `word` is an id or a name, and is taken as Excel shows it."""
     value = cell.value
     if value is None:
@@ -98,4 +98,5 @@ def _text(cell: Any, *, word: bool) -> str:
         return f"{value:.14E}"
     if value == int(value):
         return str(int(value)).zfill(len(cell.number_format) if word and re.fullmatch("0+", cell.number_format) else 0)
-    return f"{value}0" if not word and re.search(r"\.\d{3}$", str(value)) else str(value)  # 1.234 could be thousands.
+    # 1.234 could be thousands, and 1.2340 cannot.
+    return str(value) if word else re.sub(r"(?<=\.\d{3})$", "0", str(value)).replace(".", mark)

@@ -19,7 +19,7 @@ _EXAMPLES = 3
 class Survey:
     rows: int
     suspect: bool
-    """Whether a row has a fault or a key may stand twice. Keys are compared by hash, so `findings` has the last word."""
+    """Whether a row has a fault or a key may stand twice. Keys are compared by hash, so `findings` decides."""
     days: tuple[date, date] | None
     """The first and the last day."""
 
@@ -27,6 +27,7 @@ class Survey:
 @dataclass(frozen=True)
 class Finding:
     rows: int
+    files: list[int]
     stops: bool
     text: str
 
@@ -37,7 +38,7 @@ def key_of(table: Table) -> list[Column]:
 
 
 def survey(rows: DataFrame, table: Table) -> Survey:
-    """One pass. A series' days are bits in words of 64, so finding repeated keys shuffles a row per word, not per day."""
+    """One pass. A series' days are bits in words of 64, so finding repeated keys shuffles only the words."""
     day = F.to_date(table.timeline) if table.timeline else F.lit(None).cast("date")
     in_key = table.timeline if table.timeline in table.key else None
     number = F.coalesce(F.unix_date(day), F.lit(0)) if in_key else F.lit(0)
@@ -71,7 +72,8 @@ def findings(rows: DataFrame, table: Table, places: Mapping[int, str]) -> list[F
     kind = Window.partitionBy("column", "cause")
     # Rows with one key stand together, so that the examples show both.
     order = F.when(F.col("value") == F.col("key"), F.col("key")), FILE, PLACE, "key"
-    ranked = bad.withColumns({"rows": F.count("*").over(kind), "rank": F.row_number().over(kind.orderBy(*order))})
+    counts = {"rows": F.count("*").over(kind), "files": F.collect_set(FILE).over(kind)}
+    ranked = bad.withColumns(counts | {"rank": F.row_number().over(kind.orderBy(*order))})
     kinds: dict[tuple[str, str], list[Row]] = {}
     for row in sorted(ranked.where(F.col("rank") <= _EXAMPLES).collect(), key=lambda row: (-row["rows"], row["rank"])):
         kinds.setdefault((row["column"], row["cause"]), []).append(row)
@@ -106,4 +108,4 @@ def _finding(examples: list[Row], table: Table, places: Mapping[int, str]) -> Fi
     first = examples[0]
     subject = f"{first['column'] or 'a row'} {first['cause']}"
     text = f"{subject} ({counted(first['rows'], 'row')}): {'; '.join(map(shown, examples))}"
-    return Finding(first["rows"], first["stops"], text)
+    return Finding(first["rows"], first["files"], first["stops"], text)

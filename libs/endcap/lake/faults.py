@@ -10,6 +10,7 @@ _KNOWN = {
     "Permission denied|Read-only file system|AccessDenied|Mkdirs failed|Operation not permitted": (
         "Writing or reading was refused. Check the permissions, or name another --warehouse"
     ),
+    "FAILED_READ_FILE.NO_HINT": "A file is damaged, or it is CSV and has a quote that does not close its cell",
     "OutOfMemoryError": "Spark ran out of memory. Raise spark.memory, or the cluster's",
     "Cannot find catalog plugin|DeltaCatalog|DELTA_CONFIGURE_SPARK_SESSION|DATA_SOURCE_NOT_FOUND": (
         "This Spark session has no Delta. Add Delta's package and its two settings, as docs/clusters.md shows"

@@ -40,6 +40,8 @@ class Raw:
     """Whether people may have typed the text, rather than a program."""
     decimal: str | None = "point"
     """The decimal mark that the format itself suggests, if any."""
+    rising: Sequence[str] = ()
+    """The columns by which the rows are known to be in order, roughly."""
     notes: Sequence[str] = ()
 
     @classmethod

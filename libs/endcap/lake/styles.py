@@ -12,7 +12,7 @@ from endcap.lake import spelling
 from endcap.lake.contract import Table
 from endcap.lake.raw import FILE, PLACE, Hints, Raw
 
-_HINT_OF = {"double": "decimal", "date": "dates", "timestamp_ntz": "dates", "string": "text"}
+_HINT_OF = {"double": "decimal", "date": "dates", "timestamp_ntz": "dates"}
 _STYLES = {"decimal": spelling.DECIMALS, "dates": spelling.DATE_ORDERS}
 _TELLS_NOTHING = {"decimal": spelling.WHOLE_NUMBER, "dates": spelling.ISO_TIME, "text": "^[^\\p{M}\u00a0]*+$"}
 _WORDS = {
@@ -35,8 +35,8 @@ class Styles:
 
 def settled(raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints) -> Styles:
     """The styles of the columns in `texts`, file by file, from one pass. Without such columns it costs nothing."""
-    kinds = {name: kind for name in texts if (kind := _HINT_OF.get(table[name].type))}
-    kinds = {name: kind for name, kind in kinds.items() if raw.written or kind != "text"}
+    hint_of = _HINT_OF | ({"string": "text"} if raw.written else {})
+    kinds = {name: hint_of[table[name].type] for name in texts if table[name].type in hint_of}
     styles, evidence = Styles(), _evidence(raw, texts, kinds) if kinds else []
     for seen in evidence:
         name, kind = seen["name"], seen["kind"]

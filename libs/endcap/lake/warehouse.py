@@ -117,12 +117,18 @@ class Warehouse:
         self.change(table.name, commit)
 
     def merge(
-        self, table: Table, frame: DataFrame, days: tuple[date, date] | None = None, keep: Sequence[str] = ()
+        self,
+        table: Table,
+        frame: DataFrame,
+        days: tuple[date, date] | None = None,
+        *,
+        keep: Sequence[str] = (),
+        ordered: bool = False,
     ) -> Changes | None:
         """Add the rows, each key's in place of its stored ones, in one commit, or in none if nothing changes.
 
-        `days` are the rows' first and last, and `keep` names columns whose stored values stay. Only the days that
-        change are written again. Returns what changed, or nothing for a new table.
+        `days` are the rows' first and last, `keep` names columns whose stored values stay, and `ordered` rows come day
+        by day. Only the days that change are written again. Returns what changed, or nothing for a new table.
         """
         from endcap.lake import merging
 
@@ -132,7 +138,7 @@ class Warehouse:
             nonlocal found
             rows = table.select(frame)
             if not stored:
-                self._create(table, merging.in_order(table, rows))
+                self._create(table, rows if ordered else merging.in_order(table, rows))
                 return
             held = table.select(self.read(table.name))
             if days and table.timeline in table.key:

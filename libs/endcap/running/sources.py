@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.lake.checks import check
-from endcap.lake.conform import conformed
+from endcap.lake.conform import Conformed, conformed
 from endcap.lake.contract import Table
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
 from endcap.lake.location import quoted
@@ -38,7 +38,7 @@ class Sources:
             found = pool.map(lambda name: (name, self._find(name, named.get(name))), sorted(names))
         self._found = {name: source for name, source in found if source}
         self._checked: set[tuple[str, date | None]] = set()
-        self._conformed: dict[str, DataFrame] = {}
+        self._conformed: dict[str, Conformed] = {}
 
     @property
     def versions(self) -> dict[str, int | None]:
@@ -51,7 +51,7 @@ class Sources:
         """The facts from `first` to `as_of`, with later outcomes unknown. Plans and catalogues come whole."""
         if self._behind(table) is not table:
             return _daily_sales(self.read(TRANSACTIONS, first, as_of, leave_out))
-        frame = self._whole(table)
+        frame = self._whole(table, first, as_of)
         if table.day:
             frame = frame.where(_between(table, first, as_of) | F.col(table.day).isNull())
         found = self._found[table.name]
@@ -70,7 +70,8 @@ class Sources:
     def facts_per_day(self, table: Table, first: date | None, last: date) -> dict[date, int]:
         """How many facts and outcomes each day has."""
         table = self._behind(table)
-        frame, outcomes = self._whole(table), [c.name for c in table.columns if c.outcome_of == c.name]
+        outcomes = [column.name for column in table.columns if column.outcome_of == column.name]
+        frame = self._whole(table, None if outcomes else first, last)
         if outcomes:
             days = frame.select(F.explode(F.array(str(table.day), *outcomes)).alias("day"))
         else:
@@ -82,15 +83,16 @@ class Sources:
         """The table that is really read for this one."""
         return TRANSACTIONS if table is DAILY_SALES and table.name not in self._found else table
 
-    def _whole(self, table: Table) -> DataFrame:
+    def _whole(self, table: Table, first: date | None, last: date) -> DataFrame:
+        """The typed rows. Some of those outside these days may be left out already."""
         found = self._found[table.name]
         frame = read_table(self._warehouse.spark, found.identifier, found.version)
         if not found.foreign:
             return table.select(frame)
         if table.name not in self._conformed:  # Numbers and dates that are kept as text cost a pass.
             hints = Hints(**found.foreign.model_dump(exclude={"table"}), setting=f"inputs.{table.name}")
-            self._conformed[table.name] = conformed(Raw.of(frame, found.identifier), table, hints).rows
-        return self._conformed[table.name]
+            self._conformed[table.name] = conformed(Raw.of(frame, found.identifier), table, hints)
+        return self._conformed[table.name].around(first, last)
 
     def _find(self, name: str, source: InputSource | None) -> _Found | None:
         if not (source and source.table):
