@@ -1,8 +1,8 @@
-"""Hexagon maps that need no tiles: the cells and the regions' outlines are all that is drawn."""
+"""Hexagon maps, drawn as filled lines on plain axes. Plotly's own maps would fetch tiles or borders."""
 
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,16 @@ from endcap.report.parts import MONEY, Chart
 from endcap.report.published import Published
 
 MOST_CELLS, MOST_REGIONS, MOST_VERTICES = 3000, 100, 15_000
+SHADES = ("#e9f5ec", "#c3e5d2", "#92d0ba", "#5cb5a4", "#2b948d", "#127072", "#0a4650")
 _SUMS = ["cells", "applicable", "observed", "sales", "low", "high"]
 
 
 @dataclass(frozen=True)
 class HexMap:
     cells: pd.DataFrame
-    """Sums over each item and drawn hexagon, whose `number` is its id among the shapes."""
-    shapes: dict[str, Any]
+    """Sums over each item and drawn hexagon, whose `number` is its place among the shapes."""
+    shapes: list[list[list[float]]]
+    """Closed lines, each as its longitudes and its latitudes. The page holds them once for all items."""
     regions: list[int]
     note: str
 
@@ -34,26 +36,30 @@ class HexMap:
         resolution = next((r for r in range(own, 0, -1) if _few_enough(run, rows, r)), 0)
         cells = _sums(run, rows, resolution)
         number, drawn = pd.factorize(cells.cell, sort=True)
-        outlines = [*hexagons.outlines(drawn), *_regions(run, rows)]
-        note = "" if resolution == own else f"Each hexagon averages up to {7 ** (own - resolution):,} cells."
-        return cls(cells.assign(number=number), _geojson(outlines), list(range(len(drawn), len(outlines))), note)
+        rings = shapely.get_rings([*hexagons.outlines(drawn), *_regions(run, rows)])
+        lines = [shapely.get_coordinates(ring).round(6).T.tolist() for ring in rings]
+        note = "" if resolution == own else f"Each hexagon averages about {7 ** (own - resolution):,} cells."
+        return cls(cells.assign(number=number), lines, list(range(len(drawn), len(lines))), note)
 
     def chart(self, level: str, item_id: str) -> Chart:
         cells = self.cells[(self.cells.level == level) & (self.cells.item_id == item_id)]
         trusted = 2 * cells.applicable >= cells.cells
-        observed = hexagons.centres(cells.cell[cells.observed > 0]).round(4)
-        stores = {"type": "scattergeo", "lon": observed[:, 0].tolist(), "lat": observed[:, 1].tolist()}
         marker = {"color": charts.ORANGE, "size": 6, "line": {"color": "white", "width": 1}}
         traces = [
-            _potential(cells[trusted]),
-            _flat(cells.number[~trusted].tolist(), "#cfd3d8", {"color": "white", "width": 0.4})
-            | {"name": "Unlike any store's area: no figure", "showlegend": True, "hoverinfo": "name"},
-            _flat(self.regions, "rgba(0,0,0,0)", {"color": charts.INK, "width": 1.2}) | {"hoverinfo": "skip"},
-            stores | {"name": "A store sells it here", "marker": marker, "hoverinfo": "skip", "showlegend": True},
+            *_potential(cells[trusted]),
+            _filled(cells.number[~trusted], "#d3d6da") | {"name": "Unlike any store's area", "showlegend": True},
+            _drawn(self.regions) | {"line": {"color": charts.INK, "width": 1.2}},
+            _centres(cells[cells.observed > 0]) | {"name": "Sold here today", "marker": marker, "hoverinfo": "skip"},
         ]
-        # With its base map hidden, Plotly fetches nothing.
-        layout = {"geo": {"visible": False, "fitbounds": "geojson", "projection": {"type": "mercator"}}}
-        return Chart("Weekly sales per store", traces, layout | {"dragmode": False}, height=460)
+        squeeze = np.cos(np.radians(np.mean([lat[0] for _, lat in self.shapes])))
+        layout = {
+            "xaxis": {"visible": False, "fixedrange": False},
+            "yaxis": {"visible": False, "fixedrange": False, "scaleanchor": "x", "scaleratio": 1 / squeeze},
+            "dragmode": False,
+            "showlegend": True,
+        }
+        note = "Grey cells have no figure, since the model has seen nothing like them."
+        return Chart("Weekly sales per store", traces, layout, note, height=440)
 
 
 def _prefix(resolution: int) -> str:
@@ -92,35 +98,46 @@ def _regions(run: Published, rows: str) -> list[shapely.Geometry]:
     tolerance = max(east - west, north - south) / 1000
     while shapely.get_num_coordinates(simple := shapely.simplify(parts, tolerance, False)).sum() > MOST_VERTICES:
         tolerance *= 2
-    return list(shapely.get_parts(simple[~shapely.is_empty(simple)]))
+    return list(shapely.get_parts(simple))
 
 
-def _geojson(outlines: list[shapely.Geometry]) -> dict[str, Any]:
-    """Plotly takes the land to the right of an outline for its inside."""
-    clockwise = (shapely.geometry.polygon.orient(outline, -1) for outline in outlines)
-    rounded = shapely.transform(list(clockwise), lambda points: points.round(5))
-    features = [{"type": "Feature", "id": n, "geometry": one.__geo_interface__} for n, one in enumerate(rounded)]
-    return {"type": "FeatureCollection", "features": features}
-
-
-def _potential(cells: pd.DataFrame) -> charts.Trace:
-    """Coloured on a log scale, since a town sells many times what the land around it does."""
+def _potential(cells: pd.DataFrame) -> list[charts.Trace]:
+    """Shaded on a log scale, since a town sells many times what the land around it does."""
+    if cells.empty:
+        return []
     means = cells[["sales", "low", "high"]].astype(float).div(cells.applicable, axis=0)
-    shade = np.log10(means.sales.clip(lower=0.01))
-    ticks = np.linspace(shade.min(), shade.max(), 4) if len(shade) else []
-    scale = {"orientation": "h", "y": 0, "yanchor": "top", "thickness": 10, "len": 0.8, "outlinewidth": 0}
-    return {
-        "type": "choropleth",
-        "locations": cells.number.tolist(),
-        "z": charts.values(shade),
-        "text": [f"{MONEY(row.sales)} ({MONEY(row.low)} to {MONEY(row.high)})" for row in means.itertuples()],
-        "hovertemplate": "%{text}<extra></extra>",
-        "colorscale": charts.SHADES,
-        "colorbar": scale | {"tickvals": charts.values(ticks), "ticktext": [MONEY(10**tick) for tick in ticks]},
-        "marker": {"line": {"color": "white", "width": 0.4}},
+    sales = means.sales.clip(lower=0.01)
+    limits = np.geomspace(sales.min(), 1.0001 * sales.max(), len(SHADES) + 1)
+    shade = np.digitize(sales, limits[1:-1])
+    key = {
+        "color": [0] * len(cells),
+        "opacity": 0,
+        "cmin": 0,
+        "cmax": len(SHADES),
+        "colorscale": [[(n + end) / len(SHADES), colour] for n, colour in enumerate(SHADES) for end in (0, 1)],
+        "colorbar": {"orientation": "h", "y": 0, "yanchor": "top", "thickness": 10, "len": 0.9, "outlinewidth": 0}
+        | {"tickvals": list(range(len(limits))), "ticktext": [_rough(limit) for limit in limits]},
     }
+    figures = [f"{MONEY(row.sales)} ({MONEY(row.low)} to {MONEY(row.high)})" for row in means.itertuples()]
+    hover = {"text": figures, "hovertemplate": "%{text}<br>at %{y:.3f}, %{x:.3f}<extra></extra>", "showlegend": False}
+    areas = [_filled(cells.number[shade == n], colour) for n, colour in enumerate(SHADES)]
+    return [*areas, _centres(cells) | hover | {"marker": key}]
 
 
-def _flat(numbers: list[int], colour: str, edge: dict[str, Any]) -> charts.Trace:
-    look = {"colorscale": [[0, colour], [1, colour]], "showscale": False, "marker": {"line": edge}}
-    return {"type": "choropleth", "locations": numbers, "z": [0] * len(numbers)} | look
+def _rough(money: float) -> str:
+    return f"{float(f'{money:.2g}'):,.10g}"
+
+
+def _drawn(numbers: list[int]) -> charts.Trace:
+    """The page's script fills in x and y from the shapes of these numbers."""
+    return {"mode": "lines", "meta": {"shapes": numbers}, "hoverinfo": "skip", "showlegend": False}
+
+
+def _filled(numbers: pd.Series, colour: str) -> charts.Trace:
+    edge = {"color": "white", "width": 0.4, "simplify": False}
+    return _drawn(numbers.tolist()) | {"fill": "toself", "fillcolor": colour, "line": edge}
+
+
+def _centres(cells: pd.DataFrame) -> charts.Trace:
+    lon, lat = hexagons.centres(cells.cell).round(5).T
+    return {"mode": "markers", "x": lon.tolist(), "y": lat.tolist()}

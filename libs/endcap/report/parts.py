@@ -85,8 +85,8 @@ class Panel:
     views: Sequence[tuple[str, View]]
     selector: str = ""
     wide: bool = True
-    shapes: dict[str, Any] | None = None
-    """GeoJSON that all of its maps share."""
+    shapes: Sequence[Any] = ()
+    """The outlines that all of its maps share."""
 
     @classmethod
     def of(cls, title: str, note: str, part: Chart | Grid | None, *, wide: bool = True) -> Self:

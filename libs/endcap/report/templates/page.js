@@ -3,10 +3,16 @@
 const read = (script) => script && JSON.parse(script.textContent);
 const template = read(document.getElementById("look"));
 
+// The maps of a panel share their outlines, and a trace names those that it draws.
+function outlined(trace, shapes) {
+  const along = (axis) => trace.meta.shapes.flatMap((number) => [...shapes[number][axis], null]);
+  return trace.meta ? { ...trace, x: along(0), y: along(1) } : trace;
+}
+
 function draw(chart) {
   const { data, layout } = read(chart.nextElementSibling);
-  const geojson = read(chart.closest(".panel").querySelector(".shapes"));
-  const traces = data.map((trace) => (trace.type === "choropleth" ? { ...trace, geojson } : trace));
+  const shapes = read(chart.closest(".panel").querySelector(".shapes"));
+  const traces = data.map((trace) => outlined(trace, shapes));
   return Plotly.newPlot(chart, traces, { ...layout, template }, { responsive: true, displayModeBar: false });
 }
 
