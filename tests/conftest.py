@@ -39,7 +39,8 @@ def small_retailer():
     from endcap.demo.retailer import Retailer
 
     sizes = {"shoppers": 60, "products": 150, "stores": 48, "staples": 5, "slow_sellers": 12, "units": 5000}
-    return Retailer(**sizes, shelf_days=120, media_days=400, land_degrees=1.0)
+    # Few shelves are bare on any day. This seed leaves some units in a backroom.
+    return Retailer(seed=5, **sizes, shelf_days=120, media_days=400, land_degrees=1.0)
 
 
 @pytest.fixture(scope="session")

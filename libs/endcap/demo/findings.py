@@ -32,13 +32,15 @@ def _print_list(lists: pd.DataFrame, later: pd.DataFrame, names: pd.Series) -> N
     shoppers = rows.groupby("shopper_id").agg({"came_back": "any", "replaced": "any", "probability": "sum"})
     shopper = shoppers.sort_values(list(shoppers), kind="stable").index[-1]
     rows, bought = rows[rows.shopper_id == shopper].sort_values("rank"), later[later.shopper_id == shopper].product_id
-    gave_way = rows.replaces_product_id.map(lambda product: f"For {names.get(product)} (simulated bare shelf)")
     shown = {
         "rank": rows["rank"],
-        "product": rows.product_id.map(names).fillna(rows.product_id),
+        "product": rows.product_id,
+        "name": rows.product_id.map(names).fillna(""),
         "chance": rows.probability.map("{:.0%}".format),
         "bought": rows.product_id.isin(bought).map({True: "yes", False: ""}),
-        "why": rows.reason.mask(rows.replaced, gave_way),
+        "why": rows.reason.mask(
+            rows.replaced, "Replaces " + rows.replaces_product_id.fillna("") + " (simulated bare shelf)"
+        ),
     }
     terminal.say(f"The next list of shopper {shopper}, at store {rows.store_id.iloc[0]}:")
     terminal.grid(list(shown), zip(*shown.values(), strict=True))
