@@ -48,7 +48,7 @@ def build(inputs, **settings):
 
 def analyse(inputs, **settings):
     """The output tables, from a shorter run than the defaults ask for."""
-    quick = {"chains": 2, "most_draws": 300, "least_ess": 50, "most_r_hat": 1.1, "holdout_days": 0}
+    quick = {"chains": 2, "most_draws": 1000, "least_ess": 100, "most_r_hat": 1.05, "holdout_days": 0}
     return analyse_market("north", **inputs, settings=MarketingMixSettings(**quick | settings))
 
 

@@ -51,6 +51,15 @@ def test_daily_spend_beside_weekly_sales_is_summed():
         np.testing.assert_allclose(build(weekly | {"spend": spend}).spend, expected)
 
 
+def test_weeks_may_be_dated_by_their_ends():
+    inputs = simulate()
+    weeks = summed(inputs["sales"], "W")
+    ends = build(inputs | {"sales": weeks.assign(date=weeks.date + pd.Timedelta(days=6))}, weeks_dated_by="last_day")
+    starts = build(inputs | {"sales": weeks})
+    np.testing.assert_array_equal(ends.actual, starts.actual)
+    pd.testing.assert_frame_equal(ends.spend, starts.spend)
+
+
 def test_months_may_be_dated_by_their_ends():
     inputs = simulate(days=1100)
     starts = inputs | {"sales": summed(inputs["sales"], "M")[1:], "spend": summed(inputs["spend"], "M")}

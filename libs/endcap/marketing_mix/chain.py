@@ -53,7 +53,7 @@ class Chain:
 
         self.shapes = rng.standard_normal((len(model.spend), model.response.size))
         self.returns = rng.random(len(model.spend)) / (2 * self.share.sum())
-        self.family_variance = (10 * model.family_scale) ** 2
+        self.family_variance = np.full(len(model.family_scale), 0.1)  # Wide, lest a large event pass for noise.
         self.drift = model.usual_drift * rng.lognormal(-1, 0.5)
         self.noise = 0.1 * rng.lognormal(0, 0.5)
         self.weights = model.observed / (1 + (self.sales - np.nanmedian(model.sales)) ** 2)
@@ -63,7 +63,7 @@ class Chain:
 
     def _sweep(self, proposal: Proposal) -> tuple:
         model, precision = self.model, self.weights / self.noise**2
-        if len(model.twins):
+        if len(model.twins) and self.rng.random() < 0.5:  # A swap in every sweep would only alternate.
             self._swap_twins(precision)
         candidates, log_weights = proposal.draw(self.shapes, self.rng)
         collapsed = self._collapse(candidates, precision)
@@ -109,10 +109,38 @@ class Chain:
         chosen, returns = np.arange(channels) * count, self.returns.copy()
         uniforms, gumbels = rng.random(channels), rng.gumbel(size=(channels, count, prior.shape[1]))
         choose_shapes(gram, fit, log_weights, prior, self.share, returns, chosen, uniforms, gumbels)
+        if len(twins := self.model.twins):
+            pair = twins[rng.integers(len(twins))]
+            for channel, twin in (pair, pair[::-1]):
+                self._draw_beside_twin(channel, twin, collapsed, log_weights, returns, chosen)
         normals, exponentials = rng.standard_normal((channels, channels)), rng.exponential(size=(channels, channels))
         trade_returns(gram[chosen[:, None], chosen], fit[chosen], prior, self.share, returns, normals, exponentials)
         self.shapes, self.returns = candidates.reshape(-1, candidates.shape[2])[chosen], returns
         return chosen
+
+    def _draw_beside_twin(
+        self, c: int, twin: int, collapsed: Collapsed, log_weights: np.ndarray, returns: np.ndarray, chosen: np.ndarray
+    ) -> None:
+        """Draw channel `c` anew while its twin's return makes up the difference, in place.
+
+        The draw is exact but for the twin's prior, which a Metropolis step then accounts for.
+        """
+        rng, prior, gram, count = self.rng, self.model.prior, collapsed.gram, log_weights.shape[1]
+        own, theirs, proposed = c * count + np.arange(count), chosen[twin], returns.copy()
+        proposed[[c, twin]] = 0
+        unexplained = collapsed.fit - gram[:, chosen] @ proposed
+        rates = gram[own, theirs] / max(gram[theirs, theirs], 1e-12)
+        apart = (
+            np.diag((gram[own, own] - rates * gram[own, theirs]).clip(0)),
+            unexplained[own] - rates * unexplained[theirs],
+        )
+        one, candidate = np.s_[c : c + 1], np.zeros(1, int)
+        randoms = rng.random(1), rng.gumbel(size=(1, count, prior.shape[1]))
+        choose_shapes(*apart, log_weights[one], prior[one], self.share[one], proposed[one], candidate, *randoms)
+        proposed[twin] = returns[twin] + rates[chosen[c] % count] * returns[c] - rates[candidate[0]] * proposed[c]
+        gain = log_prior(prior[twin], proposed[twin]) - log_prior(prior[twin], returns[twin])
+        if proposed[twin] > 0 and self.share @ proposed < 1 and gain > -rng.exponential():
+            returns[:], chosen[c] = proposed, own[candidate[0]]
 
     def _swap_twins(self, precision: np.ndarray) -> None:
         """Metropolis step in which two look-alike channels change places: small steps would seldom get there."""
@@ -130,13 +158,18 @@ class Chain:
             self.shapes, self.returns = shapes, returns
 
     def _draw_level(self, rest: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        """A Metropolis step on the drift's logarithm, then the level itself."""
-        drifts = self.drift * np.exp([0, 0.6 * self.rng.standard_normal()])
-        log_priors = -((np.log(drifts / self.model.usual_drift) / DRIFT_SPREAD) ** 2) / 2
-        old, new = (filter_level(rest, precision, drift) for drift in drifts)
-        if new[2] + log_priors[1] - old[2] - log_priors[0] > -self.rng.exponential():
-            self.drift, old = drifts[1], new
-        return draw_level(old[0], old[1], self.drift, self.rng.standard_normal(len(rest)))
+        """A few Metropolis steps on the drift's logarithm, then the level itself."""
+
+        def filtered(drift: float) -> tuple[float, np.ndarray, np.ndarray]:
+            means, variances, log_likelihood = filter_level(rest, precision, drift)
+            return log_likelihood - (np.log(drift / self.model.usual_drift) / DRIFT_SPREAD) ** 2 / 2, means, variances
+
+        present = filtered(self.drift)
+        for step in (1.2, 0.6, 0.3):
+            drift = self.drift * self.rng.lognormal(0, step)
+            if (proposed := filtered(drift))[0] - present[0] > -self.rng.exponential():
+                self.drift, present = drift, proposed
+        return draw_level(*present[1:], self.drift, self.rng.standard_normal(len(rest)))
 
     def _draw_variances(self, residuals: np.ndarray, coefficients: np.ndarray) -> None:
         """All three are conjugate: each period's weight, the noise, and each family of coefficients."""

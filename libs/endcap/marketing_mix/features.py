@@ -28,7 +28,7 @@ class Family:
     columns: np.ndarray
     """(period, column)"""
     scale: float
-    """The usual size of a coefficient, as a share of a period's sales."""
+    """Of the coefficients' prior, as a share of a period's sales. Its heavy tails allow a hundred times that."""
 
 
 def calendar_families(periods: Periods, country: str | None, events: Events) -> list[Family]:
@@ -39,7 +39,7 @@ def calendar_families(periods: Periods, country: str | None, events: Events) -> 
         families.append(Family("season", "season", lengths, 1.0))
     else:
         special = _distinct(_public_holidays(days, country) | _retail_events(days))
-        families += [Family("holiday", name, periods.mean(on[:, None]), 0.04) for name, on in special.items()]
+        families += [Family("holiday", name, periods.mean(on[:, None]), 0.005) for name, on in special.items()]
     for name, spans in events.items():
         on = sum(((days.date >= first) & (days.date <= last) for first, last in spans), np.zeros(len(days))) > 0
         families.append(Family("event", name, periods.mean(on[:, None]), 0.1))
@@ -60,16 +60,16 @@ def factor_families(factors: pd.DataFrame, periods: Periods, observed: np.ndarra
 
 
 def _rhythms(days: pd.DatetimeIndex, periods: Periods) -> Iterator[tuple[str, np.ndarray, float]]:
-    yield "trend", np.arange(len(days))[:, None] / 365.25, 0.02
+    yield "trend", np.arange(len(days))[:, None] / 365.25, 0.005
     if periods.grain == "daily":
         yield "weekday", np.eye(7)[days.day_of_week] - 1 / 7, 0.05
     for order in range(1, 1 + min(HARMONICS, int(183 // periods.length))):
-        yield "season", _wave(days, order), 0.1 / order**2
-    yield "quarter", np.eye(3)[(days.month - 1) % 3] - 1 / 3, 0.01
+        yield "season", _wave(days, order), 0.1 / order**3
+    yield "quarter", np.eye(3)[(days.month - 1) % 3] - 1 / 3, 0.003
     if periods.grain != "monthly":
         into_quarter = np.asarray((days - days.to_period("Q").start_time).days)[:, None]
-        yield "quarter", into_quarter / 91 - 0.5, 0.01
-        yield "quarter", (into_quarter >= 84) - 1 / 13, 0.01
+        yield "quarter", into_quarter / 91 - 0.5, 0.003
+        yield "quarter", (into_quarter >= 84) - 1 / 13, 0.003
 
 
 def _wave(days: pd.DatetimeIndex, order: int) -> np.ndarray:

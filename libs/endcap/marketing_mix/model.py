@@ -16,8 +16,8 @@ from endcap.marketing_mix.response import Response
 
 NOISE_FREEDOM = 5.0
 """Degrees of freedom of the noise. They are fixed, so that one odd day cannot change how the others are weighed."""
-FEATURE_FREEDOM = 2.0
-"""Of a coefficient's Student-t prior: most holidays and harmonics do little, and a few do a lot."""
+FEATURE_FREEDOM = 1.0
+"""Makes a coefficient's prior Cauchy: most holidays and harmonics do little, and a few do a lot."""
 NOISE_SHAPE, NOISE_RATE = 0.5, 0.5 * 0.005**2
 """The inverse-gamma prior of the noise's variance."""
 YEARLY_DRIFT, DRIFT_SPREAD = 0.08, 1.0
@@ -83,7 +83,7 @@ class Model:
         """Pairs of channels that are bought so much alike that each could pass for the other."""
         centred = self.pressure - self.pressure.mean(axis=0)
         unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-        return np.argwhere(np.triu(unit.T @ unit, 1) > 0.9)
+        return np.argwhere(np.triu(unit.T @ unit, 1) > 0.8)
 
     def lifts(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For shapes (channel, candidate, size): the effects (period, column), and what scales each into a lift."""

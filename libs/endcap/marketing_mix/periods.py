@@ -29,6 +29,11 @@ def first_days(dates: pd.Series, grain: Grain) -> pd.Series:
     return dates.dt.to_period("M").dt.start_time if grain == "monthly" else dates
 
 
+def from_week_ends(rows: pd.DataFrame) -> pd.DataFrame:
+    """Weekly rows that are dated by their last days, dated by their first."""
+    return rows.assign(date=rows.date - 6 * DAY) if grain_of(rows.date) == "weekly" else rows
+
+
 def day_after(first_day: pd.Timestamp, grain: Grain) -> pd.Timestamp:
     return first_day + (pd.DateOffset(months=1) if grain == "monthly" else PERIOD_DAYS[grain] * DAY)
 

@@ -1,6 +1,7 @@
 """Several chains, warmed up together and run on until they agree."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from endcap.marketing_mix.proposal import Proposal
 
 WARM_UP = ((40, 0.4), (30, 0.6), (50, 0.8))
 """Each window's sweeps, and the share of leaps in the proposal that is fitted after it."""
-FIRST_DRAWS = 400
+ROUND = 200
+"""Sweeps between two checks of convergence. There are at least two rounds."""
 KEPT_DRAWS = 400
-"""Draws that predictions are made from. Returns and diagnostics use all."""
+"""Draws that predictions are made from. Each holds a whole level, so no more are kept. Diagnostics use all returns."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,16 @@ class Posterior:
     proposal: Proposal
 
 
+class Round(NamedTuple):
+    """What is kept of some sweeps of every chain."""
+
+    returns: np.ndarray
+    """(chain, draw, channel)"""
+    shapes: np.ndarray
+    """(draw, channel, size)"""
+    draws: Draws
+
+
 def sample(model: Model, effort: Effort, rng: np.random.Generator) -> Posterior:
     chains = [Chain(model, own) for own in rng.spawn(effort.chains)]
     proposal = Proposal.from_prior(len(model.spend), model.response.size)
@@ -43,17 +55,16 @@ def sample(model: Model, effort: Effort, rng: np.random.Generator) -> Posterior:
         shapes = [chain.run(sweeps, proposal).shapes[sweeps // 3 :] for chain in chains]
         proposal = Proposal.from_draws(np.concatenate(shapes), leap_share)
 
-    runs = [chain.run(min(FIRST_DRAWS, effort.most_draws), proposal) for chain in chains]
-    made = len(runs[0].returns)
-    while not (posterior := _summarise(runs, proposal, effort)).converged and made < effort.most_draws:
-        # The oldest draws become warm-up, in case a chain was late to arrive.
-        more = min(made // 2, effort.most_draws - made)
-        proposal = Proposal.from_draws(np.concatenate([run.shapes[more // 4 :] for run in runs]), proposal.leap_share)
-        runs = [
-            _join([pick(run, np.s_[more // 4 :]), chain.run(more, proposal)])
-            for run, chain in zip(runs, chains, strict=True)
-        ]
-        made += more
+    rounds: list[Round] = []
+    for number, made in enumerate(range(0, effort.most_draws, ROUND), 1):
+        rounds.append(_round(chains, min(ROUND, effort.most_draws - made), proposal))
+        if number % 4 == 0:  # The oldest draws become warm-up, in case a chain was late to arrive.
+            del rounds[0]
+        rounds = [one._replace(draws=_thin(one.draws, KEPT_DRAWS // len(rounds))) for one in rounds]
+        posterior = _summarise(rounds, proposal, effort)
+        if posterior.converged and number > 1:
+            break
+        proposal = Proposal.from_draws(np.concatenate([one.shapes for one in rounds]), proposal.leap_share)
     return posterior
 
 
@@ -76,10 +87,19 @@ def _join(runs: list[Draws]) -> Draws:
     return Draws(*map(np.concatenate, zip(*runs, strict=True)))
 
 
-def _summarise(runs: list[Draws], proposal: Proposal, effort: Effort) -> Posterior:
-    by_channel = np.array([run.returns for run in runs]).transpose(2, 0, 1)
-    ess, agreement = np.array([effective_size(one) for one in by_channel]), np.array([r_hat(one) for one in by_channel])
+def _thin(draws: Draws, count: int) -> Draws:
+    held = len(draws.returns)
+    return pick(draws, np.linspace(0, held - 1, min(count, held)).astype(int))
+
+
+def _round(chains: list[Chain], sweeps: int, proposal: Proposal) -> Round:
+    runs = [chain.run(sweeps, proposal) for chain in chains]
+    draws = _join(runs)
+    return Round(np.array([run.returns for run in runs]), draws.shapes, draws)
+
+
+def _summarise(rounds: list[Round], proposal: Proposal, effort: Effort) -> Posterior:
+    returns = np.concatenate([one.returns for one in rounds], axis=1)
+    ess, agreement = np.array([(effective_size(one), r_hat(one)) for one in returns.transpose(2, 0, 1)]).T
     converged = bool(ess.min() >= effort.least_ess and agreement.max() <= effort.most_r_hat)
-    rows = np.linspace(0, by_channel.shape[2] - 1, KEPT_DRAWS // len(runs)).astype(int)
-    thinned = _join([pick(run, rows) for run in runs])
-    return Posterior(np.concatenate([run.returns for run in runs]), thinned, ess, agreement, converged, proposal)
+    return Posterior(np.concatenate(returns), _join([one.draws for one in rounds]), ess, agreement, converged, proposal)

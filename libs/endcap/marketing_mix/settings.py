@@ -21,6 +21,9 @@ class MarketingMixSettings(JobSettings):
     history_days: int = Field(default=1461, ge=1, le=7300)
     """How many days of sales a run reads, its own day included."""
 
+    weeks_dated_by: Literal["first_day", "last_day"] = "first_day"
+    """Which of its days stands for a week in weekly inputs. Outputs date a week by its first day."""
+
     driver: Literal["spend", "impressions"] = "spend"
     """What moves sales. Returns are per unit of spend either way."""
     adstock: Literal["geometric", "delayed"] = "geometric"
@@ -29,21 +32,21 @@ class MarketingMixSettings(JobSettings):
     """The S-shaped curve by which more advertising brings less."""
     saturate_first: bool = False
     """Saturate each period's advertising and then carry it over, rather than the other way round."""
-    priors: dict[str, ReturnPrior] = {}
+    priors: dict[str, ReturnPrior] = Field(default={})
     """What you believe of a channel's return, by channel: {mean: 2, sd: 0.5}. A normal that is cut at 0."""
 
     country: str | None = "US"
     """The ISO code of the country whose public holidays move sales; null for none."""
-    market_countries: dict[str, str] = {}
+    market_countries: dict[str, str] = Field(default={})
     """The country of each market that lies in another."""
-    events: dict[str, list[Period]] = {}
+    events: dict[str, list[Period]] = Field(default={})
     """Your own events by name, each with its past and future periods: {Summer sale: [{first: DAY, last: DAY}]}."""
 
     budget: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
     """The money to split over 365 days, for each market or by market. By default what the last 365 days cost."""
     spend_range: tuple[NonNegativeFloat, NonNegativeFloat] = (0.5, 2.0)
     """The least and the most that a channel may get, as multiples of its spend in the last 365 days."""
-    bounds: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = {}
+    bounds: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default={})
     """The least and the most money for a channel in each market, in place of `spend_range`: {tv: [0, 500000]}."""
 
     holdout_days: int = Field(default=91, ge=0)
@@ -57,7 +60,7 @@ class MarketingMixSettings(JobSettings):
     """Sampling goes on until every channel's return has this effective sample size."""
     most_r_hat: float = Field(default=1.01, gt=1)
     """Sampling goes on until no return's R-hat is above this."""
-    most_draws: int = Field(default=4000, ge=20, le=50_000)
+    most_draws: int = Field(default=4000, ge=20, le=20_000)
     """Per chain. A market that has not converged by then is marked."""
 
     @field_validator("country", "market_countries")
