@@ -7,7 +7,7 @@ import pandas as pd
 
 from endcap.shopping_list.features import features
 from endcap.shopping_list.lists import Rules, make_lists
-from endcap.shopping_list.panel import Panel
+from endcap.shopping_list.panel import Panel, too_thin
 from endcap.shopping_list.profiles import measurable_shoppers
 from endcap.shopping_list.ranker import Ranker
 from endcap.shopping_list.shoppers import Shoppers
@@ -36,6 +36,8 @@ class Trial:
         candidates = np.union1d(shoppers.bought()[shoppers.rough_places() < SHORTLIST], shoppers.untried(UNTRIED))
         shopper, product = shoppers.split(candidates)
         kept = np.isin(shopper, chosen) & panel.catalogue.listable[product]
+        if not kept.any():
+            raise too_thin(day)
         rows = pd.DataFrame({"shopper": shopper[kept], "product": product[kept], "empty": False})
         return cls(shoppers, rows, features(shoppers, candidates[kept]), truth)
 

@@ -1,5 +1,8 @@
 """The shopping-list job: learn from a panel on the driver, then score every shopper in parallel."""
 
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+
 import pandas as pd
 from pyspark.sql import functions as F
 
@@ -27,13 +30,14 @@ from endcap.shopping_list.shelves import Chain
 
 def answer(run: Run[ShoppingListSettings]) -> None:
     settings, today = run.settings, day_number(run.as_of)
-    _check_history(run)
+    _check_history(run, run.as_of)
     with run.step("Gather the baskets"):
         prepared = Prepared.of(run)
         panel, chain = _gather(run, prepared)
     with run.step("Train or load the model"):
         # The last visit, not the run's day, ends the trial: a run may be as of a day without facts.
         last_day = int(panel.baskets.visit_day.max())
+        _check_history(run, run.as_of - timedelta(today - last_day))
         trial = Trial.of(panel, last_day - settings.validation_days, last_day)
         ranker = choose_model(run, panel, trial)
     with run.step("Measure and explain it"):
@@ -46,16 +50,16 @@ def answer(run: Run[ShoppingListSettings]) -> None:
         _score(run, prepared, Scorer(ranker, market, chain, rules, settings.pivot_products))
 
 
-def _check_history(run: Run[ShoppingListSettings]) -> None:
-    days, needed = (run.as_of - run.first_day).days + 1, LEAST_PAST + LEAST_AHEAD + run.settings.validation_days
+def _check_history(run: Run[ShoppingListSettings], last_day: date) -> None:
+    days, needed = (last_day - run.first_day).days + 1, LEAST_PAST + LEAST_AHEAD + run.settings.validation_days
     if days < needed:
         raise EndcapError(
             f"shopping_list needs at least {needed} days of transactions to train and measure a model, and has {days} "
-            f"({run.first_day} to {run.as_of}). Load a longer history, or choose a later --as-of."
+            f"({run.first_day} to {last_day}). Load a longer history, or choose a later --as-of."
         )
 
 
-def _gather(run: Run[ShoppingListSettings], prepared: Prepared) -> tuple[Panel, Chain]:
+def _count_shoppers(run: Run, prepared: Prepared) -> dict[str, int]:
     totals = prepared.totals()
     if totals["measurable_shoppers"] < MEASURABLE_BUYERS:
         raise EndcapError(
@@ -63,16 +67,24 @@ def _gather(run: Run[ShoppingListSettings], prepared: Prepared) -> tuple[Panel, 
             f"and transactions has {totals['measurable_shoppers']}. Fill shopper_id, or load a longer history."
         )
     if totals["shared_cards"]:
-        cause = f"{totals['shared_cards']:,} ids have over {SHOPPER_PURCHASES:,} purchases, as a shared card would."
+        cause = f"Ids with over {SHOPPER_PURCHASES:,} purchases, as a shared card has: {totals['shared_cards']:,}."
         run.problem("transactions.shopper_id", f"{cause} Their lists come from a sample of their visits.")
     for name in ("shoppers", "measurable_shoppers"):
         run.metric("lists", name, totals[name])
-    products = prepared.products()
-    _check_ids(run, prepared)
+    return totals
+
+
+def _gather(run: Run[ShoppingListSettings], prepared: Prepared) -> tuple[Panel, Chain]:
+    totals = _count_shoppers(run, prepared)
+    with ThreadPoolExecutor() as pool:  # Each of these small queries is mostly waiting.
+        visits, promotions = pool.submit(prepared.panel, totals), pool.submit(prepared.promotions)
+        traffic = pool.submit(prepared.traffic().toArrow)
+        products = prepared.products()
+        _check_ids(run, prepared)
     catalogue = Catalogue.of(products.assign(listable=_listable(run, products)))
-    baskets = Baskets.of(purchases(prepared.panel(totals)), catalogue)
-    chain = Chain.of(catalogue, products, prepared.traffic().toArrow().to_pandas())
-    return Panel(baskets, catalogue, Offers.of(prepared.promotions(), catalogue)), chain
+    baskets = Baskets.of(purchases(visits.result()), catalogue)
+    chain = Chain.of(catalogue, products, traffic.result().to_pandas())
+    return Panel(baskets, catalogue, Offers.of(promotions.result(), catalogue)), chain
 
 
 def _check_ids(run: Run, prepared: Prepared) -> None:

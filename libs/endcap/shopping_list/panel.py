@@ -62,11 +62,7 @@ class Panel:
             relations = shoppers.market.relations
             parts += self._examples_on(shoppers, last_day, NEXT_VISITS // len(days))
         if sum(part.bought.sum() for part in parts) < LEAST_EXAMPLES:
-            raise EndcapError(
-                f"transactions has too few repeat purchases to learn from. It needs {MEASURABLE_BUYERS} shoppers with "
-                f"a shopper_id who, by {np.datetime64(latest, 'D')}, had come on {MEASURABLE_DAYS} days and bought one "
-                f"category twice, and {LEAST_EXAMPLES} purchases by them afterwards. Load a longer history."
-            )
+            raise too_thin(latest)
         return Examples.join(parts)
 
     def _examples_on(self, shoppers: Shoppers, last_day: int, most_shoppers: int) -> list[Examples]:
@@ -105,3 +101,11 @@ def _candidates(shoppers: Shoppers, chosen: np.ndarray, random: np.random.Genera
     order = np.flatnonzero(np.isin(shopper, chosen) & measurable)
     order = order[np.argsort(candidates[order])]
     return candidates[order], kept_share[order]
+
+
+def too_thin(day: int) -> EndcapError:
+    return EndcapError(
+        f"transactions has too few repeat purchases to learn from. It needs {MEASURABLE_BUYERS} shoppers with a "
+        f"shopper_id who, by {np.datetime64(day, 'D')}, had come on {MEASURABLE_DAYS} days and bought one category "
+        f"twice, and {LEAST_EXAMPLES} purchases by them afterwards. Load a longer history."
+    )

@@ -18,7 +18,7 @@ from endcap.shopping_list.settings import ShoppingListSettings
 
 MOST_PRODUCTS = 1_000_000
 MOST_PROMOTIONS = 10_000_000  # Distinct products and periods.
-PANEL_SHOPPERS = 10_000
+LEAST_PANEL_SHOPPERS, MOST_PANEL_SHOPPERS = 50, 10_000
 SHOPPER_PURCHASES = 20_000  # More is a card that many people share.
 PART_PURCHASES = 500_000
 
@@ -59,8 +59,9 @@ class Prepared:
 
     def panel(self, totals: dict[str, int]) -> pa.Table:
         """The visits of a sample of the measurable shoppers, which is the same for any order of the rows."""
-        by_purchases = self.run.settings.panel_purchases / totals["measurable_purchases"]
-        share = min(by_purchases, PANEL_SHOPPERS / totals["measurable_shoppers"])
+        shoppers = totals["measurable_shoppers"]
+        affordable = shoppers * self.run.settings.panel_purchases / totals["measurable_purchases"]
+        share = min(max(affordable, LEAST_PANEL_SHOPPERS), MOST_PANEL_SHOPPERS) / shoppers
         chosen = self.shoppers.where((F.col("days") >= MEASURABLE_DAYS) & (_draw("shopper_id") < share))
         return self._visits_of(F.broadcast(chosen)).drop("home").toArrow()
 

@@ -1,0 +1,117 @@
+"""Weekly training and the registry, on a real MLflow and a real folder. No Spark is needed."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from endcap.lake.folder import Folder
+from endcap.lake.location import Location
+from endcap.running.registry import Registry
+from endcap.running.run import Run
+from endcap.running.settings import TrackingSettings
+from endcap.running.tracking import Tracker
+from endcap.shopping_list import JOB
+from endcap.shopping_list.accuracy import Trial
+from endcap.shopping_list.champion import choose_model
+from endcap.shopping_list.ranker import Ranker
+from endcap.shopping_list.settings import ShoppingListSettings
+from tests.shopping_list.arrays import TODAY
+from tests.warehouses import publish
+
+MONDAY = date(2025, 4, 7)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    return TrackingSettings(uri=f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db")
+
+
+@pytest.fixture
+def choose(tmp_path, server, panel, ranker, monkeypatch):
+    """Choose a day's model and publish the choice. Training yields `learned`, so that a test decides who wins."""
+    folder, trial = Folder(Location.parse(tmp_path)), Trial.of(panel, TODAY - 14, TODAY)
+    sources = SimpleNamespace(has=lambda table: True)
+
+    def choose(day, learned=ranker, tracking=server, **settings):
+        monkeypatch.setattr(Ranker, "fit", lambda examples: learned)
+        as_of, run_id = MONDAY + timedelta(day), f"run-{len(list(tmp_path.rglob('*')))}"
+        tracker = Tracker(folder, tracking, JOB.name, run_id)
+        run = Run(JOB, run_id, as_of, as_of, ShoppingListSettings(cutoffs=1, **settings), folder, sources, tracker)
+        model = choose_model(run, panel, trial)
+        (rows,) = run.parts["shopping_list_models"]
+        publish(tmp_path, JOB.name, as_of, {"shopping_list_models": rows})
+        return SimpleNamespace(choice=(rows.decision[0], rows.model_version[0]), model=model, run=run, trial=trial)
+
+    return choose
+
+
+def aliases(run):
+    found = run.tracker.client.get_registered_model(Registry(run.tracker, JOB.name).name).aliases
+    return {alias: str(version) for alias, version in found.items()}
+
+
+def test_a_model_serves_a_week_and_never_an_earlier_day(choose):
+    assert choose(0).choice == ("trained", "1")
+    assert choose(6, length=5).choice == ("reused", "1")
+    assert choose(7).choice == ("trained", "2")
+    assert choose(6).choice == ("reused", "1")
+    assert choose(7).choice == ("reused", "2")
+    backfill = choose(-1)
+    assert backfill.choice == ("trained", "3")
+    assert aliases(backfill.run) == {"champion": "2"}
+    assert choose(8, force_training=True).choice == ("trained", "4")
+    assert choose(9, history_days=100).choice == ("trained", "5")
+
+
+def test_a_worse_model_does_not_take_over_and_is_not_retried_daily(choose, ranker):
+    worse = replace(ranker, line=replace(ranker.line, slope=-3 * ranker.line.slope))
+    choose(0)
+    challenged = choose(7, worse)
+    assert challenged.choice == ("kept", "1")
+    np.testing.assert_array_equal(challenged.model.line.slope, ranker.line.slope)
+    assert aliases(challenged.run) == {"champion": "1", "challenger": "2"}
+    assert choose(8).choice == ("reused", "1")
+
+
+def test_mlflow_serves_the_champion_with_a_signature(choose, ranker):
+    chosen = choose(0)
+    from mlflow import pyfunc
+
+    version = chosen.run.tracker.client.get_model_version_by_alias(
+        Registry(chosen.run.tracker, JOB.name).name, "champion"
+    )
+    served, rows = pyfunc.load_model(version.source), chosen.trial.features[:50].astype(float)
+    assert served.metadata.get_input_schema().input_names() == ranker.names
+    pd.testing.assert_frame_equal(served.predict(rows), ranker.predict(rows))
+
+
+def test_a_deleted_version_is_trained_again(choose):
+    first = choose(0).run
+    first.tracker.client.delete_model_version(Registry(first.tracker, JOB.name).name, "1")
+    again = choose(1)
+    assert again.choice[0] == "trained"
+    assert "could not be loaded" in again.run.problems[0][1]
+
+
+def test_a_broken_mlflow_costs_a_training_and_no_result(choose, ranker):
+    choose(0)
+    broken = choose(1, tracking=TrackingSettings(uri="nonsense://nowhere"))
+    assert broken.choice == ("trained", None)
+    assert broken.model is ranker
+    assert broken.run.tracker.failure
+
+
+def test_unity_catalog_gets_a_three_part_name():
+    catalog = SimpleNamespace(currentCatalog=lambda: "main", currentDatabase=lambda: "default")
+
+    def name(place):
+        warehouse = SimpleNamespace(location=Location.parse(place), spark=SimpleNamespace(catalog=catalog))
+        return Registry(SimpleNamespace(uri="databricks", warehouse=warehouse), "shopping_list").name.split(".")
+
+    assert name("retail.endcap")[:2] == ["retail", "endcap"]
+    assert name("/Volumes/retail/endcap/files")[:2] == ["main", "default"]
+    assert len(name("/Volumes/retail/endcap/a.b")) == 3
