@@ -32,17 +32,30 @@ class Catalogue:
     def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
         self._warehouse, self._inputs = warehouse, inputs
 
-    def products(self, ids: pd.Series) -> pd.Series:
-        """Each id's name, or else the id."""
-        return ids.map(self._look_up(PRODUCTS, "name", ids)).combine_first(ids)
-
-    def stores(self, ids: pd.Series) -> pd.Series:
-        return ids.map(self._look_up(STORES, "name", ids)).combine_first(ids.map("Store {}".format, "ignore"))
-
     def named(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows with a `product_name` and a `store_name`, as far as they have the ids."""
-        namers = {"product": self.products, "store": self.stores}
-        return rows.assign(**{f"{of}_name": namers[of](rows[f"{of}_id"]) for of in namers if f"{of}_id" in rows})
+        """The rows with a `product_name` and a `store_name`, as far as they have the ids.
+
+        Products often share a name, so `product_label` holds the id too.
+        """
+        if "product_id" in rows:
+            names = self._look_up(PRODUCTS, "name", rows.product_id)
+            rows = rows.assign(
+                product_name=rows.product_id.map(lambda one: names.get(one, one)),
+                product_label=rows.product_id.map(lambda one: f"{names[one]} ({one})" if one in names else one),
+            )
+        if "store_id" in rows:
+            stores = self._look_up(STORES, "name", rows.store_id)
+            rows = rows.assign(store_name=rows.store_id.map(lambda one: stores.get(one, f"Store {one}"), "ignore"))
+        return rows
+
+    def items(self, rows: pd.DataFrame, column: str) -> pd.DataFrame:
+        """As `named`, where a `level` says if the column holds a product's id or a name, such as a category's."""
+        is_product = rows.level == "product"
+        rows = self.named(rows.assign(product_id=rows[column].where(is_product, None)))
+        return rows.assign(
+            item_name=rows.product_name.where(is_product, rows[column]),
+            item_label=rows.product_label.where(is_product, rows[column]),
+        )
 
     def outlines(self, region_ids: pd.Series) -> dict[str, str]:
         return self._look_up(REGIONS, "geometry", region_ids)

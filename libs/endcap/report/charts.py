@@ -14,9 +14,8 @@ from endcap.report.parts import Chart
 INK, GREY, PALE, TEAL, ORANGE = "#1b2733", "#7b8794", "#e7ebee", "#0b7a75", "#d9622b"
 MIST = "rgba(11,122,117,0.16)"
 SERIES = ("#0b7a75", "#e69f00", "#3b6fb6", "#d9622b", "#8e5ea2", "#56b4e9", "#a3a948", "#cc79a7")
-SHADES = [[0, "#eef7f2"], [0.35, "#9ad3c0"], [0.7, "#27968b"], [1, "#0a4650"]]
 
-_AXIS = {"gridcolor": PALE, "zeroline": False, "automargin": True, "fixedrange": True, "title": {"standoff": 8}}
+_AXIS = {"gridcolor": PALE, "zeroline": False, "automargin": True, "fixedrange": True, "ticklabelstandoff": 4}
 TEMPLATE = {
     "layout": {
         "font": {"family": "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif", "size": 12, "color": INK},
@@ -45,7 +44,7 @@ def values(column: Any) -> list[Any]:
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **options}
+    return {"title": {"text": title, "standoff": 8, "font": {"size": 12}}, **options}
 
 
 def line(x: Any, y: Any, name: str, colour: str = TEAL, **style: Any) -> Trace:
@@ -75,18 +74,13 @@ def rule(label: str, *, x: Any = None, y: Any = None) -> dict[str, Any]:
     return look | (level if x is None else upright) | {"label": words | {"textposition": "start"}}
 
 
-def row_labels(labels: pd.Series) -> tuple[Trace, dict[str, Any]]:
-    """Names above rows 0, 1, 2... and the axis to go with them. Beside the rows, they would fill a phone's width."""
-    rows = np.arange(len(labels))
-    names = {"mode": "text", "x": [0] * len(rows), "y": values(rows - 0.42), "text": labels.map(literal).tolist()}
-    look = {"textposition": "middle right", "hoverinfo": "skip", "showlegend": False, "cliponaxis": False}
-    return names | look, {"visible": False, "range": [len(rows) - 0.6, -0.8]}
-
-
 def drivers(title: str, rows: pd.DataFrame, measure: str, note: str = "") -> Chart:
     """Bars of each `label`'s `importance`, coloured by its `direction`."""
     rows = rows.reset_index(drop=True)
-    names, upright = row_labels(rows.label)
+    # The names stand above the bars. Beside them, they would fill a phone's width.
+    names = {"mode": "text", "x": [0] * len(rows), "y": values(rows.index - 0.42), "textposition": "middle right"}
+    names |= {"text": rows.label.map(literal).tolist(), "hoverinfo": "skip", "showlegend": False}
+    upright = {"visible": False, "range": [len(rows) - 0.6, -0.8]}
     direction = rows.direction.astype(float)
     kinds = [
         ("More raises it", TEAL, direction >= 0.3),

@@ -45,6 +45,7 @@ _OF_LISTS = {
     "stocked_up": "How well stocked the shopper is",
     "switched_days": "Days since switching to another product",
     "taste": "Bought by shoppers of like taste",
+    "visits": "The shopper's number of visits",
     "visit_gap": "Usual days between visits",
 }
 _OF_PLACES = {

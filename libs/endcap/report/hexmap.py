@@ -13,7 +13,7 @@ from endcap.report import charts
 from endcap.report.parts import MONEY, Chart
 from endcap.report.published import Published
 
-MOST_CELLS, MOST_REGIONS, MOST_VERTICES = 3000, 100, 15_000
+MOST_CELLS, MOST_REGIONS, MOST_NAMES, MOST_VERTICES = 3000, 100, 8, 15_000
 SHADES = ("#e9f5ec", "#c3e5d2", "#92d0ba", "#5cb5a4", "#2b948d", "#127072", "#0a4650")
 _SUMS = ["cells", "applicable", "observed", "sales", "low", "high"]
 
@@ -25,6 +25,7 @@ class HexMap:
     shapes: list[list[list[float]]]
     """Closed lines, each as its longitudes and its latitudes. The page holds them once for all items."""
     regions: list[int]
+    names: charts.Trace
     note: str
 
     @classmethod
@@ -36,10 +37,11 @@ class HexMap:
         resolution = next((r for r in range(own, 0, -1) if _few_enough(run, rows, r)), 0)
         cells = _sums(run, rows, resolution)
         number, drawn = pd.factorize(cells.cell, sort=True)
-        rings = shapely.get_rings([*hexagons.outlines(drawn), *_regions(run, rows)])
+        regions = _regions(run, rows)
+        rings = shapely.get_rings([*hexagons.outlines(drawn), *_simplified(regions)])
         lines = [shapely.get_coordinates(ring).round(6).T.tolist() for ring in rings]
         note = "" if resolution == own else f"Each hexagon averages about {7 ** (own - resolution):,} cells."
-        return cls(cells.assign(number=number), lines, list(range(len(drawn), len(lines))), note)
+        return cls(cells.assign(number=number), lines, list(range(len(drawn), len(lines))), _names(regions), note)
 
     def chart(self, level: str, item_id: str) -> Chart:
         cells = self.cells[(self.cells.level == level) & (self.cells.item_id == item_id)]
@@ -50,6 +52,7 @@ class HexMap:
             _filled(cells.number[~trusted], "#d3d6da") | {"name": "Unlike any store's area", "showlegend": True},
             _drawn(self.regions) | {"line": {"color": charts.INK, "width": 1.2}},
             _centres(cells[cells.observed > 0]) | {"name": "Sold here today", "marker": marker, "hoverinfo": "skip"},
+            self.names,
         ]
         squeeze = np.cos(np.radians(np.mean([lat[0] for _, lat in self.shapes])))
         layout = {
@@ -59,7 +62,7 @@ class HexMap:
             "showlegend": True,
         }
         note = "Grey cells have no figure, since the model has seen nothing like them."
-        return Chart("Weekly sales per store", traces, layout, note, height=440)
+        return Chart("Weekly sales per store", traces, layout, note, height=500)
 
 
 def _prefix(resolution: int) -> str:
@@ -87,18 +90,34 @@ def _sums(run: Published, rows: str, resolution: int) -> pd.DataFrame:
     return parts.groupby(["level", "item_id", "cell"], as_index=False)[_SUMS].sum()
 
 
-def _regions(run: Published, rows: str) -> list[shapely.Geometry]:
-    """The largest regions, with no more detail than the page can show."""
+def _regions(run: Published, rows: str) -> dict[str, shapely.Geometry]:
+    """The largest regions that the table of regions still has."""
     largest = f"SELECT region_id FROM {rows} p GROUP BY region_id ORDER BY count(*) DESC, region_id"
     texts = pd.Series(run.catalogue.outlines(run.query(f"{largest} LIMIT {MOST_REGIONS}").region_id)).sort_index()
     if texts.empty:
+        return {}
+    return dict(zip(texts.index, shapes.parse("regions", texts.index.to_series(), texts), strict=True))
+
+
+def _names(regions: dict[str, shapely.Geometry]) -> charts.Trace:
+    named = regions if len(regions) <= MOST_NAMES else {}
+    lon, lat = shapely.get_coordinates([region.representative_point() for region in named.values()]).round(5).T
+    text = {"mode": "text", "x": lon.tolist(), "y": lat.tolist(), "text": [charts.literal(name, 20) for name in named]}
+    return text | {"textfont": {"weight": 600, "shadow": "auto"}, "hoverinfo": "skip", "showlegend": False}
+
+
+def _simplified(regions: dict[str, shapely.Geometry]) -> list[shapely.Geometry]:
+    """Their polygons, with no more detail than the page can show."""
+    if not regions:
         return []
-    parts = shapely.get_parts(shapes.parse("regions", texts.index.to_series(), texts))
+    parts = shapely.get_parts(list(regions.values()))
     west, south, east, north = shapely.total_bounds(parts)
     tolerance = max(east - west, north - south) / 1000
-    while shapely.get_num_coordinates(simple := shapely.simplify(parts, tolerance, False)).sum() > MOST_VERTICES:
+    while True:
+        simple = shapely.simplify(parts, tolerance, preserve_topology=False)
+        if shapely.get_num_coordinates(simple).sum() <= MOST_VERTICES:
+            return list(shapely.get_parts(simple))
         tolerance *= 2
-    return list(shapely.get_parts(simple))
 
 
 def _potential(cells: pd.DataFrame) -> list[charts.Trace]:

@@ -24,13 +24,14 @@ def page(runs: Sequence[Published], demo_note: str | None) -> bytes:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.filters |= {"money": MONEY, "day": DAY}
+    templates.filters["day"] = DAY
     templates.tests |= {"chart": lambda part: isinstance(part, Chart), "grid": lambda part: isinstance(part, Grid)}
     text = templates.get_template("page.html").render(
         sections=[_section(run, demo=bool(demo_note)) for run in runs],
         missing=[name for name in jobs.NAMES if name not in runs[0].run_ids],
         as_of=max(run.as_of for run in runs),
         demo_note=demo_note,
+        money=MONEY,
         version=__version__,
         plotly=get_plotlyjs(),
         look=charts.TEMPLATE,

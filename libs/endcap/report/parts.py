@@ -1,6 +1,6 @@
 """What a section is made of. The page and the workbook each lay these out in their own way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -16,11 +16,19 @@ class Style(NamedTuple):
     def __call__(self, value: Any) -> str:
         return "\N{EN DASH}" if pd.isna(value) else self.write(value)
 
+    def for_column(self, values: Iterable[Any]) -> "Style":
+        """Money shows cents in all of a column's rows, or in none."""
+        if self is not MONEY:
+            return self
+        return COUNT if any(pd.notna(value) and abs(value) >= 100 for value in values) else CENTS
+
 
 TEXT = Style(str, "@")
 COUNT = Style("{:,.0f}".format, "#,##0")
 MONEY = Style(lambda value: f"{value:,.{2 if 0 < abs(value) < 100 else 0}f}", "#,##0.00")
+CENTS = Style("{:,.2f}".format, "#,##0.00")
 SHARE = Style("{:.0%}".format, "0%")
+CHANCE = Style(lambda value: ">99%" if value > 0.99 else "<1%" if value < 0.01 else f"{value:.0%}", "0%")
 FINE_SHARE = Style("{:.1%}".format, "0.0%")
 SCORE = Style("{:.3f}".format, "0.000")
 DEGREES = Style("{:.3f}".format, "0.00000")
@@ -37,6 +45,8 @@ class Field(NamedTuple):
     style: Style = TEXT
     below: str | None = None
     """A column that the page writes in small print under this one."""
+    beside: str | None = None
+    """Likewise after it: an id, since two products often share a name."""
     on_page: bool = True
     """Ids and details are for the workbook only."""
 
@@ -57,8 +67,14 @@ class Grid:
     def extent(self) -> str:
         return f"The top {len(self.rows):,} of {self.total:,} rows." if self.total > len(self.rows) else ""
 
-    def records(self) -> list[dict[Any, Any]]:
-        return self.rows.astype(object).where(self.rows.notna(), None).to_dict("records")
+    def written(self) -> list[dict[Any, Any]]:
+        """The rows as the page writes them."""
+        words = {
+            field.column: self.rows[field.column].map(field.style.for_column(self.rows[field.column]))
+            for field in self.fields
+            if field.on_page
+        }
+        return self.rows.astype(object).where(self.rows.notna(), None).assign(**words).to_dict("records")
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
 """Each job's latest published run, and SQL over its rows alone."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from endcap import jobs
-from endcap.lake.warehouse import Warehouse, braced
+from endcap.lake.warehouse import Stored, Warehouse, braced
 from endcap.report.catalogue import Catalogue
 from endcap.running.record import RUNS, History
 
@@ -28,6 +29,11 @@ class Published:
     warehouse: Warehouse
     run_ids: Mapping[str, str]
     """Of all the jobs in the report."""
+    describe: Callable[[str], Stored | None]
+    """The warehouse's, remembered: in Spark each answer costs two queries."""
+
+    def stands(self) -> bool:
+        return self.run_id in History.load(self.warehouse, self.job).published.values()
 
     def query(self, sql: str) -> pd.DataFrame:
         """An output table in braces stands for its published rows: none, if its job has not run.
@@ -55,24 +61,21 @@ class Published:
     def _rows_of(self, name: str) -> str:
         owners = (job for job in jobs.NAMES if name in [table.name for table in jobs.job(job).outputs])
         run_id = self.run_ids.get(next(owners, self.job))
-        if run_id and self.warehouse.describe(name):
+        if run_id and self.describe(name):
             return f"(SELECT * FROM {{{name}}} WHERE run_id = '{run_id}')"
         nulls = (f"CAST(NULL AS {column.type}) AS {column.name}" for column in jobs.outputs()[name].columns)
         return f"(SELECT {', '.join(nulls)} WHERE false)"
 
 
-def latest_runs(warehouse: Warehouse) -> dict[str, str]:
-    """By job, the id of its latest published run."""
-    return {job: run_id for job in jobs.NAMES if (run_id := History.load(warehouse, job).latest())}
-
-
 def published_runs(warehouse: Warehouse, catalogue: Catalogue) -> list[Published]:
-    run_ids, runs = latest_runs(warehouse), []
+    run_ids = {job: run_id for job in jobs.NAMES if (run_id := History.load(warehouse, job).latest())}
+    shared, runs = (catalogue, warehouse, run_ids, cache(warehouse.describe)), []
     for job, run_id in run_ids.items():
         rows = {row["run_id"]: row for row in warehouse.fetch(RUNS.name, job=job).to_pylist()}
         row, newest = rows[run_id], rows[max(rows)]
         settings = jobs.job(job).settings().model_dump() | json.loads(row["settings"] or "{}")
-        findings = (row["message"] or "").splitlines()
         failure = newest["message"] if newest["status"] == "failed" else None
-        runs.append(Published(job, run_id, row["as_of"], settings, findings, failure, catalogue, warehouse, run_ids))
+        runs.append(
+            Published(job, run_id, row["as_of"], settings, (row["message"] or "").splitlines(), failure, *shared)
+        )
     return runs

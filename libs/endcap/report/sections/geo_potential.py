@@ -1,7 +1,5 @@
 """Geo potential: a map and its drivers for each item, the stores under their potential, and the best new sites."""
 
-import pandas as pd
-
 from endcap.report import charts
 from endcap.report.features import place_feature
 from endcap.report.hexmap import HexMap
@@ -9,7 +7,7 @@ from endcap.report.parts import DEGREES, MONEY, SHARE, Accuracy, Field, Grid, Pa
 from endcap.report.published import Published
 
 TITLE, SIMULATED_IN_DEMO = "Geo potential", True
-ITEMS, DRIVERS, ROWS = 12, 8, 8
+ITEMS, DRIVERS, ROWS = 12, 8, 6
 
 _MAPPED = "(SELECT * FROM {geo_models} m WHERE model = 'all_features')"
 _BEST_SELLERS = f"""(
@@ -24,7 +22,7 @@ _GAP_FIELDS = (
     Field("store_id", "Store id", on_page=False),
     Field("store_name", "Store", on_page=False),
     *_ITEM,
-    Field("label", "Item", below="store_name"),
+    Field("item_name", "Item", below="store_name", beside="product_id"),
     Field("weekly_sales", "Sells a week", MONEY),
     Field("weekly_lost_sales", "Loses on the shelf", MONEY),
     Field("potential", "Potential", MONEY),
@@ -32,11 +30,11 @@ _GAP_FIELDS = (
 )
 _SITE_FIELDS = (
     *_ITEM,
-    Field("label", "Item", below="region_id"),
+    Field("item_name", "Item", below="site", beside="product_id"),
     Field("region_id", "Region", on_page=False),
     Field("cell", "H3 cell", on_page=False),
-    Field("lat", "Latitude", DEGREES),
-    Field("lon", "Longitude", DEGREES),
+    Field("lat", "Latitude", DEGREES, on_page=False),
+    Field("lon", "Longitude", DEGREES, on_page=False),
     Field("weekly_sales_per_store", "Would sell a week", MONEY),
     Field("low", "Low (80%)", MONEY),
     Field("high", "High (80%)", MONEY),
@@ -48,7 +46,7 @@ def task(run: Published) -> Task:
     if not total.stores:
         return Task("No store sells clearly less than its area should")
     steps = [
-        Step(f"Review {row.label}", f"{row.store_name} sells {MONEY(row.weekly_sales)} a week", row.weekly_gap)
+        Step(f"Review {row.item_label}", f"{row.store_name} sells {MONEY(row.weekly_sales)} a week", row.weekly_gap)
         for row in _gaps(run, 3).rows.itertuples()
     ]
     meaning = "in sales a week lie between these stores and their area's potential, on the items where they lag most"
@@ -63,10 +61,11 @@ def accuracy(run: Published) -> Accuracy:
 
 def panels(run: Published) -> list[Panel]:
     best = "(SELECT * FROM {geo_opportunities} o WHERE rank = 1)"
+    lagging = "They sell less than the low end of their area's 80% interval."
     return [
         _maps(run),
-        Panel.of("Stores under their potential", "They sell less than their area's 80% interval.", _gaps(run, ROWS)),
-        Panel.of("The best sites without a store", "Each item's best cell.", _sites(run, best, ROWS)),
+        Panel.of("Stores under their potential", lagging, _gaps(run, ROWS), wide=False),
+        Panel.of("The best sites without a store", "The best cell for each item.", _sites(run, best, ROWS), wide=False),
     ]
 
 
@@ -74,20 +73,15 @@ def sheets(run: Published, limit: int) -> dict[str, Grid]:
     return {"Store gaps": _gaps(run, limit), "New sites": _sites(run, "{geo_opportunities}", limit)}
 
 
-def _labelled(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
-    products = run.catalogue.products(rows.item_id.where(rows.level == "product"))
-    others = pd.Series([f"{row.item_id} ({row.level})" for row in rows.itertuples()], rows.index, object)
-    return run.catalogue.named(rows).assign(label=products.combine_first(others))
-
-
 def _gaps(run: Published, limit: int) -> Grid:
     rows = run.top(_GAPS, "weekly_gap DESC, item_id, store_id", limit)
-    return Grid(_labelled(run, rows), _GAP_FIELDS, run.count(_GAPS))
+    return Grid(run.catalogue.items(rows, "item_id"), _GAP_FIELDS, run.count(_GAPS))
 
 
 def _sites(run: Published, sites: str, limit: int) -> Grid:
     rows = run.top(sites, "weekly_sales_per_store DESC, level, item_id, cell", limit)
-    return Grid(_labelled(run, rows), _SITE_FIELDS, run.count(sites))
+    rows["site"] = [f"{row.region_id}, at {DEGREES(row.lat)}, {DEGREES(row.lon)}" for row in rows.itertuples()]
+    return Grid(run.catalogue.items(rows, "item_id"), _SITE_FIELDS, run.count(sites))
 
 
 def _maps(run: Published) -> Panel:
@@ -99,9 +93,9 @@ def _maps(run: Published) -> Panel:
         return Panel(title, "", [])
     land = HexMap.of(run, _BEST_SELLERS)
     views: list[tuple[str, View]] = []
-    for (level, item_id), some in _labelled(run, drivers).groupby(["level", "item_id"], sort=False):
+    for (level, item_id), some in run.catalogue.items(drivers, "item_id").groupby(["level", "item_id"], sort=False):
         bars = some.assign(label=some.feature.map(place_feature))
-        why = charts.drivers("What drives it", bars, "Mean effect (SHAP; 0.1 is about 10% of sales)")
-        views.append((some.label.iloc[0], [land.chart(level, item_id), why]))
-    note = f"The {len(views)} best sellers of {counted(run.count(_MAPPED), 'mapped item')}. {land.note}"
+        why = charts.drivers("What drives it", bars, "Mean effect (SHAP; 0.1 moves sales by 10%)")
+        views.append((some.item_label.iloc[0], [land.chart(level, item_id), why]))
+    note = f"The best sellers: {len(views)} of {counted(run.count(_MAPPED), 'mapped item')}. {land.note}"
     return Panel(title, note, views, "Item", shapes=land.shapes)

@@ -40,10 +40,12 @@ def task(run: Published) -> Task:
             count(DISTINCT CASE WHEN NOT converged THEN market END) AS rough FROM {_MOVES} b""")
     if not total.markets or total.moved < 1:
         return Task("Leave the advertising budget as it is" if total.markets else "No budget could be planned")
-    steps = []
-    for row in _budget(run, 3).rows.itertuples():
-        change = f"{MONEY(abs(row.change))} {'more' if row.change > 0 else 'less'}"
-        steps.append(Step(f"Spend {change} on {row.channel}", _market(row.market), row.gain))
+    best = f"""(
+        SELECT b.* FROM (
+            SELECT market FROM {{media_budget}} b GROUP BY market ORDER BY max(market_gain) DESC, market LIMIT 3
+        ) m JOIN {_MOVES} b ON b.market = m.market)"""
+    moves = run.query(f"SELECT * FROM {best} b ORDER BY market_gain DESC, market, change DESC, channel")
+    steps = [_shift(market, rows) for market, rows in moves.groupby("market", sort=False)]
     meaning = "is the change in a year's sales that the planned budget is expected to bring"
     meaning += f". The figures of {counted(total.rough, 'market')} are rough" if total.rough else ""
     return Task(f"Shift the advertising budget in {counted(total.markets, 'market')}", total.money, meaning, steps)
@@ -66,6 +68,15 @@ def sheets(run: Published, limit: int) -> dict[str, Grid]:
 
 def _market(name: str) -> str:
     return "All markets" if name == ONLY_MARKET else name
+
+
+def _shift(market: str, moves: pd.DataFrame) -> Step:
+    """A market's largest rise and largest cut."""
+    rise, cut = moves.iloc[0], moves.iloc[-1]
+    changes = [f"{MONEY(rise.change)} more on {rise.channel}"] if rise.change >= 1 else []
+    changes += [f"{MONEY(-cut.change)} less on {cut.channel}"] if cut.change <= -1 else []
+    what = f"Spend {', and '.join(changes)}" if changes else "Change nothing"
+    return Step(what, f"{_market(market)}: the largest of its changes", rise.market_gain)
 
 
 def _budget(run: Published, limit: int) -> Grid:
@@ -107,21 +118,22 @@ def _markets(run: Published) -> Panel:
 
 def _returns(channels: pd.DataFrame, colours: dict[str, str]) -> Chart:
     rows = channels.sort_values("roi", ascending=False, ignore_index=True)
-    unsure = rows.mostly_prior.map({True: " (the data say little)"}).fillna("")
-    names, upright = charts.row_labels(rows.channel.str[:20] + rows.roi.map(": {:.2f}".format) + unsure)
     traces = []
     for n, row in enumerate(rows.itertuples()):
         name, colour = charts.literal(row.channel), colours[row.channel]
-        traces.append(charts.line([row.roi_low, row.roi_high], [n, n], name, colour, width=4))
-        traces.append(charts.dots([row.roi], [n], name, colour, size=13, line={"color": "white", "width": 2}))
+        figure = {"mode": "markers+text", "text": f"{row.roi:.2f}{'*' if row.mostly_prior else ''}"}
+        look = {"textposition": "top center", "cliponaxis": False, "hoverinfo": "skip"}
+        traces.append(charts.line([row.roi_low, row.roi_high], [n, n], name, colour, width=4) | {"hoverinfo": "x+name"})
+        traces.append(charts.dots([row.roi], [n], name, colour, size=12) | figure | look)
+    names = [charts.literal(channel, 16) for channel in rows.channel]
     layout = {
         "xaxis": charts.axis("Extra sales per 1 spent", range=[0, 1.05 * max(rows.roi_high.max(), 1.5)]),
-        "yaxis": upright,
+        "yaxis": {"tickvals": list(rows.index), "ticktext": names, "range": [len(rows) - 0.5, -0.7]},
         "shapes": [charts.rule("", x=1)],
         "showlegend": False,
     }
-    traces = [names, *(trace | {"hovertemplate": "%{x:.2f}"} for trace in traces)]
     note = "With 90% intervals. Left of the dotted line, a channel brings in less than it costs."
+    note += " *The data say little about this channel." if rows.mostly_prior.any() else ""
     return Chart("Return on spend", traces, layout, note, height=380)
 
 
@@ -145,7 +157,7 @@ def _period(days: pd.Series) -> str:
 def _fit(fit: pd.DataFrame) -> Chart:
     traces = [
         *charts.band(fit.date, fit.low, fit.high, "90% interval"),
-        charts.line(fit.date, fit.baseline, "Without advertising", charts.GREY, width=1),
+        charts.line(fit.date, fit.baseline, "Without ads", charts.GREY, width=1),
         charts.line(fit.date, fit.predicted, "Model", width=1.5),
         charts.dots(fit.date, fit.actual, "Actual", size=3.5),
     ]

@@ -4,6 +4,7 @@ import pandas as pd
 
 from endcap.report import charts
 from endcap.report.parts import (
+    CHANCE,
     COUNT,
     MONEY,
     SCORE,
@@ -21,24 +22,24 @@ from endcap.report.parts import (
 from endcap.report.published import Published
 
 TITLE, SIMULATED_IN_DEMO = "Markdowns", True
-ROWS, CURVES, PRODUCTS = 12, 10, 20
+ROWS, CURVES, PRODUCTS = 10, 10, 20
 
 _UNITS = "(SELECT * FROM {sell_through} s WHERE action <> 'hold')"
 _BY_PRODUCT = f"""(
-    SELECT product_id, category, action, count(*) AS units, count(DISTINCT store_id) AS stores,
+    SELECT product_id, category, action, count(*) AS units,
         avg(discount) AS discount, avg(new_discount) AS new_discount, avg(p_sold) AS p_sold,
         avg(p_sold_after) AS p_sold_after, sum(markdown_cost) AS markdown_cost, sum(value_at_risk) AS value_at_risk
     FROM {_UNITS} s GROUP BY product_id, category, action)"""
 _ADVICE = (
     Field("discount", "Discount now", SHARE),
     Field("new_discount", "New discount", SHARE),
-    Field("p_sold", "Chance now", SHARE),
-    Field("p_sold_after", "Chance after", SHARE),
+    Field("p_sold", "Chance now", CHANCE),
+    Field("p_sold_after", "Chance after", CHANCE),
     Field("markdown_cost", "Markdown cost", MONEY),
     Field("value_at_risk", "Value at risk", MONEY),
 )
 _PRODUCT_FIELDS = (
-    Field("product_name", "Product", below="category"),
+    Field("product_name", "Product", below="category", beside="product_id"),
     Field("action", "What to do"),
     Field("units", "Units", COUNT),
     *_ADVICE,
@@ -64,7 +65,7 @@ def task(run: Published) -> Task:
     if not total.units:
         return Task("No markdown is advised")
     steps = [
-        Step(f"{row.action}: {row.product_name}", counted(row.units, "unit"), row.value_at_risk)
+        Step(f"{row.action}: {row.product_label}", counted(row.units, "unit"), row.value_at_risk)
         for row in _by_product(run, 3).rows.itertuples()
     ]
     meaning = f"of their value is expected to be still unsold in {counted(run.settings['horizon_days'], 'day')}"
@@ -108,10 +109,9 @@ def _curves(run: Published) -> Panel:
     rows = run.query(f"""
         SELECT c.* FROM {{survival_curves}} c JOIN ({largest}) l ON l.level = c.level AND l.item_id = c.item_id
         WHERE day <= {max(2 * horizon, 120):d} ORDER BY c.level, units DESC, c.item_id, day""")
-    rows["label"] = run.catalogue.products(rows.item_id.where(rows.level == "product"))
     views: list[tuple[str, View]] = [
-        (curve.label.iloc[0] if level == "product" else f"Category: {item_id}", [_curve(curve, horizon)])
-        for (level, item_id), curve in rows.groupby(["level", "item_id"], sort=False)
+        (curve.item_label.iloc[0] if level == "product" else f"Category: {item_id}", [_curve(curve, horizon)])
+        for (level, item_id), curve in run.catalogue.items(rows, "item_id").groupby(["level", "item_id"], sort=False)
     ]
     note = f"The share of units still unsold, for up to {CURVES} categories and {CURVES} products with the most units."
     return Panel("How fast stock sells", note, views, "Show", wide=False)
@@ -139,7 +139,7 @@ def _discounts(run: Published) -> Panel:
         ) s ON s.product_id = p.product_id
         ORDER BY money DESC NULLS LAST, units DESC, p.product_id, p.list_price DESC NULLS LAST, p.discount""")
     views: list[tuple[str, View]] = [
-        (prices.product_name.iloc[0], [_discount(prices.drop_duplicates("discount"), run.settings["confidence"])])
+        (prices.product_label.iloc[0], [_discount(prices.drop_duplicates("discount"), run.settings["confidence"])])
         for _, prices in run.catalogue.named(rows).groupby("product_id", sort=False)
     ]
     note = (

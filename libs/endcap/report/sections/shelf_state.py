@@ -1,11 +1,14 @@
 """Shelves: the work list, the story of a shelf, and what reports are worth."""
 
+import re
 from datetime import timedelta
 
 import pandas as pd
 
+from endcap.lake.inputs import FINDINGS
 from endcap.report import charts
 from endcap.report.parts import (
+    CHANCE,
     COUNT,
     DAY,
     MONEY,
@@ -29,12 +32,12 @@ ROWS, STORES, SHELVES, DAYS, SOURCES = 10, 25, 12, 90, 10
 
 CAUSES = {
     "shelf_oos": ("Empty shelf", "#d9622b"),
-    "backroom": ("In the backroom", "#e69f00"),
+    "backroom": ("Backroom", "#e69f00"),
     "dc_oos": ("Warehouse out", "#8e5ea2"),
-    "not_orderable": ("Cannot be ordered", "#cc79a7"),
+    "not_orderable": ("Not orderable", "#cc79a7"),
     "not_carried": ("Taken out", "#5b6773"),
-    "display_not_built": ("Display missing", "#3b6fb6"),
-    "demand_drop": ("Demand has dropped", "#56b4e9"),
+    "display_not_built": ("No display", "#3b6fb6"),
+    "demand_drop": ("Less demand", "#56b4e9"),
     "healthy": ("Healthy", "#d5ebe3"),
 }
 _BY_STAKE = "value_at_stake DESC NULLS LAST, units_at_stake DESC, store_id, product_id"
@@ -42,12 +45,12 @@ _FIELDS = (
     Field("store_id", "Store id", on_page=False),
     Field("store_name", "Store", on_page=False),
     Field("product_id", "Product id", on_page=False),
-    Field("product_name", "Product", below="store_name"),
+    Field("product_name", "Product", below="store_name", beside="product_id"),
     Field("action", "What to do", below="owner"),
     Field("owner", "Who", on_page=False),
     Field("cause", "Likeliest cause", below="evidence"),
     Field("evidence", "Evidence", on_page=False),
-    Field("probability", "Chance", SHARE),
+    Field("probability", "Chance", CHANCE),
     Field("since", "Since", DAY),
     Field("lists_lost", "Lists that lost it", COUNT),
     Field("units_at_stake", "Units a week", COUNT),
@@ -62,7 +65,7 @@ def task(run: Published) -> Task:
     if not total.shelves:
         return Task("No shelf needs attention")
     steps = [
-        Step(f"{row.action}: {row.product_name}", row.store_name + _lists_lost(row.lists_lost), row.value_at_stake)
+        Step(row.action, f"{row.product_label} · {row.store_name}{_lists_lost(row.lists_lost)}", row.value_at_stake)
         for row in _work_list(run, 3).rows.itertuples()
     ]
     headline = f"Put {counted(total.shelves, 'shelf', 'shelves')} right in {counted(total.stores, 'store')}"
@@ -84,7 +87,7 @@ def sheets(run: Published, limit: int) -> dict[str, Grid]:
 
 
 def _lists_lost(count: float) -> str:
-    return f", lost from {counted(count, 'shopping list')}" if pd.notna(count) and count else ""
+    return f" · lost from {counted(count, 'shopping list')}" if pd.notna(count) and count else ""
 
 
 def _work_list(run: Published, limit: int) -> Grid:
@@ -93,7 +96,12 @@ def _work_list(run: Published, limit: int) -> Grid:
 
 
 def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
-    return run.catalogue.named(rows).assign(cause=[CAUSES[state][0] for state in rows.state])
+    causes = [CAUSES[state][0] for state in rows.state]
+    return run.catalogue.named(rows).assign(cause=causes, evidence=rows.evidence.map(_spoken, "ignore"))
+
+
+def _spoken(text: str) -> str:
+    return re.sub("|".join(FINDINGS), lambda finding: f"“{finding[0].replace('_', ' ')}”", text)
 
 
 def _work_lists(run: Published) -> Panel:
@@ -125,22 +133,22 @@ def _timelines(run: Published) -> Panel:
     views: list[tuple[str, View]] = []
     for _, days in run.catalogue.named(rows).groupby(["store_id", "product_id"], sort=False):
         today = days.iloc[-1]
-        story = f"{today.action}. {today.evidence}"
-        views.append((f"{today.product_name} · {today.store_name}", [story, _timeline(days)]))
+        story = f"{today.action}. {_spoken(today.evidence)}"
+        views.append((f"{today.product_label} · {today.store_name}", [story, _timeline(days)]))
     note = f"The last {DAYS} days of the costliest shelves: sales above, and below them the chance of each state."
     return Panel("The story of a shelf", note, views, "Shelf")
 
 
 def _timeline(days: pd.DataFrame) -> Chart:
     above = {"yaxis": "y2", "hovertemplate": "%{y:.1f}"}
-    sold = {"type": "bar", "x": charts.values(days.date), "y": charts.values(days.units), "name": "Units sold"}
+    sold = {"type": "bar", "x": charts.values(days.date), "y": charts.values(days.units), "name": "Sold"}
     reported = days[days.reports.fillna("") != ""]
     top = 1.12 * max(days.units.max(), days.expected_units.max(), 1)
-    reports = charts.dots(reported.date, [top] * len(reported), "A report", symbol="triangle-down", size=11)
-    said = [charts.literal(text, 120) for text in reported.reports]
+    reports = charts.dots(reported.date, [top] * len(reported), "Report", symbol="triangle-down", size=11)
+    said = [charts.literal(_spoken(text), 120) for text in reported.reports]
     traces = [
         sold | {"marker": {"color": "#a9b4be"}} | above,
-        charts.line(days.date, days.expected_units, "A healthy shelf would sell", width=1.5) | above,
+        charts.line(days.date, days.expected_units, "Expected", width=1.5) | above,
         reports | above | {"text": said, "hovertemplate": "%{text}"},
     ]
     traces += [
@@ -151,6 +159,7 @@ def _timeline(days: pd.DataFrame) -> Chart:
     layout = {
         "yaxis": charts.axis("Chance", domain=[0, 0.42], range=[0, 1], tickformat=".0%"),
         "yaxis2": charts.axis("Units a day", domain=[0.5, 1], rangemode="tozero"),
+        "xaxis": {"range": charts.values([days.date.min() - timedelta(1), days.date.max() + timedelta(1)])},
         "hovermode": "x unified",
     }
     return Chart("", traces, layout, height=460, wide=True)

@@ -8,10 +8,10 @@ import pandas as pd
 from endcap.report import charts
 from endcap.report.features import list_feature
 from endcap.report.parts import (
+    CHANCE,
     COUNT,
     FINE_SHARE,
     MONEY,
-    SHARE,
     Accuracy,
     Chart,
     Field,
@@ -28,9 +28,9 @@ TITLE, SIMULATED_IN_DEMO = "Shopping lists", False
 SHOPPERS, RANKS, SUBJECTS, DRIVERS = 12, 10, 30, 8
 
 _FIELDS = (
-    Field("product_name", "Product"),
+    Field("product_name", "Product", beside="product_id"),
     Field("reason", "Why it is on the list"),
-    Field("probability", "Chance", SHARE),
+    Field("probability", "Chance", CHANCE),
     Field("expected_value", "Expected spend", MONEY),
 )
 _SUBJECTS = """(
@@ -46,7 +46,7 @@ def task(run: Published) -> Task:
         SELECT product_id, count(*) AS lists, sum(expected_value) AS money FROM {shopping_lists} l
         GROUP BY product_id ORDER BY money DESC NULLS LAST, lists DESC, product_id LIMIT 3""")
     steps = [
-        Step(f"Keep in stock: {row.product_name}", f"On {counted(row.lists, 'list')}", row.money)
+        Step(f"Keep {row.product_label} in stock", f"On {counted(row.lists, 'list')}", row.money)
         for row in run.catalogue.named(products).itertuples()
     ]
     money = run.metrics("lists").get("expected_value") or None
@@ -68,13 +68,13 @@ def sheets(run: Published, limit: int) -> dict[str, Grid]:
     """A row for each subject and band of days, and a column for each band of chance."""
     bands = run.row("SELECT count(DISTINCT days_from) AS days FROM {repurchase_pivot} p").days
     cells = _cells(run, limit // max(bands, 1))
-    keys = ["level", "subject", "label", "days"]
+    keys = ["level", "subject", "item_name", "days"]
     table = cells.groupby([*keys, "chance"], sort=False).shoppers.sum().unstack(fill_value=0)
     sums = cells.groupby(keys, sort=False)[["shoppers", "expected_buyers"]].sum()
     fields = [
         Field("level", "Level"),
         Field("subject", "Category or product id"),
-        Field("label", "Name"),
+        Field("item_name", "Name"),
         Field("days", "Days since the last purchase"),
         *(Field(band, f"Chance {band}", COUNT) for band in cells.sort_values("score_from").chance.unique()),
         Field("shoppers", "All buyers", COUNT),
@@ -133,8 +133,7 @@ def _cells(run: Published, subjects: int) -> pd.DataFrame:
             SELECT * FROM {_SUBJECTS} s ORDER BY level DESC, expected DESC, subject LIMIT {subjects}
         ) s ON s.level = p.level AND s.subject = p.subject
         ORDER BY p.level DESC, s.expected DESC, p.subject, p.days_from, p.score_from""")
-    return cells.assign(
-        label=run.catalogue.products(cells.subject.where(cells.level == "product")).combine_first(cells.subject),
+    return run.catalogue.items(cells, "subject").assign(
         days=[f"{row.days_from}\N{EN DASH}{row.days_to}" for row in cells.itertuples()],
         chance=[f"{100 * row.score_from:.0f}\N{EN DASH}{row.score_to:.0%}" for row in cells.itertuples()],
     )
@@ -147,17 +146,18 @@ def _pivots(run: Published) -> Panel:
     for _, some in cells.groupby(["level", "subject"], sort=False):
         table = some.pivot(index="days", columns="chance", values="shoppers").reindex(index=days, columns=chances)
         total = f"Of {counted(some.shoppers.sum(), 'buyer')}, about {some.expected_buyers.sum():,.0f} will buy again."
-        views.append((some.label.iloc[0], [_heat_map(table.fillna(0), total)]))
-    note = f"The last year's buyers by recency and by their chance of buying on the next visit, for the top {SUBJECTS}."
+        views.append((some.item_label.iloc[0], [_heat_map(table.fillna(0), total)]))
+    note = f"The last year's buyers by recency and by their chance of buying again, in up to {SUBJECTS} categories."
     return Panel("Who is due to buy again", note, views, "Category", wide=False)
 
 
 def _heat_map(table: pd.DataFrame, note: str) -> Chart:
     cells = {"type": "heatmap", "x": list(table.columns), "y": list(table.index), "z": table.to_numpy().tolist()}
-    look = {"colorscale": charts.SHADES, "showscale": False, "xgap": 2, "ygap": 2, "texttemplate": "%{z:,}"}
+    look = {"colorscale": [[0, "#f1f8f4"], [1, "#2fae9e"]], "showscale": False, "xgap": 2, "ygap": 2}
+    counts = {"texttemplate": "%{z:,}", "textfont": {"color": charts.INK}}
     hover = {"hovertemplate": "%{z:,} buyers, last %{y} days ago, with a chance of %{x}<extra></extra>"}
     layout = {
         "xaxis": charts.axis("Chance of buying on the next visit", type="category", showline=False),
         "yaxis": charts.axis("Days since the last purchase", type="category", autorange="reversed", showgrid=False),
     }
-    return Chart("", [cells | look | hover], layout, note, height=370)
+    return Chart("", [cells | look | counts | hover], layout, note, height=370)
