@@ -1,0 +1,67 @@
+# Databricks notebook source
+# MAGIC %md
+# MAGIC # What does each advertising channel return, and where should the money go?
+# MAGIC This reads the latest run of `marketing_mix`. To make one: `endcap.run("marketing_mix", warehouse=WAREHOUSE)`.
+# MAGIC The demo's advertising is simulated.
+
+# COMMAND ----------
+
+import os
+
+import matplotlib.pyplot as plt
+
+import endcap
+
+WAREHOUSE = os.environ.get("ENDCAP_WAREHOUSE", "demo-warehouse")  # A folder, a URI or a catalog.schema.
+plt.rcParams["text.parse_math"] = False  # A name may hold dollar signs.
+
+# COMMAND ----------
+
+LARGEST = "(SELECT market FROM media_channels_latest GROUP BY market ORDER BY sum(spend) DESC, market LIMIT 1)"
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Returns in the largest market
+# MAGIC With 90% intervals. Below 1, a channel brings in less than it costs.
+
+# COMMAND ----------
+
+channels = endcap.sql(
+    f"""SELECT channel, roi, roi_low, roi_high, current_spend, planned_spend
+        FROM media_channels_latest LEFT JOIN media_budget_latest USING (market, channel)
+        WHERE market = {LARGEST} AND roi IS NOT NULL ORDER BY roi""",
+    warehouse=WAREHOUSE,
+).set_index("channel")
+_, axes = plt.subplots(layout="constrained")
+axes.hlines(channels.index, channels.roi_low, channels.roi_high)
+axes.plot(channels.roi, channels.index, "o")
+axes.axvline(1, color="grey", linestyle=":")
+axes.set_xlabel("Extra sales per 1 spent")
+plt.show()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## The budget
+# MAGIC Money goes where the next unit of spend brings most, which need not be where the mean return is highest.
+
+# COMMAND ----------
+
+channels[["current_spend", "planned_spend"]].plot.barh(title="Spend in a year")
+plt.show()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Fit and forecast
+# MAGIC The gap between the prediction and the baseline is what advertising adds.
+
+# COMMAND ----------
+
+fit = endcap.sql(
+    f"SELECT * FROM media_fit_latest WHERE market = {LARGEST} ORDER BY date DESC LIMIT 270", warehouse=WAREHOUSE
+).set_index("date")
+axes = fit[["actual", "predicted", "baseline"]].plot(style=["k.", "C0", "C7"], figsize=(10, 4))
+axes.fill_between(fit.index, fit.low, fit.high, alpha=0.2)
+plt.show()
