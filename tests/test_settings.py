@@ -50,3 +50,17 @@ def test_a_group_that_stands_twice_is_not_silently_halved(tmp_path):
 @pytest.mark.parametrize("file", sorted((Path(__file__).parent.parent / "conf").iterdir()), ids=lambda file: file.name)
 def test_the_shipped_files_load(file):
     assert all(Settings.load(file).of(job).history_days > 0 for job in jobs.NAMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "cure"),
+    [
+        ("sell_through:\n  history_start: 31.01.2024\n", "write a day as 2025-10-15"),
+        ("tracking:\n\tenabled: false\n", "Use plain spaces"),
+        ("tracking:\u00a0\n  enabled: false\n", "Use plain spaces"),
+    ],
+)
+def test_a_settings_file_typed_by_hand_is_refused_with_its_cure(tmp_path, text, cure):
+    (tmp_path / "conf.yml").write_bytes(text.encode())
+    with pytest.raises(EndcapError, match=cure):
+        Settings.load(tmp_path / "conf.yml")

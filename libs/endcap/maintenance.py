@@ -76,7 +76,7 @@ def _compact(place: Warehouse, table: Table) -> tuple[str, int, int]:
     before = after = detail()
     if before["numFiles"] > _SPARE_FILES + before["sizeInBytes"] / _GOOD_FILE_BYTES:
         # Facts stay together by day, so that a daily run goes on skipping old files.
-        order = f"ZORDER BY ({table.day})" if table.day else ""
+        order = f"ZORDER BY ({table.timeline})" if table.timeline else ""
         place.execute(table.name, lambda name: f"OPTIMIZE {name} {order}")
         after = detail()
     place.execute(table.name, lambda name: f"VACUUM {name}")

@@ -51,10 +51,11 @@ def test_every_spelling_of_a_text_file_gives_the_same_rows(read, saved):
 
 @pytest.mark.usefixtures("_either_size")
 def test_a_named_encoding_and_a_quoted_line_break_are_read(read, saved):
-    path = saved("p.tsv", 'product_id\tname\r\n1\t"Crème\r\nfor 2 €"\r\n#2\tC:\\\r\n'.encode("cp1252"))
+    path = saved("p.tsv", 'product_id\tname\r\n1\t"Crème\r\nfor 2 €"\r\n#2\tC:\\\n3\tx\r\n'.encode("cp1252"))
     assert [row[:2] for row in read("products", path, encoding="windows-1252")] == [
         ("#2", "C:\\"),
         ("1", "Crème\nfor 2 €"),
+        ("3", "x"),
     ]
 
 

@@ -56,15 +56,11 @@ def read(spark: SparkSession, files: Mapping[int, File], table: Table, options: 
             frame, above = grids.uploaded(spark, width + _SPARE_CELLS, rows), []
         else:
             above = [cells for text in texts.values() for _, cells in _head(text, layout.separator, layout.place - 1)]
-            frame = _by_spark(spark, {number: files[number] for number in texts}, layout, options.codec)
+            windows = any("\r\n" in text for text in texts.values())
+            frame = _by_spark(spark, {number: files[number] for number in texts}, layout, options.codec, windows)
             blank = sum(not "".join(cells).strip() and len(cells) < 2 for cells in above) // len(texts)
             frame = frame.withColumn(PLACE, F.col(PLACE) + blank)
-        spare = [cell(at) for at in range(width, width + _SPARE_CELLS)]
-        frame = grids.body(frame, width + _SPARE_CELLS, [*above, layout.header])
-        too_long = (
-            f"must not have more cells than the header; put quotes around text with {_SEPARATORS[layout.separator]}"
-        )
-        frame = frame.withColumn(FLAW, F.coalesce(FLAW, F.when(F.concat_ws("", *spare) != "", too_long))).drop(*spare)
+        frame = _without_spare_cells(grids.body(frame, width + _SPARE_CELLS, [*above, layout.header]), layout)
         plain = (layout.separator, layout.place) == (",", 1)
         yield Raw(
             frame,
@@ -77,6 +73,13 @@ def read(spark: SparkSession, files: Mapping[int, File], table: Table, options: 
             if plain
             else [f"{_SEPARATORS[layout.separator]} between cells, the header in line {layout.place}"],
         )
+
+
+def _without_spare_cells(frame: DataFrame, layout: _Layout) -> DataFrame:
+    """Text beyond the header's last name means that a separator inside a cell has pushed the others along."""
+    spare = [cell(len(layout.header) + at) for at in range(_SPARE_CELLS)]
+    cure = f"must not have more cells than the header; put quotes around text with {_SEPARATORS[layout.separator]}"
+    return frame.withColumn(FLAW, F.coalesce(FLAW, F.when(F.concat_ws("", *spare) != "", cure))).drop(*spare)
 
 
 def _decoded(head: bytes, file: File, codec: str, *, whole: bool) -> str:
@@ -126,7 +129,7 @@ def _below(layout: _Layout, text: str, file: File) -> Iterator[grids.Line]:
         ) from None
 
 
-def _by_spark(spark: SparkSession, files: Mapping[int, File], layout: _Layout, codec: str) -> DataFrame:
+def _by_spark(spark: SparkSession, files: Mapping[int, File], layout: _Layout, codec: str, windows: bool) -> DataFrame:
     names = [cell(at) for at in range(len(layout.header) + _SPARE_CELLS)]
     paths = [file.pattern for file in files.values()]
     characters = bytes(range(256)).decode(codec, errors="replace")
@@ -135,6 +138,7 @@ def _by_spark(spark: SparkSession, files: Mapping[int, File], layout: _Layout, c
         raise EndcapError(
             f"Spark cannot read {codec}, and files above {SMALL_BYTES >> 20} MB need it. Save them as UTF-8."
         )
+    whole = codec.startswith("utf-16") or _breaks_lines(spark, files, layout.separator)
     frame = spark.read.csv(
         paths,
         schema=", ".join(f"{name} string" for name in names),
@@ -143,9 +147,12 @@ def _by_spark(spark: SparkSession, files: Mapping[int, File], layout: _Layout, c
         encoding="iso-8859-1" if one_byte else codec.replace("16-", "16"),
         unescapedQuoteHandling="RAISE_ERROR",
         ignoreLeadingWhiteSpace=True,
-        multiLine=codec.startswith("utf-16") or _breaks_lines(spark, files, layout.separator),
+        multiLine=whole,
+        lineSep="\n" if whole and windows else None,  # Or the first line's end would be the only one that counts.
     )
     frame = numbered(frame, files)
+    if whole:
+        frame = frame.withColumns({name: F.replace(name, F.lit("\r\n"), F.lit("\n")) for name in names})
     if one_byte:  # Spark knows only Latin-1 of these, which keeps each byte's number.
         moved = {chr(byte): character for byte, character in enumerate(characters) if character != chr(byte)}
         frame = frame.withColumns({name: F.translate(name, "".join(moved), "".join(moved.values())) for name in names})

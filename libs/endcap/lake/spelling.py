@@ -23,6 +23,7 @@ _ORDERS = {
     "mdy": (_THREE_NUMBERS, "$3~$1~$2"),
     "ymd": (r"^(\d\d)[-/.](\d\d)[-/.](\d\d)(?!\d)", "$1~$2~$3"),
 }
+_PLAIN_TIME = r"^\d\d?[-/.]\d\d?[-/.]\d{4}( \d\d?:\d\d(:\d\d)?)?$"
 _ZONE = r"z|utc|gmt|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?"
 
 
@@ -48,8 +49,8 @@ def number(text: Column, decimal: str) -> Column:
     # Shifting the exponent gives the double nearest to 0.07 for 7%, which dividing by 100 does not always.
     percent = F.when(text.contains("%"), "e-2").otherwise("")
     dressed = F.concat(_rewritten(digits, (f"[{other} ']", ""), (",", ".")), percent)
-    plain = r"^-?\d+(\.\d+)?$" if decimal == "point" else WHOLE_NUMBER
-    return F.when(text.rlike(plain), text).otherwise(dressed).try_cast("double")
+    plain = F.when(text.rlike(rf"^-?\d+({mark}\d+)?$"), F.replace(text, F.lit(","), F.lit(".")))
+    return plain.otherwise(dressed).try_cast("double")  # Most cells are plain, and are spared the rewriting.
 
 
 def clock_time(text: Column, order: str) -> Column:
@@ -74,7 +75,10 @@ def clock_time(text: Column, order: str) -> Column:
     whole = rf"^(\d{{4}}~\d\d?~\d\d?(?: \d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?= ?(?:[ap]m|{_ZONE})?$)|$))"
     time = F.translate(F.regexp_extract(year_first, whole, 1), "~", "-").try_cast("timestamp_ntz")
     afternoon = F.when(lower.rlike(r"[^:\d](0?\d|1[0-2]):[\d:.]+\h?pm$"), 12).otherwise(0)
-    return F.coalesce(iso.try_cast("timestamp_ntz"), time + F.make_dt_interval(F.lit(0), afternoon))
+    pattern, reordered = _ORDERS[order]
+    plain = iso.when(text.rlike(_PLAIN_TIME), F.regexp_replace(text, pattern, reordered.replace("~", "-")))
+    # Most cells are plain, and are spared the rewriting.
+    return F.coalesce(plain.try_cast("timestamp_ntz"), time + F.make_dt_interval(F.lit(0), afternoon))
 
 
 def zone(text: Column) -> Column:
