@@ -88,8 +88,9 @@ def test_only_many_missing_sales_show_that_a_product_has_stopped():
         ({}, [1], [0, 1, 3]),
         ({3: False}, [], [0]),
         ({0: True, 2: True}, [], [0, 2]),
+        ({0: False, 1: False}, [], [0, 1, 3]),
     ],
-    ids=["evidence", "an outage is no delisting", "partial assortment", "complete assortment"],
+    ids=["evidence", "an outage is no delisting", "partial assortment", "complete assortment", "closed"],
 )
 def test_what_a_store_offers(planned, empty, offered):
     """Product 0 sells, 1 has stopped, 2 sells well elsewhere and never here, 3 is rare everywhere."""

@@ -78,13 +78,13 @@ def _save(model: str, folder: Path, loader: str, inputs: Sequence[str], outputs:
     from mlflow.types import ColSpec, Schema
 
     (folder / _FILE).write_text(model)
-    schemas = (Schema([ColSpec("double", name) for name in names]) for names in (inputs, outputs))
+    takes, gives = (Schema([ColSpec("double", name) for name in names]) for names in (inputs, outputs))
     with warnings.catch_warnings(action="ignore"):  # MLflow asks for an example, which would be a shopper's data.
         pyfunc.save_model(
             str(folder / "model"),
             loader_module=loader,
             data_path=str(folder / _FILE),
-            signature=ModelSignature(*schemas),
+            signature=ModelSignature(takes, gives),
             pip_requirements=[f"endcap=={__version__}"],
         )
     return str(folder / "model")

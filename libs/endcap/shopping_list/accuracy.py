@@ -68,7 +68,7 @@ def measure(lists: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
     def per_shopper(values: pd.Series) -> pd.Series:
         return values.groupby(rows.shopper).sum().reindex(size.index, fill_value=0)
 
-    figures = {}
+    figures: dict[str, float] = {}
     for k in (5, 10, LENGTH):
         r_precision = per_shopper(rows.hit * (rows["rank"] <= k)) / size.clip(upper=k)
         figures |= {f"r_precision_{k}": r_precision.mean(), f"r_precision_{k}_median": r_precision.median()}

@@ -1,6 +1,6 @@
 """Many shoppers' purchase histories as flat arrays. Days are counted from 1970-01-01."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,13 +56,10 @@ class Baskets:
         """What was known at the close of `day`. Features see nothing else, so the future cannot reach them."""
         visits = self.visit_day <= day
         lines = np.repeat(visits, self.visit_size)
-        return Baskets(
-            self.shopper_ids,
-            *(column[visits] for column in (self.visit_shopper, self.visit_day, self.visit_size)),
-            *(column[lines] for column in (self.product, self.spend, self.pair)),
-            self.pair_shopper,
-            self.pair_product,
-            self.gap[lines],
+        return replace(
+            self,
+            **{name: getattr(self, name)[visits] for name in ("visit_shopper", "visit_day", "visit_size")},
+            **{name: getattr(self, name)[lines] for name in ("product", "spend", "pair", "gap")},
         )
 
     @property

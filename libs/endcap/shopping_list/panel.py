@@ -77,14 +77,14 @@ class Panel:
         row, visit = row[row >= 0], baskets.visit[lines[row >= 0]]
         bought = np.bincount(row, turn[visit] == 0, len(candidates)) > 0
         later = np.bincount(row, 0.7 ** turn[visit], len(candidates))
-        smallness = np.bincount(row, 0.7 ** turn[visit] * baskets.smallness[visit], len(candidates))
+        small = np.bincount(row, 0.7 ** turn[visit] * baskets.smallness[visit], len(candidates))
 
         # Most candidates are not bought: a weighted sample of those teaches as much (Horvitz and Thompson 1952).
         weight = np.where(bought, 1, (random.random(len(candidates)) < kept_share) / kept_share)
         kept = (weight > 0) | (later > 0)
         if not kept.any():
             return []
-        smallness = smallness[kept] / np.maximum(later[kept], 1e-9)
+        smallness = small[kept] / np.maximum(later[kept], 1e-9)
         return [Examples(features(shoppers, candidates[kept]), bought[kept], weight[kept], smallness, later[kept])]
 
 

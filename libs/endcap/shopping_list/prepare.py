@@ -68,8 +68,8 @@ class Prepared:
     def products(self) -> pd.DataFrame:
         """Every product that was sold or is meant to be, with its attributes and its sales in all stores."""
         planned = self._assortment().where("current").select("product_id", F.lit(0).alias("purchases"))
-        sold = self.sales.unionByName(planned, allowMissingColumns=True).groupBy("product_id")
-        sold = sold.agg(
+        by_product = self.sales.unionByName(planned, allowMissingColumns=True).groupBy("product_id")
+        sold = by_product.agg(
             F.sum("purchases").alias("purchases"),
             F.min("first_day").alias("first_day"),
             F.max("last_day").alias("last_day"),
@@ -89,8 +89,8 @@ class Prepared:
         near = (F.col("ends_on") >= run.first_day) & (F.col("starts_on") <= run.as_of + timedelta(DAYS_AHEAD))
         stores = F.when(F.col("store_id").isNull(), self.sales.select("store_id").distinct().count()).otherwise(1)
         period = F.unix_date("starts_on").alias("first_day"), F.unix_date("ends_on").alias("last_day")
-        offers = run.read(PROMOTIONS).where(near).groupBy("product_id", *period)
-        offers = offers.agg(
+        by_period = run.read(PROMOTIONS).where(near).groupBy("product_id", *period)
+        offers = by_period.agg(
             F.sum(stores).alias("stores"), F.sum(F.when(F.col("display"), stores).otherwise(0)).alias("displays")
         )
         return _at_most(
@@ -154,8 +154,8 @@ def _visits(lines: DataFrame, first_day: date) -> DataFrame:
 def _shoppers(visits: DataFrame, today: int) -> DataFrame:
     """Each shopper's home store is the one most visited, with a half-life of 60 days."""
     recency = F.ceil(1e6 * F.pow(0.5, (today - F.col("day")) / 60))
-    stores = visits.where(F.col("shopper_id").isNotNull()).groupBy("shopper_id", "store_id")
-    stores = stores.agg(
+    by_store = visits.where(F.col("shopper_id").isNotNull()).groupBy("shopper_id", "store_id")
+    stores = by_store.agg(
         F.sum(recency).alias("use"),
         F.sum(F.size("lines")).alias("purchases"),
         F.collect_set("day").alias("days"),

@@ -68,7 +68,7 @@ def profile_categories(baskets: Baskets, catalogue: Catalogue) -> pd.DataFrame:
         time_unit=pd.cut(gap, [0, *TIME_UNITS.values()], labels=list(TIME_UNITS))
         .astype(object)
         .where(measurable, None),
-        nature=np.where(measurable, np.where(dropped > 0.5, "Temporary", "Continuance"), None),
+        nature=(dropped > 0.5).map({True: "Temporary", False: "Continuance"}).where(measurable, None),
         history_days=np.ceil(GAPS_THAT_MATTER * gap).clip(28, 730),
     )
 

@@ -71,6 +71,8 @@ class Shelves:
         # An outage is no delisting: the product keeps its place, and gives way to a substitute.
         ceased = (chain.stopped | marked(sold[stopped(sales, traffic)])) & ~bare
         carried = (current | ~(named | complete | ceased)) & chain.catalogue.listable
+        if not carried.any():  # The store has closed, and its shoppers will go to another.
+            carried = ~chain.stopped & chain.catalogue.listable
         elsewhere = (chain.share * purchases.sum() >= MISSING_SALES) & ~marked(sold) & ~current
         order = np.concatenate(
             [sold[np.lexsort((sold, -purchases))], chain.best_sellers[~marked(sold)[chain.best_sellers]]]
