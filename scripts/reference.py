@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from endcap import jobs
 from endcap.lake.contract import Table
-from endcap.lake.inputs import INPUTS
+from endcap.lake.inputs import INPUTS, REJECTED_ROWS
 from endcap.running.record import RUNS, SHARED, stamped
 from endcap.running.settings import InputSource, PlatformSettings
 
@@ -55,7 +55,7 @@ def fields(model: type[BaseModel], prefix: str, within: BaseModel | None = None)
 
 def pages() -> dict[str, str]:
     header = ["Setting", "Default", "Meaning"]
-    tables = [TABLES, "## Inputs\n", *map(contract, INPUTS.values())]
+    tables = [TABLES, "## Inputs\n", *map(contract, INPUTS.values()), contract(REJECTED_ROWS)]
     common = [*fields(PlatformSettings, ""), *fields(InputSource, "inputs.NAME.")]
     settings = [SETTINGS, "## All jobs\n", grid(header, sorted(common))]
     for job in map(jobs.job, jobs.NAMES):

@@ -160,3 +160,10 @@ def test_the_demos_warehouse_and_other_peoples_tables_are_left_alone(ingest, sav
     (place / "DEMO").touch()
     with pytest.raises(EndcapError, match="the demo's warehouse"):
         ingest("stores", path)
+
+
+def test_a_wide_export_with_other_capitals_replaces_spend_and_does_not_double_it(ingest, place, tmp_path):
+    fill(place, {"media_spend": pd.DataFrame({"date": [FIRST], "channel": "Paid Search", "spend": 5})})
+    (tmp_path / "later.csv").write_text("date,paid_search\n2025-03-01,6\n")
+    ingest("media_spend", tmp_path / "later.csv")
+    assert stored(place, "media_spend")[["channel", "spend"]].values.tolist() == [["Paid Search", 6]]

@@ -1,7 +1,7 @@
 """All that is given for one table: read, typed and checked, but not yet stored."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
@@ -49,12 +49,16 @@ class Batch:
         return [name for name in self.table.names if not any(name in part.sources for _, part in self.parts)]
 
 
-def prepared(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Batch:
-    """Raises for whatever should stop the ingest."""
+def prepared(
+    spark: SparkSession, table: Table, sources: Sequence[Source], options: Options, stored: Iterable[str] = ()
+) -> Batch:
+    """Raises for whatever should stop the ingest. `stored` has the channels or features that the table holds."""
     given = list(_read(spark, table, sources, options))
     spread = [wide.is_wide(raw, table, options.hints(table)) for raw in given]
+    spellings = wide.Spellings(stored)
     raws = [
-        wide.lengthened(raw, table, options) if is_wide else raw for raw, is_wide in zip(given, spread, strict=True)
+        wide.lengthened(raw, table, options, spellings) if is_wide else raw
+        for raw, is_wide in zip(given, spread, strict=True)
     ]
     parts = [conformed(raw, table, options.hints(table)) for raw in raws]
     if not table.timeline and len({frozenset(part.sources) for part in parts}) > 1:

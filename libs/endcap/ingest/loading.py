@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from endcap import terminal
@@ -15,6 +14,7 @@ from endcap.ingest.batches import Batch, Source, prepared
 from endcap.ingest.files import File, in_folder
 from endcap.ingest.options import Options
 from endcap.ingest.outcome import Loaded
+from endcap.ingest.wide import SPREAD
 from endcap.ingest.workbooks import refuse_oversized
 from endcap.lake.faults import explain
 from endcap.lake.inputs import INPUTS, REJECTED_ROWS
@@ -51,7 +51,7 @@ def load(warehouse: Warehouse, sources: Sources, options: Options | None = None)
         warehouse.claim(name)
     with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
         with terminal.step("Read and check"):
-            batches = _all_prepared(pool, warehouse.spark, sources, chosen)
+            batches = _all_prepared(pool, warehouse, sources, chosen)
         if chosen.check:
             return dict(zip(sources, pool.map(Loaded.preview, batches), strict=True))
         with terminal.step("Write"):
@@ -60,15 +60,22 @@ def load(warehouse: Warehouse, sources: Sources, options: Options | None = None)
             return dict(zip(sources, pool.map(lambda batch: _store(warehouse, batch, chosen), batches), strict=True))
 
 
-def _all_prepared(pool: Executor, spark: SparkSession, sources: Sources, options: Options) -> list[Batch]:
+def _all_prepared(pool: Executor, warehouse: Warehouse, sources: Sources, options: Options) -> list[Batch]:
     """The faults of all tables come in one message, so that they can be put right in one go."""
-    checks = {name: pool.submit(prepared, spark, INPUTS[name], given, options) for name, given in sources.items()}
-    if failures := {name: error for name, check in checks.items() if (error := check.exception())}:
+
+    def check(name: str) -> Batch:
+        table = INPUTS[name]
+        merges_names = table in SPREAD and options.mode == "merge" and warehouse.describe(name)
+        stored = warehouse.query(f"SELECT DISTINCT {SPREAD[table][0]} FROM {{{name}}}")[0] if merges_names else None
+        return prepared(warehouse.spark, table, sources[name], options, stored.to_pylist() if stored else ())
+
+    checks = {name: pool.submit(check, name) for name in sources}
+    if failures := {name: error for name, done in checks.items() if (error := done.exception())}:
         causes = [
             f"{name}: " * (not isinstance(error, EndcapError)) + explain(error) for name, error in failures.items()
         ]
         raise EndcapError("\n".join([*causes, "Nothing was written."])) from next(iter(failures.values()))
-    return [check.result() for check in checks.values()]
+    return [done.result() for done in checks.values()]
 
 
 def _store(warehouse: Warehouse, batch: Batch, options: Options) -> Loaded:

@@ -1,6 +1,7 @@
 """Tables that people keep wide, with a column per channel, factor or feature."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from shlex import quote
 
@@ -30,7 +31,19 @@ def is_wide(raw: Raw, table: Table, hints: Hints) -> bool:
     return table in SPREAD and not named & set(SPREAD[table][:2])
 
 
-def lengthened(raw: Raw, table: Table, options: Options) -> Raw:
+class Spellings:
+    """One spelling for each channel or feature: with `TV` in one export and `tv` in the next, spend would double."""
+
+    def __init__(self, stored: Iterable[str]):
+        self._first: dict[str, str] = {}
+        for name in sorted(stored):
+            self.of(name)
+
+    def of(self, name: str) -> str:
+        return self._first.setdefault(re.sub(r"[\s_]", "", name.casefold()), name)
+
+
+def lengthened(raw: Raw, table: Table, options: Options, spellings: Spellings) -> Raw:
     """A row per filled cell. The key's columns keep their names, and every other column is a channel or feature."""
     found = positions(raw.header, table, options.hints(table))
     kept = sorted(at for places in found.values() for at in places)
@@ -42,6 +55,7 @@ def lengthened(raw: Raw, table: Table, options: Options) -> Raw:
     if table is AREA_FEATURES:
         how = _aggregates(list(spread.values()), options, raw.origin)
         groups = [(_feature(name), [*values, F.lit(how[name])]) for name, values in groups]
+    groups = [(spellings.of(name), values) for name, values in groups]
     names = [cell(len(kept) + at) for at in range(len(SPREAD[table]))]
     cells = [
         F.struct(*(part.alias(to) for part, to in zip([F.lit(name), *values], names, strict=True)))
