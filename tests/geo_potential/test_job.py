@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import h3
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import shapely
 
 from endcap.errors import EndcapError
 from endcap.geo_potential import JOB, enrich, hexagons, job
+from endcap.geo_potential.design import POPULATION
 from tests.geo_potential.case import AS_OF, EAST, SUNDAYS, WEST, tiny_case
 from tests.warehouses import fill, publish, read, run
 
@@ -193,3 +196,11 @@ def test_bad_geography_is_refused_with_its_cause(spark, tmp_path, spoil, message
 def test_resolution_15_is_refused(spark, path):
     with pytest.raises(EndcapError, match="At resolution 15 the regions have about"):
         run(spark, "geo_potential", path, AS_OF, resolution=15)
+
+
+def test_stores_where_no_area_has_residents_are_reported():
+    cells, problems = pd.DataFrame({"cell": ["a", "b"], "own": [np.zeros(1), np.ones(1)]}), {}
+    job._check_residents(SimpleNamespace(problem=problems.__setitem__), cells, [POPULATION])
+    assert problems["areas"].startswith("1 of 2 cells with stores have no residents, such as a.")
+    with pytest.raises(EndcapError, match="cover the stores"):
+        job._check_residents(None, cells[:1], [POPULATION])

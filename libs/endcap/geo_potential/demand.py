@@ -25,8 +25,8 @@ def located_stores(run: GeoRun) -> DataFrame:
 def store_sales(run: GeoRun) -> DataFrame:
     """Per store and product: `weekly_sales` and `weekly_lost_sales`, over the weeks in which the store traded."""
     priced = F.col("sales_value").isNotNull()
-    totals = run.read(DAILY_SALES).groupBy("store_id", "product_id")
-    totals = totals.agg(
+    series = run.read(DAILY_SALES).groupBy("store_id", "product_id")
+    totals = series.agg(
         F.sum("sales_value").alias("value"),
         F.try_divide(F.sum("sales_value"), F.sum(F.when(priced, F.col("units")))).alias("price"),
         F.sum(F.when(~priced, F.col("units"))).alias("unpriced_units"),
@@ -56,14 +56,14 @@ def _with_lost_units(run: GeoRun, totals: DataFrame) -> DataFrame:
     if spells is None:
         return totals.withColumn("lost_units", F.lit(0.0))
     spell = F.struct("first_day", "last_day", F.ifnull("lost_units", F.lit(0.0)).alias("units"))
-    spells = spells.where(F.col("state") != "demand_drop").groupBy("store_id", "product_id")
+    series = spells.where(F.col("state") != "demand_drop").groupBy("store_id", "product_id")
 
     def counted(total: Column, spell: Column) -> Column:
         first, last = spell["first_day"], spell["last_day"]
         days = _days(F.greatest(first, F.col("first")), F.least(last, F.col("last")), run.settings.leave_out)
         return total + spell["units"] * days / (F.datediff(last, first) + 1)
 
-    joined = totals.join(spells.agg(F.collect_list(spell).alias("spells")), ["store_id", "product_id"], "left")
+    joined = totals.join(series.agg(F.collect_list(spell).alias("spells")), ["store_id", "product_id"], "left")
     return joined.withColumn("lost_units", F.aggregate("spells", F.lit(0.0), counted))
 
 

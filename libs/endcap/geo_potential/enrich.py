@@ -1,6 +1,6 @@
 """The grid, in Spark: the regions' cells, and what places and areas say about each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -20,12 +20,13 @@ MAX_FEATURES = 100
 CATCHMENT_STEPS = 2
 
 Frames = Iterator[pd.DataFrame]
+_vectorised: Callable[..., Callable[..., Column]] = F.pandas_udf  # Its stubs lack the form with type hints.
 
 
 def grid(run: Run) -> tuple[list[Feature], DataFrame]:
     """The features, and a row per cell with arrays of them: `own` and `lag`."""
     resolution = run.settings.resolution
-    regions = run.read(REGIONS).limit(MAX_REGIONS + 1).toPandas()
+    regions: pd.DataFrame = run.read(REGIONS).limit(MAX_REGIONS + 1).toPandas()
     if len(regions) > MAX_REGIONS:
         raise EndcapError(f"regions has over {MAX_REGIONS:,} rows. Merge them, or map a part at a time.")
     outlines = shapes.parse_regions(regions, resolution)
@@ -155,7 +156,7 @@ def cell_at(lat: str, lon: str, resolution: int) -> Column:
         found = pd.Series(hexagons.cells_at(lat.fillna(0), lon.fillna(0), resolution), lat.index, object)
         return found.where(lat.notna() & lon.notna(), None)
 
-    return F.pandas_udf(cells, "string")(lat, lon)
+    return _vectorised(cells, "string")(lat, lon)
 
 
 def _by_cell(amounts: DataFrame, features: list[Feature]) -> DataFrame:
@@ -177,7 +178,7 @@ def with_neighbours(cells: DataFrame) -> DataFrame:
 
     Each cell hands its values to those around it, which spares a join.
     """
-    rings = F.pandas_udf(_rings, "array<array<string>>")
+    rings = _vectorised(_rings, "array<array<string>>")
     columns = [name for name in cells.columns if name not in ("cell", "residents")]
     reached = cells.select("*", F.posexplode(rings("cell")).alias("step", "ring")).withColumn("cell", F.explode("ring"))
 
@@ -208,6 +209,6 @@ def _finish(cells: DataFrame, features: list[Feature]) -> DataFrame:
     # Single precision hides the order in which Spark added, so that a rerun grows the same trees.
     own = F.array(*values(""), *catchment).cast("array<float>")
     lag = F.array(*values("_lag"), *[F.lit(None)] * len(catchment)).cast("array<float>")
-    middle = F.pandas_udf(_middles, "lon double, lat double")("cell")
+    middle = _vectorised(_middles, "lon double, lat double")("cell")
     cells = cells.select("cell", "region_id", middle.alias("middle"), own.alias("own"), lag.alias("lag"))
     return cells.select("cell", "region_id", "middle.lat", "middle.lon", "own", "lag")

@@ -6,13 +6,13 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from endcap.errors import CannotFit, EndcapError
 from endcap.geo_potential import demand, enrich
 from endcap.geo_potential.demand import ITEM, GeoRun
-from endcap.geo_potential.design import Feature
+from endcap.geo_potential.design import POPULATION, Feature
 from endcap.geo_potential.pool import ALL_FEATURES, Pool
 from endcap.geo_potential.potential import POPULATION_LINE, Potential, ranked
 from endcap.geo_potential.tables import (
@@ -73,7 +73,8 @@ def _choose_items(run: GeoRun, sales: DataFrame, cell_count: int) -> pd.DataFram
     sizes = [F.count_distinct("cell").alias("cells"), F.count("*").alias("stores")]
     totals = sales.groupBy(*ITEM).agg(*sizes, F.sum("weekly_sales").cast("float").alias("sales"))
     totals = totals.withColumn("rank", F.row_number().over(Window.partitionBy("level").orderBy(F.desc("sales"), *ITEM)))
-    items = totals.where(F.col("rank") <= (settings.best_sellers or MAX_ITEMS + 1)).limit(MAX_ITEMS + 1).toPandas()
+    chosen = totals.where(F.col("rank") <= settings.best_sellers) if settings.best_sellers else totals
+    items: pd.DataFrame = chosen.limit(MAX_ITEMS + 1).toPandas()
     enough = items.cells >= settings.min_cells
     if len(items) > MAX_ITEMS or enough.sum() * cell_count > MAX_PREDICTIONS:
         raise EndcapError(
@@ -106,9 +107,23 @@ def _pool(run: GeoRun, sales: DataFrame, cells: DataFrame, features: list[Featur
     above = by_item.withColumn("above", F.col("y") - F.avg("y").over(Window.partitionBy("number")))
     strength = above.groupBy("cell").agg(F.round(F.avg("above"), 6).alias("strength"), F.count("*").alias("items"))
     sample = strength.join(cells, "cell").orderBy(F.xxhash64("cell")).limit(POOL_CELLS).toArrow().to_pandas()
+    _check_residents(run, sample, features)
     pool = Pool(run.settings.method, features, sample)
     run.log_model({"method": pool.method_name, "features": features, "fold_resolution": pool.resolution})
     return pool
+
+
+def _check_residents(run: GeoRun, cells: pd.DataFrame, features: list[Feature]) -> None:
+    empty = cells.cell[np.stack(cells.own)[:, features.index(POPULATION)] <= 0]
+    if empty.empty:
+        return
+    cause = (
+        f"{len(empty):,} of {len(cells):,} cells with stores have no residents, such as {empty.min()}. "
+        "Check that areas with a population cover the stores."
+    )
+    if len(empty) == len(cells):
+        raise EndcapError(cause)
+    run.problem("areas", cause)
 
 
 def _calls(
@@ -122,7 +137,7 @@ def _calls(
     needed = max(len(items) * cell_count / tiles / CALL_PREDICTIONS, items.stores.sum() * width / CALL_VALUES)
     batches = min(len(items), max(ceil(needed), 16))
 
-    def each(count: int) -> F.Column:
+    def each(count: int) -> Column:
         return F.explode(F.sequence(F.lit(0), F.lit(count - 1)))
 
     sales = sales.join(cells.drop("region_id", "has_store"), "cell").withColumn("batch", F.col("number") % batches)

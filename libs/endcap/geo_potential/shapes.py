@@ -53,7 +53,8 @@ def parse_regions(regions: pd.DataFrame, resolution: int) -> np.ndarray:
 def surroundings(regions: np.ndarray, resolution: int, steps: int) -> shapely.Geometry:
     """The land that can matter to the regions' cells: all within so many steps of them."""
     reach = hexagons.reach(regions, resolution)
-    return shapely.union_all(shapely.buffer(shapely.simplify(regions, reach / 4), reach * (1.5 + 1.3 * steps), 2))
+    margin = reach * (1.5 + 1.3 * steps)  # A step is under 1.3 reaches; the rest is for the cells at both ends.
+    return shapely.union_all(shapely.buffer(shapely.simplify(regions, reach / 4), margin, quad_segs=2))
 
 
 def apportion(areas: pd.DataFrame, within: shapely.Geometry, resolution: int) -> pd.DataFrame:
