@@ -107,6 +107,13 @@ def test_the_ridge_lets_a_strong_feature_through_despite_an_odd_store():
     assert np.abs(slopes[4:]).max() < 0.05
 
 
+def test_sixty_cells_are_enough_for_a_strong_feature():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 14))
+    ridge = Ridge(sample_of(x, 0.6 * x[:, 0] + 0.4 * x[:, 5] + rng.normal(0, 0.3, 60)))
+    assert ridge(np.eye(14))[5] - ridge(np.zeros((1, 14)))[0] == pytest.approx(0.4, abs=0.1)
+
+
 def test_the_peers_residuals_are_those_of_leaving_each_cell_out():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(60, 3))

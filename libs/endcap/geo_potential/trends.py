@@ -68,7 +68,8 @@ class Ridge:
         self.bends = _bends(int(self.sizes.sum()))
         slopes = [self.SLOPE_VARIANCE[role] for role in sample.roles]
         prior = np.r_[1e6, slopes, np.full(self.bends.shapes.shape[1], self.BEND_VARIANCE)]
-        basis, y, noise, variance = self._basis(sample.x), sample.y, sample.noise, prior
+        basis, y, noise = self._basis(sample.x), sample.y, sample.noise
+        variance = np.maximum(prior, 0.1)  # From a tight start, EM would leave a strong slope stuck near zero.
         for _ in range(self.ROUNDS):
             weighted = basis.T / noise
             covariance = np.linalg.inv(weighted @ basis + np.diag(1 / variance))
