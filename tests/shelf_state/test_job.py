@@ -22,6 +22,7 @@ def full(spark, tmp_path_factory):
     stray = pd.DataFrame({"store_id": ["S9", "S0"], "product_id": "steady", "on_hand": 1.0})
     stray["date"] = [DAYS[-1], pd.Timestamp("2099-01-01")]
     case["inventory"] = pd.concat([case["inventory"], stray])
+    case["shelf_reports"].loc[3] = None, "west", "steady", DAYS[-1], "warehouse", "cannot_ship"
     return answer(spark, tmp_path_factory.mktemp("full"), case, state_days=60, timelines=3)
 
 
@@ -90,7 +91,8 @@ def test_metrics_sources_and_unmatched_ids_are_recorded(full):
     assert metrics["all", "no_sale_brier"] < metrics["all", "no_sale_brier_baseline"]
     assert metrics["all", "value_at_stake"] == pytest.approx(full["shelf_actions"].value_at_stake.sum())
     assert set(full["shelf_sources"].query("kind == 'source'").name) == {"merchandiser", "store", "warehouse"}
-    assert full["problems"].subject.tolist() == ["inventory.store_id"]
+    assert set(full["problems"].subject) == {"inventory.store_id", "shelf_reports.dc_id"}
+    assert metrics["all", "series"] == len(STORES) * len(PRODUCTS) - 1
 
 
 def test_sales_alone_are_enough_and_a_silent_store_is_no_outage(spark, tmp_path):
@@ -112,3 +114,12 @@ def test_a_table_whose_ids_all_match_nothing_fails_the_run(spark, tmp_path):
     }
     with pytest.raises(EndcapError, match="No product_id of inventory is in daily_sales"):
         answer(spark, tmp_path, tables)
+
+
+def test_too_many_store_days_are_refused(spark, tmp_path):
+    days = pd.date_range(end=AS_OF, periods=7000)
+    sales = pd.DataFrame(
+        {"store_id": (np.arange(7000) % 600).astype(str), "product_id": "tea", "date": days, "units": 1}
+    )
+    with pytest.raises(EndcapError, match=r"Lower shelf_state\.history_days"):
+        answer(spark, tmp_path, {"daily_sales": sales}, history_days=7000)

@@ -46,10 +46,8 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
     usable = shelves.watched & (shelves.sold | ~sold_out)
     # A series that has never sold starts from the other stores' level, or its silence would pass for its demand.
     sells = shelves.sold.any(axis=1)
-    pattern, weight = (
-        shelves.traffic,
-        (usable & (sells | (shelves.per_product(sells) == 0))[:, None]).astype(np.float32),
-    )
+    first_guess = usable & (sells | (shelves.per_product(sells) == 0))[:, None]
+    pattern, weight = shelves.traffic, first_guess.astype(np.float32)
     for _ in range(ROUNDS):
         level = _level(shelves, purchases * weight, pattern * weight)
         weight = usable * _stocked(shelves.sold, surprise(level * pattern * usable, np.float32(4)))

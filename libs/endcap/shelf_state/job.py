@@ -77,7 +77,8 @@ def _rank(*columns: str) -> Column:
 
 def _sum_up(run: ShelfRun, rows: dict[str, DataFrame]) -> None:
     """Record the totals and the ids that match nothing, from one query."""
-    today = rows[SHELF_STATES.name].where(F.col("date") == run.as_of)
+    # Only a product whose assortment has ended is certain not to be carried, and it has no shelf to count.
+    today = rows[SHELF_STATES.name].where((F.col("date") == run.as_of) & (F.col("p_not_carried") < 1))
     amounts = [
         (today, {"series": F.lit(1), "empty_shelves": F.col("p_empty")}),
         (rows[SHELF_ACTIONS.name], {"actions": F.lit(1)} | {name: F.col(name) for name in STAKES}),

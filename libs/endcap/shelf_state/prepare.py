@@ -31,30 +31,39 @@ def survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
     orders = run.read(ORDERS).select("store_id", _day(run, "ordered_on").alias("day"), F.lit(1).alias("orders"))
     counts = sales.unionByName(orders, allowMissingColumns=True).where("day >= 0").groupBy("store_id", "day")
     parts = [
-        run.read(SHELF_REPORTS).select("source").distinct(),
+        run.read(SHELF_REPORTS)
+        .select("source", F.when(F.isnull("store_id"), F.col("dc_id")).alias("about"))
+        .distinct(),
         run.read(STORES).select(F.col("store_id").alias("listed_id"), "dc_id"),
         counts.agg(F.count("products").alias("products"), F.count("orders").alias("orders")),
     ]
     union = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
-    rows = union.limit(2 * MOST_STORE_DAYS).toArrow().to_pandas()
-    sources, stores = sorted(rows.source.dropna()), rows.dropna(subset="listed_id").set_index("listed_id").dc_id
+    rows = union.limit(2 * MOST_STORE_DAYS + 2).toArrow().to_pandas()
+    sources, stores = sorted(set(rows.source.dropna())), rows.dropna(subset="listed_id").set_index("listed_id").dc_id
     selling = pd.Index(rows.store_id[rows.products > 0].unique())
-    if len(selling) * days > MOST_STORE_DAYS or len(rows) == 2 * MOST_STORE_DAYS:
+    _check_limits(max(len(selling) * days, len(rows) // 2), sources)
+    if stores.notna().any():
+        unmatched = selling.difference(stores.index)
+        report_unmatched(run, "daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min())
+    if unknown := set(rows.about.dropna()) - set(stores):
+        cause = f"Reports for {len(unknown):,} warehouses, such as {min(unknown)!r}, reach no store. Fill stores.dc_id."
+        run.problem("shelf_reports.dc_id", cause)
+    store_days = rows[rows.store_id.isin(selling)]
+    store_days = store_days.assign(dc_id=store_days.store_id.map(stores.to_dict()))
+    return Calendar.of(store_days, np.datetime64(run.first_day), days), sources
+
+
+def _check_limits(store_days: int, sources: list[str]) -> None:
+    if store_days > MOST_STORE_DAYS:
         raise EndcapError(
-            f"{len(selling):,} stores over {days:,} days are more than the {MOST_STORE_DAYS:,} store-days that a run "
-            "can take. Lower shelf_state.history_days."
+            f"The stores times the window's days come to more than the {MOST_STORE_DAYS:,} that a run can take. "
+            "Lower shelf_state.history_days."
         )
     if len(sources) > MOST_SOURCES:
         raise EndcapError(
             f"shelf_reports.source has {len(sources):,} values, such as {sources[0]!r}, and a run can take "
             f"{MOST_SOURCES:,}. Name the team or the agency there, not the visit."
         )
-    if stores.notna().any():
-        unmatched = selling.difference(stores.index)
-        report_unmatched(run, "daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min())
-    store_days = rows[rows.store_id.isin(selling)]
-    store_days = store_days.assign(dc_id=store_days.store_id.map(stores.to_dict()))
-    return Calendar.of(store_days, np.datetime64(run.first_day), days), sources
 
 
 def facts(run: ShelfRun, sources: list[str]) -> DataFrame:
