@@ -169,3 +169,9 @@ def test_a_rerun_in_between_gives_no_report_of_deleted_rows(tmp_path, monkeypatc
     with pytest.raises(EndcapError, match="was run again while"):
         endcap.report(warehouse=tmp_path)
     assert not (tmp_path / "report.html").exists()
+
+
+def test_a_new_report_keeps_the_old_one_private(tmp_path):
+    publish(tmp_path, "sell_through", "2025-10-15", {})
+    (tmp_path / "report.html").touch(0o600)
+    assert endcap.report(warehouse=tmp_path).stat().st_mode & 0o777 == 0o600

@@ -4,6 +4,7 @@ Figures are plain dictionaries, since Plotly's classes would take longer to chec
 """
 
 import html
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,14 @@ def dots(x: Any, y: Any, name: str, colour: Any = INK, **style: Any) -> Trace:
     return {"mode": "markers", "x": values(x), "y": values(y), "name": name, "marker": {"color": colour, **style}}
 
 
-def layer(x: Any, y: Any, name: str, colour: str) -> Trace:
+def labels(x: list[float], y: list[float], texts: Iterable[str]) -> Trace:
+    words = [literal(text) for text in texts]
+    return {"mode": "text", "x": x, "y": y, "text": words, "hoverinfo": "skip", "showlegend": False}
+
+
+def layer(x: Any, y: Any, name: str, colour: str, shape: str = "linear") -> Trace:
     """One of several areas that lie on top of each other."""
-    return line(x, y, name, colour, width=0) | {"stackgroup": "all", "fillcolor": colour}
+    return line(x, y, name, colour, width=0, shape=shape) | {"stackgroup": "all", "fillcolor": colour}
 
 
 def band(x: Any, low: Any, high: Any, name: str, shape: str = "linear") -> list[Trace]:
@@ -78,8 +84,7 @@ def drivers(title: str, rows: pd.DataFrame, measure: str, note: str = "") -> Cha
     """Bars of each `label`'s `importance`, coloured by its `direction`."""
     rows = rows.reset_index(drop=True)
     # The names stand above the bars. Beside them, they would fill a phone's width.
-    names = {"mode": "text", "x": [0] * len(rows), "y": values(rows.index - 0.42), "textposition": "middle right"}
-    names |= {"text": rows.label.map(literal).tolist(), "hoverinfo": "skip", "showlegend": False}
+    names = labels([0] * len(rows), values(rows.index - 0.42), rows.label) | {"textposition": "middle right"}
     upright = {"visible": False, "range": [len(rows) - 0.6, -0.8]}
     direction = rows.direction.astype(float)
     kinds = [

@@ -46,7 +46,8 @@ class HexMap:
     def chart(self, level: str, item_id: str) -> Chart:
         cells = self.cells[(self.cells.level == level) & (self.cells.item_id == item_id)]
         trusted = 2 * cells.applicable >= cells.cells
-        marker = {"color": charts.ORANGE, "size": 6, "line": {"color": "white", "width": 1}}
+        size = np.clip(160 / np.sqrt(len(cells) + 1), 3, 8)  # A dot must leave its hexagon's colour to be seen.
+        marker = {"color": charts.ORANGE, "size": size, "line": {"color": "white", "width": size / 7}}
         traces = [
             *_potential(cells[trusted]),
             _filled(cells.number[~trusted], "#d3d6da") | {"name": "Unlike any store's area", "showlegend": True},
@@ -102,8 +103,7 @@ def _regions(run: Published, rows: str) -> dict[str, shapely.Geometry]:
 def _names(regions: dict[str, shapely.Geometry]) -> charts.Trace:
     named = regions if len(regions) <= MOST_NAMES else {}
     lon, lat = shapely.get_coordinates([region.representative_point() for region in named.values()]).round(5).T
-    text = {"mode": "text", "x": lon.tolist(), "y": lat.tolist(), "text": [charts.literal(name, 20) for name in named]}
-    return text | {"textfont": {"weight": 600, "shadow": "auto"}, "hoverinfo": "skip", "showlegend": False}
+    return charts.labels(lon.tolist(), lat.tolist(), named) | {"textfont": {"size": 11, "shadow": "auto"}}
 
 
 def _simplified(regions: dict[str, shapely.Geometry]) -> list[shapely.Geometry]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from endcap import __version__, jobs
 from endcap.report import charts
-from endcap.report.parts import DAY, MONEY, Chart, Field, Grid
+from endcap.report.parts import DAY, MONEY, Chart, Field, Grid, money_style
 from endcap.report.published import Published
 from endcap.report.sections import section
 
@@ -32,6 +32,7 @@ def page(runs: Sequence[Published], demo_note: str | None) -> bytes:
         as_of=max(run.as_of for run in runs),
         demo_note=demo_note,
         money=MONEY,
+        money_style=money_style,
         version=__version__,
         plotly=get_plotlyjs(),
         look=charts.TEMPLATE,

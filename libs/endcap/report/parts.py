@@ -16,12 +16,6 @@ class Style(NamedTuple):
     def __call__(self, value: Any) -> str:
         return "\N{EN DASH}" if pd.isna(value) else self.write(value)
 
-    def for_column(self, values: Iterable[Any]) -> "Style":
-        """Money shows cents in all of a column's rows, or in none."""
-        if self is not MONEY:
-            return self
-        return COUNT if any(pd.notna(value) and abs(value) >= 100 for value in values) else CENTS
-
 
 TEXT = Style(str, "@")
 COUNT = Style("{:,.0f}".format, "#,##0")
@@ -33,6 +27,11 @@ FINE_SHARE = Style("{:.1%}".format, "0.0%")
 SCORE = Style("{:.3f}".format, "0.000")
 DEGREES = Style("{:.3f}".format, "0.00000")
 DAY = Style(lambda day: f"{day.day} {day:%b %Y}", "d mmm yyyy")
+
+
+def money_style(amounts: Iterable[Any]) -> Style:
+    """Amounts that stand together all show their cents, or none does."""
+    return COUNT if any(pd.notna(amount) and abs(amount) >= 100 for amount in amounts) else CENTS
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:
@@ -69,11 +68,10 @@ class Grid:
 
     def written(self) -> list[dict[Any, Any]]:
         """The rows as the page writes them."""
-        words = {
-            field.column: self.rows[field.column].map(field.style.for_column(self.rows[field.column]))
-            for field in self.fields
-            if field.on_page
-        }
+        styles = {field.column: field.style for field in self.fields if field.on_page}
+        amounts = [column for column, style in styles.items() if style is MONEY]
+        styles |= dict.fromkeys(amounts, money_style(self.rows[amounts].to_numpy().ravel()))
+        words = {column: self.rows[column].map(style) for column, style in styles.items()}
         return self.rows.astype(object).where(self.rows.notna(), None).assign(**words).to_dict("records")
 
 

@@ -69,6 +69,7 @@ def _write_whole(file: Path, content: bytes) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
+            draft.touch(file.stat().st_mode if file.exists() else 0o666)  # A private report stays private.
             draft.write_bytes(content)
             draft.replace(file)
         finally:

@@ -49,7 +49,7 @@ def task(run: Published) -> Task:
         Step(f"Review {row.item_label}", f"{row.store_name} sells {MONEY(row.weekly_sales)} a week", row.weekly_gap)
         for row in _gaps(run, 3).rows.itertuples()
     ]
-    meaning = "in sales a week lie between these stores and their area's potential, on the items where they lag most"
+    meaning = "in sales a week lie between each item's weakest stores and their area's potential"
     return Task(f"Find out why sales lag their area in {counted(total.stores, 'store')}", total.money, meaning, steps)
 
 

@@ -76,7 +76,8 @@ def _shift(market: str, moves: pd.DataFrame) -> Step:
     changes = [f"{MONEY(rise.change)} more on {rise.channel}"] if rise.change >= 1 else []
     changes += [f"{MONEY(-cut.change)} less on {cut.channel}"] if cut.change <= -1 else []
     what = f"Spend {', and '.join(changes)}" if changes else "Change nothing"
-    return Step(what, f"{_market(market)}: the largest of its changes", rise.market_gain)
+    others = " · with smaller changes" if len(moves) > len(changes) > 0 else ""
+    return Step(what, _market(market) + others, rise.market_gain)
 
 
 def _budget(run: Published, limit: int) -> Grid:
@@ -89,7 +90,7 @@ def _markets(run: Published) -> Panel:
 
     channels = run.query(f"SELECT * FROM {_SHOWN} s ORDER BY market_spend DESC, market, place")
     curves = run.query(f"{of_shown('{media_curves}')} ORDER BY t.spend")
-    budget = run.query(of_shown("{media_budget}"))
+    budget = run.query(f"{of_shown('{media_budget}')} ORDER BY t.channel")
     added = run.query(f"""
         SELECT * FROM (
             SELECT *, row_number() OVER (PARTITION BY market, channel ORDER BY date DESC) AS back
@@ -125,9 +126,9 @@ def _returns(channels: pd.DataFrame, colours: dict[str, str]) -> Chart:
         look = {"textposition": "top center", "cliponaxis": False, "hoverinfo": "skip"}
         traces.append(charts.line([row.roi_low, row.roi_high], [n, n], name, colour, width=4) | {"hoverinfo": "x+name"})
         traces.append(charts.dots([row.roi], [n], name, colour, size=12) | figure | look)
-    names = [charts.literal(channel, 16) for channel in rows.channel]
+    names, widest = [charts.literal(channel, 16) for channel in rows.channel], max(rows.roi_high.max(), 1.5)
     layout = {
-        "xaxis": charts.axis("Extra sales per 1 spent", range=[0, 1.05 * max(rows.roi_high.max(), 1.5)]),
+        "xaxis": charts.axis("Extra sales per 1 spent", range=[-0.04 * widest, 1.05 * widest]),
         "yaxis": {"tickvals": list(rows.index), "ticktext": names, "range": [len(rows) - 0.5, -0.7]},
         "shapes": [charts.rule("", x=1)],
         "showlegend": False,

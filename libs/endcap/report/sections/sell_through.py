@@ -26,7 +26,7 @@ ROWS, CURVES, PRODUCTS = 10, 10, 20
 
 _UNITS = "(SELECT * FROM {sell_through} s WHERE action <> 'hold')"
 _BY_PRODUCT = f"""(
-    SELECT product_id, category, action, count(*) AS units,
+    SELECT product_id, category, action, count(*) AS units, bool_or(beyond_tried) AS beyond_tried,
         avg(discount) AS discount, avg(new_discount) AS new_discount, avg(p_sold) AS p_sold,
         avg(p_sold_after) AS p_sold_after, sum(markdown_cost) AS markdown_cost, sum(value_at_risk) AS value_at_risk
     FROM {_UNITS} s GROUP BY product_id, category, action)"""
@@ -40,7 +40,7 @@ _ADVICE = (
 )
 _PRODUCT_FIELDS = (
     Field("product_name", "Product", below="category", beside="product_id"),
-    Field("action", "What to do"),
+    Field("action", "What to do", below="doubt"),
     Field("units", "Units", COUNT),
     *_ADVICE,
 )
@@ -88,15 +88,18 @@ def panels(run: Published) -> list[Panel]:
 
 
 def sheets(run: Published, limit: int) -> dict[str, Grid]:
-    rows = run.catalogue.named(run.top(_UNITS, "value_at_risk DESC NULLS LAST, p_sold, unit_id", limit))
-    rows["doubt"] = rows.beyond_tried.map({True: "Deeper than any discount tried"})
-    return {"Markdowns": Grid(rows, _UNIT_FIELDS, run.count(_UNITS))}
+    rows = run.top(_UNITS, "value_at_risk DESC NULLS LAST, p_sold, unit_id", limit)
+    return {"Markdowns": Grid(_worded(run, rows), _UNIT_FIELDS, run.count(_UNITS))}
+
+
+def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
+    doubt = rows.beyond_tried.map({True: "Deeper than any discount tried"})
+    return run.catalogue.named(rows).assign(action=rows.action.map(str.capitalize), doubt=doubt)
 
 
 def _by_product(run: Published, limit: int) -> Grid:
     rows = run.top(_BY_PRODUCT, "value_at_risk DESC NULLS LAST, units DESC, product_id, action", limit)
-    rows = run.catalogue.named(rows).assign(action=rows.action.map(str.capitalize))
-    return Grid(rows, _PRODUCT_FIELDS, run.count(_BY_PRODUCT))
+    return Grid(_worded(run, rows), _PRODUCT_FIELDS, run.count(_BY_PRODUCT))
 
 
 def _curves(run: Published) -> Panel:

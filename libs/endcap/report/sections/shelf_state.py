@@ -152,7 +152,7 @@ def _timeline(days: pd.DataFrame) -> Chart:
         reports | above | {"text": said, "hovertemplate": "%{text}"},
     ]
     traces += [
-        charts.layer(days.date, days[f"p_{state}"].round(3), name, colour)
+        charts.layer(days.date, days[f"p_{state}"].round(3), name, colour, "hvh")
         | {"hovertemplate": "%{y:.0%}", "showlegend": bool(days[f"p_{state}"].max() >= 0.05)}
         for state, (name, colour) in CAUSES.items()
     ]

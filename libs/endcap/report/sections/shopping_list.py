@@ -44,7 +44,7 @@ def task(run: Published) -> Task:
         return Task("No shopper has a list")
     products = run.query("""
         SELECT product_id, count(*) AS lists, sum(expected_value) AS money FROM {shopping_lists} l
-        GROUP BY product_id ORDER BY money DESC NULLS LAST, lists DESC, product_id LIMIT 3""")
+        GROUP BY product_id ORDER BY sum(probability) DESC, product_id LIMIT 3""")
     steps = [
         Step(f"Keep {row.product_label} in stock", f"On {counted(row.lists, 'list')}", row.money)
         for row in run.catalogue.named(products).itertuples()
@@ -154,7 +154,7 @@ def _pivots(run: Published) -> Panel:
 def _heat_map(table: pd.DataFrame, note: str) -> Chart:
     cells = {"type": "heatmap", "x": list(table.columns), "y": list(table.index), "z": table.to_numpy().tolist()}
     look = {"colorscale": [[0, "#f1f8f4"], [1, "#2fae9e"]], "showscale": False, "xgap": 2, "ygap": 2}
-    counts = {"texttemplate": "%{z:,}", "textfont": {"color": charts.INK}}
+    counts = {"texttemplate": "%{z:.3~s}", "textfont": {"color": charts.INK, "size": 11}}
     hover = {"hovertemplate": "%{z:,} buyers, last %{y} days ago, with a chance of %{x}<extra></extra>"}
     layout = {
         "xaxis": charts.axis("Chance of buying on the next visit", type="category", showline=False),
