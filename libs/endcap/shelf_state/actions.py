@@ -46,7 +46,7 @@ def work_list(diagnosis: Diagnosis, priors: Priors, least_probability: float) ->
         + today[:, DEMAND_DROP] * (1 - priors.demand_drop_level)
     )
     bits = visit_bits(today, priors.reliability)
-    cures = [_cure(diagnosis, *task) for task in zip(series, NAMES[cause], trouble[:, -1], strict=True)]
+    cures = [_cure(diagnosis, *task) for task in zip(series.tolist(), NAMES[cause], trouble[:, -1], strict=True)]
     columns = {
         "state": NAMES[cause],
         "probability": today[:, 1:].max(axis=1),
@@ -90,7 +90,7 @@ class _Witness:
         self.shelves, self.sources = diagnosis.shelves, diagnosis.sources
         self.expected = diagnosis.demand.expected * diagnosis.demand.units_per_purchase[:, None]
         self.dates = np.datetime_as_string(self.shelves.calendar.first_day + np.arange(self.shelves.shape[1]))
-        self.cut_elsewhere = self.shelves.in_other_stores(self.shelves.cut[:, -RECENT_DAYS:].any(axis=1))
+        self.cut_elsewhere = self.shelves.in_other_stores(self.shelves.cut[:, -RECENT_DAYS:].max(axis=1))
         self.silent_elsewhere = silent_elsewhere(self.shelves, diagnosis.demand)[:, -1]
 
     def statements(self, series: np.ndarray, since: np.ndarray) -> list[str]:

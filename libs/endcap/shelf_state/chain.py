@@ -65,10 +65,10 @@ def circumstances(shelves: Shelves, demand: Demand) -> np.ndarray:
     sales = (np.int16(Yesterday.NO_SALE) + shelves.sold + (demand.purchases > 1.5 * usual + 1)) * shelves.watched
     pace = np.digitize(usual, PACES).astype(np.int16)
     display = shelves.display * (np.int16(Display.STARTS) + yesterday(shelves.display, False))
-    number = np.int16(0)
+    number = np.zeros(shelves.shape, np.int16)
     for level, size in zip((books, yesterday(sales, Yesterday.UNKNOWN), pace, display), AXES.values(), strict=True):
         number = number * size + level
-    return np.asarray(number)
+    return number
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,8 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
     sold_out = (shelves.book == 0) & ~shelves.books_wrong
     usable = shelves.watched & (shelves.sold | ~sold_out)
     # A series that has never sold starts from the other stores' level, or its silence would pass for its demand.
-    sells = shelves.sold.any(axis=1)
-    first_guess = usable & (sells | (shelves.per_product(sells) == 0))[:, None]
+    sales = purchases.sum(axis=1, keepdims=True)
+    first_guess = usable & ((sales > 0) | (shelves.per_product(sales) == 0))
     pattern, weight = shelves.traffic, first_guess.astype(np.float32)
     for _ in range(ROUNDS):
         level = _level(shelves, purchases * weight, pattern * weight)

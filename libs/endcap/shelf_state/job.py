@@ -96,8 +96,8 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame]) -> None:
     totals |= {name: row[name] for row in found for _, columns in amounts for name in columns if row[name] is not None}
     for name, value in totals.items():
         run.metric("all", name, value)
-    value = totals.get("value_at_stake")
-    stake = f"{totals['units_at_stake']:,.0f} units" if value is None else f"sales of {value:,.0f}"
+    at_stake = totals.get("value_at_stake")
+    stake = f"{totals['units_at_stake']:,.0f} units" if at_stake is None else f"sales of {at_stake:,.0f}"
     run.say(
         f"About {totals['empty_shelves']:,.0f} of {totals['series']:,.0f} shelves are bare today. "
         f"The {totals['actions']:,.0f} tasks on the work lists put {stake} a week at stake."

@@ -50,8 +50,8 @@ def smoothed(
 @kernel
 def _below_best(log_likelihood: np.ndarray) -> np.ndarray:
     result = np.empty(log_likelihood.shape, np.float32)
-    for series in range(result.shape[0]):
-        for day in range(result.shape[1]):
+    for series in range(log_likelihood.shape[0]):
+        for day in range(log_likelihood.shape[1]):
             best = log_likelihood[series, day, 0]
             for i in range(PHASES):
                 best = max(best, log_likelihood[series, day, i])

@@ -116,7 +116,7 @@ class Replay:
     def _paths(self, belief: np.ndarray, circumstances: np.ndarray) -> np.ndarray:
         """Forward filtering, backward sampling."""
         path, onward = np.empty(circumstances.shape, int), np.ones(PHASES)
-        for day in reversed(range(path.shape[1])):
+        for day in reversed(range(circumstances.shape[1])):
             path[:, day] = _draw(belief[:, day] * onward, self.rng.random(len(path)))
             onward = self.model.chain.moves[circumstances[:, day], :, path[:, day]]
         return path
