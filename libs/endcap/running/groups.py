@@ -49,14 +49,14 @@ def fit_groups(
         of it: a worker may have only 1 GB.
     """
     fitting = Fitting(fit, list(by), [*outputs, *SHARED], together, ordered)
-    slot = F.pmod(F.xxhash64(*(F.col(name).cast("string") for name in by)), F.lit(parcels.SLOTS)).cast("int")
+    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
+    stated = str(run.spark.conf.get("spark.sql.shuffle.partitions"))
+    tasks = int(stated) if stated.isdigit() else 64
+    slot = F.pmod(F.xxhash64(*(F.col(name).cast("string") for name in by)), F.lit(parcels.slots(tasks))).cast("int")
     packed = [
         frame.withColumn(parcels.SLOT, slot).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
         for name, frame in inputs.items()
     ]
-    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
-    stated = str(run.spark.conf.get("spark.sql.shuffle.partitions"))
-    tasks = int(stated) if stated.isdigit() else 64
     shuffled = (
         reduce(lambda one, other: one.union(other), packed)
         .repartition(tasks, parcels.SLOT)

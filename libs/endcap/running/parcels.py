@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 SLOT = "_slot"
-SLOTS = 4096
-"""Groups are hashed into this many slots. A slot is never split, so it is the least that one call gets."""
-
 SCHEMA = f"{SLOT} int, input string, parcel binary"
 _BUFFER_BYTES = 96 * 2**20
 _BATCH_BYTES = 4 * 2**20
+
+
+def slots(tasks: int) -> int:
+    """How many slots the groups are hashed into. A slot is never split, so a larger cluster's data needs more."""
+    return min(max(128 * tasks, 1024), 2**16)
 
 
 def pack(name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
