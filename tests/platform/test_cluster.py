@@ -23,7 +23,8 @@ def kill_an_executor_that_is_fitting(cluster, job):
         for process in psutil.Process(cluster.pid).children(recursive=True):
             try:
                 if any("llvmlite" in part.path for part in process.memory_maps()):
-                    return next(parent for parent in process.parents() if parent.name() == "java").kill()
+                    next(parent for parent in process.parents() if parent.name() == "java").kill()
+                    return
             except psutil.NoSuchProcess:
                 continue
         time.sleep(0.2)
