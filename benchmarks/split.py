@@ -51,7 +51,7 @@ class EventLog:
     def reading(self) -> dict[str, float]:
         """The Spark jobs, and the data files that all their scans opened."""
         scans = (node for node in self.nodes() if node["nodeName"].startswith("Scan parquet"))
-        data = (node for node in scans if "_delta_log" not in node["simpleString"])
+        data = (node for node in scans if "DeltaLogFileIndex" not in node["metadata"]["Location"])
         names = {metric["accumulatorId"]: metric["name"] for node in data for metric in node["metrics"]}
         updates = dict(update for event in self.of_kind("DriverAccumUpdates") for update in event["accumUpdates"])
         files, size = (

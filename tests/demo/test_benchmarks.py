@@ -1,15 +1,19 @@
 """The benchmark's own arithmetic, and each peer on a small case."""
 
 import json
+import runpy
 import sys
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 
+from benchmarks.bench import INTERFACES, Bench
 from benchmarks.cases import Loop, StoredCase
 from benchmarks.meter import Cost, measure
 from benchmarks.split import WRITING, split
 from benchmarks.yardsticks import yardstick
+from endcap.settings import Settings
 
 
 def test_a_childs_memory_counts():
@@ -50,3 +54,21 @@ def test_peers_do_better_than_chance(job, figure, low, high, tmp_path):
         loop = Loop()
         answer = peer(case, loop)
         assert low < ruler.figures(case, answer, loop.sampled)[figure] < high, name
+
+
+@pytest.mark.parametrize("interface", INTERFACES)
+def test_each_interface_passes_the_same_settings(interface, tmp_path, monkeypatch):
+    commands, calls = [], []
+    monkeypatch.setattr("benchmarks.bench.measure", lambda words, _: commands.append([*map(str, words)]))
+    monkeypatch.setattr("endcap.verbs.run", lambda *names, **options: calls.append((names, options)))
+    bench = Bench(tmp_path, tmp_path, interface, 1, {"tracking.enabled": "false"})
+    bench.endcap("run", "shelf_state", warehouse=tmp_path, as_of="2025-10-15", events=tmp_path)
+    script = next(place for place, word in enumerate(commands[0]) if word.endswith((".py", "/endcap")))
+    monkeypatch.setattr(sys, "argv", commands[0][script:])
+    with suppress(SystemExit):
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    [(names, options)] = calls
+    platform = Settings.load(None, options["settings"]).platform
+    assert (names, options["warehouse"], options["as_of"]) == (("shelf_state",), str(tmp_path), "2025-10-15")
+    assert (platform.spark.cores, platform.tracking.enabled) == (1, False)
+    assert platform.spark.conf["spark.eventLog.dir"] == str(tmp_path)
