@@ -107,7 +107,7 @@ class Chain:
         rng, prior, (channels, count) = self.rng, self.model.prior, log_weights.shape
         gram, fit = collapsed.gram, collapsed.fit
         chosen, returns = np.arange(channels) * count, self.returns.copy()
-        uniforms, gumbels = rng.random(channels), rng.gumbel(size=(channels, count, prior.shape[1]))
+        uniforms, gumbels = rng.random(len(chosen)), rng.gumbel(size=(channels, count, prior.shape[1]))
         choose_shapes(gram, fit, log_weights, prior, self.share, returns, chosen, uniforms, gumbels)
         if len(twins := self.model.twins):
             pair = twins[rng.integers(len(twins))]

@@ -50,7 +50,7 @@ def _refit(training: Model, posterior: Posterior, kept: list[int], sweeps: int, 
     model, last = training.with_channels(kept), pick(posterior.draws, -1)
     chain = Chain(model, np.random.default_rng(seed))
     chain.shapes, chain.returns = last.shapes[kept], last.returns[kept]
-    chain.noise, chain.drift = last.noise, last.drift
+    chain.noise, chain.drift = float(last.noise), float(last.drift)
     draws = pick(chain.run(sweeps, posterior.proposal.with_channels(kept)), np.s_[sweeps // 4 :])
     media = sum(contributions(model, draws, model.pressure[:, c], c).mean(axis=1) for c in range(len(kept)))
     explained = model.features @ draws.coefficients.mean(axis=0) + media
