@@ -12,11 +12,10 @@ import pandas as pd
 from endcap import jobs, terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
-from endcap.lake.inputs import INPUTS
 from endcap.lake.warehouse import Warehouse
 from endcap.running.record import LONGEST_RUN, RUNS, SCRATCH, SHARED, History, scratch_name
 from endcap.settings import Conf, Settings
-from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
+from endcap.verbs import DEFAULT_WAREHOUSE, Place, contracts, opened
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -40,8 +39,7 @@ def maintain(
     if keep_days is not None and keep_days < 1:
         raise EndcapError(f"--keep-days must be at least 1, which keeps the latest answer, but is {keep_days}.")
     with opened(warehouse, Settings.load(conf, settings), spark) as place:
-        known = INPUTS | jobs.outputs()
-        ours = [table for name, table in known.items() if (stored := place.describe(name)) and stored.ours]
+        ours = [table for name, table in contracts().items() if (stored := place.describe(name)) and stored.ours]
         if not ours:
             raise EndcapError(f"{place.location} holds no table of Endcap's. Name the right --warehouse.")
         with terminal.step("Remove unpublished rows"):

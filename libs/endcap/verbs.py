@@ -127,15 +127,15 @@ def tables(
     """One table's contract, or else all tables with their row counts and all jobs with what they lack."""
     import pandas as pd
 
-    contracts = _contracts()
+    known = contracts()
     if table:
-        if table not in contracts:
-            raise unknown("table", table, contracts)
-        return pd.DataFrame(contracts[table].described())
+        if table not in known:
+            raise unknown("table", table, known)
+        return pd.DataFrame(known[table].described())
     chosen = Settings.load(conf, settings)
     named = {name: source.table for name, source in chosen.platform.inputs.items() if source.table}
     with opened(warehouse, chosen, spark, jvm=False) as place:
-        counts = {name: place.count(name) for name in contracts if place.describe(name)}
+        counts = {name: place.count(name) for name in known if place.describe(name)}
     present = {*counts, *named}
     if TRANSACTIONS.name in present:
         present.add(DAILY_SALES.name)
@@ -143,7 +143,7 @@ def tables(
         (name, "input", counts.get(name), f"read from {named[name]}" if name in named else contract.comment)
         for name, contract in INPUTS.items()
     ]
-    rows += [(name, "output", counts[name], contracts[name].comment) for name in counts if name not in INPUTS]
+    rows += [(name, "output", counts[name], known[name].comment) for name in counts if name not in INPUTS]
     for name in jobs.NAMES:
         lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
         rows.append((name, "job", None, f"lacks {', '.join(lacking)}" if lacking else "can run"))
@@ -167,8 +167,8 @@ def show(
         raise EndcapError(f"The limit must not be negative, but is {limit}.")
     with opened(warehouse, Settings.load(conf, settings), spark, jvm=False) as place:
         if not (re.fullmatch(r"\w+", table) and place.describe(table)):
-            if table not in _contracts():
-                raise unknown("table", table, _contracts())
+            if table not in contracts():
+                raise unknown("table", table, contracts())
             raise EndcapError(f"{place.location} has no table {table} yet. `endcap tables` shows what it has.")
         writers = [] if table in INPUTS else _writers(table)
         if table == RUNS.name:
@@ -201,7 +201,7 @@ def sql(
 @contextmanager
 def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
     """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
-    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in _contracts()}
+    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in contracts()}
     queries |= {f"{name}_latest": latest(place.location, name) for name in jobs.outputs() if name != RUNS.name}
     named = {name: queries[name] for name in words & set(queries) if place.describe(name.removesuffix("_latest"))}
     if WITH_LISTS in words and (joined := with_lists(place)):
@@ -213,7 +213,7 @@ def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
         yield
 
 
-def _contracts() -> dict[str, Table]:
+def contracts() -> dict[str, Table]:
     return INPUTS | jobs.outputs() | {REJECTED_ROWS.name: REJECTED_ROWS}
 
 

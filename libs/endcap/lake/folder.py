@@ -85,7 +85,8 @@ class Folder(Warehouse):
         self.change(name, lambda stored: stored and self.delta(name).delete(condition))
 
     def drop(self, name: str) -> None:
-        self.change(name, lambda stored: stored and shutil.rmtree(self.path / name))
+        if self.claim(name):
+            shutil.rmtree(self.path / name)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

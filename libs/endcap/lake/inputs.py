@@ -50,7 +50,7 @@ _PRODUCT = _id("product_id", "The product")
 _MARKET = _id("market", "The market; empty where there is only one", optional=True)
 _CHANNEL = _id("channel", "The advertising channel")
 _DATE = Column("date", "date", "The calendar day", key=True)
-_PERIOD = Column("date", "date", "The day, or the day that stands for a week or month", key=True)
+_PERIOD = Column("date", "date", "The day, or the first day of a week or month", key=True)
 _STARTS = Column("starts_on", "date", "The first day", key=True)
 _VALUE = Column("sales_value", "double", "Money taken; negative for a return", optional=True)
 _SHAPE = Rule(

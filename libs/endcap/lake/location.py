@@ -50,6 +50,8 @@ class Location:
 
     def identifier(self, table: str) -> str:
         """The table's name in Spark SQL."""
-        if self.schema:
-            return quoted(*self.schema, table)
-        return quoted("delta", f"{'file:' if self.folder else ''}{self.text}/{table}")
+        return quoted(*self.schema, table) if self.schema else quoted("delta", self.path(table))
+
+    def path(self, table: str) -> str:
+        """Where a table without a name lies. On a cluster, a bare path would mean the cluster's own file system."""
+        return f"{'file:' if self.folder else ''}{self.text}/{table}"

@@ -16,7 +16,7 @@ from endcap.lake.location import Location, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
     from endcap.lake.merging import Changes
 
@@ -60,7 +60,7 @@ class Warehouse:
 
         identifier = self.location.identifier(name)
         try:
-            found = dict(self.spark.sql(f"SHOW TBLPROPERTIES {identifier}").collect())
+            found = [row["key"] for row in self.spark.sql(f"SHOW TBLPROPERTIES {identifier}").collect()]
         except AnalysisException as error:
             if any(sign in str(error) for sign in _MISSING):
                 return None
@@ -110,9 +110,8 @@ class Warehouse:
             if not stored:
                 self._create(table, rows, partitions)
                 return
-            writer = rows.write.format("delta").options(mergeSchema="true", maxRecordsPerFile=ROWS_PER_FILE)
-            writer = writer.mode("overwrite" if replace else "append").partitionBy(*partitions)
-            writer.saveAsTable(self.location.identifier(table.name))
+            writer = rows.write.mode("overwrite" if replace else "append").option("mergeSchema", "true")
+            self._save(table, writer.partitionBy(*partitions))
 
         self.change(table.name, commit)
 
@@ -149,11 +148,17 @@ class Warehouse:
                 # The write reads these days itself, so Delta notices another writer who gets to them first.
                 touched = merging.on_days(table, found.days)
                 rows = merging.in_order(table, merging.merged(table, held.where(touched), rows.where(touched)))
-                writer = rows.write.format("delta").options(replaceWhere=touched, maxRecordsPerFile=ROWS_PER_FILE)
-                writer.mode("overwrite").saveAsTable(self.location.identifier(table.name))
+                self._save(table, rows.write.mode("overwrite").option("replaceWhere", touched))
 
         self.change(table.name, commit)
         return found
+
+    def _save(self, table: Table, writer: DataFrameWriter) -> None:
+        writer = writer.format("delta").option("maxRecordsPerFile", ROWS_PER_FILE)
+        if self.location.schema:
+            writer.saveAsTable(self.location.identifier(table.name))
+        else:
+            writer.save(self.location.path(table.name))
 
     def _create(self, table: Table, rows: DataFrame, partitions: Sequence[str] = ()) -> None:
         creator = rows.writeTo(self.location.identifier(table.name)).using("delta")

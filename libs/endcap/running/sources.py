@@ -76,7 +76,7 @@ class Sources:
             days = frame.select(F.explode(F.array(str(table.day), *outcomes)).alias("day"))
         else:
             days = frame.where(_between(table, first, last)).select(F.to_date(str(table.day)).alias("day"))
-        days = days.where(F.col("day").between(first or date.min, last))
+        days = days.where(F.col("day").between(str(first or date.min), str(last)))
         return {row["day"]: row["count"] for row in days.groupBy("day").count().collect()}
 
     def _behind(self, table: Table) -> Table:

@@ -24,6 +24,8 @@ def reasons(rows: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) ->
         told[n] += "; widely on promotion"
     for n in np.flatnonzero(rows.replaces >= 0):
         lost = catalogue.label(rows.replaces.iloc[n])
+        if lost == catalogue.label(rows["product"].iloc[n]):  # Catalogues give one name to several products.
+            lost = f"another {lost}"
         if rows.substitute.iloc[n]:
             told[n] = f"Instead of {lost}, which is probably unavailable"
         else:
