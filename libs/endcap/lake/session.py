@@ -24,6 +24,12 @@ DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
+# A run is many small queries, so what Spark spends on describing and compiling each one counts.
+_LEAN = {
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "1000",
+    "spark.sql.ui.explainMode": "simple",
+}
 # Results must not depend on how the caller's session is set. Serverless allows both of these.
 _WHILE_WORKING = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
 _START_FAULTS = {
@@ -80,7 +86,7 @@ def find_or_start(settings: SparkSettings, *, catalog: bool = False) -> SparkSes
         return SparkSession.builder.getOrCreate()
     with terminal.step("Start Spark"):
         if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM, with its own properties.
-            return SparkSession.builder.config(map=dict(DELTA)).getOrCreate()
+            return SparkSession.builder.config(map={**DELTA, **_LEAN}).getOrCreate()
         return _start_local(settings, catalog)
 
 
@@ -94,7 +100,9 @@ def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
     from pyspark.sql import SparkSession
 
     cores = settings.cores or os.cpu_count() or 1
-    conf = DELTA | {
+    conf = {
+        **DELTA,
+        **_LEAN,
         "spark.master": f"local[{cores}]",
         "spark.app.name": "endcap",
         "spark.driver.memory": settings.memory,
