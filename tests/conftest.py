@@ -1,14 +1,16 @@
-"""One Spark session for all tests: a local one, or the Connect server that SPARK_REMOTE names."""
+"""One local Spark session for all tests, and one small retailer for those that need all five answers."""
 
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 import endcap
 from endcap.lake.session import SparkSettings, find_or_start
+from endcap.running import runner
 from tests.warehouses import fill
 
 # Workers unpickle the tests' own fit functions by name.
@@ -52,8 +54,23 @@ def retailer_inputs(small_retailer, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def retailer(spark, retailer_inputs, tmp_path_factory):
+def spark_jobs():
+    """How many Spark jobs each of Endcap's started for `retailer`."""
+    return {}
+
+
+@pytest.fixture(scope="session")
+def retailer(spark, retailer_inputs, spark_jobs, tmp_path_factory):
     """A warehouse in which all five jobs have answered for that retailer. Copy it before changing it."""
     path = shutil.copytree(retailer_inputs, tmp_path_factory.mktemp("retailer"), dirs_exist_ok=True)
-    endcap.run("all", warehouse=path, settings={"tracking.enabled": False}, spark=spark)
+    scheduler, run_job = spark.sparkContext._jsc.sc().dagScheduler(), runner.run_job
+
+    def counted(job, *rest):
+        before = scheduler.numTotalJobs()
+        result = run_job(job, *rest)
+        spark_jobs[job.name] = scheduler.numTotalJobs() - before
+        return result
+
+    with mock.patch.object(runner, "run_job", counted):
+        endcap.run("all", warehouse=path, settings={"tracking.enabled": False}, spark=spark)
     return path
