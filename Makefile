@@ -3,7 +3,6 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 	$$p -c 'import sys; assert sys.version_info[:2] in ((3, 11), (3, 12))' 2>/dev/null && echo $$p && break; done)
 BIN := $(CURDIR)/.venv/bin
 RUN := PATH="$(BIN):$$PATH" scripts/with-java
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test test-slow test-oldest lint docs bench wheel cluster
 
@@ -38,13 +37,11 @@ wheel: .venv/.dev  ## the wheel and the source archive, in dist/
 cluster: .venv/.local  ## a standalone Spark master with two workers, until Ctrl-C
 	$(RUN) scripts/cluster
 
-.venv/.local: pyproject.toml constraints.txt
+.venv/.local: EXTRAS = local
+.venv/.dev: EXTRAS = local,dev
+.venv/.local .venv/.dev: pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Install Python 3.11 or 3.12, or name it: make PYTHON=..."; exit 1; }
 	@echo "Installing Endcap and its libraries into .venv"
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	@$(PIP) --editable '.[local]'
-	@touch $@
-
-.venv/.dev: .venv/.local
-	@$(PIP) --editable '.[local,dev]'
-	@touch $@
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	@touch $@ .venv/.local

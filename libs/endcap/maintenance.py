@@ -12,6 +12,7 @@ import pandas as pd
 from endcap import jobs, terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
+from endcap.lake.inputs import INPUTS
 from endcap.lake.warehouse import Warehouse
 from endcap.running.record import LONGEST_RUN, RUNS, SCRATCH, SHARED, History, scratch_name
 from endcap.settings import Conf, Settings
@@ -74,7 +75,7 @@ def _compact(place: Warehouse, table: Table) -> tuple[str, int, int]:
     before = after = detail()
     if before["numFiles"] > _SPARE_FILES + before["sizeInBytes"] / _GOOD_FILE_BYTES:
         # Facts stay together by day, so that a daily run goes on skipping old files.
-        order = f"ZORDER BY ({table.timeline})" if table.timeline else ""
+        order = f"ZORDER BY ({table.timeline})" if table.timeline and table.name in INPUTS else ""
         place.execute(table.name, lambda name: f"OPTIMIZE {name} {order}")
         after = detail()
     place.execute(table.name, lambda name: f"VACUUM {name}")

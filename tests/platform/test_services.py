@@ -61,7 +61,7 @@ spark:
 
     def stored(name):
         table = DeltaTable(f"s3://lake/endcap/{name}", storage_options=access | {"allow_http": "true"})
-        return table.to_pyarrow_table().to_pandas(date_as_object=False)
+        return table.to_pyarrow_dataset().to_table().to_pandas(date_as_object=False)
 
     assert_same_answers(local, stored, ["sell_through"])
     assert "hunter2" not in stored("runs").to_json()

@@ -28,7 +28,7 @@ from endcap.running.sources import Sources
 from endcap.running.tracking import Tracker
 from endcap.running.views import create_views
 
-_LAST_DAY = date(9999, 12, 30)
+_LAST_DAY = date(9999, 1, 1)
 
 
 class MissingInput(EndcapError):
