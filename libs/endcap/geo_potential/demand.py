@@ -1,13 +1,12 @@
 """The target, in Spark: what each store sells of each item in a week."""
 
-from functools import reduce
-
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.geo_potential.enrich import cell_at
 from endcap.geo_potential.settings import GeoPotentialSettings
+from endcap.lake.frames import stacked
 from endcap.lake.inputs import DAILY_SALES, PRODUCTS, STORES
 from endcap.running.run import Run
 from endcap.running.settings import Period
@@ -92,7 +91,7 @@ def item_sales(run: GeoRun, sales: DataFrame) -> DataFrame:
         sales.withColumns({"level": F.lit(level), "item_id": F.col("product_id" if level == "product" else level)})
         for level in levels
     ]
-    items = reduce(lambda one, other: one.union(other), named).where(F.col("item_id") != "")
+    items = stacked(named).where(F.col("item_id") != "")
     if run.settings.items:
         items = items.where(F.col("item_id").isin(run.settings.items))
     # Single precision hides the order in which Spark added; under a millionth, returns have cancelled the sales.

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import reduce
 from typing import TypeAlias
 
 import pandas as pd
@@ -20,6 +19,7 @@ from endcap.ingest.options import Options
 from endcap.lake import checks
 from endcap.lake.conform import CELLS, FAULT, Conformed, conformed
 from endcap.lake.contract import Table
+from endcap.lake.frames import stacked
 from endcap.lake.inputs import REJECTED_ROWS
 from endcap.lake.raw import FILE, PLACE, Raw
 
@@ -66,7 +66,7 @@ def prepared(
             f"The files of {table.name} have different columns, so one would blank out another's. "
             "Ingest them one after the other: the table keeps the columns that a file lacks."
         )
-    rows = reduce(lambda one, other: one.unionByName(other), (part.rows for part in parts))
+    rows = stacked(part.rows for part in parts)
     survey, findings, rejected = checks.survey(rows, table), [], None
     files = [source.address if isinstance(source, File) else _frame_name(n) for n, source in enumerate(sources)]
     if survey.suspect:

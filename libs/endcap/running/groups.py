@@ -7,7 +7,7 @@ and not every row. A worker then opens as many parcels as fit its memory, and fi
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame
@@ -16,6 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
+from endcap.lake.frames import stacked
 from endcap.running import parcels
 from endcap.running.fitting import Fitting, Group, Results
 from endcap.running.record import PROBLEMS, SHARED
@@ -57,11 +58,7 @@ def fit_groups(
         frame.withColumn(parcels.SLOT, slot).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
         for name, frame in inputs.items()
     ]
-    shuffled = (
-        reduce(lambda one, other: one.union(other), packed)
-        .repartition(tasks, parcels.SLOT)
-        .sortWithinPartitions(parcels.SLOT)
-    )
+    shuffled = stacked(packed).repartition(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
     schemas = {name: frame.schema for name, frame in inputs.items()}
     work = partial(fitting.work, schemas, int(call_megabytes * 2**20))
     fitted = run.keep(shuffled.mapInArrow(work, from_arrow_schema(fitting.schema)))

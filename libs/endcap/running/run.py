@@ -110,13 +110,21 @@ class Run(Generic[Settings]):
             F.min(F.when(alone, F.col(column))),
             F.min(F.when(F.col("theirs"), F.col(column))),
         ).collect()[0]
-        if not unmatched or counterpart is None:
+        if counterpart is not None:
+            self.report_ids(name, column, other_name, total, unmatched, example, counterpart)
+
+    def report_ids(
+        self, table: str, column: str, other: str, total: int, unmatched: int, example: str, counterpart: str = ""
+    ) -> None:
+        """The verdict of `check_ids`, for a job that has counted the ids in passing."""
+        if not unmatched:
             return
-        hint = f"such as {example!r}, where {other_name} has ids like {counterpart!r}. Ids are text: 007 is not 7"
+        contrast = f", where {other} has ids like {counterpart!r}" if counterpart else ""
+        hint = f"such as {example!r}{contrast}. Ids are text: 007 is not 7"
         if unmatched == total:
-            raise EndcapError(f"No {column} of {name} is in {other_name}, {hint}. Write them alike in both.")
+            raise EndcapError(f"No {column} of {table} is in {other}, {hint}. Write them alike in both.")
         share = f"{unmatched:,} of {total:,} ids ({unmatched / total:.1%})"
-        self.problem(f"{name}.{column}", f"{share} are not in {other_name}, {hint}.")
+        self.problem(f"{table}.{column}", f"{share} are not in {other}, {hint}.")
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:

@@ -6,18 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import reduce
 from importlib import import_module
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from endcap import __version__, terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
 from endcap.lake.faults import explain
+from endcap.lake.frames import stacked
 from endcap.lake.warehouse import Warehouse
 from endcap.running import days
 from endcap.running.job import Job
@@ -140,8 +139,7 @@ def _append(run: Run, table: Table) -> None:
         rows = stored.to_arrow(pd.concat(held, ignore_index=True).assign(**stamps) if held else pd.DataFrame())
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
     if spread:
-        frame: DataFrame = reduce(lambda one, other: one.union(other), spread)
-        frame = frame.withColumns({name: F.lit(value) for name, value in stamps.items()})
+        frame = stacked(spread).withColumns({name: F.lit(value) for name, value in stamps.items()})
         run.warehouse.write(stored, frame, partitions=partitions(table))
 
 

@@ -13,6 +13,7 @@ from endcap.errors import EndcapError
 from endcap.lake.checks import check
 from endcap.lake.conform import Conformed, conformed
 from endcap.lake.contract import Table
+from endcap.lake.frames import exact_sum
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
 from endcap.lake.location import quoted
 from endcap.lake.raw import Hints, Raw
@@ -120,9 +121,5 @@ def _between(table: Table, first: date | None, last: date) -> Column:
 
 
 def _daily_sales(transactions: DataFrame) -> DataFrame:
-    # Sums of decimals, unlike sums of doubles, do not depend on the rows' order.
-    def total(name: str) -> Column:
-        return F.sum(F.col(name).try_cast("decimal(18,6)")).cast("double")
-
     days = transactions.groupBy("store_id", "product_id", F.to_date("sold_at").alias("date"))
-    return days.agg(total("quantity").alias("units"), total("sales_value").alias("sales_value"))
+    return days.agg(exact_sum("quantity").alias("units"), exact_sum("sales_value").alias("sales_value"))

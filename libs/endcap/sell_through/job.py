@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from endcap.lake.contract import Table
+from endcap.lake.frames import exact_sum
 from endcap.running.groups import Group, Results, fit_groups
 from endcap.running.run import Run
 from endcap.sell_through import backtest
@@ -55,13 +56,13 @@ def _fit_shard(stock_of: Callable[[pd.DataFrame], Stock], shared: Shared, group:
 
 
 def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
-    """The shards' sums, in the order of their key. Decimals add up to the same in any order."""
-    sums = [F.sum(F.col(c.name).cast("decimal(28,9)")).cast(c.type).alias(c.name) for c in table.columns if not c.key]
+    """The shards' sums, in the order of their key."""
+    sums = [exact_sum(c.name).cast(c.type).alias(c.name) for c in table.columns if not c.key]
     return parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas().sort_values(table.key, ignore_index=True)
 
 
 def _report_actions(run: Run[SellThroughSettings], units: DataFrame) -> None:
-    money = [F.sum(F.col(name).try_cast("decimal(28,6)")).alias(name) for name in ("value_at_risk", "markdown_cost")]
+    money = [exact_sum(name).alias(name) for name in ("value_at_risk", "markdown_cost")]
     on_track = F.count_if(F.col("p_sold") >= run.settings.confidence).alias("on_track")
     rows = units.groupBy("action").agg(F.count("*").alias("units"), on_track, *money).collect()
     for row in rows:

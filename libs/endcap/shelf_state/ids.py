@@ -1,15 +1,11 @@
 """Ids in the other inputs that match nothing in the sales. Workers note them in passing, which spares a scan."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from endcap.errors import EndcapError
 from endcap.lake.contract import Column, Table
-from endcap.running.run import Run
 from endcap.shelf_state.facts import Kind
 from endcap.shelf_state.store_calendar import Calendar
 
@@ -39,21 +35,9 @@ def note_ids(facts: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
 
 
 def count_ids(ids: DataFrame) -> DataFrame:
-    """The arguments of `report_unmatched`, for each input and column."""
+    """The arguments of `Run.report_ids`, for each input and column."""
     unmatched = F.when(~F.col("matched"), F.col("id"))
     counts = ids.distinct().groupBy("input", "field")
     return counts.agg(
         F.count("id").alias("total"), F.count(unmatched).alias("unmatched"), F.min(unmatched).alias("example")
     )
-
-
-def report_unmatched(
-    run: Run[Any], table: str, field: str, other: str, total: int, unmatched: int, example: str
-) -> None:
-    hint = f"such as {example!r}. Ids are text: 007 is not 7"
-    if unmatched == total:
-        raise EndcapError(f"No {field} of {table} is in {other}, {hint}. Write them alike in both.")
-    if unmatched:
-        run.problem(
-            f"{table}.{field}", f"{unmatched:,} of {total:,} ids ({unmatched / total:.1%}) are not in {other}, {hint}."
-        )

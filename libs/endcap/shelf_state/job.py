@@ -6,10 +6,11 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from endcap.lake.frames import exact_sum, stacked
 from endcap.running.groups import Group, Results, fit_groups
 from endcap.shelf_state import prepare
 from endcap.shelf_state.answers import SERIES, STAKES, answers, observe
-from endcap.shelf_state.ids import IDS, count_ids, note_ids, report_unmatched
+from endcap.shelf_state.ids import IDS, count_ids, note_ids
 from endcap.shelf_state.model import Model, learn
 from endcap.shelf_state.prepare import ShelfRun
 from endcap.shelf_state.review import Replay, what_was_learned
@@ -84,14 +85,10 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame]) -> None:
         (rows[SHELF_ACTIONS.name], {"actions": F.lit(1)} | {name: F.col(name) for name in STAKES}),
         (rows[SHELF_HISTORY.name], {name: F.col(name) for name in ("lost_units", "lost_value")}),
     ]
-    summary = count_ids(rows[IDS.name])
-    for frame, columns in amounts:
-        # Sums of decimals do not depend on the rows' order.
-        sums = (F.sum(column.try_cast("decimal(24,6)")).cast("double").alias(name) for name, column in columns.items())
-        summary = summary.unionByName(frame.agg(*sums), allowMissingColumns=True)
-    found = summary.collect()
+    sums = (frame.agg(*(exact_sum(c).alias(name) for name, c in columns.items())) for frame, columns in amounts)
+    found = stacked([count_ids(rows[IDS.name]), *sums]).collect()
     for row in sorted((row for row in found if row.input), key=lambda row: (row.input, row.field)):
-        report_unmatched(run, row.input, row.field, "daily_sales", row.total, row.unmatched, row.example)
+        run.report_ids(row.input, row.field, "daily_sales", row.total, row.unmatched, row.example)
     totals = dict.fromkeys(["series", "empty_shelves", "actions", "units_at_stake", "lost_units"], 0.0)
     totals |= {name: row[name] for row in found for _, columns in amounts for name in columns if row[name] is not None}
     for name, value in totals.items():

@@ -1,17 +1,15 @@
 """The inputs in Spark: one long table of facts, the stores' calendar, and a sample to learn from."""
 
-from functools import reduce
-
 import numpy as np
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
+from endcap.lake.frames import stacked
 from endcap.lake.inputs import ASSORTMENT, DAILY_SALES, FINDINGS, INVENTORY, ORDERS, PROMOTIONS, SHELF_REPORTS, STORES
 from endcap.running.run import Run
 from endcap.shelf_state.facts import NOT_YET, Kind
-from endcap.shelf_state.ids import report_unmatched
 from endcap.shelf_state.settings import ShelfStateSettings
 from endcap.shelf_state.store_calendar import Calendar
 
@@ -37,14 +35,13 @@ def survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
         run.read(STORES).select(F.col("store_id").alias("listed_id"), "dc_id"),
         counts.agg(F.count("products").alias("products"), F.count("orders").alias("orders")),
     ]
-    union = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
-    rows = union.limit(2 * MOST_STORE_DAYS + 2).toArrow().to_pandas()
+    rows = stacked(parts).limit(2 * MOST_STORE_DAYS + 2).toArrow().to_pandas()
     sources, stores = sorted(set(rows.source.dropna())), rows.dropna(subset="listed_id").set_index("listed_id").dc_id
     selling = pd.Index(rows.store_id[rows.products > 0].unique())
     _check_limits(max(len(selling) * days, len(rows) // 2), sources)
     if stores.notna().any():
         unmatched = selling.difference(stores.index)
-        report_unmatched(run, "daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min())
+        run.report_ids("daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min())
     if unknown := set(rows.about.dropna()) - set(stores):
         cause = f"Reports for {len(unknown):,} warehouses, such as {min(unknown)!r}, reach no store. Fill stores.dc_id."
         run.problem("shelf_reports.dc_id", cause)
@@ -100,7 +97,7 @@ def facts(run: ShelfRun, sources: list[str]) -> DataFrame:
         of(Kind.PROMOTIONS, promotions, "starts_on", "ends_on", F.col("display")),
         of(Kind.SHELF_REPORTS, _reports_by_store(run), "date", "", finding, source),
     ]
-    return reduce(lambda one, other: one.union(other), parts)
+    return stacked(parts)
 
 
 def sample(run: ShelfRun, everything: DataFrame, calendar: Calendar) -> pd.DataFrame:

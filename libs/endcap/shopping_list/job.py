@@ -7,6 +7,7 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError, unknown
+from endcap.lake.frames import exact_sum
 from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS
 from endcap.running.groups import fit_groups
 from endcap.running.run import Run
@@ -144,11 +145,11 @@ def _score(run: Run, prepared: Prepared, scorer: Scorer) -> None:
     for table, frame in zip(outputs, (lists, profiles, pivot), strict=True):
         run.write(table, frame)
 
-    replaced, value = F.col("replaces_product_id").isNotNull(), F.col("expected_value").try_cast("decimal(18,4)")
+    replaced, value = F.col("replaces_product_id").isNotNull(), F.col("expected_value")
     totals = lists.select(
-        F.sum(value).alias("expected_value"),
+        exact_sum(value).alias("expected_value"),
         F.count_if(replaced).alias("replaced_rows"),
-        F.sum(F.when(replaced, value)).alias("replaced_value"),
+        exact_sum(F.when(replaced, value)).alias("replaced_value"),
     ).collect()[0]
     for name, total in totals.asDict().items():
         run.metric("lists", name, total or 0)
