@@ -12,7 +12,8 @@ def bare(warehouse: str, settings: dict[str, Any]) -> None:
     from endcap.lake.session import find_or_start
     from endcap.settings import Settings
 
-    find_or_start(Settings.load(None, settings).platform.spark).range(100).write.format("delta").save(warehouse)
+    spark = find_or_start(Settings.load(None, settings).platform.spark, small=True)
+    spark.range(100).write.format("delta").save(warehouse)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
+from itertools import accumulate, chain
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from endcap import jobs, terminal
@@ -32,18 +34,36 @@ if TYPE_CHECKING:
 DEFAULT_WAREHOUSE = "./warehouse"
 DEMO_MARK = "DEMO"
 """The file that marks a folder as the demo's warehouse."""
+_SMALL_BYTES = 32 * 2**20
 Place = str | PathLike[str]
 
 
 @contextmanager
-def opened(place: Place, settings: Settings, spark: SparkSession | None, *, jvm: bool = True) -> Iterator[Warehouse]:
-    """The warehouse with a session. With `jvm=False`, a local folder comes without one."""
+def opened(
+    place: Place,
+    settings: Settings,
+    spark: SparkSession | None,
+    *,
+    jvm: bool = True,
+    incoming: Sequence[Path | None] = (),
+) -> Iterator[Warehouse]:
+    """The warehouse with a session. With `jvm=False`, a local folder comes without one.
+
+    `incoming` are the files that will be read beside it, with None for one that is not on this machine.
+    """
     location = Location.parse(place)
     if location.folder and not jvm:
         yield Folder(location)
         return
-    with session(location, settings.platform.spark, spark) as working:
+    stored = [location.folder and location.folder / name for name in INPUTS]
+    small = not settings.platform.inputs and _is_small([*stored, *incoming])
+    with session(location, settings.platform.spark, spark, small=small) as working:
         yield open_warehouse(location, working)
+
+
+def _is_small(paths: Sequence[Path | None]) -> bool:
+    files = (file for path in paths if path for file in chain([path], path.rglob("[!.]*.parquet")) if file.is_file())
+    return all(paths) and all(total < _SMALL_BYTES for total in accumulate(file.stat().st_size for file in files))
 
 
 def ingest(
@@ -58,6 +78,7 @@ def ingest(
 
     A pandas or Spark frame may stand for a file. The options are the fields of `endcap.ingest.options.Options`.
     """
+    from endcap.ingest.files import File
     from endcap.ingest.loading import load, wanted
     from endcap.ingest.options import Options
 
@@ -66,7 +87,8 @@ def ingest(
     if folder and (folder / DEMO_MARK).exists() and not given.check:
         raise EndcapError(f"{folder} is the demo's warehouse. Name another --warehouse for your own data.")
     sources = wanted(arguments, given)
-    with opened(warehouse, chosen, spark) as place:
+    files = [one.local if isinstance(one, File) else None for some in sources.values() for one in some]
+    with opened(warehouse, chosen, spark, incoming=files) as place:
         results = load(place, sources, given)
     for result in results.values():
         result.tell()

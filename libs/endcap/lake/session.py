@@ -32,6 +32,9 @@ _LEAN = {
 }
 # Results must not depend on how the caller's session is set. Serverless allows both of these.
 _WHILE_WORKING = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
+_JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m"
+# The optimising compiler takes most of a core for a minute, which only millions of rows repay.
+_QUICK_COMPILER = " -XX:TieredStopAtLevel=1"
 _START_FAULTS = {
     "unresolved dependency": "Spark could not fetch Delta's JARs from Maven. Connect once so that they are cached, "
     "or name a mirror under spark.conf as spark.jars.repositories.",
@@ -59,9 +62,11 @@ class SparkSettings(BaseModel):
 
 
 @contextmanager
-def session(location: Location, settings: SparkSettings, given: SparkSession | None = None) -> Iterator[SparkSession]:
+def session(
+    location: Location, settings: SparkSettings, given: SparkSession | None = None, *, small: bool = False
+) -> Iterator[SparkSession]:
     """A session to work in. It is left running, with its properties as they were."""
-    spark = given or find_or_start(settings, catalog=bool(location.schema))
+    spark = given or find_or_start(settings, catalog=bool(location.schema), small=small)
     before = {key: spark.conf.get(key) for key in _WHILE_WORKING}
     try:
         for key, value in _WHILE_WORKING.items():
@@ -72,7 +77,8 @@ def session(location: Location, settings: SparkSettings, given: SparkSession | N
             spark.conf.set(key, str(old))
 
 
-def find_or_start(settings: SparkSettings, *, catalog: bool = False) -> SparkSession:
+def find_or_start(settings: SparkSettings, *, catalog: bool = False, small: bool = False) -> SparkSession:
+    """`catalog` and `small` tell a new local session whether tables have names, and whether there is little data."""
     if not util.find_spec("pyspark"):
         raise EndcapError("There is no Spark here. Run on a cluster, or install Endcap with its extra `local`.")
     from pyspark.sql import SparkSession
@@ -87,7 +93,7 @@ def find_or_start(settings: SparkSettings, *, catalog: bool = False) -> SparkSes
     with terminal.step("Start Spark"):
         if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM, with its own properties.
             return SparkSession.builder.config(map={**DELTA, **_LEAN}).getOrCreate()
-        return _start_local(settings, catalog)
+        return _start_local(settings, catalog, small)
 
 
 def delta_package() -> str:
@@ -96,7 +102,7 @@ def delta_package() -> str:
     return f"io.delta:delta-spark_{spark}_2.13:{metadata.version('delta-spark')}"
 
 
-def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
+def _start_local(settings: SparkSettings, catalog: bool, small: bool) -> SparkSession:
     from pyspark.sql import SparkSession
 
     cores = settings.cores or os.cpu_count() or 1
@@ -107,7 +113,7 @@ def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
         "spark.app.name": "endcap",
         "spark.driver.memory": settings.memory,
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": _JVM + _QUICK_COMPILER * small,
         "spark.jars.packages": ",".join([delta_package(), *settings.packages]),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
