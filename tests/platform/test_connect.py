@@ -21,9 +21,11 @@ spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
 spark.conf.set("spark.sql.session.timeZone", "Pacific/Kiritimati")
 spark.conf.set("spark.sql.ansi.enabled", "false")
 spark.conf.set("spark.sql.shuffle.partitions", "3")
+spark.range(1).count()  # Delta sets properties of its own at a session's first query, and one at each commit.
 before = spark.conf.getAll
 assert len(endcap.run("all", warehouse=sys.argv[2], settings={"tracking.enabled": False}, spark=spark)) == 5
-assert spark.conf.getAll == before
+changed = {key for key, _ in spark.conf.getAll.items() ^ before.items()}
+assert changed <= {"spark.databricks.delta.lastCommitVersionInSession"}, changed
 assert spark.range(3).count() == 3
 """
 
