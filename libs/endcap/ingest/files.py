@@ -15,6 +15,7 @@ from typing import IO, TYPE_CHECKING, cast
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.inputs import INPUTS
+from endcap.lake.location import URI, refuse_credential
 from endcap.lake.raw import bare, listed
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ _FORMATS = {
     **dict.fromkeys(("xlsx", "xlsm"), "workbook"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
 }
-_URI = re.compile(r"[a-zA-Z][\w+.-]+:/")
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,8 @@ class File:
     @classmethod
     def at(cls, place: str | PathLike[str]) -> File:
         text = fspath(place)
-        if _URI.match(text):
-            if terminal.redacted(text) != text:
-                raise EndcapError(
-                    f"{terminal.redacted(text)} holds a credential, which Spark would copy into its logs. "
-                    "Give it through the environment or under spark.conf in the settings."
-                )
+        if URI.match(text):
+            refuse_credential(text)
             return cls(text.rstrip("/"), text)
         path = Path(text).expanduser().absolute()
         if not (text and path.exists()):
@@ -56,7 +52,7 @@ class File:
 
     @property
     def local(self) -> Path | None:
-        return None if _URI.match(self.address) else Path(self.address)
+        return None if URI.match(self.address) else Path(self.address)
 
     @property
     def name(self) -> str:

@@ -9,7 +9,15 @@ from endcap.errors import EndcapError
 from endcap.terminal import redacted
 
 _SCHEMA = re.compile(r"[\w-]+\.[\w-]+")
-_URI = re.compile(r"[a-zA-Z][\w+.-]+:/|/Volumes/")
+URI = re.compile(r"[a-zA-Z][\w+.-]+:/")
+
+
+def refuse_credential(address: str, prefix: str = "") -> None:
+    if redacted(address) != address:
+        raise EndcapError(
+            f"{prefix}{redacted(address)} holds a credential, which Spark would copy into its logs. "
+            "Give it through the environment or under spark.conf in the settings."
+        )
 
 
 def quoted(*parts: str) -> str:
@@ -28,11 +36,7 @@ class Location:
     @classmethod
     def parse(cls, warehouse: str | PathLike[str]) -> "Location":
         text = fspath(warehouse)
-        if redacted(text) != text:
-            raise EndcapError(
-                f"The warehouse {redacted(text)} holds a credential, which Spark would copy into its logs. "
-                "Give it through the environment or under spark.conf in the settings."
-            )
+        refuse_credential(text, "The warehouse ")
         if not text.strip() or "${" in text:
             raise EndcapError(
                 f"The warehouse {text!r} is empty or holds an unfilled variable. Name a folder or schema."
@@ -40,7 +44,7 @@ class Location:
         if isinstance(warehouse, str) and _SCHEMA.fullmatch(text) and not Path(text).is_dir():
             return cls(text, schema=tuple(text.split(".")))
         text = re.sub("^file:(//)?", "", text)
-        if _URI.match(text):
+        if URI.match(text) or text.startswith("/Volumes/"):
             return cls(text.rstrip("/"))
         folder = Path(text).expanduser().resolve()
         return cls(str(folder), folder=folder)
