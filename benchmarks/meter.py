@@ -10,6 +10,8 @@ from tempfile import TemporaryFile
 
 import psutil
 
+from endcap.running import head_start
+
 SAMPLE_SECONDS = 0.1
 
 
@@ -54,7 +56,7 @@ def _sample(tree: list[psutil.Process], cost: Cost, seconds: dict[psutil.Process
             megabytes, words = process.memory_info().rss / 2**20, process.cmdline()
             if words and words[0].endswith("java"):
                 jvm.append(megabytes)
-            elif "pyspark.daemon" in words:
+            elif "pyspark.daemon" in words or head_start.__name__ in words:
                 others += megabytes
             else:
                 drivers.append(megabytes)

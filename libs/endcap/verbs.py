@@ -46,10 +46,12 @@ def opened(
     *,
     jvm: bool = True,
     incoming: Sequence[Path | None] = (),
+    conf: Mapping[str, str] | None = None,
 ) -> Iterator[Warehouse]:
     """The warehouse with a session. With `jvm=False`, a local folder comes without one.
 
     `incoming` are the files that will be read beside it, with None for one that is not on this machine.
+    `conf` holds further properties for a local session, if one has to be started.
     """
     location = Location.parse(place)
     if location.folder and not jvm:
@@ -57,7 +59,7 @@ def opened(
         return
     stored = [location.folder and location.folder / name for name in INPUTS]
     small = not settings.platform.inputs and _is_small([*stored, *incoming])
-    with session(location, settings.platform.spark, spark, small=small) as working:
+    with session(location, settings.platform.spark.with_defaults(conf or {}), spark, small=small) as working:
         yield open_warehouse(location, working)
 
 
@@ -107,19 +109,25 @@ def run(
 
     One job's failure does not stop the others; it is raised once they are done.
     """
+    from endcap.running import head_start
     from endcap.running.runner import MissingInput, run_job
 
     if not names:
         raise EndcapError(f"Name a job to run: all, {', '.join(jobs.NAMES)}.")
-    wanted = jobs.NAMES if "all" in names else [jobs.job(name).name for name in names]
+    named = jobs.NAMES if "all" in names else [jobs.job(name).name for name in names]
+    wanted = sorted(set(named), key=jobs.NAMES.index)
     chosen, day = Settings.load(conf, settings), _day(as_of)
     folder = Location.parse(warehouse).folder
     if folder and not folder.is_dir() and not chosen.platform.inputs:
         raise EndcapError(f"There is no warehouse at {folder}. Fill one with `endcap ingest`, or try `endcap demo`.")
     results: dict[str, Result] = {}
     failures: dict[str, Exception] = {}
-    with opened(warehouse, chosen, spark) as place:
-        for name in sorted(set(wanted), key=jobs.NAMES.index):
+    with ExitStack() as stack:
+        first = jobs.job(wanted[0])
+        with head_start.on_driver(first, chosen.platform.tracking):
+            place = stack.enter_context(opened(warehouse, chosen, spark, conf=head_start.properties(first)))
+        stack.enter_context(head_start.on_workers(place.spark))
+        for name in wanted:
             try:
                 results[name] = run_job(jobs.job(name), place, chosen.of(name), chosen.platform, day)
             except Exception as error:

@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from endcap.errors import EndcapError
-from endcap.geo_potential import JOB, enrich, hexagons, job
+from endcap.geo_potential import JOB, enrich, hexagons, prepare
 from endcap.geo_potential.design import POPULATION
 from tests.geo_potential.case import AS_OF, EAST, SUNDAYS, WEST, tiny_case
 from tests.warehouses import fill, publish, read, run
@@ -151,7 +151,7 @@ def test_lost_sales_are_added_back_for_the_days_that_count(spark, tmp_path):
 
 
 def test_neither_tiles_nor_the_order_of_rows_change_the_answer(spark, answer, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "CALL_VALUES", 1500)
+    monkeypatch.setattr(prepare, "CALL_VALUES", 1500)
     path = fill(tmp_path / "warehouse", {name: rows[::-1] for name, rows in case_with_faults().items()})
     again = outputs(path, run(spark, "geo_potential", path, AS_OF, levels=["manufacturer", "brand", "product"]))
     for table in JOB.outputs:
@@ -200,7 +200,7 @@ def test_resolution_15_is_refused(spark, path):
 
 def test_stores_where_no_area_has_residents_are_reported():
     cells, problems = pd.DataFrame({"cell": ["a", "b"], "own": [np.zeros(1), np.ones(1)]}), {}
-    job._check_residents(SimpleNamespace(problem=problems.__setitem__), cells, [POPULATION])
+    prepare._check_residents(SimpleNamespace(problem=problems.__setitem__), cells, [POPULATION])
     assert problems["areas"].startswith("1 of 2 cells with stores have no residents, such as a.")
     with pytest.raises(EndcapError, match="cover the stores"):
-        job._check_residents(None, cells[:1], [POPULATION])
+        prepare._check_residents(None, cells[:1], [POPULATION])

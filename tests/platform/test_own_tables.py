@@ -7,6 +7,7 @@ import pytest
 from deltalake import write_deltalake
 
 from endcap.errors import EndcapError
+from endcap.running.ids import Ids
 from tests.running.toy import run_toy, sales
 from tests.warehouses import fill, read
 
@@ -33,9 +34,9 @@ def test_ids_that_match_nothing_are_reported_with_their_share(spark, tmp_path):
 
     def compare(run):
         ids = {name: spark.createDataFrame(rows, "id string") for name, rows in tables.items()}
-        run.check_ids("id", {"sales": ids["sales"], "stores": ids["some"]})
+        run.check_ids(Ids("id", {"sales": ids["sales"], "stores": ids["some"]}))
         with pytest.raises(EndcapError, match=r"No id of sales is in stores, such as '007'.* like '7'"):
-            run.check_ids("id", {"sales": ids["sales"], "stores": ids["none"]})
+            run.check_ids(*(Ids("id", {"sales": ids["sales"], "stores": ids[other]}) for other in ("sales", "none")))
 
     run_toy(spark, fill(tmp_path, {"daily_sales": sales()}), work=compare)
     assert read(tmp_path, "problems").cause[0].startswith("1 of 2 ids (50.0%) are not in stores, such as '007'")

@@ -4,14 +4,12 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.geo_potential.enrich import cell_at
-from endcap.geo_potential.settings import GeoPotentialSettings
+from endcap.geo_potential.enrich import GeoRun, cell_at
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import DAILY_SALES, PRODUCTS, STORES
-from endcap.running.run import Run
+from endcap.running.ids import Ids
 from endcap.running.settings import Period
 
-GeoRun = Run[GeoPotentialSettings]
 ITEM = ["level", "item_id"]
 
 
@@ -85,7 +83,7 @@ def item_sales(run: GeoRun, sales: DataFrame) -> DataFrame:
     if levels != ["product"]:
         if not run.has(PRODUCTS):
             raise EndcapError("Brands and manufacturers come from products. Load it: `endcap ingest products FILE`.")
-        run.check_ids("product_id", {DAILY_SALES.name: sales, PRODUCTS.name: run.read(PRODUCTS)})
+        run.check_ids(Ids("product_id", {DAILY_SALES.name: sales, PRODUCTS.name: run.read(PRODUCTS)}))
         sales = sales.join(run.read(PRODUCTS), "product_id", "left")
     named = [
         sales.withColumns({"level": F.lit(level), "item_id": F.col("product_id" if level == "product" else level)})

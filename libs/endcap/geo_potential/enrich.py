@@ -12,23 +12,27 @@ from pyspark.sql import functions as F
 from endcap.errors import EndcapError
 from endcap.geo_potential import hexagons, shapes
 from endcap.geo_potential.design import CATCHMENT, POPULATION, Feature
+from endcap.geo_potential.settings import GeoPotentialSettings
+from endcap.lake.frames import at_most
 from endcap.lake.inputs import AREA_FEATURES, AREAS, PLACES, REGIONS
+from endcap.running.ids import Ids
 from endcap.running.run import Run
 
-MAX_REGIONS = 50_000
-MAX_FEATURES = 100
+GeoRun = Run[GeoPotentialSettings]
+
+MOST_REGIONS = 50_000
+MOST_FEATURES = 100
 CATCHMENT_STEPS = 2
 
 Frames = Iterator[pd.DataFrame]
 _vectorised: Callable[..., Callable[..., Column]] = F.pandas_udf  # Its stubs lack the form with type hints.
 
 
-def grid(run: Run) -> tuple[list[Feature], DataFrame]:
+def grid(run: GeoRun) -> tuple[list[Feature], DataFrame]:
     """The features, and a row per cell with arrays of them: `own` and `lag`."""
     resolution = run.settings.resolution
-    regions: pd.DataFrame = run.read(REGIONS).limit(MAX_REGIONS + 1).toPandas()
-    if len(regions) > MAX_REGIONS:
-        raise EndcapError(f"regions has over {MAX_REGIONS:,} rows. Merge them, or map a part at a time.")
+    refusal = f"regions has over {MOST_REGIONS:,} rows. Merge them, or map a part at a time."
+    regions = at_most(run.read(REGIONS), MOST_REGIONS, refusal)
     outlines = shapes.parse_regions(regions, resolution)
     land = shapes.surroundings(outlines, resolution, CATCHMENT_STEPS)
 
@@ -37,7 +41,7 @@ def grid(run: Run) -> tuple[list[Feature], DataFrame]:
     places = places.fillna({"count": 1, "category": "(none)"})
     values = run.read(AREA_FEATURES).where(F.col("value").isNotNull() & ~F.isnan("value"))
     features = _features(places, values)
-    run.check_ids("area_id", {AREA_FEATURES.name: values, AREAS.name: run.read(AREAS)})
+    run.check_ids(Ids("area_id", {AREA_FEATURES.name: values, AREAS.name: run.read(AREAS)}))
     places = places.where("near")
     amounts = _area_amounts(_pieces(run, land), values).unionByName(_place_amounts(places, resolution))
     cells = _cover(run, regions.region_id, outlines)
@@ -56,10 +60,10 @@ def long_form(cells: DataFrame, features: list[Feature]) -> DataFrame:
 def _features(places: DataFrame, values: DataFrame) -> list[Feature]:
     of_places = places.select(F.lit("places").alias("kind"), F.col("category").alias("name"), "near")
     named = of_places.union(values.select("aggregate", "feature", F.lit(True)))
-    rows = named.groupBy("kind", "name").agg(F.max("near")).limit(MAX_FEATURES + 1).collect()
-    if len(rows) > MAX_FEATURES:
+    rows = named.groupBy("kind", "name").agg(F.max("near")).limit(MOST_FEATURES + 1).collect()
+    if len(rows) > MOST_FEATURES:
         raise EndcapError(
-            f"places.category and area_features.feature have over {MAX_FEATURES} values between them. Merge some."
+            f"places.category and area_features.feature have over {MOST_FEATURES} values between them. Merge some."
         )
     found = sorted(Feature(kind, name) for kind, name, near in rows if near)
     if POPULATION not in found:
@@ -72,7 +76,7 @@ def _features(places: DataFrame, values: DataFrame) -> list[Feature]:
     return found + nearby
 
 
-def _cover(run: Run, names: pd.Series, outlines: np.ndarray) -> DataFrame:
+def _cover(run: GeoRun, names: pd.Series, outlines: np.ndarray) -> DataFrame:
     """Every cell that touches a region, once. It belongs to the region that holds its centre, if one does."""
     from h3_pyspark import indexing, polyfill  # Only here, so that workers that cut areas need not load it.
 
@@ -89,7 +93,7 @@ def _cover(run: Run, names: pd.Series, outlines: np.ndarray) -> DataFrame:
     return claims.groupBy("cell").agg(F.min("claim")["region_id"].alias("region_id"))
 
 
-def _pieces(run: Run, land: shapely.Geometry) -> DataFrame:
+def _pieces(run: GeoRun, land: shapely.Geometry) -> DataFrame:
     """The areas, cut along the cells' borders."""
     cut = partial(_cut, land, run.settings.resolution)
     areas = run.read(AREAS).repartition(8, "area_id")

@@ -7,8 +7,8 @@ import shapely
 from endcap.errors import EndcapError
 from endcap.geo_potential import hexagons
 
-MAX_CELLS = 3_000_000
-MAX_VERTICES = 1_000_000
+MOST_CELLS = 3_000_000
+MOST_VERTICES = 1_000_000
 MAX_LATITUDE, MAX_LONGITUDE = 80, 179
 """Polygons are flat, in degrees, which fails at the poles and across the date line."""
 
@@ -16,14 +16,14 @@ MAX_LATITUDE, MAX_LONGITUDE = 80, 179
 def parse(table: str, ids: pd.Series, texts: pd.Series) -> np.ndarray:
     """Valid polygons from WKT or GeoJSON. An outline that crosses itself is mended."""
     texts = texts.fillna("").str.strip()
-    _refuse(table, ids, texts.str.len() > 60 * MAX_VERTICES, f"has over {MAX_VERTICES:,} vertices. Simplify it")
+    _refuse(table, ids, texts.str.len() > 60 * MOST_VERTICES, f"has over {MOST_VERTICES:,} vertices. Simplify it")
     is_json = texts.str.startswith("{").to_numpy()
     shapes = np.empty(len(texts), object)
     shapes[is_json] = shapely.from_geojson(texts[is_json].to_numpy(), on_invalid="ignore")
     shapes[~is_json] = shapely.from_wkt(texts[~is_json].to_numpy(), on_invalid="ignore")
     _refuse(table, ids, shapely.is_missing(shapes), "cannot be read. Give a closed polygon, as WKT or GeoJSON")
     vertices = shapely.get_num_coordinates(shapes)
-    _refuse(table, ids, vertices > MAX_VERTICES, f"has over {MAX_VERTICES:,} vertices. Simplify it")
+    _refuse(table, ids, vertices > MOST_VERTICES, f"has over {MOST_VERTICES:,} vertices. Simplify it")
     off_earth = (np.abs(shapely.bounds(shapes)) > [180, 90, 180, 90]).any(axis=1)
     _refuse(table, ids, off_earth, "lies off the earth. Give degrees (WGS 84), longitude first")
     shapes = shapely.force_2d(shapes)
@@ -41,10 +41,12 @@ def parse_regions(regions: pd.DataFrame, resolution: int) -> np.ndarray:
     too_far = (np.abs(shapely.bounds(shapes)) > [MAX_LONGITUDE, MAX_LATITUDE] * 2).any(axis=1)
     limits = f"{MAX_LATITUDE}° of latitude or {MAX_LONGITUDE}° of longitude"
     _refuse("regions", regions.region_id, too_far, f"reaches beyond {limits}. Put longitude first, or cut that part")
-    if (cells := hexagons.cell_count(shapes, resolution)) > MAX_CELLS:
-        fits = next(coarser for coarser in range(resolution)[::-1] if hexagons.cell_count(shapes, coarser) <= MAX_CELLS)
+    if (cells := hexagons.cell_count(shapes, resolution)) > MOST_CELLS:
+        fits = next(
+            coarser for coarser in range(resolution)[::-1] if hexagons.cell_count(shapes, coarser) <= MOST_CELLS
+        )
         raise EndcapError(
-            f"At resolution {resolution} the regions have about {cells:,.0f} cells, and a run takes {MAX_CELLS:,}. "
+            f"At resolution {resolution} the regions have about {cells:,.0f} cells, and a run takes {MOST_CELLS:,}. "
             f"Set geo_potential.resolution to {fits} or less, or give smaller regions."
         )
     return shapes

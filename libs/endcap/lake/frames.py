@@ -1,10 +1,13 @@
-"""Two things that every job asks of Spark."""
+"""What several jobs ask of Spark."""
 
 from collections.abc import Iterable
 from functools import reduce
 
+import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
 
 
 def stacked(frames: Iterable[DataFrame]) -> DataFrame:
@@ -16,3 +19,16 @@ def exact_sum(column: Column | str) -> Column:
     """A sum that does not depend on the rows' order, as a sum of doubles would."""
     values = F.col(column) if isinstance(column, str) else column
     return F.sum(values.try_cast("decimal(28,9)")).cast("double")
+
+
+def draw(*columns: Column | str) -> Column:
+    """A number from 0 to below 1 that looks random but depends on the values alone, so samples repeat."""
+    return F.pmod(F.xxhash64(*columns), F.lit(2**30)) / 2**30
+
+
+def at_most(frame: DataFrame, limit: int, refusal: str) -> pd.DataFrame:
+    """The rows on the driver, unless there are more than it should hold."""
+    rows = frame.limit(limit + 1).toArrow()
+    if len(rows) > limit:
+        raise EndcapError(refusal)
+    return rows.to_pandas()

@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from importlib import metadata, util
 from typing import IO, TYPE_CHECKING
@@ -59,6 +59,9 @@ class SparkSettings(BaseModel):
     """Further Spark properties. They are never recorded, so they may hold credentials."""
     verbose: bool = False
     """Show Spark's own log."""
+
+    def with_defaults(self, conf: Mapping[str, str]) -> SparkSettings:
+        return self.model_copy(update={"conf": {**conf, **self.conf}})
 
 
 @contextmanager
@@ -117,7 +120,7 @@ def _start_local(settings: SparkSettings, catalog: bool, small: bool) -> SparkSe
         "spark.jars.packages": ",".join([delta_package(), *settings.packages]),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.sql.shuffle.partitions": str((2 if small else 4) * cores),
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),

@@ -79,14 +79,24 @@ class Warehouse:
             )
         return stored
 
-    def read(self, name: str, version: int | None = None) -> DataFrame:
-        return read_table(self.spark, self.location.identifier(name), version)
-
-    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
-        """A few rows on the driver: those whose columns have the given values."""
-        frame = self.read(name)
+    def read(self, name: str, **equal: str) -> DataFrame:
+        """The rows whose columns have the given values."""
+        frame = self.spark.table(self.location.identifier(name))
         for column, value in equal.items():
             frame = frame.where(frame[column] == value)
+        return frame
+
+    def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
+        """An input at one version. Facts outside these days may be left out already."""
+        return read_table(self.spark, self.location.identifier(table.name), version)
+
+    def read_run(self, name: str, run_id: str) -> DataFrame:
+        """What one run wrote to one of its job's tables."""
+        return self.read(name, run_id=run_id).drop("as_of", "run_id")
+
+    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
+        """A few rows of `read`, on the driver."""
+        frame = self.read(name, **equal)
         return (frame if limit is None else frame.limit(limit)).toArrow()
 
     def query(self, sql: str) -> pa.Table:
@@ -166,6 +176,10 @@ class Warehouse:
             creator = creator.tableProperty(key, value)
         creator = creator.option("maxRecordsPerFile", ROWS_PER_FILE)
         (creator.partitionedBy(*map(rows.__getitem__, partitions)) if partitions else creator).create()
+
+    def append(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = ()) -> None:
+        """Append a run's rows."""
+        self.write(table, frame, partitions=partitions)
 
     def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
         """Append rows that the driver holds."""

@@ -36,6 +36,7 @@ def fit_groups(
     *,
     together: bool = False,
     ordered: bool = True,
+    slow: bool = False,
     call_megabytes: float = 64,
 ) -> dict[str, DataFrame]:
     """Run `fit` now on each group of the first input, and return each output's rows by its name.
@@ -46,6 +47,8 @@ def fit_groups(
 
     together: `fit` gets many whole groups at once. Each group's result must not depend on its company.
     ordered: rows come sorted by all their columns. Turn it off where `fit` does not depend on their order.
+    slow: the groups are few and slow to fit, so that hashing would leave one core with too many. They are dealt out
+        evenly instead, at the cost of a second pass over the inputs.
     call_megabytes: how much input, as Arrow, one call gets unless a single group is larger. Allow for what `fit` makes
         of it: a worker may have only 1 GB.
     """
@@ -58,7 +61,12 @@ def fit_groups(
         frame.withColumn(parcels.SLOT, slot).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
         for name, frame in inputs.items()
     ]
-    shuffled = stacked(packed).repartition(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
+    dealt = (
+        stacked(packed).repartitionByRange(4 * tasks, parcels.SLOT)
+        if slow
+        else stacked(packed).repartition(tasks, parcels.SLOT)
+    )
+    shuffled = dealt.sortWithinPartitions(parcels.SLOT)
     schemas = {name: frame.schema for name, frame in inputs.items()}
     work = partial(fitting.work, schemas, int(call_megabytes * 2**20))
     fitted = run.keep(shuffled.mapInArrow(work, from_arrow_schema(fitting.schema)))
@@ -71,7 +79,7 @@ def fit_groups(
     if not totals["fitted"] and totals["example"]:
         example = totals["example"]
         raise EndcapError(f"{run.job.name} could fit nothing. For example, {example['subject']}: {example['cause']}")
-    rows = {table.name: fitted.select(F.inline(table.name)) for table in fitting.outputs}
+    rows = {table.name: fitted.coalesce(tasks).select(F.inline(table.name)) for table in fitting.outputs}
     for table in SHARED:
         if totals[table.name]:
             run.write(table, rows[table.name])

@@ -9,7 +9,7 @@ from endcap.running.settings import JobSettings
 
 @dataclass(frozen=True)
 class Job:
-    """A job's description. Its work is `answer(run)` in `endcap.<name>.job`, which is imported only to run it."""
+    """A job's description. Its work is `answer(run)` in its `module`, which is imported only to run it."""
 
     name: str
     question: str
@@ -27,6 +27,10 @@ class Job:
     @property
     def inputs(self) -> tuple[Table, ...]:
         return tuple(dict.fromkeys(self.needs + self.or_needs + self.uses))
+
+    @property
+    def module(self) -> str:
+        return f"endcap.{self.name}.job"
 
     def lacks(self, has: Callable[[Table], bool]) -> list[str]:
         """The names of the tables that keep it from running."""

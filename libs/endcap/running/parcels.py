@@ -10,6 +10,9 @@ SLOT = "_slot"
 SCHEMA = f"{SLOT} int, input string, parcel binary"
 _BUFFER_BYTES = 96 * 2**20
 _BATCH_BYTES = 4 * 2**20
+# A slot's ids repeat, so its rows shrink several times before the JVM has to copy, shuffle and sort them.
+_PACKING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_OPENING = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def slots(tasks: int) -> int:
@@ -25,7 +28,7 @@ def pack(name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
         sizes = np.bincount(slots)
         starts, filled = np.cumsum(sizes) - sizes, np.flatnonzero(sizes)
         for some in np.array_split(filled, min(rows.nbytes // _BATCH_BYTES + 1, len(filled))):
-            contents = [rows.slice(starts[slot], sizes[slot]).serialize().to_pybytes() for slot in some]
+            contents = [_parcel(rows.slice(starts[slot], sizes[slot])) for slot in some]
             columns = [pa.array(some, pa.int32()), pa.repeat(name, len(some)), pa.array(contents, pa.binary())]
             yield pa.record_batch(columns, names=[SLOT, "input", "parcel"])
 
@@ -38,17 +41,28 @@ def unpack(
     size, current = 0, None
 
     def call() -> dict[str, pa.Table]:
-        return {name: pa.Table.from_batches(held.pop(name, []), schema) for name, schema in schemas.items()}
+        return {
+            name: pa.Table.from_batches(held.pop(name)) if name in held else schema.empty_table()
+            for name, schema in schemas.items()
+        }
 
     for batch in batches:
         for slot, name, parcel in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             if slot != current and size >= call_bytes:
                 yield call()
                 size = 0
-            held[name].append(pa.ipc.read_record_batch(pa.py_buffer(parcel), schemas[name]))
-            size, current = size + len(parcel), slot
+            rows = pa.ipc.open_stream(parcel, options=_OPENING).read_next_batch()
+            held[name].append(rows)
+            size, current = size + rows.nbytes, slot
     if size:
         yield call()
+
+
+def _parcel(rows: pa.RecordBatch) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema, options=_PACKING) as writer:
+        writer.write_batch(rows)
+    return sink.getvalue().to_pybytes()
 
 
 def _buffers(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

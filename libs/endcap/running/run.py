@@ -17,6 +17,7 @@ from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
 from endcap.lake.warehouse import OWNER, Warehouse
+from endcap.running.ids import Ids, Match, match
 from endcap.running.job import Job
 from endcap.running.record import History, scratch_name
 from endcap.running.settings import JobSettings
@@ -72,7 +73,7 @@ class Run(Generic[Settings]):
         run_id = History.load(self.warehouse, job).latest(self.as_of - timedelta(LINK_DAYS), self.as_of)
         if not run_id or not self.warehouse.describe(table):
             return None
-        return self.warehouse.read(table).where(F.col("run_id") == run_id)
+        return self.warehouse.read_run(table, run_id)
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """The frame, computed once however often it is used. Serverless has no cache, and gets a scratch table."""
@@ -96,35 +97,21 @@ class Run(Generic[Settings]):
         while self._scratch:
             self.warehouse.drop(self._scratch.pop())
 
-    def check_ids(self, column: str, frames: Mapping[str, DataFrame]) -> None:
-        """Report the first table's ids that the second lacks, and fail if it lacks them all. It costs a Spark job."""
-        (name, frame), (other_name, other) = frames.items()
-        ours = frame.select(column, F.lit(True).alias("ours"), F.lit(False).alias("theirs"))
-        theirs = other.select(column, F.lit(False).alias("ours"), F.lit(True).alias("theirs"))
-        ids = ours.unionByName(theirs).dropna().groupBy(column)
-        sides = ids.agg(F.max("ours").alias("ours"), F.max("theirs").alias("theirs"))
-        alone = F.col("ours") & ~F.col("theirs")
-        total, unmatched, example, counterpart = sides.select(
-            F.count_if("ours"),
-            F.count_if(alone),
-            F.min(F.when(alone, F.col(column))),
-            F.min(F.when(F.col("theirs"), F.col(column))),
-        ).collect()[0]
-        if counterpart is not None:
-            self.report_ids(name, column, other_name, total, unmatched, example, counterpart)
+    def check_ids(self, *checks: Ids) -> None:
+        """Report the ids that match nothing, and fail if that is all of a table's. It costs one query."""
+        for found in match(checks):
+            self.report_ids(found)
 
-    def report_ids(
-        self, table: str, column: str, other: str, total: int, unmatched: int, example: str, counterpart: str = ""
-    ) -> None:
+    def report_ids(self, found: Match) -> None:
         """The verdict of `check_ids`, for a job that has counted the ids in passing."""
-        if not unmatched:
+        if not found.unmatched:
             return
-        contrast = f", where {other} has ids like {counterpart!r}" if counterpart else ""
-        hint = f"such as {example!r}{contrast}. Ids are text: 007 is not 7"
-        if unmatched == total:
-            raise EndcapError(f"No {column} of {table} is in {other}, {hint}. Write them alike in both.")
-        share = f"{unmatched:,} of {total:,} ids ({unmatched / total:.1%})"
-        self.problem(f"{table}.{column}", f"{share} are not in {other}, {hint}.")
+        if found.unmatched == found.total:
+            raise EndcapError(
+                f"No {found.column} of {found.table} is in {found.other}, {found.hint}. Write them alike in both."
+            )
+        share = f"{found.unmatched:,} of {found.total:,} ids ({found.unmatched / found.total:.1%})"
+        self.problem(f"{found.table}.{found.column}", f"{share} are not in {found.other}, {found.hint}.")
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:

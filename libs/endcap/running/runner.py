@@ -77,7 +77,7 @@ def run_job(
             first_day, as_of = _settle_days(job, sources, settings, as_of)
         terminal.note(f"{job.name} as of {as_of}")
         run = Run(job, run_id, as_of, first_day, settings, warehouse, sources, tracker)
-        import_module(f"endcap.{job.name}.job").answer(run)
+        import_module(job.module).answer(run)
         with run.step("Write the tables"):
             tracker.log({"as_of": as_of, **recorded}, run.metrics)
             _write(run)
@@ -140,7 +140,7 @@ def _append(run: Run, table: Table) -> None:
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
     if spread:
         frame = stacked(spread).withColumns({name: F.lit(value) for name, value in stamps.items()})
-        run.warehouse.write(stored, frame, partitions=partitions(table))
+        run.warehouse.append(stored, frame, partitions=partitions(table))
 
 
 def _record(

@@ -87,10 +87,10 @@ class Sources:
     def _whole(self, table: Table, first: date | None, last: date) -> DataFrame:
         """The typed rows. Some of those outside these days may be left out already."""
         found = self._found[table.name]
-        frame = read_table(self._warehouse.spark, found.identifier, found.version)
         if not found.foreign:
-            return table.select(frame)
+            return table.select(self._warehouse.read_days(table, found.version, first, last))
         if table.name not in self._conformed:  # Numbers and dates that are kept as text cost a pass.
+            frame = read_table(self._warehouse.spark, found.identifier, found.version)
             hints = Hints(**found.foreign.model_dump(exclude={"table"}), setting=f"inputs.{table.name}")
             self._conformed[table.name] = conformed(Raw.of(frame, found.identifier), table, hints)
         return self._conformed[table.name].around(first, last)

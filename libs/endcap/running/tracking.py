@@ -88,14 +88,9 @@ class Tracker:
     def _connect(self, job: str, run_id: str) -> MlflowClient | None:
         if not self.uri:
             return None
-        for name, value in _ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        logging.getLogger("alembic").setLevel(logging.ERROR)
         with self.guarded(), self.warehouse.lock("mlflow"):
-            from mlflow import MlflowClient
-
             on_databricks = self.uri.startswith("databricks")
-            client = MlflowClient(self.uri, self.uri.replace("databricks", "databricks-uc", on_databricks))
+            client = import_mlflow()(self.uri, self.uri.replace("databricks", "databricks-uc", on_databricks))
             tags = {"endcap.job": job, "endcap.run_id": run_id, "endcap.warehouse": str(self.warehouse.location)}
             run = client.create_run(self._experiment(client, on_databricks), run_name=job, tags=tags)
             self._mlflow_run_id = run.info.run_id
@@ -118,6 +113,16 @@ class Tracker:
             if found := client.get_experiment_by_name(name):
                 return str(found.experiment_id)
             raise
+
+
+def import_mlflow() -> type[MlflowClient]:
+    """MLflow's client, quiet and without telemetry. It reads some of these settings as it is imported."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    logging.getLogger("alembic").setLevel(logging.ERROR)
+    from mlflow import MlflowClient
+
+    return MlflowClient
 
 
 def _tracking_uri(warehouse: Warehouse, settings: TrackingSettings) -> str | None:

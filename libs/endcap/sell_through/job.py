@@ -1,4 +1,4 @@
-"""The sell-through job: learn what the categories share, answer shard by shard, and sum up."""
+"""Learn what the categories share, answer shard by shard, and sum up."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,18 +10,16 @@ from pyspark.sql import functions as F
 from endcap.lake.contract import Table
 from endcap.lake.frames import exact_sum
 from endcap.running.groups import Group, Results, fit_groups
-from endcap.running.run import Run
 from endcap.sell_through import backtest
 from endcap.sell_through.curves import survival_curves
 from endcap.sell_through.drivers import store_drivers
-from endcap.sell_through.prepare import prepare
-from endcap.sell_through.settings import SellThroughSettings
+from endcap.sell_through.prepare import StockRun, prepare
 from endcap.sell_through.shard import LIFE, TALLY, Shared, answer_shard
 from endcap.sell_through.stock import Stock
 from endcap.sell_through.tables import OUTPUTS, SELL_THROUGH, SELL_THROUGH_DRIVERS, SURVIVAL_CURVES
 
 
-def answer(run: Run[SellThroughSettings]) -> None:
+def answer(run: StockRun) -> None:
     stock_of = partial(
         Stock.of,
         first_day=(run.settings.window_start(run.as_of) - run.as_of).days,
@@ -31,20 +29,20 @@ def answer(run: Run[SellThroughSettings]) -> None:
         prepared = prepare(run)
     with run.step("Learn what the categories share"):
         shared = Shared.learn(stock_of(prepared.sample.toArrow().to_pandas()), run.settings)
+        run.write(SELL_THROUGH_DRIVERS, store_drivers(shared.chain))
+        run.log_model(shared.chain.summary())
     with run.step("Fit the categories and products"):
         inputs = {"products": prepared.plan.select("category", "shard", "product_id"), "rows": prepared.dealt}
         fit = partial(_fit_shard, stock_of, shared)
         results = fit_groups(run, inputs, ["category", "shard"], fit, [*OUTPUTS, LIFE, TALLY], ordered=False)
     with run.step("Sum up"):
-        for table in OUTPUTS:
-            run.write(table, results[table.name])
-        run.write(SELL_THROUGH_DRIVERS, store_drivers(shared.chain))
         if len(life := _added_up(results[LIFE.name], LIFE)):
             curves = survival_curves(life.rename(columns={"category": "item"}))
             run.write(SURVIVAL_CURVES, curves.assign(level="category", item_id=curves["item"]))
         _report_actions(run, results[SELL_THROUGH.name])
         _report_backtest(run, _added_up(results[TALLY.name], TALLY))
-        run.log_model(shared.chain.summary())
+    for table in OUTPUTS:
+        run.write(table, results[table.name])
 
 
 def _fit_shard(stock_of: Callable[[pd.DataFrame], Stock], shared: Shared, group: Group) -> Results:
@@ -61,7 +59,7 @@ def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
     return parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas().sort_values(table.key, ignore_index=True)
 
 
-def _report_actions(run: Run[SellThroughSettings], units: DataFrame) -> None:
+def _report_actions(run: StockRun, units: DataFrame) -> None:
     money = [exact_sum(name).alias(name) for name in ("value_at_risk", "markdown_cost")]
     on_track = F.count_if(F.col("p_sold") >= run.settings.confidence).alias("on_track")
     rows = units.groupBy("action").agg(F.count("*").alias("units"), on_track, *money).collect()
@@ -83,7 +81,7 @@ def _report_actions(run: Run[SellThroughSettings], units: DataFrame) -> None:
         run.say("The markdowns on record do not show what a discount would do for them.")
 
 
-def _report_backtest(run: Run[SellThroughSettings], tallies: pd.DataFrame) -> None:
+def _report_backtest(run: StockRun, tallies: pd.DataFrame) -> None:
     if tallies.empty:
         run.problem("backtest", f"No unit with a history was on the shelf {run.settings.horizon_days} days earlier.")
         return

@@ -1,4 +1,4 @@
-"""The inputs as the models want them: units with their days as numbers, joined to all that changed for them."""
+"""Spark's part: units with their days as numbers, joined to all that changed for them."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,12 @@ from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.lake.inputs import DAILY_SALES, MARKDOWNS, ORDERS, PRODUCTS, STOCK_UNITS
+from endcap.running.ids import Ids
 from endcap.running.run import Run
 from endcap.sell_through import fifo, sharding
 from endcap.sell_through.settings import SellThroughSettings
+
+StockRun = Run[SellThroughSettings]
 
 OLDEST_DAYS = 3650
 MOST_CATEGORIES = 10_000
@@ -31,7 +34,7 @@ class Prepared:
     dealt: DataFrame
 
 
-def prepare(run: Run[SellThroughSettings]) -> Prepared:
+def prepare(run: StockRun) -> Prepared:
     stock = _stock_units(run)
     units = stock.select(
         "unit_id",
@@ -49,20 +52,16 @@ def prepare(run: Run[SellThroughSettings]) -> Prepared:
         F.min(F.when(too_old, F.col("unit_id"))).alias("old_unit"),
     )
     plan = run.keep(sharding.plan(sizes, run.read(PRODUCTS)))
-    count = _check_plan(run, plan)
-    if run.has(PRODUCTS):
-        run.check_ids(
-            "product_id", {STOCK_UNITS.name: plan.where(F.col("units") > 0), PRODUCTS.name: run.read(PRODUCTS)}
-        )
+    _check_ids(run, stock, plan, _check_plan(run, plan))
 
-    units, markdowns = units.where(~too_old), _markdowns(run, stock, count)
+    units, markdowns = units.where(~too_old), _markdowns(run)
     bare, backroom = _shelf_state(run)
     sample = _with_changes(sharding.chain_sample(units, plan), markdowns, bare)
     rows = _with_changes(_with_backroom(units, backroom), markdowns, bare)
     return Prepared(plan, sample, sharding.deal(rows, plan))
 
 
-def _stock_units(run: Run[SellThroughSettings]) -> DataFrame:
+def _stock_units(run: StockRun) -> DataFrame:
     # The whole history, because a unit that was listed before the window may still have been on offer within it.
     if run.has(STOCK_UNITS):
         return run.read(STOCK_UNITS, whole_history=True)
@@ -70,27 +69,36 @@ def _stock_units(run: Run[SellThroughSettings]) -> DataFrame:
     orders = run.read(ORDERS, whole_history=True)
     # A sale in a period that is left out still takes its unit off the shelf.
     sales = run.read(DAILY_SALES, whole_history=True).where(F.col("date") >= first_day)
-    run.check_ids("product_id", {ORDERS.name: orders, DAILY_SALES.name: sales})
-    run.check_ids("store_id", {ORDERS.name: orders, DAILY_SALES.name: sales})
+    run.check_ids(
+        *(Ids(column, {ORDERS.name: orders, DAILY_SALES.name: sales}) for column in ("product_id", "store_id"))
+    )
     run.say("There is no stock_units, so units were derived from orders and daily_sales: first in, first out.")
     return run.keep(fifo.stock_units(run.keep(fifo.movements(orders, sales, first_day))))
 
 
-def _markdowns(run: Run, stock: DataFrame, units: int) -> DataFrame:
+def _markdowns(run: StockRun) -> DataFrame:
     markdowns = run.read(MARKDOWNS, whole_history=True)
     if run.has(MARKDOWNS) and not run.has(STOCK_UNITS):
         run.problem(MARKDOWNS.name, "Not used: its unit ids need stock_units.")
         markdowns = markdowns.where(F.lit(False))
-    elif run.has(MARKDOWNS):
-        # Ids that are written differently show in a sample, which spares a shuffle of every unit.
-        step = 1 + units // CHECKED_IDS
-        checked = F.pmod(F.hash("unit_id"), F.lit(step)) == 0
-        name = MARKDOWNS.name if step == 1 else f"sampled {MARKDOWNS.name}"
-        run.check_ids("unit_id", {name: markdowns.where(checked), STOCK_UNITS.name: stock.where(checked)})
     return markdowns.select("unit_id", _day(run, "starts_on").alias("day"), "discount", F.lit(0).alias("hidden"))
 
 
-def _shelf_state(run: Run[SellThroughSettings]) -> tuple[DataFrame | None, DataFrame | None]:
+def _check_ids(run: StockRun, stock: DataFrame, plan: DataFrame, units: int) -> None:
+    checks = []
+    if run.has(PRODUCTS):
+        stocked = plan.where(F.col("units") > 0)
+        checks.append(Ids("product_id", {STOCK_UNITS.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}))
+    if run.has(MARKDOWNS) and run.has(STOCK_UNITS):
+        # Ids that are written differently show in a sample, which spares a shuffle of every unit.
+        step = 1 + units // CHECKED_IDS
+        checked = F.pmod(F.hash("unit_id"), F.lit(step)) == 0
+        name, markdowns = "sampled " * (step > 1) + MARKDOWNS.name, run.read(MARKDOWNS, whole_history=True)
+        checks.append(Ids("unit_id", {name: markdowns.where(checked), STOCK_UNITS.name: stock.where(checked)}))
+    run.check_ids(*checks)
+
+
+def _shelf_state(run: StockRun) -> tuple[DataFrame | None, DataFrame | None]:
     """The spells in which a shelf was most probably bare, and the shelves whose stock is in the backroom now."""
     if not run.settings.use_shelf_state:
         return None, None

@@ -6,6 +6,8 @@ Units are chosen by the hashes of their ids and never by their fate, so a sample
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
+from endcap.lake.frames import draw
+
 CHAIN_UNITS = 400_000
 """About this many units teach what the categories share."""
 CATEGORY_UNITS = 60_000
@@ -39,13 +41,13 @@ def plan(sizes: DataFrame, products: DataFrame) -> DataFrame:
 
 def chain_sample(units: DataFrame, plan: DataFrame) -> DataFrame:
     taken = F.broadcast(plan.where(F.col("chain_share") > 0).select("product_id", "category", "chain_share"))
-    return units.join(taken, "product_id").where(_draw("unit_id") < F.col("chain_share")).drop("chain_share")
+    return units.join(taken, "product_id").where(_luck("unit_id") < F.col("chain_share")).drop("chain_share")
 
 
 def deal(rows: DataFrame, plan: DataFrame) -> DataFrame:
     """Send each unit's rows to its product's shard, and those of a unit that teaches to all of the category's."""
     homes = plan.select("product_id", "category", "units", "last_shard", "category_share", F.col("shard").alias("home"))
-    teaches, counts = _draw("unit_id") < F.col("category_share"), _draw("unit_id") * F.col("units") < SHARD_UNITS
+    teaches, counts = _luck("unit_id") < F.col("category_share"), _luck("unit_id") * F.col("units") < SHARD_UNITS
     wanted = rows.join(F.broadcast(homes), "product_id").where(teaches | counts | F.col("left").isNull())
     shards = F.when(teaches, F.sequence(F.lit(0), "last_shard")).otherwise(F.array("home"))
     at_home = F.col("shard") == F.col("home")
@@ -62,9 +64,9 @@ def _with_share(products: DataFrame, name: str, cap: int, within: WindowSpec) ->
     )
     remaining = F.sum(F.round(F.col(name) * F.col("units"))).over(within)
     shares = products.withColumn(name, F.least(thinned, F.lit(1.0)))
-    return shares.withColumn(name, F.when(_draw("product_id") * remaining < cap, F.col(name)).otherwise(0.0))
+    return shares.withColumn(name, F.when(_luck("product_id") * remaining < cap, F.col(name)).otherwise(0.0))
 
 
-def _draw(column: str) -> Column:
-    """A number from 0 to below 1 that depends on the id alone."""
-    return F.pmod(F.xxhash64(F.lit(column), column), F.lit(2**30)) / 2**30
+def _luck(column: str) -> Column:
+    """Salted with the column's name, since a unit's id may equal its product's."""
+    return draw(F.lit(column), column)

@@ -2,17 +2,16 @@
 
 from functools import partial
 
-import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from endcap.lake.frames import exact_sum, stacked
 from endcap.running.groups import Group, Results, fit_groups
-from endcap.shelf_state import prepare
+from endcap.running.ids import Match
 from endcap.shelf_state.answers import SERIES, STAKES, answers, observe
 from endcap.shelf_state.ids import IDS, count_ids, note_ids
 from endcap.shelf_state.model import Model, learn
-from endcap.shelf_state.prepare import ShelfRun
+from endcap.shelf_state.prepare import Prepared, ShelfRun, prepare, sample
 from endcap.shelf_state.review import Replay, what_was_learned
 from endcap.shelf_state.settings import ShelfStateSettings
 from endcap.shelf_state.store_calendar import Calendar
@@ -28,18 +27,16 @@ from endcap.shelf_state.tables import (
 
 def answer(run: ShelfRun) -> None:
     with run.step("Survey the stores"):
-        calendar, sources = prepare.survey(run)
-        facts = prepare.facts(run, sources)
+        prepared = prepare(run)
     with run.step("Learn from a sample"):
-        model = _learn(run, prepare.sample(run, facts, calendar), calendar, sources)
+        model = _learn(run, prepared)
     with run.step("Judge every shelf"):
         # By product, because a product's stores share their demand pattern and are evidence for each other.
-        judge = partial(_judge, calendar, model, run.settings)
+        judge = partial(_judge, prepared.calendar, model, run.settings)
         outputs = [SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, IDS]
-        rows = fit_groups(run, {"facts": facts}, ["product_id"], judge, outputs, together=True, ordered=False)
+        rows = fit_groups(run, {"facts": prepared.facts}, ["product_id"], judge, outputs, together=True, ordered=False)
+    with run.step("Sum up"):
         _sum_up(run, rows)
-    for store in calendar.store_ids[calendar.traffic[:, -7:].sum(axis=1) == 0]:
-        run.problem(f"store_id {store}", "It has sent no sales for a week, so it has no work list.")
     actions = rows[SHELF_ACTIONS.name]
     top = actions.orderBy(_largest(*STAKES)).limit(run.settings.timelines).select(SERIES)
     run.write(SHELF_STATES, rows[SHELF_STATES.name])
@@ -48,11 +45,11 @@ def answer(run: ShelfRun) -> None:
     run.write(SHELF_TIMELINES, rows[SHELF_TIMELINES.name].join(F.broadcast(top), SERIES, "semi"))
 
 
-def _learn(run: ShelfRun, facts: pd.DataFrame, calendar: Calendar, sources: list[str]) -> Model:
-    settings, priors = run.settings, run.settings.priors
-    sample = list(observe(facts, calendar, priors))
-    model, tally = learn(Model.believed(priors, sources), sample, settings.learning_rounds)
-    replay, learned = Replay(model, sample, priors.demand_drop_level), what_was_learned(sources, tally, priors)
+def _learn(run: ShelfRun, prepared: Prepared) -> Model:
+    settings, priors, sources = run.settings, run.settings.priors, prepared.sources
+    observed = list(observe(sample(run, prepared), prepared.calendar, priors))
+    model, tally = learn(Model.believed(priors, sources), observed, settings.learning_rounds)
+    replay, learned = Replay(model, observed, priors.demand_drop_level), what_was_learned(sources, tally, priors)
     run.write(SHELF_SOURCES, learned)
     run.write(SHELF_REPORT_VALUE, replay.report_value(settings.report_coverages, settings.report_reliabilities))
     run.log_model({"learned": learned.drop(columns="prior").to_dict("records")})
@@ -88,7 +85,7 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame]) -> None:
     sums = (frame.agg(*(exact_sum(c).alias(name) for name, c in columns.items())) for frame, columns in amounts)
     found = stacked([count_ids(rows[IDS.name]), *sums]).collect()
     for row in sorted((row for row in found if row.input), key=lambda row: (row.input, row.field)):
-        run.report_ids(row.input, row.field, "daily_sales", row.total, row.unmatched, row.example)
+        run.report_ids(Match(row.input, row.field, "daily_sales", row.total, row.unmatched, row.example))
     totals = dict.fromkeys(["series", "empty_shelves", "actions", "units_at_stake", "lost_units"], 0.0)
     totals |= {name: row[name] for row in found for _, columns in amounts for name in columns if row[name] is not None}
     for name, value in totals.items():

@@ -1,4 +1,6 @@
-"""The inputs in Spark: one long table of facts, the stores' calendar, and a sample to learn from."""
+"""Spark's part: one long table of facts, the stores' calendar, and a sample to learn from."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from pyspark.sql import functions as F
 from endcap.errors import EndcapError
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import ASSORTMENT, DAILY_SALES, FINDINGS, INVENTORY, ORDERS, PROMOTIONS, SHELF_REPORTS, STORES
+from endcap.running.ids import Match
 from endcap.running.run import Run
 from endcap.shelf_state.facts import NOT_YET, Kind
 from endcap.shelf_state.settings import ShelfStateSettings
@@ -22,7 +25,22 @@ MOST_SOURCES = 1_000
 SAMPLE_RUNS, SAMPLE_RUN_STORES = 6, 10
 
 
-def survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
+@dataclass(frozen=True)
+class Prepared:
+    calendar: Calendar
+    sources: list[str]
+    """Of the reports."""
+    facts: DataFrame
+
+
+def prepare(run: ShelfRun) -> Prepared:
+    calendar, sources = _survey(run)
+    for store in calendar.store_ids[calendar.traffic[:, -7:].sum(axis=1) == 0]:
+        run.problem(f"store_id {store}", "It has sent no sales for a week, so it has no work list.")
+    return Prepared(calendar, sources, _facts(run, sources))
+
+
+def _survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
     """The stores' calendar and the sources of reports, from one query."""
     days = (run.as_of - run.first_day).days + 1
     sales = run.read(DAILY_SALES).select("store_id", _day(run, "date").alias("day"), F.lit(1).alias("products"))
@@ -41,7 +59,7 @@ def survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
     _check_limits(max(len(selling) * days, len(rows) // 2), sources)
     if stores.notna().any():
         unmatched = selling.difference(stores.index)
-        run.report_ids("daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min())
+        run.report_ids(Match("daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min()))
     if unknown := set(rows.about.dropna()) - set(stores):
         cause = f"Reports for {len(unknown):,} warehouses, such as {min(unknown)!r}, reach no store. Fill stores.dc_id."
         run.problem("shelf_reports.dc_id", cause)
@@ -63,7 +81,7 @@ def _check_limits(store_days: int, sources: list[str]) -> None:
         )
 
 
-def facts(run: ShelfRun, sources: list[str]) -> DataFrame:
+def _facts(run: ShelfRun, sources: list[str]) -> DataFrame:
     """All inputs in the narrow columns that `Kind` describes."""
 
     def of(
@@ -100,14 +118,14 @@ def facts(run: ShelfRun, sources: list[str]) -> DataFrame:
     return stacked(parts)
 
 
-def sample(run: ShelfRun, everything: DataFrame, calendar: Calendar) -> pd.DataFrame:
+def sample(run: ShelfRun, prepared: Prepared) -> pd.DataFrame:
     """The facts about some products in some stores, chosen by their ids alone and so the same on any cluster."""
-    runs = np.array_split(calendar.store_ids, SAMPLE_RUNS)
+    runs = np.array_split(prepared.calendar.store_ids, SAMPLE_RUNS)
     stores = np.concatenate([neighbours[:SAMPLE_RUN_STORES] for neighbours in runs]).tolist()
-    count = max(run.settings.learning_series_days // (len(stores) * calendar.days), 1)
+    count = max(run.settings.learning_series_days // (len(stores) * prepared.calendar.days), 1)
     sold = run.read(DAILY_SALES).where(F.col("store_id").isin(stores) & (F.col("date") >= run.first_day))
     products = sold.select("product_id").distinct().orderBy(F.xxhash64("product_id"), "product_id").limit(count)
-    chosen = everything.where(F.col("store_id").isin(stores) | F.col("store_id").isNull())
+    chosen = prepared.facts.where(F.col("store_id").isin(stores) | F.col("store_id").isNull())
     return chosen.join(F.broadcast(products), "product_id", "semi").toArrow().to_pandas(strings_to_categorical=True)
 
 

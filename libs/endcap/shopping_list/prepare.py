@@ -8,13 +8,15 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from endcap.errors import EndcapError
+from endcap.lake.frames import at_most, draw
 from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS, TRANSACTIONS
 from endcap.running.run import Run
 from endcap.shopping_list.catalogue import ATTRIBUTES
 from endcap.shopping_list.market import DAYS_AHEAD
 from endcap.shopping_list.profiles import MEASURABLE_DAYS
 from endcap.shopping_list.settings import ShoppingListSettings
+
+ListRun = Run[ShoppingListSettings]
 
 MOST_PRODUCTS = 1_000_000
 MOST_PROMOTIONS = 10_000_000  # Distinct products and periods.
@@ -33,19 +35,10 @@ def day_number(day: date) -> int:
 class Prepared:
     """The one pass over the till lines, and the sums that several steps need."""
 
-    run: Run[ShoppingListSettings]
+    run: ListRun
     visits: DataFrame  # A row per basket, anonymous ones too, with its `lines`.
     shoppers: DataFrame
     sales: DataFrame  # A row per store and product.
-
-    @classmethod
-    def of(cls, run: Run[ShoppingListSettings]) -> "Prepared":
-        visits = run.keep(_visits(run.read(TRANSACTIONS), run.first_day))
-        lines = visits.select("store_id", "day", F.explode("lines.product_id").alias("product_id"))
-        sales = lines.groupBy("store_id", "product_id").agg(
-            F.count("*").alias("purchases"), F.min("day").alias("first_day"), F.max("day").alias("last_day")
-        )
-        return cls(run, visits, run.keep(_shoppers(visits, day_number(run.as_of))), run.keep(sales))
 
     def totals(self) -> dict[str, int]:
         measurable = F.col("days") >= MEASURABLE_DAYS
@@ -62,7 +55,7 @@ class Prepared:
         shoppers = totals["measurable_shoppers"]
         affordable = shoppers * self.run.settings.panel_purchases / totals["measurable_purchases"]
         share = min(max(affordable, LEAST_PANEL_SHOPPERS), MOST_PANEL_SHOPPERS) / shoppers
-        chosen = self.shoppers.where((F.col("days") >= MEASURABLE_DAYS) & (_draw("shopper_id") < share))
+        chosen = self.shoppers.where((F.col("days") >= MEASURABLE_DAYS) & (draw("shopper_id", F.lit("sample")) < share))
         return self._visits_of(F.broadcast(chosen)).drop("home").toArrow()
 
     def products(self) -> pd.DataFrame:
@@ -75,8 +68,11 @@ class Prepared:
             F.max("last_day").alias("last_day"),
         )
         known = self.run.read(PRODUCTS).select("product_id", *ATTRIBUTES)
-        cure = "Shorten shopping_list.history_days, or give variants of a product one id."
-        return _at_most(sold.join(known, "product_id", "left"), MOST_PRODUCTS, "products in transactions", cure)
+        refusal = (
+            f"shopping_list takes at most {MOST_PRODUCTS:,} products in transactions, and there are more. "
+            "Shorten shopping_list.history_days, or give variants of a product one id."
+        )
+        return at_most(sold.join(known, "product_id", "left"), MOST_PRODUCTS, refusal)
 
     def traffic(self, *by: str) -> DataFrame:
         return self.visits.groupBy(*by, "day").agg(F.count("*").alias("baskets"))
@@ -93,9 +89,11 @@ class Prepared:
         offers = by_period.agg(
             F.sum(stores).alias("stores"), F.sum(F.when(F.col("display"), stores).otherwise(0)).alias("displays")
         )
-        return _at_most(
-            offers, MOST_PROMOTIONS, "products and periods in promotions", "Shorten shopping_list.history_days."
+        refusal = (
+            f"shopping_list takes at most {MOST_PROMOTIONS:,} products and periods in promotions, and there are more. "
+            "Shorten shopping_list.history_days."
         )
+        return at_most(offers, MOST_PROMOTIONS, refusal)
 
     def by_home_store(self) -> dict[str, DataFrame]:
         """The workers' inputs by `home` and `part`. A large store's shoppers are split, and its own rows repeated."""
@@ -117,7 +115,9 @@ class Prepared:
 
     def _visits_of(self, shoppers: DataFrame) -> DataFrame:
         """A shared card keeps its last visit and an even sample of the others, so that it fits a worker."""
-        kept = (_draw(*_BASKET) * F.col("purchases") < SHOPPER_PURCHASES) | (F.col("last_visit") == _visit())
+        kept = (draw(*_BASKET, F.lit("sample")) * F.col("purchases") < SHOPPER_PURCHASES) | (
+            F.col("last_visit") == _visit()
+        )
         visits = self.visits.join(shoppers, "shopper_id").where(kept)
         return visits.select(*self.visits.columns, "home")
 
@@ -131,6 +131,15 @@ class Prepared:
         states = self.run.linked("shelf_state", "shelf_states") if settings.use_shelf_state else None
         empty = self.sales.limit(0) if states is None else states.where(F.col("p_empty") > settings.unavailable_above)
         return empty.select("store_id", "product_id")
+
+
+def prepare(run: ListRun) -> Prepared:
+    visits = run.keep(_visits(run.read(TRANSACTIONS), run.first_day))
+    lines = visits.select("store_id", "day", F.explode("lines.product_id").alias("product_id"))
+    sales = lines.groupBy("store_id", "product_id").agg(
+        F.count("*").alias("purchases"), F.min("day").alias("first_day"), F.max("day").alias("last_day")
+    )
+    return Prepared(run, visits, run.keep(_shoppers(visits, day_number(run.as_of))), run.keep(sales))
 
 
 def _visits(lines: DataFrame, first_day: date) -> DataFrame:
@@ -171,15 +180,3 @@ def _shoppers(visits: DataFrame, today: int) -> DataFrame:
 
 def _visit() -> Column:
     return F.struct("sold_at", "store_id", "basket_id")
-
-
-def _draw(*columns: str) -> Column:
-    """A number from 0 to 1 that looks random and depends only on the values."""
-    return F.pmod(F.xxhash64(*columns, F.lit("sample")), F.lit(2**30)) / 2**30
-
-
-def _at_most(rows: DataFrame, limit: int, what: str, cure: str) -> pd.DataFrame:
-    held = rows.limit(limit + 1).toArrow()
-    if len(held) > limit:
-        raise EndcapError(f"shopping_list takes at most {limit:,} {what}, and there are more. {cure}")
-    return held.to_pandas()
