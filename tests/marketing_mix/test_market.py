@@ -70,6 +70,34 @@ def test_months_may_be_dated_by_their_ends():
     np.testing.assert_array_equal(build(starts).pressure, build(ends).pressure)
 
 
+def factor(name, dates):
+    return pd.DataFrame({"date": dates, "factor": name, "value": np.arange(len(dates)) ** 2.0})
+
+
+@pytest.mark.parametrize(("first_days", "last_days"), [("MS", "ME"), ("W-MON", "W-SUN")])
+def test_a_factor_dated_by_last_days_acts_in_its_own_periods_beside_a_daily_one(first_days, last_days):
+    inputs = simulate()
+
+    def price(frequency, dated_by):
+        factors = pd.concat(
+            [inputs["factors"], factor("price", pd.date_range("2024-07-01", "2025-08-31", freq=frequency))]
+        )
+        families = build(inputs | {"factors": factors}, weeks_dated_by=dated_by).families
+        return next(family.columns for family in families if family.name == "price")
+
+    np.testing.assert_array_equal(price(last_days, "last_day"), price(first_days, "first_day"))
+
+
+def test_a_monthly_factor_is_assumed_from_the_first_day_of_the_next_month():
+    market = build(simulate() | {"factors": factor("price", pd.date_range("2024-07-01", "2025-06-01", freq="MS"))})
+    assert market.assumed_factors.first_valid_index() == pd.Timestamp("2025-07-01")
+
+
+def test_a_market_needs_no_factors():
+    inputs = simulate()
+    assert build(inputs | {"factors": inputs["factors"][:0]}).assumed_factors.isna().all()
+
+
 def invoiced(spend):
     return pd.concat([spend[spend.channel != "tv"], summed(spend[spend.channel == "tv"], "M")])
 

@@ -14,9 +14,13 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
-from endcap.marketing_mix.periods import Periods
+from endcap.marketing_mix.periods import DAY, Periods, day_after, grain_of
 
 HARMONICS = 8
+SEASONAL_HISTORY_DAYS = 548
+"""A factor shows a season once half a year of it can be set beside the year before."""
+SEASONAL_ADVANTAGE = 1.5
+"""Its squared changes over a year must be this many times smaller than those over a quarter."""
 Events = Mapping[str, Sequence[tuple[date, date]]]
 
 
@@ -60,16 +64,17 @@ def factor_families(factors: pd.DataFrame, periods: Periods, observed: np.ndarra
 
 
 def _rhythms(days: pd.DatetimeIndex, periods: Periods) -> Iterator[tuple[str, np.ndarray, float]]:
+    """Each family's kind, its columns by day, and its scale."""
     yield "trend", np.arange(len(days))[:, None] / 365.25, 0.005
     if periods.grain == "daily":
         yield "weekday", np.eye(7)[days.day_of_week] - 1 / 7, 0.05
-    for order in range(1, 1 + min(HARMONICS, int(183 // periods.length))):
+    for order in range(1, 1 + min(HARMONICS, int(183 // periods.length))):  # A wave needs two periods to show.
         yield "season", _wave(days, order), 0.1 / order**3
     yield "quarter", np.eye(3)[(days.month - 1) % 3] - 1 / 3, 0.003
     if periods.grain != "monthly":
         into_quarter = np.asarray((days - days.to_period("Q").start_time).days)[:, None]
         yield "quarter", into_quarter / 91 - 0.5, 0.003
-        yield "quarter", (into_quarter >= 84) - 1 / 13, 0.003
+        yield "quarter", (into_quarter >= 84) - 1 / 13, 0.003  # The last of its 13 weeks.
 
 
 def _wave(days: pd.DatetimeIndex, order: int) -> np.ndarray:
@@ -114,20 +119,24 @@ def _retail_events(days: pd.DatetimeIndex) -> dict[str, np.ndarray]:
 
 def _distinct(special: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """One name for each set of days."""
-    return dict({on.tobytes(): (name, on) for name, on in special.items()}.values())
+    by_days = {on.tobytes(): name for name, on in special.items()}
+    return {name: special[name] for name in by_days.values()}
 
 
 def _valid_until(known: pd.Series) -> pd.Timestamp:
     """A value holds until the next would be due."""
-    step = known.index.to_series().diff().median() if len(known) > 1 else pd.Timedelta(days=1)
-    return known.index[-1] + step
+    dates = known.index.to_series()
+    if grain_of(dates) == "monthly":
+        return day_after(known.index[-1], "monthly")
+    return known.index[-1] + (dates.diff().median() if len(known) > 1 else DAY)
 
 
 def _extend(known: pd.Series, days: pd.DatetimeIndex) -> tuple[np.ndarray, str]:
     """A factor on every day. Beyond its ends it follows its season, if a year ago tells more than a quarter ago."""
     daily = known.asfreq("D").ffill()
     held = known.reindex(days, method="ffill").fillna(known.iloc[0]).to_numpy()
-    if len(daily) < 548 or not (daily.diff(365) ** 2).mean() < (daily.diff(91) ** 2).mean() / 1.5:
+    over_year, over_quarter = ((daily.diff(lag) ** 2).mean() for lag in (365, 91))
+    if len(daily) < SEASONAL_HISTORY_DAYS or not over_year < over_quarter / SEASONAL_ADVANTAGE:
         return held, "last value"
 
     def waves(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -9,7 +9,7 @@ from endcap.errors import CannotFit
 from endcap.marketing_mix import feed
 from endcap.marketing_mix.features import Family, calendar_families, factor_families
 from endcap.marketing_mix.model import MEDIA_SHARE, LiftTest, Model, default_prior, stated_prior
-from endcap.marketing_mix.periods import DAY, Periods, first_days, from_week_ends
+from endcap.marketing_mix.periods import DAY, Periods, factors_by_first_days, first_days, from_week_ends
 from endcap.marketing_mix.response import Response
 from endcap.marketing_mix.settings import MarketingMixSettings
 
@@ -57,11 +57,12 @@ def build_market(
     settings: MarketingMixSettings,
 ) -> Market:
     _check_sizes(spend, factors, tests)
-    if settings.weeks_dated_by == "last_day":
-        sales, spend, factors = map(from_week_ends, (sales, spend, factors))
+    if weeks_by_last_day := settings.weeks_dated_by == "last_day":
+        sales, spend = from_week_ends(sales), from_week_ends(spend)
+    factors = factors_by_first_days(factors, weeks_by_last_day)
     periods, actual, problems = _calendar(sales, spend)
     observed = ~np.isnan(actual)
-    first, end = np.flatnonzero(observed)[[0, -1]] + [0, 1]
+    first, end = observed.argmax(), np.flatnonzero(observed)[-1] + 1
     unit = float(np.median(actual[actual > 0]))
 
     money = feed.by_period(spend, "spend", periods)

@@ -34,6 +34,19 @@ def from_week_ends(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(date=rows.date - 6 * DAY) if grain_of(rows.date) == "weekly" else rows
 
 
+def factors_by_first_days(factors: pd.DataFrame, weeks_by_last_day: bool) -> pd.DataFrame:
+    """A factor's value holds from its date on, so it must bear its period's first day. Each has its own grain."""
+    all_weekly = grain_of(factors.date) == "weekly"  # This tells for a factor with too few dates of its own.
+
+    def redated(dates: pd.Series) -> pd.Series:
+        grain = "weekly" if all_weekly else grain_of(dates)
+        if grain == "weekly" and weeks_by_last_day:
+            return dates - 6 * DAY
+        return first_days(dates, grain) if dates.dt.is_month_end.all() else dates
+
+    return factors.assign(date=factors.groupby("factor").date.transform(redated))
+
+
 def day_after(first_day: pd.Timestamp, grain: Grain) -> pd.Timestamp:
     return first_day + (pd.DateOffset(months=1) if grain == "monthly" else PERIOD_DAYS[grain] * DAY)
 
@@ -48,7 +61,7 @@ class Periods:
     def within(cls, first: pd.Timestamp, end: pd.Timestamp, sales_dates: pd.Series) -> "Periods":
         """The periods of the sales that lie wholly between `first` and the day before `end`."""
         grain, gap = grain_of(sales_dates), sales_dates.sort_values().diff().median()
-        if grain == "daily" and gap > 3 * DAY:
+        if grain == "daily" and gap > 3 * DAY:  # Weekends and closing days leave shorter gaps.
             raise CannotFit(
                 f"market_sales.date is neither daily, weekly nor monthly: dates such as {sales_dates.max():%Y-%m-%d} "
                 f"lie about {gap.days} days apart. Give a row per day, per week on one weekday, or per month."
