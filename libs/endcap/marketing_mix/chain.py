@@ -14,6 +14,9 @@ from endcap.marketing_mix.model import DRIFT_SPREAD, FEATURE_FREEDOM, NOISE_FREE
 from endcap.marketing_mix.proposal import Proposal
 from endcap.marketing_mix.returns import choose_shapes, log_prior, trade_returns
 
+DRIFT_STEPS = (1.2, 0.6, 0.3)
+"""From long to short, so that one of them suits the posterior's width without tuning."""
+
 
 class Draws(NamedTuple):
     """The parameters of one draw or, along a first axis, of many."""
@@ -33,8 +36,10 @@ class Collapsed(NamedTuple):
 
     gram: np.ndarray
     fit: np.ndarray
+    """With a row for each channel and candidate: see `returns`."""
     effects: np.ndarray
     scaling: np.ndarray
+    """See `Model.lifts`."""
     root: np.ndarray
     """The Cholesky factor of the coefficients' precision."""
     sales_part: np.ndarray
@@ -47,6 +52,7 @@ class Chain:
         """Start from the prior, so that chains which agree have each found the posterior for themselves."""
         self.model, self.rng = model, rng
         self.sales = np.nan_to_num(model.sales)
+        # The columns that are the same in every sweep: the features, and last the sales.
         self.known = np.ascontiguousarray(np.column_stack([model.features, self.sales]))
         self.share = model.spend / model.total_sales
         self.family_size = np.bincount(model.family)
@@ -72,9 +78,8 @@ class Chain:
         ceilings = np.zeros(len(collapsed.fit))
         ceilings[chosen] = self.returns * collapsed.scaling[chosen]
         explained = collapsed.sales_part - collapsed.effects_part @ ceilings
-        coefficients = blas.dtrsv(
-            collapsed.root, explained + self.rng.standard_normal(len(explained)), lower=1, trans=1
-        )
+        normals = self.rng.standard_normal(len(explained))
+        coefficients = blas.dtrsv(collapsed.root, explained + normals, lower=1, trans=1)
         rest = self.sales - collapsed.effects @ ceilings - model.features @ coefficients
         level = self._draw_level(rest, precision)
         self._draw_variances(rest - level, coefficients)
@@ -139,7 +144,7 @@ class Chain:
         choose_shapes(*apart, log_weights[one], prior[one], self.share[one], proposed[one], candidate, *randoms)
         proposed[twin] = returns[twin] + rates[chosen[c] % count] * returns[c] - rates[candidate[0]] * proposed[c]
         gain = log_prior(prior[twin], proposed[twin]) - log_prior(prior[twin], returns[twin])
-        if proposed[twin] > 0 and self.share @ proposed < 1 and gain > -rng.exponential():
+        if proposed[twin] > 0 and self.share @ proposed < 1 and self._accepts(gain):
             returns[:], chosen[c] = proposed, own[candidate[0]]
 
     def _swap_twins(self, precision: np.ndarray) -> None:
@@ -154,22 +159,29 @@ class Chain:
             likelihood = values @ (collapsed.fit[columns] - collapsed.gram[columns, columns] @ values / 2)
             return likelihood + sum(log_prior(model.prior[c], values[c]) for c in pair)
 
-        if log_density(returns, np.s_[1::2]) - log_density(self.returns, np.s_[::2]) > -self.rng.exponential():
+        present, swapped = np.s_[::2], np.s_[1::2]
+        if self._accepts(log_density(returns, swapped) - log_density(self.returns, present)):
             self.shapes, self.returns = shapes, returns
 
     def _draw_level(self, rest: np.ndarray, precision: np.ndarray) -> np.ndarray:
         """A few Metropolis steps on the drift's logarithm, then the level itself."""
 
-        def filtered(drift: float) -> tuple[float, np.ndarray, np.ndarray]:
+        def filtered(drift: float) -> tuple[float, tuple[np.ndarray, np.ndarray]]:
             means, variances, log_likelihood = filter_level(rest, precision, drift)
-            return log_likelihood - (np.log(drift / self.model.usual_drift) / DRIFT_SPREAD) ** 2 / 2, means, variances
+            log_prior_density = -((np.log(drift / self.model.usual_drift) / DRIFT_SPREAD) ** 2) / 2
+            return log_likelihood + log_prior_density, (means, variances)
 
-        present = filtered(self.drift)
-        for step in (1.2, 0.6, 0.3):
+        density, moments = filtered(self.drift)
+        for step in DRIFT_STEPS:
             drift = self.drift * self.rng.lognormal(0, step)
-            if (proposed := filtered(drift))[0] - present[0] > -self.rng.exponential():
-                self.drift, present = drift, proposed
-        return draw_level(*present[1:], self.drift, self.rng.standard_normal(len(rest)))
+            new_density, new_moments = filtered(drift)
+            if self._accepts(new_density - density):
+                self.drift, density, moments = drift, new_density, new_moments
+        return draw_level(*moments, self.drift, self.rng.standard_normal(len(rest)))
+
+    def _accepts(self, log_ratio: float) -> bool:
+        """Metropolis's rule: the logarithm of a uniform number is minus an exponential one."""
+        return log_ratio > -self.rng.exponential()
 
     def _draw_variances(self, residuals: np.ndarray, coefficients: np.ndarray) -> None:
         """All three are conjugate: each period's weight, the noise, and each family of coefficients."""

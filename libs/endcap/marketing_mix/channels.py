@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import truncnorm
+from scipy.special import ndtr
 
 from endcap.marketing_mix.market import Market
 from endcap.marketing_mix.periods import DAY
-from endcap.marketing_mix.posterior import Posterior, contributions, interval
+from endcap.marketing_mix.posterior import INTERVAL, Posterior, contributions, interval
 
 CONFUSED = -0.5
 """Two returns whose posterior correlation is below this are largely traded against each other."""
@@ -68,8 +68,8 @@ def _prior_width(prior: np.ndarray) -> float:
     """Of the 90% interval of a mixture of cut normals."""
     log_weight, mean, sd = prior.T
     values = np.linspace(0, (mean + 5 * sd).max(), 2000)[:, None]
-    below = truncnorm.cdf(values, -mean / sd, np.inf, mean, sd) @ np.exp(log_weight)
-    low, high = np.interp([0.05, 0.95], below / below[-1], values[:, 0])
+    below = (ndtr((values - mean) / sd) - ndtr(-mean / sd)) @ np.exp(log_weight)
+    low, high = np.interp(INTERVAL, below / below[-1], values[:, 0])
     return high - low
 
 

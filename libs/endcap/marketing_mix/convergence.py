@@ -11,7 +11,8 @@ from scipy.special import ndtri
 def r_hat(draws: np.ndarray) -> float:
     """The worse of the figures for location and for spread."""
     folded = np.abs(draws - np.median(draws))
-    return max(float(np.sqrt(pooled / within)) for within, pooled in map(_variances, map(_scores, (draws, folded))))
+    variances = _variances(_scores(draws)), _variances(_scores(folded))
+    return max(float(np.sqrt(pooled / within)) for within, pooled in variances)
 
 
 def effective_size(draws: np.ndarray) -> float:
@@ -27,6 +28,7 @@ def effective_size(draws: np.ndarray) -> float:
 
 
 def _scores(draws: np.ndarray) -> np.ndarray:
+    """Each chain cut in two, and each draw replaced by the normal score of its rank (Blom's offsets)."""
     halves = draws[:, : draws.shape[1] // 2 * 2].reshape(2 * len(draws), -1)
     ordered = np.sort(halves, axis=None)
     ranks = (np.searchsorted(ordered, halves, "left") + np.searchsorted(ordered, halves, "right") + 1) / 2
@@ -34,5 +36,6 @@ def _scores(draws: np.ndarray) -> np.ndarray:
 
 
 def _variances(chains: np.ndarray) -> tuple[float, float]:
+    """Within a chain, and with the chains' disagreement added."""
     within = max(chains.var(axis=1, ddof=1).mean(), 1e-12)
     return within, within * (1 - 1 / chains.shape[1]) + chains.mean(axis=1).var(ddof=1)

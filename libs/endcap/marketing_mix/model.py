@@ -24,6 +24,7 @@ YEARLY_DRIFT, DRIFT_SPREAD = 0.08, 1.0
 """The level's step is log-normal: the median of its size over a year, and the standard deviation of its logarithm."""
 MEDIA_SHARE = 0.3
 """The default prior's scale is the return at which all channels together would bring this share of sales."""
+TWIN_CORRELATION = 0.8
 
 
 def default_prior(scale: float) -> np.ndarray:
@@ -83,7 +84,7 @@ class Model:
         """Pairs of channels that are bought so much alike that each could pass for the other."""
         centred = self.pressure - self.pressure.mean(axis=0)
         unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-        return np.argwhere(np.triu(unit.T @ unit, 1) > 0.8)
+        return np.argwhere(np.triu(unit.T @ unit, 1) > TWIN_CORRELATION)
 
     def lifts(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For shapes (channel, candidate, size): the effects (period, column), and what scales each into a lift."""

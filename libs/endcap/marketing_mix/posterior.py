@@ -14,6 +14,7 @@ WARM_UP = ((40, 0.4), (30, 0.6), (50, 0.8))
 """Each window's sweeps, and the share of leaps in the proposal that is fitted after it."""
 ROUND = 200
 """Sweeps between two checks of convergence. There are at least two rounds."""
+INTERVAL = (0.05, 0.95)
 KEPT_DRAWS = 400
 """Draws that predictions are made from. Each holds a whole level, so no more are kept. Diagnostics use all returns."""
 
@@ -70,7 +71,7 @@ def sample(model: Model, effort: Effort, rng: np.random.Generator) -> Posterior:
 
 def interval(values: np.ndarray, axis: int) -> np.ndarray:
     """The ends of the central 90%."""
-    return np.quantile(values, [0.05, 0.95], axis=axis)
+    return np.quantile(values, INTERVAL, axis=axis)
 
 
 def pick(draws: Draws, rows: int | slice | np.ndarray) -> Draws:

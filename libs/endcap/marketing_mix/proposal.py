@@ -41,9 +41,11 @@ class Proposal:
         channels, size = shapes.shape
         present = np.linalg.solve(self.root, (shapes - self.centre)[..., None]).transpose(0, 2, 1)
         scale = (FREEDOM + (present**2).sum(axis=2, keepdims=True)) / rng.chisquare(FREEDOM + size, (channels, 1, 1))
+        # A reach of 1 is a leap. The others are log-uniform, down to a twentieth.
         reach = np.exp(3 * np.minimum(rng.random((channels, 1, 1)) / (1 - self.leap_share) - 1, 0))
         moves = np.sqrt(scale) * reach * rng.standard_normal((channels, CANDIDATES, size))
         stay = np.sqrt(1 - reach**2)
+        # Two steps: from the present shape to a common point, and from there to each candidate.
         standard = stay * (stay * present + moves[:, :1]) + moves
         standard[:, :1] = present
         candidates = self.centre[:, None] + standard @ self.root.transpose(0, 2, 1)

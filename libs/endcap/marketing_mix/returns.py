@@ -15,7 +15,7 @@ from endcap.running.compiled import kernel
 @kernel
 def log_tail(x: float) -> float:
     """log P(Z > x) of a standard normal, also where that underflows."""
-    if x < 30:
+    if x < 30:  # Beyond, the asymptotic series of Mills's ratio takes over.
         return math.log(math.erfc(x / math.sqrt(2)) / 2)
     return -x * x / 2 - math.log(x * math.sqrt(2 * math.pi)) - 1 / (x * x)
 
@@ -34,7 +34,7 @@ def cut_normal(mean: float, sd: float, most: float, uniform: float) -> float:
     """The `uniform` quantile of a normal that is cut to (0, most), by bisection."""
     start = -mean / sd
     wanted = np.log(uniform) + log_mass(start, (most - mean) / sd)
-    low, high = 0.0, min(most, max(mean, 0.0) + 9 * sd)
+    low, high = 0.0, min(most, max(mean, 0.0) + 9 * sd)  # No double is near enough to 1 to lie further out.
     for _ in range(32):
         middle = (low + high) / 2
         if log_mass(start, (middle - mean) / sd) < wanted:
@@ -59,7 +59,7 @@ def choose_shapes(
     """Gibbs step: for each channel in turn, draw one of its candidate shapes and a return to go with it.
 
     `chosen` holds each channel's column of `gram`; it and `returns` are updated in place. `share @ returns`, the
-    share of sales that media explain, stays below 1.
+    share of sales that media explain, stays below 1. The best log chance plus a Gumbel number is a draw by chance.
     """
     channels, candidates = log_weights.shape
     for c in range(channels):

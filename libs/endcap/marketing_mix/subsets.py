@@ -17,18 +17,20 @@ from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS, WITHOUT, Ma
 
 SWEEPS = 900
 """Shared among a market's refits: under half of the main fit's."""
+LEAST_SWEEPS = 24
 
 
 def subset_rows(market: Market, posterior: Posterior, settings: MarketingMixSettings, seed: int) -> pd.DataFrame:
     model, channels = market.model, market.channels
     seen = np.flatnonzero(model.observed)
-    start = seen[-min(max(round(settings.holdout_days / market.periods.length), 1), len(seen) // 4)]
+    wanted = max(round(settings.holdout_days / market.periods.length), 1)
+    start = seen[-min(wanted, len(seen) // 4)]
     training = _before(model, start)
     subsets = {ALL_CHANNELS: channels, NO_CHANNELS: []}
     subsets |= {WITHOUT + left: [channel for channel in channels if channel != left] for left in channels}
     subsets |= {name: [channel for channel in channels if channel in named] for name, named in settings.subsets.items()}
 
-    sweeps, rows = max(SWEEPS // len(subsets), 24), []
+    sweeps, rows = max(SWEEPS // len(subsets), LEAST_SWEEPS), []
     for name, kept in subsets.items():
         predicted = _refit(training, posterior, [channels.index(channel) for channel in kept], sweeps, seed)
         squares = (market.unit * (predicted - model.sales)) ** 2
