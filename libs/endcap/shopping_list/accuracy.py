@@ -13,7 +13,8 @@ from endcap.shopping_list.ranker import Ranker
 from endcap.shopping_list.shoppers import Shoppers
 
 LENGTH = 20
-SHORTLIST, UNTRIED = 60, 20
+TOPS = (5, 10, LENGTH)  # The k of each r-precision@k.
+SHORTLIST, UNTRIED = 60, 20  # A shopper's candidates: the likeliest of their own products, and of the others.
 MOST_SHOPPERS = 4_000
 
 
@@ -31,7 +32,7 @@ class Trial:
         shoppers, baskets = panel.on(day), panel.baskets
         chosen = np.random.default_rng(0).permutation(np.flatnonzero(measurable_shoppers(shoppers.baskets)))
         chosen = chosen[:MOST_SHOPPERS]
-        lines = (panel.coming(day, last_day) == 0)[baskets.visit] & np.isin(baskets.shopper, chosen)
+        lines = baskets.on_lines((panel.coming(day, last_day) == 0) & np.isin(baskets.visit_shopper, chosen))
         truth = pd.DataFrame({"shopper": baskets.shopper[lines], "product": baskets.product[lines]})
         candidates = np.union1d(shoppers.bought()[shoppers.rough_places() < SHORTLIST], shoppers.untried(UNTRIED))
         shopper, product = shoppers.split(candidates)
@@ -69,11 +70,12 @@ def measure(lists: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
         return values.groupby(rows.shopper).sum().reindex(size.index, fill_value=0)
 
     figures: dict[str, float] = {}
-    for k in (5, 10, LENGTH):
+    for k in TOPS:
         r_precision = per_shopper(rows.hit * (rows["rank"] <= k)) / size.clip(upper=k)
         figures |= {f"r_precision_{k}": r_precision.mean(), f"r_precision_{k}_median": r_precision.median()}
     precision = rows.hit * rows.groupby("shopper").hit.cumsum() / rows["rank"]
-    misses = (rows.hit - rows.probability).groupby(np.floor(rows.probability * 10)).sum()
+    tenth = np.floor(rows.probability * 10)
+    misses = (rows.hit - rows.probability).groupby(tenth).sum()
     return figures | {
         "map_20": (per_shopper(precision) / size.clip(upper=LENGTH)).mean(),
         "half_basket_20": (2 * per_shopper(rows.hit) >= size).mean(),
@@ -86,4 +88,4 @@ def measure(lists: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
 
 def merit(figures: dict[str, float]) -> float:
     """The one figure by which two models are compared. Each r-precision alone is too noisy."""
-    return sum(figures.get(f"r_precision_{k}", 0) for k in (5, 10, LENGTH)) / 3
+    return sum(figures.get(f"r_precision_{k}", 0) for k in TOPS) / len(TOPS)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from endcap.shopping_list.catalogue import Catalogue
 
-FULL_BASKET = 10
+FULL_BASKET = 10  # A larger basket counts as this many products, as in r-precision@10.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Baskets:
     def of(cls, purchases: pd.DataFrame, catalogue: Catalogue) -> "Baskets":
         """Arrange `purchases`: shopper_id, day, visit (a number that orders the day's), product_id and spend."""
         shopper, shopper_ids = pd.factorize(purchases.shopper_id, sort=True)
-        product = catalogue.ids.get_indexer(purchases.product_id).astype(np.int32)
+        product = catalogue.ids.get_indexer(purchases.product_id)
         day, visit = purchases.day.to_numpy(np.int32), purchases.visit.to_numpy(np.int64)
         order = np.lexsort((product, visit, day, shopper))
         shopper, product, day, visit = shopper[order], product[order], day[order], visit[order]
@@ -55,7 +55,7 @@ class Baskets:
     def until(self, day: int) -> "Baskets":
         """What was known at the close of `day`. Features see nothing else, so the future cannot reach them."""
         visits = self.visit_day <= day
-        lines = np.repeat(visits, self.visit_size)
+        lines = self.on_lines(visits)
         return replace(
             self,
             **{name: getattr(self, name)[visits] for name in ("visit_shopper", "visit_day", "visit_size")},
@@ -69,17 +69,17 @@ class Baskets:
     @cached_property
     def visit(self) -> np.ndarray:
         """Each line's visit."""
-        return np.repeat(np.arange(len(self.visit_size)), self.visit_size)
+        return self.on_lines(np.arange(len(self.visit_size)))
 
     @cached_property
     def shopper(self) -> np.ndarray:
         """Each line's shopper."""
-        return np.repeat(self.visit_shopper, self.visit_size)
+        return self.on_lines(self.visit_shopper)
 
     @cached_property
     def day(self) -> np.ndarray:
         """Each line's day."""
-        return np.repeat(self.visit_day, self.visit_size)
+        return self.on_lines(self.visit_day)
 
     @cached_property
     def visits(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class Baskets:
 
     @cached_property
     def smallness(self) -> np.ndarray:
-        """For each visit, the share of the basket that one product is, as r-precision@10 counts it."""
+        """For each visit, the share of the basket that one product is."""
         return 1 / np.minimum(self.visit_size, FULL_BASKET)
 
     def pair_of(self, shopper: np.ndarray, product: np.ndarray) -> np.ndarray:
@@ -106,6 +106,13 @@ class Baskets:
         pairs, wanted = (self.pair_shopper << 32) + self.pair_product, (shopper.astype(np.int64) << 32) + product
         found = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
         return np.where(pairs[found] == wanted, found, -1)
+
+    def on_lines(self, visit_values: np.ndarray) -> np.ndarray:
+        return np.repeat(visit_values, self.visit_size)
+
+    def on_last_visit(self, visit_values: np.ndarray) -> np.ndarray:
+        """For each shopper; 0 for one without visits."""
+        return self.per_shopper(visit_values * (self.visits_back == 0))
 
     def per_shopper(self, visit_values: np.ndarray) -> np.ndarray:
         return np.bincount(self.visit_shopper, visit_values, self.shoppers)
@@ -123,6 +130,11 @@ def place_in_run(values: np.ndarray) -> np.ndarray:
     """0, 1, 2... along each run of equal values."""
     index = np.arange(len(values))
     return index - np.maximum.accumulate(np.where(changes(values), index, 0))
+
+
+def fading(age: np.ndarray, half_life: float) -> np.ndarray:
+    """The weight of what lies so many days, weeks or visits back."""
+    return 0.5 ** (age / half_life)
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

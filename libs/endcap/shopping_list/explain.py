@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from endcap.shopping_list.accuracy import Trial
 from endcap.shopping_list.catalogue import Catalogue
@@ -11,6 +12,9 @@ from endcap.shopping_list.ranker import Ranker
 # For each scope of the drivers: the most subjects, and the most rows of each.
 SAMPLES = {"all": (1, 600), "shopper_status": (3, 300), "category": (60, 40)}
 LEAST_ROWS = 10
+WIDELY_PROMOTED = 0.5  # Of the product's stores.
+LIKED = 0.1  # The taste score from which it is given as the reason.
+DUE_FROM, DUE_TO = 0.8, 2  # Usual gaps since the last purchase. After that the habit has lapsed.
 DAY_BANDS = np.array([0, 8, 15, 29, 57, 92, 183, 365])
 SCORE_BANDS = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 1])
 MILLIONTHS = 1_000_000  # Whole numbers add up alike in any order.
@@ -19,8 +23,8 @@ MILLIONTHS = 1_000_000  # Whole numbers add up alike in any order.
 def reasons(rows: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) -> list[str]:
     """For each list row, the facts among its features that a shopper would recognise."""
     names = ["product_purchases", "visits", "product_days_since", "product_usual_gap", "section_share_all", "taste"]
-    told = [_history(*facts) for facts in features[names].to_numpy().tolist()]
-    for n in np.flatnonzero(features.offer_ahead > 0.5):
+    told = [_habit(*facts) for facts in features[names].to_numpy().tolist()]
+    for n in np.flatnonzero(features.offer_ahead > WIDELY_PROMOTED):
         told[n] += "; widely on promotion"
     for n in np.flatnonzero(rows.replaces >= 0):
         lost = catalogue.label(rows.replaces.iloc[n])
@@ -33,15 +37,15 @@ def reasons(rows: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) ->
     return told
 
 
-def _history(purchases: float, visits: float, days: float, gap: float, section_share: float, taste: float) -> str:
+def _habit(purchases: float, visits: float, days: float, gap: float, section_share: float, taste: float) -> str:
     if not purchases:
         if section_share > 0:
             return "A popular choice from a shelf that the shopper buys from"
-        return "Bought by shoppers with similar baskets" if taste > 0.1 else "A popular product"
+        return "Bought by shoppers with similar baskets" if taste > LIKED else "A popular product"
     when = {0: "today", 1: "yesterday"}.get(int(days), f"{days:.0f} days ago")
     if purchases == 1:
         return f"Bought once, {when}"
-    if purchases >= 3 and gap >= 2 and 0.8 <= days / gap <= 2:
+    if purchases >= 3 and gap >= 2 and DUE_FROM <= days / gap <= DUE_TO:
         return f"Due: bought about every {gap:.0f} days, last {when}"
     return f"Bought on {purchases:.0f} of {visits:.0f} visits, last {when}"
 
@@ -55,27 +59,36 @@ def drivers(ranker: Ranker, trial: Trial, lists: pd.DataFrame) -> pd.DataFrame:
         "shopper_status": profile_shoppers(trial.shoppers.baskets, market.day).status.to_numpy()[rows.shopper],
         "category": market.catalogue.categories.to_numpy()[market.catalogue.category[rows["product"]]],
     }
-    parts = []
+    samples = {}
     for scope, (most_subjects, most_rows) in SAMPLES.items():
         subject = pd.Series(subjects[scope], rows.index)
         counts = subject.value_counts().head(most_subjects)
         for name in counts.index[counts >= LEAST_ROWS]:
-            values = trial.features.loc[subject.index[subject == name][:most_rows]]
-            parts.append(_summary(values, ranker.shap(values)).assign(scope=scope, subject=name))
-    return pd.concat(parts) if parts else pd.DataFrame()
+            samples[scope, name] = trial.features.loc[subject.index[subject == name][:most_rows]]
+    if not samples:
+        return pd.DataFrame()
+    values = pd.concat(samples, names=["scope", "subject", "row"]).rename_axis(columns="feature")
+    distinct = values.index.unique("row")  # The scopes share many rows, and TreeSHAP is slow.
+    shap = ranker.shap(trial.features.loc[distinct]).loc[values.index.get_level_values("row")]
+    return _summary(values, pd.DataFrame(shap.to_numpy(), values.index, values.columns))
 
 
 def _summary(values: pd.DataFrame, shap: pd.DataFrame) -> pd.DataFrame:
-    x, y = values.rank(), shap.where(values.notna()).rank()
-    x, y = x - x.mean(), y - y.mean()
-    importance = shap.abs().mean()
-    return pd.DataFrame({
-        "feature": values.columns,
-        "rank": importance.rank(method="first", ascending=False).astype(int),
+    """For each subject and feature: the mean absolute SHAP value, and Spearman's correlation of the two."""
+
+    def by_subject(rows: pd.DataFrame) -> DataFrameGroupBy:
+        return rows.groupby(["scope", "subject"], sort=False)
+
+    x, y = (by_subject(rows).rank() for rows in (values, shap.where(values.notna())))
+    x, y = (ranks - by_subject(ranks).transform("mean") for ranks in (x, y))
+    importance = by_subject(shap.abs()).mean()
+    figures = {
+        "rank": importance.rank(axis=1, method="first", ascending=False).astype(int),
         "importance": importance,
-        "direction": (x * y).sum() / np.sqrt((x**2).sum() * (y**2).sum()),
-        "sample_rows": len(values),
-    })  # fmt: skip
+        "direction": by_subject(x * y).sum() / np.sqrt(by_subject(x**2).sum() * by_subject(y**2).sum()),
+    }
+    rows = pd.DataFrame({name: table.stack(future_stack=True) for name, table in figures.items()})
+    return rows.join(by_subject(values).size().rename("sample_rows")).reset_index()
 
 
 def pivot_cells(scored: pd.DataFrame, catalogue: Catalogue, named: list[str]) -> pd.DataFrame:

@@ -5,12 +5,14 @@ import pandas as pd
 from scipy import sparse
 
 from endcap.running.compiled import kernel
-from endcap.shopping_list.baskets import ratio
+from endcap.shopping_list.baskets import Baskets, ratio
 from endcap.shopping_list.market import DAYS_AHEAD, WEEKS
 from endcap.shopping_list.shoppers import Columns, Shoppers
 
 REVISION = 1
 """Raise it whenever a feature or the model changes, so that no registered model is fed what it never learned."""
+
+PRIOR_VISITS = 0.5  # Added to a shopper's visits, so that one purchase on one visit is not a share of 1.
 
 # Which of the shoppers' visit weights are tallied at each level.
 LEVELS = {
@@ -42,10 +44,11 @@ def _history(shoppers: Shoppers, level: str, shopper: np.ndarray, product: np.nd
     key = market.level(level)
     weights = np.column_stack([shoppers.weights[name] for name in names])
     values = baskets.spend if level == "product" else (baskets.gap > 0).astype(np.float32)
-    lines = baskets.shopper, baskets.visit, key[baskets.product], values
-    sums, value, count, first, last = _tally(*lines, weights, shopper, key[product], len(key))
+    sums, value, count, first, last = _tally(baskets, key, values, weights, shopper, product)
     if_bought = np.where(count > 0, 1, np.nan)
-    columns = {f"share_{name}": sums[:, n] / (shoppers.totals[name][shopper] + 0.5) for n, name in enumerate(names)}
+    columns = {
+        f"share_{name}": sums[:, n] / (shoppers.totals[name][shopper] + PRIOR_VISITS) for n, name in enumerate(names)
+    }
     if level in ("product", "section", "category"):
         columns["days_since"] = if_bought * (market.day - baskets.visit_day[last])
         columns["spend" if level == "product" else "repeats"] = ratio(value, count)
@@ -57,7 +60,8 @@ def _history(shoppers: Shoppers, level: str, shopper: np.ndarray, product: np.nd
         columns["visits_since"] = if_bought * baskets.visits_back[last]
         columns["days_known"] = if_bought * (market.day - baskets.visit_day[first])
         columns["last_smallness"] = if_bought * baskets.smallness[last]
-        # The first purchase only made it a candidate: what counts is the share of the visits after it.
+        # The first purchase only made it a candidate: what counts is the share of the visits after it, with a
+        # prior of 0.2 purchases in 2 visits.
         for name in ("all", "season", "last_12"):
             weight = shoppers.weights[name]
             so_far = pd.Series(weight).groupby(baskets.visit_shopper).cumsum().to_numpy()
@@ -70,7 +74,7 @@ def _affinities(shoppers: Shoppers, shopper: np.ndarray, product: np.ndarray) ->
     """What shoppers of like taste buy, what goes with the last two baskets, and how the category is bought."""
     baskets, catalogue, relations = shoppers.baskets, shoppers.market.catalogue, shoppers.market.relations
     place = pd.Index(relations.common).get_indexer(product)
-    lately = np.flatnonzero(baskets.visits_back[baskets.visit] < 2)
+    lately = np.flatnonzero(baskets.on_lines(baskets.visits_back < 2))
     cells = (np.ones(len(lately)), (baskets.shopper[lately], catalogue.category[baskets.product[lately]]))
     held = sparse.csr_array(cells, (baskets.shoppers, len(catalogue.categories)))
     category = catalogue.category[product]
@@ -88,12 +92,13 @@ def _outlook(shoppers: Shoppers, known: Columns, shopper: np.ndarray, product: n
     row, week = market.row[product], np.minimum((market.day - baskets.visit_day) // 7, WEEKS - 1)
     met = np.bincount(baskets.visit_shopper * WEEKS + week, shoppers.weights["season"], baskets.shoppers * WEEKS)
     exposure = _row_products(met.reshape(-1, WEEKS).astype(np.float32), shopper, market.weekly_lift, row)
+    # The day of the next visit is taken to be exponential, with the shopper's usual gap.
     arrival = np.exp(-np.arange(DAYS_AHEAD) / (shoppers.habits["visit_gap"][:, None] + 1))
     arrival = (arrival / arrival.sum(axis=1, keepdims=True)).astype(np.float32)
     offer = _row_products(arrival, shopper, market.offer_ahead, row)
     lift = offer * known["lift_on_offer"] + (1 - offer) * known["lift_off_offer"]
-    change = lift * (shoppers.totals["season"][shopper] + 0.5) / (exposure + 0.5)
-    on_offer = baskets.per_pair(market.weekly_offer[market.row[baskets.product], week[baskets.visit]])
+    change = lift * (shoppers.totals["season"][shopper] + PRIOR_VISITS) / (exposure + PRIOR_VISITS)
+    on_offer = baskets.per_pair(market.weekly_offer[market.row[baskets.product], baskets.on_lines(week)])
     bought_on_offer = ratio(on_offer[baskets.pair_of(shopper, product)], known["product_purchases"])
     return {
         "offer_ahead": offer,
@@ -122,16 +127,32 @@ def _contrasts(known: Columns) -> Columns:
     }
 
 
-@kernel
 def _tally(
-    line_shopper: np.ndarray, line_visit: np.ndarray, line_key: np.ndarray, line_value: np.ndarray,
-    weights: np.ndarray, shopper: np.ndarray, key: np.ndarray, keys: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """For each shopper and key asked for: the sums of visit weights and line values, the visits, the first and last."""
-    sums, value = np.zeros((len(key), weights.shape[1])), np.zeros(len(key))
-    count, first, last = np.zeros(len(key), np.int64), np.zeros(len(key), np.int64), np.zeros(len(key), np.int64)
-    slot = np.full(keys, -1)  # Where a key is being tallied; stale if before the current shopper's rows.
-    source = np.empty(len(key), np.int64)
+    baskets: Baskets, key: np.ndarray, values: np.ndarray, weights: np.ndarray, shopper: np.ndarray, product: np.ndarray
+) -> list[np.ndarray]:
+    """For each shopper and product, over that shopper's lines whose products have the same `key`.
+
+    The sums of the visits' `weights` and of the lines' `values`, the number of visits, and the first and last of them.
+    """
+    sums, value = np.zeros((len(product), weights.shape[1])), np.zeros(len(product))
+    count, first, last, source = np.zeros((4, len(product)), int)
+    lines, tallies = (baskets.shopper, baskets.visit, key[baskets.product], values), (sums, value, count, first, last)
+    _add_lines(lines, weights, shopper, key[product], np.full(len(key), -1), source, tallies)
+    return [tally.take(source, axis=0) for tally in tallies]
+
+
+@kernel
+def _add_lines(
+    lines: tuple, weights: np.ndarray, shopper: np.ndarray, key: np.ndarray,
+    slot: np.ndarray, source: np.ndarray, tallies: tuple,
+) -> None:  # fmt: skip
+    """Walk the rows and the lines in step, a shopper at a time. It allocates nothing, which makes it compile fast.
+
+    A shopper's rows with one key share the tallies of the first, their `source`. `slot` holds that row for each key,
+    and is stale where it lies before the current shopper's rows.
+    """
+    line_shopper, line_visit, line_key, line_value = lines
+    sums, value, count, first, last = tallies
     start = line = 0
     while start < len(key):
         end = start
@@ -153,7 +174,6 @@ def _tally(
                         sums[row, n] += weights[visit, n]
             line += 1
         start = end
-    return sums[source], value[source], count[source], first[source], last[source]
 
 
 @kernel

@@ -28,11 +28,12 @@ def make_lists(scored: pd.DataFrame, market: Market, rules: Rules) -> pd.DataFra
         scored[name].to_numpy() for name in ("product", "probability", "smallness", "empty")
     )
     claim, worth = chance * small**SMALLNESS_IN_CHOICE, chance * small
-    kin = np.stack([market.relations.group[product], market.catalogue.section[product]])
+    group = market.relations.group[product]
+    kin = np.stack([group, market.catalogue.section[product]])
     lists = [np.empty((0, 5))]
     for rows in np.split(np.arange(len(scored)), np.flatnonzero(changes(scored.shopper.to_numpy())))[1:]:
         rows = rows[np.argsort(-claim[rows], kind="stable")]
-        distinct = rows[np.sort(np.unique(kin[0, rows], return_index=True)[1])] if rules.one_per_group else rows
+        distinct = rows[~pd.Index(group[rows]).duplicated()] if rules.one_per_group else rows
         wanted = distinct[: rules.length]
         wanted = wanted[np.argsort(-worth[wanted], kind="stable")]
         named = wanted
@@ -57,7 +58,8 @@ def _give_way(
     Where there is neither, the list closes up, and the best product that it lacks comes last.
     """
     named, group = np.where(empty[wanted], -1, wanted), kin[0]
-    for level in (*kin, np.zeros_like(group)):
+    any_product = np.zeros_like(group)
+    for level in (*kin, any_product):
         without_kin = named < 0
         for place in np.flatnonzero(without_kin):
             taken = named[named >= 0]

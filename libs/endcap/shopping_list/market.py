@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from endcap.shopping_list.baskets import Baskets, ratio
+from endcap.shopping_list.baskets import Baskets, fading, ratio
 from endcap.shopping_list.catalogue import Catalogue
 from endcap.shopping_list.relations import Relations, most
 
 DAYS_AHEAD = 14  # How far ahead promotion plans are read.
-WEEKS = 56
-TRACKED_PRODUCTS = 15_000
+WEEKS = 56  # A year, and the four weeks before it against which that year's season is judged.
+TRACKED_PRODUCTS = 15_000  # Rarer ones sell too seldom to show a weekly pattern.
+LIFT_PRIOR = 3  # Sales at the usual rate that are added to both sides of every lift.
+PRICE_DAYS = 4  # The latest days, whose prices are the current ones.
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,16 @@ class Offers:
         product = catalogue.ids.get_indexer(rows.product_id)
         return cls(product[product >= 0], *(rows[name].to_numpy(np.int64)[product >= 0] for name in columns))
 
-    def calendar(self, stores: np.ndarray, row: np.ndarray, day: int) -> np.ndarray:
-        """Stores on offer, by tracked product and day, from `WEEKS` before `day` to `DAYS_AHEAD` after it."""
-        days, start = 7 * WEEKS + DAYS_AHEAD, day - 7 * WEEKS + 1
-        steps = np.zeros((row.max() + 1, days + 1), np.float32)
-        np.add.at(steps, (row[self.product], (self.first - start).clip(0, days)), stores.astype(np.float32))
-        np.subtract.at(steps, (row[self.product], (self.last + 1 - start).clip(0, days)), stores.astype(np.float32))
-        steps[0] = 0
-        return np.cumsum(steps, axis=1, out=steps)[:, :-1]
+    def calendar(self, stores: np.ndarray, row: np.ndarray, start: int, days: int) -> np.ndarray:
+        """Stores on offer, by tracked product and by each of so many `days` from `start`."""
+        first, end = (self.first - start).clip(0, days), (self.last + 1 - start).clip(0, days)
+        shown = (row[self.product] > 0) & (first != end)
+        steps, cell = np.zeros((days + 1, row.max() + 1), np.float32), row[self.product[shown]]
+        np.add.at(steps, (first[shown], cell), stores[shown].astype(np.float32))
+        np.subtract.at(steps, (end[shown], cell), stores[shown].astype(np.float32))
+        for day in range(1, days):  # Several times faster than NumPy's cumsum.
+            steps[day] += steps[day - 1]
+        return steps[:-1].T
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,10 @@ class Market:
         tracked = most(np.bincount(baskets.product, minlength=len(catalogue)), TRACKED_PRODUCTS)
         row = np.zeros(len(catalogue), np.int32)
         row[tracked] = np.arange(1, len(tracked) + 1)
-        offered, displayed = (offers.calendar(stores, row, day) for stores in (offers.stores, offers.displays))
+        offered = offers.calendar(offers.stores, row, day + 1 - 7 * WEEKS, 7 * WEEKS + DAYS_AHEAD)
+        displayed = offers.calendar(offers.displays, row, day + 1, DAYS_AHEAD)
         reach = np.maximum(offered.max(axis=1, keepdims=True), 1)
-        weekly_offer = offered[:, :-DAYS_AHEAD].reshape(-1, WEEKS, 7).mean(axis=2)[:, ::-1] / reach
+        weekly_offer = np.ascontiguousarray(offered[:, :-DAYS_AHEAD].reshape(-1, WEEKS, 7).mean(2)[:, ::-1] / reach)
         sold, expected = _weekly_sales(baskets, row, day)
         facts = _demand(baskets, catalogue, day) | _repurchase(baskets, catalogue) | _prices(baskets, catalogue, day)
         facts |= {name: values[row] for name, values in _seasons(sold, expected, weekly_offer).items()}
@@ -74,10 +79,10 @@ class Market:
             relations=relations,
             facts={name: values.astype(np.float32) for name, values in facts.items()},
             row=row,
-            weekly_lift=((sold + 3) / (expected + 3)).astype(np.float32),
-            weekly_offer=np.ascontiguousarray(weekly_offer),
-            offer_ahead=offered[:, -DAYS_AHEAD:] / reach,
-            display_ahead=displayed[:, -DAYS_AHEAD:] / reach,
+            weekly_lift=_shrunk(sold, expected, 1, LIFT_PRIOR).astype(np.float32),
+            weekly_offer=weekly_offer,
+            offer_ahead=np.ascontiguousarray(offered[:, -DAYS_AHEAD:] / reach),
+            display_ahead=np.ascontiguousarray(displayed / reach),
         )
 
     def level(self, name: str) -> np.ndarray:
@@ -97,16 +102,17 @@ def _weekly_sales(baskets: Baskets, row: np.ndarray, day: int) -> tuple[np.ndarr
 
 def _seasons(sold: np.ndarray, expected: np.ndarray, offer: np.ndarray) -> dict[str, np.ndarray]:
     def lift(weight: np.ndarray) -> np.ndarray:
-        return ((sold * weight).sum(axis=1) + 3) / ((expected * weight).sum(axis=1) + 3)
+        return _shrunk((sold * weight).sum(axis=1), (expected * weight).sum(axis=1), 1, LIFT_PRIOR)
 
     week = np.arange(WEEKS)
-    recent = 0.5 ** (week / 8)
+    recent = fading(week, half_life=8)
+    year_ago_ahead, year_ago = (week == 50) | (week == 51), week >= 52
     return {
         "lift_on_offer": lift(offer**2 * recent),
         "lift_off_offer": lift((1 - offer) ** 2 * recent),
         "offer_usually": offer @ (recent / recent.sum()),
         "offer_last_week": offer[:, 0],
-        "season": np.where(expected[:, 52:].any(), lift((week == 50) | (week == 51)) / lift(week >= 52), np.nan),
+        "season": np.where(expected[:, year_ago].any(), lift(year_ago_ahead) / lift(year_ago), np.nan),
     }
 
 
@@ -114,52 +120,59 @@ def _demand(baskets: Baskets, catalogue: Catalogue, day: int) -> dict[str, np.nd
     """Each product's share of visits, and its latest sales against that."""
 
     def sales(half_life: float) -> tuple[np.ndarray, float]:
-        weight = 0.5 ** ((day - baskets.visit_day) / half_life)
-        return np.bincount(baskets.product, weight[baskets.visit], len(catalogue)), weight.sum() + 1e-9
+        weight = fading(day - baskets.visit_day, half_life)
+        return np.bincount(baskets.product, baskets.on_lines(weight), len(catalogue)), weight.sum() + 1e-9
 
-    usual, visits = sales(90)
+    usual, visits = sales(half_life=90)
     facts = {"popularity": usual / visits}
     for name, half_life in (("trend_days", 2), ("trend_weeks", 14)):
         sold, visits = sales(half_life)
         expected = facts["popularity"] * visits
-        section = _shrunk(np.bincount(catalogue.section, sold), np.bincount(catalogue.section, expected), 1, 3)
-        facts[name] = _shrunk(sold, expected, section[catalogue.section], 2)
-    return facts | {"section_trend": section[catalogue.section]}
+        section = _of_section(sold, expected, catalogue, prior=1, strength=3)
+        facts[name] = _shrunk(sold, expected, section, strength=2)
+    return facts | {"section_trend": section}
 
 
 def _repurchase(baskets: Baskets, catalogue: Catalogue) -> dict[str, np.ndarray]:
     """How readily buyers come back to each product, shrunk towards its section (empirical Bayes)."""
 
-    def rate(events: np.ndarray, chances: np.ndarray, strength: float) -> np.ndarray:
-        top, bottom = (np.bincount(baskets.product, values, len(catalogue)) for values in (events, chances))
-        overall = top.sum() / max(bottom.sum(), 1)
-        section = _shrunk(
-            np.bincount(catalogue.section, top), np.bincount(catalogue.section, bottom), overall, strength
-        )
-        return _shrunk(top, bottom, section[catalogue.section], strength)
+    def total(line_values: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(baskets.product, line_values, len(catalogue))
 
-    again, line = baskets.gap > 0, np.ones(len(baskets.gap))
-    later_visits = baskets.visits_back[baskets.visit]
+    def rate(events: np.ndarray, chances: np.ndarray, strength: float) -> np.ndarray:
+        overall = events.sum() / max(chances.sum(), 1)
+        return _shrunk(events, chances, _of_section(events, chances, catalogue, overall, strength), strength)
+
+    again = baskets.gap > 0
+    lines, repeats = total(), total(again)
+    visits_after_first = total(baskets.on_lines(baskets.visits_back) * (baskets.gap < 0))
     return {
-        "repurchase_rate": rate(again, line, 10),
-        "repurchase_per_visit": rate(again, later_visits * (baskets.gap < 0), 200),
-        "repurchase_in_week": rate(again & (baskets.gap <= 7), again, 10),
-        "repurchase_in_month": rate(again & (baskets.gap <= 28), line, 10),
-        "bought_alone": rate((baskets.visit_size == 1)[baskets.visit], line, 5),
-        "first_stop": rate((baskets.visit_gap != 0)[baskets.visit], line, 20),
-        "small_baskets": rate(baskets.smallness[baskets.visit], line, 5),
+        "repurchase_rate": rate(repeats, lines, strength=10),
+        "repurchase_per_visit": rate(repeats, visits_after_first, strength=200),
+        "repurchase_in_week": rate(total(again & (baskets.gap <= 7)), repeats, strength=10),
+        "repurchase_in_month": rate(total(again & (baskets.gap <= 28)), lines, strength=10),
+        "bought_alone": rate(total(baskets.on_lines(baskets.visit_size == 1)), lines, strength=5),
+        "first_stop": rate(total(baskets.on_lines(baskets.visit_gap != 0)), lines, strength=20),
+        "small_baskets": rate(total(baskets.on_lines(baskets.smallness)), lines, strength=5),
     }
 
 
 def _prices(baskets: Baskets, catalogue: Catalogue, day: int) -> dict[str, np.ndarray]:
     """Spend per purchase stands for price: quantities mix pieces, grams and millilitres."""
     known = np.isfinite(baskets.spend)
-    product, spend, recent = baskets.product[known], baskets.spend[known], baskets.day[known] > day - 4
+    product, spend, recent = baskets.product[known], baskets.spend[known], baskets.day[known] > day - PRICE_DAYS
     price = ratio(np.bincount(product, spend, len(catalogue)), np.bincount(product, minlength=len(catalogue)))
     paid = np.bincount(product[recent], spend[recent], len(catalogue))
     count = np.bincount(product[recent], minlength=len(catalogue))
-    return {"price": price, "price_change": ratio(_shrunk(paid, count, price, 1), price)}
+    return {"price": price, "price_change": ratio(_shrunk(paid, count, price, strength=1), price)}
+
+
+def _of_section(top: np.ndarray, bottom: np.ndarray, catalogue: Catalogue, prior: float, strength: float) -> np.ndarray:
+    """For each product, the shrunk rate of its whole section."""
+    section = catalogue.section
+    return _shrunk(np.bincount(section, top), np.bincount(section, bottom), prior, strength)[section]
 
 
 def _shrunk(top: np.ndarray, bottom: np.ndarray, prior: np.ndarray | float, strength: float) -> np.ndarray:
+    """A rate's posterior mean under a gamma prior that weighs as much as `strength` of the denominator."""
     return (top + strength * prior) / (bottom + strength)

@@ -17,11 +17,14 @@ from endcap.shopping_list.shoppers import Shoppers
 
 LEAST_PAST, LEAST_AHEAD = 21, 7  # Days before a cut-off for its features, and after it for its labels.
 HORIZON = 28  # A shopper who stays away for longer gives no example.
-SHORTLIST, UNTRIED = 45, 8
-LATER_VISITS = 6
+SHORTLIST, UNTRIED = 45, 8  # A shopper's candidates: the likeliest of their own products, and of the others.
+LONG_SHOTS = 0.015  # The share of their remaining products, since the repurchase pivot scores those too.
+LEAST_KEPT_SHARE = 0.07  # Of the candidates that were not bought. More are kept of the likeliest.
+LATER_VISITS, LATER_FADING = 6, 0.7  # Smallness is learned from the next few baskets, each weighing less than the last.
 NEXT_VISITS = 45_000  # Learned from, over all cut-offs.
 CUTOFFS_PER_RELATIONS = 7
 LEAST_EXAMPLES = 20
+LEAST_DAYS_APART = 3  # Closer cut-offs would mostly learn from the same next visits.
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,7 @@ class Panel:
 
     def examples(self, last_day: int, cutoffs: int) -> Examples:
         """What was known at several past days, and what was bought next. Nothing after `last_day` is used."""
-        first_day = int(self.baskets.visit_day.min(initial=last_day))
-        latest = last_day - LEAST_AHEAD
-        earliest = min(first_day + max(LEAST_PAST - 1, (latest - first_day) // 4), latest)
-        days = np.linspace(latest, earliest, min(cutoffs, (latest - earliest) // 3 + 1)).astype(int)[::-1]
-        days = days[days >= first_day]
+        days = self._cutoff_days(last_day - LEAST_AHEAD, cutoffs)
         parts, relations = [], None
         for n, day in enumerate(days):
             # Relations change slowly, except in a history so young that no category is measurable yet.
@@ -62,8 +61,15 @@ class Panel:
             relations = shoppers.market.relations
             parts += self._examples_on(shoppers, last_day, NEXT_VISITS // len(days))
         if sum(part.bought.sum() for part in parts) < LEAST_EXAMPLES:
-            raise too_thin(latest)
+            raise too_thin(last_day - LEAST_AHEAD)
         return Examples.join(parts)
+
+    def _cutoff_days(self, latest: int, most: int) -> np.ndarray:
+        """Spread evenly up to `latest`. The first quarter of the history is too young to stand for today."""
+        first_day = int(self.baskets.visit_day.min(initial=latest + LEAST_AHEAD))
+        earliest = min(first_day + max(LEAST_PAST - 1, (latest - first_day) // 4), latest)
+        days = np.linspace(latest, earliest, min(most, (latest - earliest) // LEAST_DAYS_APART + 1)).astype(int)[::-1]
+        return days[days >= first_day]
 
     def _examples_on(self, shoppers: Shoppers, last_day: int, most_shoppers: int) -> list[Examples]:
         baskets, day = self.baskets, shoppers.market.day
@@ -72,12 +78,12 @@ class Panel:
         chosen = random.permutation(came[measurable_shoppers(shoppers.baskets)[came]])[:most_shoppers]
         candidates, kept_share = _candidates(shoppers, chosen, random)
 
-        lines = np.flatnonzero(((turn >= 0) & (turn < LATER_VISITS))[baskets.visit])
+        lines = np.flatnonzero(baskets.on_lines((turn >= 0) & (turn < LATER_VISITS)))
         row = pd.Index(candidates).get_indexer(shoppers.join(baskets.shopper[lines], baskets.product[lines]))
         row, visit = row[row >= 0], baskets.visit[lines[row >= 0]]
         bought = np.bincount(row, turn[visit] == 0, len(candidates)) > 0
-        later = np.bincount(row, 0.7 ** turn[visit], len(candidates))
-        small = np.bincount(row, 0.7 ** turn[visit] * baskets.smallness[visit], len(candidates))
+        later = np.bincount(row, LATER_FADING ** turn[visit], len(candidates))
+        small = np.bincount(row, LATER_FADING ** turn[visit] * baskets.smallness[visit], len(candidates))
 
         # Most candidates are not bought: a weighted sample of those teaches as much (Horvitz and Thompson 1952).
         weight = np.where(bought, 1, (random.random(len(candidates)) < kept_share) / kept_share)
@@ -91,11 +97,10 @@ class Panel:
 def _candidates(shoppers: Shoppers, chosen: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The chosen shoppers' likely products in measurable categories, each with the share of its like to keep."""
     market, places = shoppers.market, shoppers.rough_places()
-    # A few long shots as well, since the repurchase pivot scores all that a shopper has bought.
-    listed = (places < SHORTLIST) | (random.random(len(places)) < 0.015)
+    listed = (places < SHORTLIST) | (random.random(len(places)) < LONG_SHOTS)
     untried = shoppers.untried(UNTRIED)
     candidates = np.concatenate([shoppers.bought()[listed], untried])
-    kept_share = np.concatenate([(2.5 / (places[listed] + 3)).clip(0.07), np.full(len(untried), 0.07)])
+    kept_share = np.concatenate([2.5 / (places[listed] + 3), np.zeros(len(untried))]).clip(min=LEAST_KEPT_SHARE)
     shopper, product = shoppers.split(candidates)
     measurable = market.relations.categories.measurable.to_numpy()[market.catalogue.category[product]]
     order = np.flatnonzero(np.isin(shopper, chosen) & measurable)

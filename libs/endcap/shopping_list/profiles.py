@@ -9,10 +9,11 @@ from endcap.shopping_list.catalogue import Catalogue
 MEASURABLE_DAYS = 4  # Shopping days: three gaps are the least that show a rhythm.
 MEASURABLE_BUYERS = 10  # Measurable shoppers who bought the category on two days or more.
 ASSUMED_GAP = 30  # Days, for a shopper who has come once.
-ACTIVE_GAPS, GONE_GAPS, GONE_DAYS = 2, 6, 28
+ACTIVE_GAPS, GONE_GAPS = 2, 6  # Usual gaps away, up to which a shopper is active and after which gone.
+GONE_DAYS = 28  # A daily shopper on holiday has not gone.
 LAPSED_GAPS = 3
-TIME_UNITS = {"day": 4, "week": 21, "month": 60, "quarter": 180, "year": np.inf}
-GAPS_THAT_MATTER = 6
+TIME_UNITS = {"day": 4, "week": 21, "month": 60, "quarter": 180, "year": np.inf}  # Each unit's longest usual gap.
+GAPS_THAT_MATTER, DAYS_THAT_MATTER = 6, (28, 730)  # The history that a category needs, and its limits.
 
 
 def shopping_days(baskets: Baskets) -> np.ndarray:
@@ -27,7 +28,7 @@ def profile_shoppers(baskets: Baskets, day: int) -> pd.DataFrame:
     """One row per shopper. With visits at random, six usual gaps of silence happen once in 400 times."""
     days = shopping_days(baskets)
     usual_gap = ratio(baskets.per_shopper(np.nan_to_num(baskets.visit_gap)), days - 1)
-    away = baskets.per_shopper((day - baskets.visit_day) * (baskets.visits_back == 0))
+    away = baskets.on_last_visit(day - baskets.visit_day)
     gaps_away = away / np.nan_to_num(usual_gap, nan=ASSUMED_GAP)
     gone = (gaps_away > GONE_GAPS) & (away > GONE_DAYS)
     return pd.DataFrame({
@@ -59,17 +60,16 @@ def profile_categories(baskets: Baskets, catalogue: Catalogue) -> pd.DataFrame:
     rows = rows.reindex(range(len(catalogue.categories))).fillna({"repeat_buyers": 0}).astype({"repeat_buyers": int})
     measurable = rows.repeat_buyers >= MEASURABLE_BUYERS
     gap, dropped = rows.usual_gap_days.where(measurable), rows.dropped_share.where(measurable)
+    time_unit = pd.cut(gap, [0, *TIME_UNITS.values()], labels=list(TIME_UNITS)).astype(object)
     return rows.assign(
         category=catalogue.categories,
         measurable=measurable,
         buyers=np.bincount(buyers.category, minlength=len(rows)),
         usual_gap_days=gap,
         dropped_share=dropped,
-        time_unit=pd.cut(gap, [0, *TIME_UNITS.values()], labels=list(TIME_UNITS))
-        .astype(object)
-        .where(measurable, None),
+        time_unit=time_unit.where(measurable, None),
         nature=(dropped > 0.5).map({True: "Temporary", False: "Continuance"}).where(measurable, None),
-        history_days=np.ceil(GAPS_THAT_MATTER * gap).clip(28, 730),
+        history_days=np.ceil(GAPS_THAT_MATTER * gap).clip(*DAYS_THAT_MATTER),
     )
 
 
@@ -84,7 +84,7 @@ def _buyers(baskets: Baskets, catalogue: Catalogue) -> pd.DataFrame:
     key, day = key[distinct], day[distinct]
     first = np.flatnonzero(changes(key))
     days = np.diff(first, append=len(key))
-    last_visit = baskets.per_shopper(baskets.visit_day * (baskets.visits_back == 0))
+    last_visit = baskets.on_last_visit(baskets.visit_day)
     return pd.DataFrame({
         "category": key[first] % width,
         "days": days,

@@ -13,10 +13,14 @@ import pandas as pd
 import xgboost as xgb
 from scipy.special import expit
 
-_TREES = {"objective": "reg:logistic", "colsample_bytree": 0.35, "max_bin": 64, "reg_lambda": 100, "seed": 0}
-_CHANCE = _TREES | {"eta": 0.1, "max_depth": 6, "min_child_weight": 40}
+BINS = 64
+_TREES = {"objective": "reg:logistic", "colsample_bytree": 0.35, "max_bin": BINS, "reg_lambda": 100, "seed": 0}
+_CHANCE = _TREES | {"eta": 0.1, "max_depth": 6, "min_child_weight": 40, "base_score": 0.5}
 _SMALLNESS = _TREES | {"eta": 0.15, "max_depth": 5, "min_child_weight": 30}
 CHANCE_TREES, SMALLNESS_TREES = 100, 60
+LINE_ROWS = 150_000  # An even sample of at most this many settles the line.
+LINEAR_BELOW = 0.3  # Of a feature's mean size. Asinh is straight below its scale, and a logarithm above.
+LARGEST_SMALLNESS = 0.999  # The trees start from the mean's log odds, which 1 has not.
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Line:
     def fit(cls, values: np.ndarray, bought: np.ndarray, weight: np.ndarray) -> "Line":
         from sklearn.linear_model import LogisticRegression
 
-        scale = 0.3 * np.nan_to_num(np.abs(values)).mean(axis=0) + np.float32(1e-9)
+        scale = LINEAR_BELOW * np.nan_to_num(np.abs(values)).mean(axis=0) + np.float32(1e-9)
         terms = np.hstack([np.arcsinh(np.nan_to_num(values) / scale), np.isnan(values)])
         centre, varies = terms.mean(axis=0), np.ptp(terms, axis=0) > 0
         # One row of each outcome at the centre keeps the odds finite where every candidate was bought.
@@ -80,15 +84,8 @@ class Ranker:
 
     @classmethod
     def fit(cls, examples: Examples) -> "Ranker":
-        values, used, later = examples.features.to_numpy(), examples.weight > 0, examples.smallness_weight > 0
-        rows, bought, weight = values[used], examples.bought[used], examples.weight[used]
-        some = slice(None, None, len(rows) // 150_000 + 1)
-        line = Line.fit(rows[some], bought[some], weight[some])
-        data = xgb.QuantileDMatrix(rows, bought, weight=weight, base_margin=line.log_odds(rows), max_bin=64)
-        chance = xgb.train(_CHANCE | {"base_score": 0.5}, data, CHANCE_TREES)
-        smallness, weight = examples.smallness[later].clip(0, 0.999), examples.smallness_weight[later]
-        data = xgb.QuantileDMatrix(values[later], smallness, weight=weight, max_bin=64)
-        return cls(list(examples.features), line, chance, xgb.train(_SMALLNESS, data, SMALLNESS_TREES))
+        # One after the other, so that only one model's binned rows are in memory.
+        return cls(list(examples.features), *_fit_chance(examples), _fit_smallness(examples))
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
         values = np.ascontiguousarray(features[self.names], np.float32)
@@ -113,6 +110,22 @@ class Ranker:
         saved = json.loads(text)
         line = Line(**{name: np.array(values, np.float32) for name, values in saved["line"].items()})
         return cls(saved["names"], line, *(xgb.Booster(model_file=bytearray(raw, "utf8")) for raw in saved["trees"]))
+
+
+def _fit_chance(examples: Examples) -> tuple[Line, xgb.Booster]:
+    used = examples.weight > 0
+    values, bought, weight = examples.features.to_numpy()[used], examples.bought[used], examples.weight[used]
+    some = slice(None, None, len(values) // LINE_ROWS + 1)
+    line = Line.fit(values[some], bought[some], weight[some])
+    data = xgb.QuantileDMatrix(values, bought, weight=weight, base_margin=line.log_odds(values), max_bin=BINS)
+    return line, xgb.train(_CHANCE, data, CHANCE_TREES)
+
+
+def _fit_smallness(examples: Examples) -> xgb.Booster:
+    used = examples.smallness_weight > 0
+    values, smallness = examples.features.to_numpy()[used], examples.smallness[used].clip(0, LARGEST_SMALLNESS)
+    data = xgb.QuantileDMatrix(values, smallness, weight=examples.smallness_weight[used], max_bin=BINS)
+    return xgb.train(_SMALLNESS, data, SMALLNESS_TREES)
 
 
 def _load_pyfunc(path: str) -> Ranker:

@@ -10,9 +10,11 @@ from endcap.shopping_list.baskets import Baskets, changes
 from endcap.shopping_list.catalogue import Catalogue
 from endcap.shopping_list.profiles import profile_categories
 
-COMMON_PRODUCTS, TASTES = 1500, 24
-COMMON_CATEGORIES = 500
-LEAST_SWITCHES, LEAST_SWITCH_SHARE = 5, 0.15
+COMMON_PRODUCTS, COMMON_CATEGORIES = 1500, 500  # Rarer ones share too few shoppers and baskets to be related.
+TASTES, TASTE_ROUNDS = 24, 6
+LEAST_SWITCHES, LEAST_SWITCH_SHARE = 5, 0.15  # The share is of the smaller family's purchases.
+LIKING_PRIOR = 5  # Visits without a purchase, so that a newcomer's few baskets are no strong taste.
+COMPLEMENT_PRIOR = 20  # Shared baskets that are added to both sides of a lift.
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,14 @@ def liking(baskets: Baskets, common: np.ndarray, products: int) -> sparse.csr_ar
     bought = baskets.per_pair()
     kept = np.flatnonzero((bought > 0) & (column[baskets.pair_product] >= 0))
     shopper = baskets.pair_shopper[kept]
-    values = np.sqrt(bought[kept] / (baskets.visits[shopper] + 5)).astype(np.float32)
+    values = np.sqrt(bought[kept] / (baskets.visits[shopper] + LIKING_PRIOR)).astype(np.float32)
     return sparse.csr_array((values, (shopper, column[baskets.pair_product[kept]])), (baskets.shoppers, len(common)))
 
 
 def _tastes(liked: sparse.csr_array) -> np.ndarray:
     """The leading right singular vectors (PureSVD: Cremonesi, Koren and Turrin 2010), by subspace iteration."""
     basis = np.random.default_rng(0).standard_normal((liked.shape[1], TASTES), np.float32)
-    for _ in range(6):
+    for _ in range(TASTE_ROUNDS):
         basis = np.linalg.qr(liked.T @ (liked @ basis)).Q
     return basis
 
@@ -107,5 +109,5 @@ def _complements(baskets: Baskets, catalogue: Catalogue) -> sparse.csr_array:
     together = (together + together.T).tocoo()
     margin = together.sum(axis=1)
     expected = margin[together.row] * margin[together.col] / max(margin.sum(), 1)
-    lift = np.log((together.data + 20) / (expected + 20)).clip(0)
+    lift = np.log((together.data + COMPLEMENT_PRIOR) / (expected + COMPLEMENT_PRIOR)).clip(0)
     return sparse.csr_array((lift, (together.row, together.col)), (width, width))

@@ -21,7 +21,8 @@ from endcap.shopping_list.shelves import Chain, Shelves
 from endcap.shopping_list.shoppers import Shoppers
 from endcap.shopping_list.tables import REPURCHASE_PIVOT, SHOPPER_PROFILES, SHOPPING_LISTS
 
-UNTRIED = 15
+UNTRIED = 15  # Candidates that a shopper has never bought.
+SHOPPER_LOAD = 50  # A shopper's own arrays take as much memory as this many candidates.
 BATCH_CANDIDATES = 150_000  # Each takes about 2 kB while its features are made.
 BATCH_SHELVES = 5_000_000  # Stores times products.
 STORE_INPUTS = ("sales", "traffic", "assortment", "empty")
@@ -118,7 +119,7 @@ class Scorer:
         rows["lines"] = pc.list_value_length(visits["lines"]).to_numpy()
         by_shopper = rows.groupby(["home", "shopper_id"])
         shoppers = by_shopper.lines.sum().reset_index()
-        load = (shoppers.lines + UNTRIED + self.rules.length + 50) / BATCH_CANDIDATES
+        load = (shoppers.lines + UNTRIED + self.rules.length + SHOPPER_LOAD) / BATCH_CANDIDATES
         load += ~shoppers.home.duplicated() * len(self.market.catalogue) / BATCH_SHELVES
         batch, visits = load.cumsum().to_numpy().astype(int), visits.combine_chunks()
         for number, some in rows.groupby(batch[by_shopper.ngroup()]).indices.items():
