@@ -53,5 +53,5 @@ def test_the_exponential_is_rejected_at_its_stated_rate_if_true_and_nearly_alway
 
 def test_a_curve_is_read_as_steps():
     curves = curves_of(0, [2, 4, 6, 3], [True, True, False, True], [0, 0, 0, 1])
-    read = survival_on(curves, pd.Series([0, 1, 0, 0, 7]), pd.Series([99, 3, 1, 3, 5]))
+    read = survival_on(curves, np.array([0, 1, 0, 0, 7]), np.array([99, 3, 1, 3, 5]))
     np.testing.assert_allclose(read, [1 / 3, 0, 1, 2 / 3, 1])

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.curves import life_table, survival_curves, survival_on
+from endcap.sell_through.curves import kaplan_meier, life_table, survival_on
 from endcap.sell_through.hazard import Fit
 from endcap.sell_through.outlook import Outlook
+from endcap.sell_through.stock import product_numbers
 
 FORECASTS = ("", "_kaplan_meier")
 """The endings of the two forecasts' figures."""
@@ -41,9 +42,8 @@ def figures(tallies: pd.DataFrame) -> dict[tuple[str, str], float]:
         result["backtest", f"calibration_error{name}"] = (tenths.predicted - tenths.observed).abs().sum() / units
     tenths = tallies[tallies.forecast == FORECASTS[0]].set_index("tenth")
     result["backtest", "units"] = units = tenths.units.sum()
-    result["backtest", "calibration_error_at_actual_discounts"] = (
-        tenths.expected - tenths.observed
-    ).abs().sum() / units
+    misses = (tenths.expected - tenths.observed).abs()
+    result["backtest", "calibration_error_at_actual_discounts"] = misses.sum() / units
     for tenth, row in tenths.iterrows():
         scope = f"calibration {10 * tenth}-{10 * tenth + 10}"
         result[scope, "units"] = row.units
@@ -52,6 +52,6 @@ def figures(tallies: pd.DataFrame) -> dict[tuple[str, str], float]:
 
 
 def _kaplan_meier_chance(spells: pd.DataFrame, units: pd.DataFrame, horizon: int) -> np.ndarray:
-    curves = survival_curves(life_table(spells.product_id.cat.codes, spells))
-    now, then = (survival_on(curves, units.product_id.cat.codes, units.age + 1 + days) for days in (0, horizon))
+    curves, days_on_offer = kaplan_meier(life_table(product_numbers(spells), spells)), units.age.to_numpy(int) + 1
+    now, then = (survival_on(curves, product_numbers(units), days_on_offer + days) for days in (0, horizon))
     return 1 - np.divide(then, now, out=np.zeros_like(now), where=now > 0)

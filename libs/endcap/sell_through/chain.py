@@ -13,8 +13,8 @@ from endcap.sell_through.terms import CATEGORY_DEVIATION, CHAIN_DEVIATION, LEVEL
 ROUNDS = 20
 GUESSED_PRODUCT_VARIANCE = 0.25
 GUESSED_STORE_VARIANCE = 0.05
-GUESS_WEIGHT = 2
-PRODUCT_GUESS_WEIGHT = 0.5
+GUESS_WEIGHT, PRODUCT_GUESS_WEIGHT = 2, 0.5
+"""A guessed variance counts as this many well-measured stores or categories, and products."""
 
 
 def fit_chain(spells: Sequence[pd.DataFrame]) -> Chain:
@@ -22,14 +22,15 @@ def fit_chain(spells: Sequence[pd.DataFrame]) -> Chain:
     spells = [without_absent_products(own) for own in spells]
     chain = _first_guess(spells)
     categories = [Category.before_fit(own, chain) for own in spells]
-    histories = [History(own, category) for own, category in zip(spells, categories, strict=True)]
+    histories = [History(own, category, chain) for own, category in zip(spells, categories, strict=True)]
     for _ in range(ROUNDS):
         fits = [
             Fit(history, replace(category, product_variance=chain.product_variance), chain)
             for history, category in zip(histories, categories, strict=True)
         ]
         categories = [fit.improved() for fit in fits]
-        chain, uncertainty = _learn_prior(_learn_stores(_learn_products(chain, fits), fits), categories)
+        chain = _learn_stores(_learn_products(chain, fits), fits)
+        chain, uncertainty = _learn_prior(chain, categories)
     return replace(chain, covariance=chain.covariance + uncertainty)
 
 
@@ -50,13 +51,12 @@ def _learn_products(chain: Chain, fits: Sequence[Fit]) -> Chain:
 def _learn_stores(chain: Chain, fits: Sequence[Fit]) -> Chain:
     if chain.stores.empty:
         return replace(chain, store_variance=0.0)
-    store = np.concatenate([fit.history.store_ids.cat.codes for fit in fits])
-
-    def by_store(values: list) -> Array:
-        return sum_by(store[store >= 0], np.concatenate(values)[store >= 0], len(chain.stores))
-
-    expected = by_store([fit.expected_sales for fit in fits]) / np.exp(chain.stores["mean"].to_numpy())
-    effects = shrink(by_store([fit.history.sold for fit in fits]), expected, chain.store_variance)
+    sold, expected = np.zeros((2, len(chain.stores)))
+    for fit in fits:
+        store, bins = fit.history.store + 1, len(chain.stores) + 1  # Bin 0 takes the spells without a store.
+        sold += sum_by(store, fit.history.sold, bins)[1:]
+        expected += sum_by(store, fit.expected_sales, bins)[1:]
+    effects = shrink(sold, expected / np.exp(chain.stores["mean"].to_numpy()), chain.store_variance)
     effects = effects._replace(mean=effects.mean - effects.mean.mean())  # The level belongs to the categories.
     variance = learn_variance(effects, chain.store_variance, GUESSED_STORE_VARIANCE, GUESS_WEIGHT)
     stores = chain.stores.assign(mean=effects.mean, variance=effects.variance)
@@ -71,7 +71,7 @@ def _learn_prior(chain: Chain, categories: Sequence[Category]) -> tuple[Chain, A
     information = (chain.covariance - covariances).sum(axis=0) / np.outer(variance, variance)
     uncertainty = np.linalg.inv(information + np.diag(CHAIN_DEVIATION**-2.0))
     step = uncertainty @ (gaps.sum(axis=0) / variance - chain.mean / CHAIN_DEVIATION**2)
-    step /= max(np.abs(step).max(), 1)
+    step /= max(np.abs(step).max(), 1)  # Far from the optimum a full step overshoots.
     gaps += (covariances / variance) @ step - step  # Each category follows the mean as far as it leans on it.
     effects = Effects(gaps, np.diagonal(covariances, axis1=1, axis2=2), variance)
     variance = learn_variance(effects, variance, CATEGORY_DEVIATION**2, GUESS_WEIGHT)

@@ -15,7 +15,9 @@ def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFra
     """By numbered item and day: the sales, and by how many the units on offer change after it. Such tables add up."""
     span = spells.stop.to_numpy().max(initial=0) + 1
     offset = np.asarray(item, np.int64) * span
-    keys, row = np.unique(np.concatenate([offset + spells.start, offset + spells.stop]), return_inverse=True)
+    keys, row = np.unique(
+        np.append(offset + spells.start.to_numpy(), offset + spells.stop.to_numpy()), return_inverse=True
+    )
     enters, leaves = np.split(row, 2)
     change = np.bincount(enters, minlength=len(keys)) - np.bincount(leaves, minlength=len(keys))
     sold = np.bincount(leaves[spells.sold.to_numpy()], minlength=len(keys))
@@ -24,55 +26,68 @@ def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFra
 
 def survival_curves(life: pd.DataFrame) -> pd.DataFrame:
     """From a life table in the order of item and day, a row for each day with a sale and for each item's last day."""
-    # Every unit that enters also leaves, so the running total is back at zero when the next item begins.
-    life = life.assign(at_risk=life.change.cumsum() - life.change)
-    exponential = _exponential(life)
-    steps = life[(life.sold > 0) | (life["item"] != life["item"].shift(-1))]
-    curves = _kaplan_meier(steps.drop(columns="change")).join(exponential, on="item")
-    smooth = np.exp(-curves.exponential_rate * curves.day)
+    curves = _with_bands(kaplan_meier(life))
     item = curves["item"]
-    halved = curves.day.where(curves.survival <= 0.5 + 1e-12)
-    return curves.assign(
+    exponential = _exponential(life).loc[item].set_axis(curves.index)
+    smooth = np.exp(-exponential.exponential_rate * curves.day)
+    halved = curves.day.where(curves.survival <= 0.5 + 1e-12)  # A product of fractions can just miss a half.
+    return pd.concat([curves, exponential], axis=1).assign(
         median_days=halved.groupby(item).transform("min"),
         exponential_survival=smooth,
         exponential_gap=(curves.survival - smooth).abs().groupby(item).transform("max"),
     )
 
 
-def survival_on(curves: pd.DataFrame, item: pd.Series, day: pd.Series) -> np.ndarray:
-    """Read the Kaplan-Meier steps off. A curve is 1 before its first step and level after its last."""
-    asked = pd.DataFrame({"item": item.to_numpy(np.int64), "day": day.to_numpy(np.int64)}).sort_values("day")
-    found = pd.merge_asof(asked, curves[["item", "day", "survival"]].sort_values("day"), on="day", by="item")
-    return found.survival.fillna(1.0).to_numpy()[np.argsort(asked.index)]
+def kaplan_meier(life: pd.DataFrame) -> pd.DataFrame:
+    """The same rows, with only item, day, sold, at_risk and survival."""
+    item, day, sold, at_risk = life["item"].to_numpy(), life.day.to_numpy(), life.sold.to_numpy(), _at_risk(life)
+    step = (sold > 0) | ~life["item"].duplicated(keep="last").to_numpy()
+    survival = pd.Series((at_risk[step] - sold[step]) / at_risk[step]).groupby(item[step]).cumprod()
+    return pd.DataFrame(
+        {"item": item[step], "day": day[step], "sold": sold[step], "at_risk": at_risk[step], "survival": survival}
+    )
 
 
-def _kaplan_meier(steps: pd.DataFrame) -> pd.DataFrame:
-    item, unsold = steps["item"], steps.at_risk - steps.sold
-    survival = (unsold / steps.at_risk).groupby(item).cumprod()
-    greenwood = (steps.sold / (steps.at_risk * unsold)).where(unsold > 0, 0.0).groupby(item).cumsum()
-    spread = np.exp(Z_95 * np.sqrt(greenwood) / -np.log(survival.where(survival.between(0, 1, "neither")))).fillna(1.0)
-    return steps.assign(survival=survival, low=survival**spread, high=survival ** (1 / spread))
+def survival_on(curves: pd.DataFrame, item: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Read numbered items' Kaplan-Meier steps off. A curve is 1 before its first step and level after its last."""
+    items = curves["item"].to_numpy()
+    step = np.searchsorted(items * 2**32 + curves.day.to_numpy(), item * 2**32 + day, side="right") - 1
+    return np.where((step >= 0) & (items[step] == item), curves.survival.to_numpy()[step], 1.0)
+
+
+def _at_risk(life: pd.DataFrame) -> np.ndarray:
+    """Every unit that enters also leaves, so the running total is back at zero when the next item begins."""
+    change = life.change.to_numpy()
+    return change.cumsum() - change
+
+
+def _with_bands(steps: pd.DataFrame) -> pd.DataFrame:
+    sold, at_risk, survival = (steps[name].to_numpy() for name in ("sold", "at_risk", "survival"))
+    with np.errstate(divide="ignore", invalid="ignore"):  # At 0 and at 1 a band has no width.
+        terms = np.where(at_risk > sold, sold / (at_risk * (at_risk - sold)), 0)
+        greenwood = pd.Series(terms).groupby(steps["item"]).cumsum().to_numpy()
+        spread = np.where((survival > 0) & (survival < 1), np.exp(Z_95 * np.sqrt(greenwood) / -np.log(survival)), 1)
+    return steps.assign(low=survival**spread, high=survival ** (1 / spread))
 
 
 def _exponential(life: pd.DataFrame) -> pd.DataFrame:
     """Per item the rate, and the Cochran-Armitage test for a trend in the daily chance of a sale."""
-    length = life.day.diff().fillna(0)
-    days, middle = life.at_risk * length, life.day - (length - 1) / 2
-    moments = {
-        "sold": life.sold,
-        "sold_age": life.sold * life.day,
-        "days": days,
-        "age": days * middle,
-        "age_squared": days * (middle**2 + (length**2 - 1) / 12),
+    (number, items), day, sold = pd.factorize(life["item"]), life.day.to_numpy(), life.sold.to_numpy()
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(number, values)
+
+    # A row stands for the days since the row before. Their ages have this mean and this variance.
+    length = np.diff(day, prepend=0)
+    middle, spread = day - (length - 1) / 2, (length**2 - 1) / 12
+    exposure = _at_risk(life) * length
+    days, age, age_squared = total(exposure), total(exposure * middle), total(exposure * (middle**2 + spread))
+    rate = total(sold) / days
+    variance = rate * (1 - rate) * (age_squared - age**2 / days)
+    trend = (total(sold * day) - rate * age) / np.sqrt(np.where(variance > 1e-9, variance, np.nan))
+    columns = {
+        "exponential_rate": rate,
+        "exponential_median_days": np.log(2) / np.where(rate > 0, rate, np.nan),
+        "exponential_p_value": 2 * ndtr(-np.abs(trend)),
     }
-    total = pd.DataFrame(moments).groupby(life["item"]).sum()
-    rate = total.sold / total.days
-    variance = rate * (1 - rate) * (total.age_squared - total.age**2 / total.days)
-    trend = (total.sold_age - rate * total.age) / np.sqrt(variance.where(variance > 1e-9))
-    return pd.DataFrame(
-        {
-            "exponential_rate": rate,
-            "exponential_median_days": np.log(2) / rate.where(rate > 0),
-            "exponential_p_value": 2 * ndtr(-trend.abs()),
-        }
-    )
+    return pd.DataFrame(columns, items)

@@ -6,6 +6,7 @@ import pandas as pd
 from endcap.sell_through.hazard import Fit
 from endcap.sell_through.outlook import Outlook
 from endcap.sell_through.settings import SellThroughSettings
+from endcap.sell_through.stock import product_numbers
 
 MOST_LIST_PRICES = 5
 
@@ -38,15 +39,14 @@ def advise(fit: Fit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.D
 
 def price_points(fit: Fit, products: pd.Series, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
     """A new unit of each product in an unnamed store, at the list prices that its `units` had and at each discount."""
-    counts = (
-        units.groupby(["product_id", "list_price"], observed=True).size().sort_values(ascending=False, kind="stable")
-    )
-    prices = counts.groupby("product_id", observed=True).head(MOST_LIST_PRICES).index.to_frame(index=False)
+    counts = units.groupby(["product_id", "list_price"], observed=True).size()
+    commonest = counts.sort_values(ascending=False, kind="stable").groupby("product_id", observed=True)
+    prices = commonest.head(MOST_LIST_PRICES).index.to_frame(index=False)
     new = products.to_frame("product_id").merge(prices, "left", "product_id").astype({"product_id": products.dtype})
     new = new.assign(store_id=pd.Categorical([None] * len(new)), age=-1, discount=0.0)
 
     outlook = Outlook(fit, new, settings.horizon_days)
-    new = new.assign(units_sold=fit.history.sales[new.product_id.cat.codes], **_decide(fit, outlook, new, settings))
+    new = new.assign(units_sold=fit.history.sales[product_numbers(new)], **_decide(fit, outlook, new, settings))
     discounts = np.array(settings.discounts if outlook.deepest else [0.0])
     chance, low, high = (values.ravel() for values in outlook.with_interval(discounts))
     points = new.loc[new.index.repeat(len(discounts))].assign(discount=np.tile(discounts, len(new)))
@@ -56,9 +56,10 @@ def price_points(fit: Fit, products: pd.Series, units: pd.DataFrame, settings: S
 def _decide(fit: Fit, outlook: Outlook, units: pd.DataFrame, settings: SellThroughSettings) -> dict[str, np.ndarray]:
     needed = _discount_needed(outlook, settings)
     # With a measured effect that cannot be told from none, only the interval can rule the confidence out.
-    hopeless = outlook.with_interval(np.maximum(outlook.today, settings.discounts[-1]))[2][:, 0] < settings.confidence
+    _, _, at_best = outlook.with_interval(np.maximum(outlook.today, settings.discounts[-1]))
+    hopeless = at_best[:, 0] < settings.confidence
     unreachable = outlook.discounts_work | (hopeless & (outlook.deepest > 0))
-    seen = fit.product_slopes[units.product_id.cat.codes].any(axis=1)
+    seen = fit.product_slopes[product_numbers(units)].any(axis=1)
     return {
         "discount_needed": needed,
         "discount_status": np.select([~np.isnan(needed), unreachable], ["reached", "unreachable"], "unknown"),

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.shrinkage import Array, Effects, at_risk, learn_variance, shrink, sum_by
+from endcap.sell_through.stock import product_numbers
 
 ROUNDS = 8
 GUESSED_VARIANCE = 0.25
@@ -32,7 +33,7 @@ class Habit:
         for _ in range(ROUNDS):
             rate = markdowns / at_risk(waits.start, waits.stop, factor[waits.product], ages).clip(min=1e-6)
             effects = waits.readiness(rate, variance)
-            factor, variance = effects.factor, float(learn_variance(effects, variance, GUESSED_VARIANCE, 1))
+            factor, variance = effects.factor, float(learn_variance(effects, variance, GUESSED_VARIANCE, weight=1))
         return cls(rate, variance)
 
     def readiness(self, spells: pd.DataFrame) -> Effects:
@@ -44,14 +45,14 @@ class _Waits:
     """The days that units spent at full price, and the first day of each markdown that ended such a wait."""
 
     def __init__(self, spells: pd.DataFrame) -> None:
-        full_price = spells.discount == 0
-        follows_wait = full_price.shift(fill_value=False) & (spells.unit.diff() == 0)
-        marked = ~full_price & (follows_wait | (spells.start == 0))
-        waits = (full_price | marked).to_numpy()
-        self.marked = marked.to_numpy()[waits]
-        self.start = spells.start.to_numpy()[waits]
-        self.stop = np.where(self.marked, self.start + 1, spells.stop.to_numpy()[waits])
-        self.product = spells.product_id.cat.codes.to_numpy()[waits]
+        unit, start, stop = spells.unit.to_numpy(), spells.start.to_numpy(), spells.stop.to_numpy()
+        full_price = spells.discount.to_numpy() == 0
+        follows_wait = np.zeros_like(full_price)
+        follows_wait[1:] = full_price[:-1] & (unit[1:] == unit[:-1])
+        marked = ~full_price & (follows_wait | (start == 0))
+        waits = full_price | marked
+        self.marked, self.start, self.product = marked[waits], start[waits], product_numbers(spells)[waits]
+        self.stop = np.where(self.marked, self.start + 1, stop[waits])
         self.products = len(spells.product_id.cat.categories)
 
     def readiness(self, rate: Array, variance: float) -> Effects:

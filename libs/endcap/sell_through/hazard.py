@@ -14,10 +14,23 @@ from scipy import sparse
 
 from endcap.sell_through.habit import Habit
 from endcap.sell_through.shrinkage import Array, Effects, at_risk, learn_variance, shrink, sum_by
-from endcap.sell_through.terms import AGE, COVARIATES, DISCOUNT, LEVEL, NAMES, READINESS, TERMS, AgeCurve, age_basis
+from endcap.sell_through.stock import product_numbers
+from endcap.sell_through.terms import (
+    AGE,
+    COVARIATES,
+    DISCOUNT,
+    LEVEL,
+    NAMES,
+    READINESS,
+    TERMS,
+    AgeCurve,
+    age_basis,
+    half_days,
+)
 
 MOST_STEPS = 40
 TOLERANCE = 2e-3
+"""A fit ends once no coefficient moves by this much."""
 CHAIN_WEIGHT = 10
 """The chain's variance of products counts as this many of a category's own products."""
 LEAST_EVIDENCE = 5
@@ -34,11 +47,17 @@ class Chain:
     stores: pd.DataFrame
     store_variance: float
 
-    def store_effects(self, store_ids: pd.Series) -> tuple[Array, Array]:
-        """Means and variances. A store without history, or no store, is an average one."""
-        known = self.stores.reindex([*store_ids.cat.categories, None])
-        codes = store_ids.cat.codes.to_numpy()
-        return known["mean"].fillna(0.0).to_numpy()[codes], known.variance.fillna(self.store_variance).to_numpy()[codes]
+    def store_numbers(self, store_ids: pd.Series) -> np.ndarray:
+        """Each store's row of `stores`; -1 for a store without history, or no store."""
+        ids = store_ids.array
+        return np.append(self.stores.index.get_indexer(ids.categories), -1).take(ids.codes)
+
+    def store_means(self, numbers: np.ndarray) -> Array:
+        """Store -1 is an average one."""
+        return np.append(self.stores["mean"].to_numpy(), 0.0).take(numbers)
+
+    def store_variances(self, numbers: np.ndarray) -> Array:
+        return np.append(self.stores.variance.to_numpy(), self.store_variance).take(numbers)
 
     def summary(self) -> dict[str, object]:
         return {
@@ -64,10 +83,9 @@ class Category:
 
     @classmethod
     def before_fit(cls, spells: pd.DataFrame, chain: Chain) -> "Category":
-        marked_down = spells[spells.discount > 0]
-        tried = marked_down.unit.nunique() >= LEAST_EVIDENCE and spells.discount.nunique() > 1
-        log_price = _log_price(spells).groupby(spells.product_id, observed=True).mean().mean()
-        deepest = marked_down.discount.max() if tried else 0.0
+        discount = spells.discount.to_numpy()
+        tried = len(pd.unique(spells.unit.to_numpy()[discount > 0])) >= LEAST_EVIDENCE and np.ptp(discount) > 0
+        log_price, deepest = pd.Series(_usual_log_prices(spells)).mean(), discount.max() if tried else 0.0
         habit = Habit.fit(spells)
         return cls(chain.mean, chain.covariance, chain.product_variance, habit, log_price, deepest, not spells.empty)
 
@@ -75,27 +93,39 @@ class Category:
 class History:
     """Spells as the arrays that the likelihood needs. The products are the categories of `product_id`."""
 
-    def __init__(self, spells: pd.DataFrame, category: Category) -> None:
-        self.store_ids = spells.store_id
-        self.product = spells.product_id.cat.codes.to_numpy()
-        self.sold = spells.sold.to_numpy(int)
-        self.start, self.stop = 2 * spells.start.to_numpy(), 2 * spells.stop.to_numpy() - self.sold
-        self.days = int(spells.stop.to_numpy().max(initial=1))
-        self.log_prices = _log_price(spells).groupby(spells.product_id, observed=False).mean().to_numpy()
+    def __init__(self, spells: pd.DataFrame, category: Category, chain: Chain) -> None:
+        self.log_prices = _usual_log_prices(spells)
         self.dearness = np.nan_to_num(self.log_prices - category.log_price)
         self.readiness = category.habit.readiness(spells)
-        self.covariates = self.covariates_of(spells)
 
-        products, rows = len(self.log_prices), np.arange(len(spells))
-        self.by_product = sparse.csr_array((np.ones(len(rows)), (self.product, rows)), shape=(products, len(rows)))
-        self.sales = sum_by(self.product, self.sold, products)
+        spells = spells.take(np.argsort(product_numbers(spells), kind="stable"))
+        self.product, self.store = product_numbers(spells), chain.store_numbers(spells.store_id)
+        self.sold = spells.sold.to_numpy(int)
+        self.start, self.stop = half_days(spells)
+        self.days = int(spells.stop.to_numpy().max(initial=1))
+        self.covariates = self.covariates_of(spells)
+        self.sales = sum_by(self.product, self.sold, len(self.log_prices))
         sales_by_age = sum_by(spells.stop.to_numpy() - 1, self.sold, self.days)
         self.observed = np.append(sales_by_age @ age_basis(np.arange(self.days)), self.sold @ self.covariates)
 
+        self._first_spell = np.searchsorted(self.product, np.arange(len(self.log_prices) + 1))
+        ends, signs = np.column_stack([self.start, self.stop]).ravel(), np.tile([-1.0, 1.0], len(spells))
+        # Spells by half days, -1 at the start and 1 at the stop: times a running total, it gives each spell's part.
+        self.ends = sparse.csr_array((signs, ends, 2 * np.arange(len(spells) + 1)), (len(spells), 2 * self.days + 1))
+
+    def by_product(self, weight: Array) -> sparse.csr_array:
+        """Products by spells: times a spell's values, it gives each product's weighted sum."""
+        return sparse.csr_array((weight, np.arange(len(weight)), self._first_spell), (len(self.sales), len(weight)))
+
+    def ends_by_product(self, weight: Array) -> sparse.csr_array:
+        """`by_product(weight) @ ends`, which needs no multiplying out since a product's spells lie together."""
+        cells = self.ends.data * weight.repeat(2), self.ends.indices, 2 * self._first_spell
+        return sparse.csr_array(cells, (len(self.sales), self.ends.shape[1]))
+
     def covariates_of(self, units: pd.DataFrame) -> Array:
         """A dear product and a dear unit of a product are different things, so price has two terms."""
-        product = units.product_id.cat.codes.to_numpy()
-        premium = np.nan_to_num(_log_price(units).to_numpy() - self.log_prices[product])
+        product = product_numbers(units)
+        premium = np.nan_to_num(_log_price(units) - self.log_prices[product])
         return np.column_stack([units.discount, premium, self.dearness[product], self.readiness.mean[product]])
 
 
@@ -106,12 +136,11 @@ class Fit:
         self.history, self.category, self.chain = history, category, chain
         coefficients = category.coefficients
         self.curve = AgeCurve(coefficients, history.days)
-        self.pace = np.exp(history.covariates @ coefficients[COVARIATES] + chain.store_effects(history.store_ids)[0])
-        # Each spell's expected sales, were its product average, and their gradient in the coefficients.
-        by_age = self.curve.between(history.start, history.stop)
-        by_age *= self.pace[:, None]
-        self._exposure, self._slopes = by_age[:, LEVEL], (by_age, by_age[:, [LEVEL]] * history.covariates)
-        product_slopes = np.hstack([history.by_product @ part for part in self._slopes])
+        self.pace = np.exp(history.covariates @ coefficients[COVARIATES] + chain.store_means(history.store))
+        # Each spell's expected sales, were its product average, and their gradient in the coefficients by product.
+        self._exposure = self.pace * self.curve.between(history.start, history.stop)
+        by_age = history.ends_by_product(self.pace) @ self.curve.total
+        product_slopes = np.hstack([by_age, history.by_product(self._exposure) @ history.covariates])
         # A product whose readiness is poorly known may lie further from what that readiness predicts.
         prior = category.product_variance + coefficients[READINESS] ** 2 * history.readiness.variance
         self.products: Effects = shrink(history.sales, product_slopes[:, LEVEL], prior)
@@ -123,16 +152,15 @@ class Fit:
 
     def applied_to(self, spells: pd.DataFrame) -> "Fit":
         """The same coefficients, with the effects of the products in other spells of the category."""
-        return Fit(History(spells, self.category), self.category, self.chain)
+        return Fit(History(spells, self.category, self.chain), self.category, self.chain)
 
     def expected_in(self, spells: pd.DataFrame) -> Array:
         """The sales to be expected in later spells of the same products."""
-        coefficients, stop = self.category.coefficients, spells.stop.to_numpy()
-        curve = AgeCurve(coefficients, stop.max(initial=1))
-        exposure = curve.between(2 * spells.start.to_numpy(), 2 * stop - spells.sold.to_numpy())[:, LEVEL]
-        store, _ = self.chain.store_effects(spells.store_id)
+        coefficients, chain = self.category.coefficients, self.chain
+        exposure = AgeCurve(coefficients, spells.stop.to_numpy().max(initial=1)).between(*half_days(spells))
+        store = chain.store_means(chain.store_numbers(spells.store_id))
         pace = np.exp(self.history.covariates_of(spells) @ coefficients[COVARIATES] + store)
-        return self.products.factor[spells.product_id.cat.codes] * pace * exposure
+        return self.products.factor[product_numbers(spells)] * pace * exposure
 
     def improved(self) -> Category:
         """One step of Newton's method on the coefficients."""
@@ -150,10 +178,13 @@ class Fit:
         """The curvature in the coefficients, less what the products' effects absorb (a Schur complement)."""
         history, curve = self.history, self.curve
         factor = self.products.factor[history.product]
-        sales_by_age = curve.hazard * at_risk(history.start, history.stop, factor * self.pace, len(curve.hazard))
+        rate = factor * self.pace
+        sales_by_age = curve.hazard * at_risk(history.start, history.stop, rate, len(curve.hazard))
+        weighted = history.covariates * rate[:, None]
         information = np.empty((TERMS, TERMS))
         information[AGE, AGE] = (curve.basis.T * sales_by_age) @ curve.basis
-        information[COVARIATES] = np.hstack([(history.covariates.T * factor) @ part for part in self._slopes])
+        information[COVARIATES, AGE] = (history.ends.T @ weighted).T @ curve.total
+        information[COVARIATES, COVARIATES] = (history.covariates.T * (factor * self._exposure)) @ history.covariates
         information[:, COVARIATES] = information[COVARIATES].T
         return information - (self.product_slopes.T * self.products.variance) @ self.product_slopes
 
@@ -162,7 +193,7 @@ def fit_category(spells: pd.DataFrame, chain: Chain) -> Fit:
     """With no spells at all, the answer is the chain's."""
     spells = without_absent_products(spells)
     category = Category.before_fit(spells, chain)
-    history = History(spells, category)
+    history = History(spells, category, chain)
     for _ in range(MOST_STEPS):
         fit = Fit(history, category, chain)
         variance = learn_variance(fit.products, category.product_variance, chain.product_variance, CHAIN_WEIGHT)
@@ -176,5 +207,11 @@ def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:
     return spells.assign(product_id=spells.product_id.cat.remove_unused_categories())
 
 
-def _log_price(units: pd.DataFrame) -> pd.Series:
-    return np.log(units.list_price.where(units.list_price > 0).astype(float))
+def _log_price(units: pd.DataFrame) -> Array:
+    price = units.list_price.to_numpy(float, na_value=np.nan)
+    return np.log(np.where(price > 0, price, np.nan))
+
+
+def _usual_log_prices(spells: pd.DataFrame) -> Array:
+    """Each product's mean; missing where it has no price."""
+    return pd.Series(_log_price(spells)).groupby(spells.product_id.array, observed=False).mean().to_numpy()

@@ -6,10 +6,12 @@ from scipy.special import ndtri
 
 from endcap.sell_through.hazard import Fit
 from endcap.sell_through.shrinkage import Array
+from endcap.sell_through.stock import product_numbers
 from endcap.sell_through.terms import COVARIATES, DISCOUNT, LEVEL, AgeCurve
 
 Z_80 = float(ndtri(0.9))
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+"""Gauss-Hermite quadrature, for a mean over a normal log hazard."""
 YEAR = np.array([0, 3, 7, 14, 21, 30, 45, 60, 90, 130, 180, 260, 365])
 """The steps in which a unit's stay on the shelf is followed for its net revenue."""
 
@@ -21,18 +23,19 @@ class Outlook:
     """
 
     def __init__(self, fit: Fit, units: pd.DataFrame, horizon: int) -> None:
-        category, product = fit.category, units.product_id.cat.codes.to_numpy()
+        category, product = fit.category, product_numbers(units)
         covariates = fit.history.covariates_of(units.assign(discount=0.0))
-        store, store_variance = fit.chain.store_effects(units.store_id)
+        stores = fit.chain.store_numbers(units.store_id)
+        store, store_variance = fit.chain.store_means(stores), fit.chain.store_variances(stores)
         self.today = units.discount.to_numpy(float)[:, None]
         self.deepest = category.deepest
         # Held at zero or above: whatever noise says, a lower price does not drive shoppers away.
         self.effect = max(category.coefficients[DISCOUNT], 0.0)
         self._effect_variance = category.covariance[DISCOUNT, DISCOUNT]
 
-        self._tomorrow = 2 * (units.age.to_numpy(int) + 1)
+        self._tomorrow = 2 * (units.age.to_numpy(int) + 1)  # In half days, as the curve counts.
         self._curve = AgeCurve(category.coefficients, self._tomorrow.max(initial=0) // 2 + max(horizon, YEAR[-1]))
-        ahead = self._curve.between(self._tomorrow, self._tomorrow + 2 * horizon)
+        ahead = self._curve.gradient_between(self._tomorrow, self._tomorrow + 2 * horizon)
         self._log_pace = covariates @ category.coefficients[COVARIATES] + fit.products.mean[product] + store
         self._log_pace += self.today[:, 0] * (category.coefficients[DISCOUNT] - self.effect)
         self._log_hazard = (self._log_pace + np.log(ahead[:, LEVEL]))[:, None]
@@ -69,7 +72,7 @@ class Outlook:
         unsold, days = np.ones_like(pace), np.zeros_like(pace)
         for start, length in zip(YEAR[:-1], np.diff(YEAR), strict=True):
             first = self._tomorrow + 2 * start
-            hazard = (pace * self._curve.between(first, first + 2 * length)[:, [LEVEL]]).clip(min=1e-12)
+            hazard = (pace * self._curve.between(first, first + 2 * length)[:, None]).clip(min=1e-12)
             days += unsold * length * -np.expm1(-hazard) / hazard
             unsold *= np.exp(-hazard)
         return 1 - unsold, days

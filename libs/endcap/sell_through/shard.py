@@ -17,10 +17,11 @@ from endcap.sell_through.decisions import advise, price_points
 from endcap.sell_through.drivers import category_drivers
 from endcap.sell_through.hazard import Chain, Fit, fit_category
 from endcap.sell_through.settings import SellThroughSettings
-from endcap.sell_through.stock import Stock
+from endcap.sell_through.stock import Stock, product_numbers
 from endcap.sell_through.tables import SELL_THROUGH, SELL_THROUGH_DRIVERS, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES
 
 MOST_CHAIN_CATEGORIES = 300
+"""The largest of the sample. Each one costs the driver a fit in every round."""
 
 LIFE = Table(
     "life",
@@ -72,7 +73,7 @@ def _answer_today(products: pd.Series, stock: Stock, shared: Shared) -> dict[str
     units = stock.on_shelf()
     units = units[units.product_id.isin(own)]
     units = units.assign(days_not_counted=stock.only(units.index).days_not_counted())
-    curves = survival_curves(life_table(history.product_id.cat.codes, history))
+    curves = survival_curves(life_table(product_numbers(history), history))
     return {
         SELL_THROUGH.name: advise(fit, units, shared.settings),
         SELL_THROUGH_PRODUCTS.name: price_points(fit, own, stock.units[stock.units.counts], shared.settings),
@@ -87,7 +88,8 @@ def _backtest(stock: Stock, shared: Shared) -> pd.DataFrame:
     _, history, fit = _fit(stock, then, shared.chain_before)
     if history.empty:
         return pd.DataFrame()
-    units = stock.on_shelf(then).query("counts")
+    units = stock.on_shelf(then)
+    units = units[units.counts]
     return backtest.tally(fit, history, units, stock.only(units.index).spells(first=then + 1), -then)
 
 

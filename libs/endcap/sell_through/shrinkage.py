@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 LARGEST_VARIANCE = 6.0
+"""Of a prior. It already lets rates lie ten times above or below the average."""
+NEWTON_STEPS = 10
 
 
 class Effects(NamedTuple):
@@ -29,11 +31,12 @@ class Effects(NamedTuple):
 def shrink(events: Array, expected: Array, prior: Array | float) -> Effects:
     """The effects of groups that saw `events` where an average group would have seen `expected`."""
     prior = np.minimum(np.broadcast_to(prior, events.shape), LARGEST_VARIANCE)
-    mean, variance = np.log((events + 1 / prior) / (expected + 1 / prior)), 1 / (events + 1 / prior)
-    for _ in range(10):
+    precision = 1 / prior
+    mean, variance = np.log((events + precision) / (expected + precision)), 1 / (events + precision)
+    for _ in range(NEWTON_STEPS):
         fitted = expected * np.exp(mean + variance / 2)
-        variance = 1 / (fitted + 1 / prior)
-        mean = mean + np.clip(variance * (events - fitted - mean / prior), -1, 1)
+        variance = 1 / (fitted + precision)
+        mean += (variance * (events - fitted - mean * precision)).clip(-1, 1)
     return Effects(mean, variance, prior)
 
 
@@ -48,7 +51,7 @@ def learn_variance(effects: Effects, current: Array | float, guess: Array | floa
 
 
 def sum_by(group: NDArray[np.integer], values: NDArray, groups: int) -> Array:
-    return np.bincount(group, values, groups).astype(float)
+    return np.bincount(group, values, groups).astype(float, copy=False)
 
 
 def at_risk(start: NDArray[np.integer], stop: NDArray[np.integer], weight: Array, steps: int) -> Array:

@@ -30,9 +30,10 @@ class Stock:
     @classmethod
     def of(cls, rows: pd.DataFrame, first_day: int = LONG_AGO, left_out: Periods = ()) -> "Stock":
         """From units left-joined to their changes. Sorting by id keeps every sum the same in any row order."""
-        unit, _ = pd.factorize(rows.unit_id.astype("string[pyarrow]"), sort=True)
-        _, first_rows = np.unique(unit, return_index=True)
-        units = rows.iloc[first_rows].drop(columns=["day", "discount", "hidden"]).reset_index(drop=True)
+        unit, ids = pd.factorize(rows.unit_id.astype("string[pyarrow]"), sort=True)
+        row_of_unit = np.empty(len(ids), int)
+        row_of_unit[unit] = np.arange(len(unit))  # Any of its rows will do.
+        units = rows.drop(columns=["day", "discount", "hidden"]).take(row_of_unit).reset_index(drop=True)
         units = units.astype({"product_id": "category", "store_id": "category", "left": float})
         changes = rows[["day", "discount", "hidden"]].astype(float).assign(unit=unit).dropna(subset="day")
         changes = changes.fillna({"hidden": 0}).astype({"day": int, "hidden": int})
@@ -60,16 +61,15 @@ class Stock:
         A discount belongs to the days on which it was in force and no others: a unit marked down in its fifth week
         was a full-price unit that failed to sell for four.
         """
-        edges = self._edges(max(first, self.first_day), last)
-        day, unit = edges.day.to_numpy(), edges.unit.to_numpy()
-        discount = edges.groupby("unit").discount.ffill().fillna(0.0).to_numpy()
-        opens = np.flatnonzero((edges.hidden.to_numpy().cumsum()[:-1] < 0) & (np.diff(day) > 0))
+        unit, day, hidden, discount = self._edges(max(first, self.first_day), last)
+        opens = np.flatnonzero((hidden.cumsum()[:-1] < 0) & (np.diff(day) > 0))
         units = self.units[["product_id", "store_id", "list_price", "listed", "left", "sold"]].loc[unit[opens]]
+        listed, end = units.listed.to_numpy(), day[opens + 1]
         return units.assign(
-            start=day[opens] - units.listed,
-            stop=day[opens + 1] - units.listed,
+            start=day[opens] - listed,
+            stop=end - listed,
             discount=discount[opens],
-            sold=units.sold & (units.left + 1 == day[opens + 1]),
+            sold=units.sold.to_numpy(bool) & (units.left.to_numpy() + 1 == end),
         ).reset_index(names="unit")
 
     def days_not_counted(self) -> pd.Series:
@@ -78,18 +78,31 @@ class Stock:
         counted = (spells.stop - spells.start).groupby(spells.unit).sum().reindex(self.units.index, fill_value=0)
         return self.units.left.fillna(0) + 1 - self.units.listed.clip(lower=self.first_day) - counted
 
-    def _edges(self, first: int, last: int) -> pd.DataFrame:
-        """Every day on which something changes. A unit is in sight while the running sum of `hidden` is negative."""
-        enters, leaves = self.units.listed.clip(lower=first), self.units.left.fillna(last).clip(upper=last) + 1
+    def _edges(self, first: int, last: int) -> tuple[np.ndarray, ...]:
+        """Every change in order: its unit, its day, its step of `hidden`, and the discount in force after it.
+
+        A unit is in sight while the running sum of `hidden` is negative.
+        """
+        enters = np.maximum(self.units.listed.to_numpy(int), first)
+        leaves = np.fmin(self.units.left.to_numpy(), last).astype(int) + 1
         seen = enters < leaves
         steps = [(seen, enters, -1), (seen, leaves, 1)]
         for begins, ends in self.left_out:
             inside = (enters <= ends) & (leaves > begins)
-            steps += [(inside, enters.clip(lower=begins), 1), (inside, leaves.clip(upper=ends + 1), -1)]
-        frames = [
-            pd.DataFrame({"unit": days.index[which], "day": days[which].astype(int), "hidden": step})
-            for which, days, step in steps
-        ]
-        edges = pd.concat([self.changes, *frames], ignore_index=True)
-        # One key and a merge sort, since the parts are each in order already.
-        return edges.iloc[np.argsort(edges.unit.to_numpy() * 2**32 + edges.day.to_numpy(), kind="stable")]
+            steps += [(inside, np.maximum(enters, begins), 1), (inside, np.minimum(leaves, ends + 1), -1)]
+        labels, changes = self.units.index.to_numpy(), self.changes
+        parts = [[changes[name].to_numpy() for name in ("unit", "day", "hidden")]]
+        parts += [[labels[which], days[which], np.full(which.sum(), step)] for which, days, step in steps]
+        unit, day, hidden = map(np.concatenate, zip(*parts, strict=True))
+        discount = np.append(changes.discount.to_numpy(), np.full(len(unit) - len(changes), np.nan))
+
+        order = np.argsort(unit * 2**32 + day, kind="stable")  # One key and a merge sort: each part is in order.
+        unit, day, hidden, discount = unit[order], day[order], hidden[order], discount[order]
+        # A discount holds until the unit's next one, and a unit starts with none.
+        fresh = ~np.isnan(discount) | (np.diff(unit, prepend=-1) != 0)
+        return unit, day, hidden, np.nan_to_num(discount)[fresh][fresh.cumsum() - 1]
+
+
+def product_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """For units or spells, each one's place among the categories of `product_id`."""
+    return rows.product_id.array.codes.astype(int)

@@ -1,6 +1,7 @@
 """The terms of the hazard that a category's products share, and what is believed of them before any data."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from endcap.sell_through.shrinkage import Array
@@ -34,10 +35,19 @@ class AgeCurve:
     def __init__(self, coefficients: Array, days: int) -> None:
         self.basis = age_basis(np.arange(2 * days) // 2)
         self.hazard = np.exp(self.basis @ coefficients[AGE]) / 2
-        self._total = np.vstack([np.zeros(AGE.stop), (self.hazard[:, None] * self.basis).cumsum(axis=0)])
+        # A row for each half day's start: the hazard so far in column `LEVEL`, and as a whole that sum's gradient.
+        self.total = np.vstack([np.zeros(AGE.stop), (self.hazard[:, None] * self.basis).cumsum(axis=0)])
 
     def between(self, start: NDArray, stop: NDArray) -> Array:
-        """The hazard summed from one half day to another in column `LEVEL`; as a whole, that sum's gradient."""
-        summed = self._total.take(stop, axis=0)
-        summed -= self._total.take(start, axis=0)
-        return summed
+        """The hazard summed from one half day to another."""
+        total = self.total[:, LEVEL]
+        return total.take(stop) - total.take(start)
+
+    def gradient_between(self, start: NDArray, stop: NDArray) -> Array:
+        """That sum's gradient in the coefficients of age."""
+        return self.total.take(stop, axis=0) - self.total.take(start, axis=0)
+
+
+def half_days(spells: pd.DataFrame) -> tuple[NDArray, NDArray]:
+    """Each spell's start and stop on the `AgeCurve`."""
+    return 2 * spells.start.to_numpy(), 2 * spells.stop.to_numpy() - spells.sold.to_numpy()
