@@ -14,6 +14,9 @@ from endcap.geo_potential.trends import Blend, Forest, Peers, Trend
 
 Splits = Iterable[tuple[np.ndarray, np.ndarray]]
 
+CHUNK_CELLS = 2000
+"""This many at a time stay in the processor's cache."""
+
 
 def _no_split(cells: int, seed: int) -> Splits:
     return [(np.arange(cells), np.arange(0))]
@@ -61,6 +64,7 @@ class Ensemble:
         self.weights = np.maximum(scores, 1e-3)  # A negative R² must not become a negative weight.
 
     def _offset(self, x: np.ndarray) -> np.ndarray:
+        """A method that models sales per resident has the population, as given, in its first column."""
         return np.log(np.maximum(x[:, 0], 1)) if self.per_resident else np.zeros(len(x))
 
     def from_features(self, x: np.ndarray) -> np.ndarray:
@@ -71,6 +75,5 @@ class Ensemble:
         return np.average([kriging(where) for kriging in self.krigings], 0, self.weights)
 
     def __call__(self, x: np.ndarray, where: np.ndarray) -> np.ndarray:
-        # A few thousand cells at a time stay in the processor's cache.
-        chunks = [slice(start, start + 2000) for start in range(0, len(x), 2000)]
+        chunks = [slice(start, start + CHUNK_CELLS) for start in range(0, len(x), CHUNK_CELLS)]
         return np.concatenate([self.from_features(x[rows]) + self.from_location(where[rows]) for rows in chunks])

@@ -20,6 +20,7 @@ def shap_values(
     Each background cell turns into each cell of `x` one column at a time, and a column is credited with its step.
     """
     columns = x.shape[1]
+    # The axes are cell, background cell, step of the walk, and column. `turn` is the step at which a column changes.
     turn = rng.permuted(np.tile(np.arange(columns), (len(x), len(background), 1)), axis=-1)
     changed = turn[:, :, None, :] < np.arange(columns + 1)[:, None]
     walks = np.where(changed, x[:, None, None, :], background[:, None, :])
@@ -61,7 +62,7 @@ class Applicability:
         self.known = self.scale(x) * self.weights
         apart = np.concatenate([_nearest(self.known[folds == f], self.known[folds != f]) for f in np.unique(folds)])
         first, third = np.quantile(apart, [0.25, 0.75])
-        self.threshold = min(third + 1.5 * (third - first), apart.max())
+        self.threshold = min(third + 1.5 * (third - first), apart.max())  # Tukey's upper whisker.
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return _nearest(self.scale(x) * self.weights, self.known) <= self.threshold + 1e-7

@@ -67,13 +67,13 @@ class RegionalKriging:
         within = np.sum((residuals - mean[district]) ** 2 / sample.noise)
         distance = cdist(self.centres, self.centres)
         self.ranges = np.multiply(self.RANGES, max(np.median(distance), 1e-3))
-        evidence, weights = [], []
+        evidence, weights = [], []  # For each variogram: its log likelihood with the variance profiled out.
         for correlation in np.exp(-distance / self.ranges[:, None, None]):
             for sill in self.SILLS:
-                factor = cho_factor(sill * correlation + np.diag(1 / precision), check_finite=False)
-                solved = cho_solve(factor, mean, check_finite=False)
+                root, lower = cho_factor(sill * correlation + np.diag(1 / precision), check_finite=False)
+                solved = cho_solve((root, lower), mean, check_finite=False)
                 squares = within + mean @ solved + 1e-12
-                evidence.append(-np.log(np.diag(factor[0])).sum() - len(residuals) / 2 * np.log(squares))
+                evidence.append(-np.log(np.diag(root)).sum() - len(residuals) / 2 * np.log(squares))
                 weights.append(sill * solved)
         weighted = softmax(evidence)[:, None] * weights
         self.weights = weighted.reshape(len(self.RANGES), len(self.SILLS), -1).sum(axis=1)

@@ -13,6 +13,7 @@ from endcap.geo_potential.pool import ALL_FEATURES, PLACES_AND_POPULATION, Pool
 
 POPULATION_LINE = "population_line"
 KRIGING_DISTRICTS = 100
+"""Residuals are averaged by district before kriging: the largest of which an item fills at least this many."""
 LEAST_TRAINING_CELLS = 5
 TAIL = 0.1
 """The share of cells below the interval, and above it."""

@@ -33,10 +33,13 @@ class Forest:
 class _Bends:
     """A Gaussian process over standard scores as a few basis functions (Nyström; Rasmussen and Williams, 8.1)."""
 
+    COUNT = 20
+    KNOTS = np.linspace(-2, 2.5, 4)  # Sizes are skewed to the large.
+
     def __init__(self, dimensions: int) -> None:
-        self.knots = np.array(list(product(np.linspace(-2, 2.5, 4), repeat=dimensions)))
+        self.knots = np.array(list(product(self.KNOTS, repeat=dimensions)))
         values, vectors = np.linalg.eigh(self._bells(self.knots))
-        self.shapes = vectors[:, -20:] / np.sqrt(values[-20:])
+        self.shapes = vectors[:, -self.COUNT :] / np.sqrt(values[-self.COUNT :])
 
     def _bells(self, z: np.ndarray) -> np.ndarray:
         return np.exp(-cdist(z, self.knots, "sqeuclidean") / (2 * z.shape[1]))
@@ -58,7 +61,9 @@ class Ridge:
     SLOPE_VARIANCE: ClassVar = {"size": 0.05, "setting": 0.004, "places": 0.001, "area": 0.001}
     """Per standard deviation, as a share of the noise: a market's size matters much, any other one thing little."""
     BEND_VARIANCE = 0.1
+    INTERCEPT_VARIANCE = 1e6
     TAILS = 4
+    """The degrees of freedom of both t distributions."""
     ROUNDS = 6
 
     def __init__(self, sample: Sample) -> None:
@@ -67,7 +72,7 @@ class Ridge:
         self.sizes = sample.roles == "size"
         self.bends = _bends(int(self.sizes.sum()))
         slopes = [self.SLOPE_VARIANCE[role] for role in sample.roles]
-        prior = np.r_[1e6, slopes, np.full(self.bends.shapes.shape[1], self.BEND_VARIANCE)]
+        prior = np.r_[self.INTERCEPT_VARIANCE, slopes, np.full(self.bends.shapes.shape[1], self.BEND_VARIANCE)]
         basis, y, noise = self._basis(sample.x), sample.y, sample.noise
         variance = np.maximum(prior, 0.1)  # From a tight start, EM would leave a strong slope stuck near zero.
         for _ in range(self.ROUNDS):
@@ -81,7 +86,7 @@ class Ridge:
             variance = (self.TAILS * prior + self.slopes**2 / spread + np.diag(covariance)) / (self.TAILS + 1)
         # Errors are skewed, so the robust fit lies off their mean.
         self.slopes[0] += errors.mean()
-        self.residuals = (errors - errors.mean()) / (1 - leverage)
+        self.residuals = (errors - errors.mean()) / (1 - leverage)  # As if each cell had been left out.
 
     def _basis(self, x: np.ndarray) -> np.ndarray:
         z = self.scale(np.clip(x, *self.bounds))  # No slope is followed beyond the cells that showed it.
@@ -94,10 +99,15 @@ class Ridge:
 class Peers:
     """Which cells are alike: the leaves of extra trees, grown once on what all items sell."""
 
+    TREES, MOST_LEAVES, LEAST_LEAF_CELLS = 60, 150, 3
+    HALF_WEIGHT_ITEMS = 3
+    """A cell's strength is a mean over its items. With this many, it weighs half as much as with very many."""
+
     def __init__(self, x: np.ndarray, strength: np.ndarray, items: np.ndarray) -> None:
-        leaf = max(3, len(x) // 150)
-        forest = ExtraTreesRegressor(60, min_samples_leaf=leaf, max_features=0.3, random_state=0)
-        self.trees = [tree.tree_ for tree in forest.fit(x, strength, items / (items + 3)).estimators_]
+        leaf = max(self.LEAST_LEAF_CELLS, len(x) // self.MOST_LEAVES)
+        forest = ExtraTreesRegressor(self.TREES, min_samples_leaf=leaf, max_features=0.3, random_state=0)
+        forest.fit(x, strength, sample_weight=items / (items + self.HALF_WEIGHT_ITEMS))
+        self.trees = [tree.tree_ for tree in forest.estimators_]
         self.first_node = np.cumsum([0] + [tree.node_count for tree in self.trees])
         self.cells_in_node = np.concatenate([tree.n_node_samples for tree in self.trees])
 
@@ -115,7 +125,7 @@ class PeerMean:
         leaves, y, size = peers.leaves(sample.x), sample.y - self.mean, peers.cells_in_node
         self.sales = np.bincount(leaves.ravel(), np.tile(y, len(leaves)), len(size)) / size
         self.weight = np.bincount(leaves.ravel(), minlength=len(size)) / size
-        own = (1 / size[leaves]).sum(axis=0)
+        own = (1 / size[leaves]).sum(axis=0)  # Each cell's weight in its own prediction, which a residual leaves out.
         self.residuals = y - (self.sales[leaves].sum(axis=0) - own * y) / (self.weight[leaves].sum(axis=0) - own + 1)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -127,7 +137,7 @@ class PeerMean:
 class Blend:
     """The default's: the ridge and the peers' mean, with residuals that leave each cell out of its own fit."""
 
-    FOREST_SHARE = 0.2
+    PEER_SHARE = 0.2
 
     def __init__(self, sample: Sample, peers: Peers | None, seed: int) -> None:
         assert peers, "the default method is pooled"
@@ -137,5 +147,5 @@ class Blend:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return self._mix(self.ridge(x), self.peers(x))
 
-    def _mix(self, ridge: np.ndarray, forest: np.ndarray) -> np.ndarray:
-        return ridge + self.FOREST_SHARE * (forest - ridge)
+    def _mix(self, ridge: np.ndarray, peers: np.ndarray) -> np.ndarray:
+        return ridge + self.PEER_SHARE * (peers - ridge)

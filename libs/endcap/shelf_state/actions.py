@@ -14,7 +14,8 @@ from endcap.shelf_state.shelves import last_day_with
 from endcap.shelf_state.states import IS_BARE, entropy_bits
 
 WEEK = 7
-RECENT_DAYS = 14
+RECENT_DAYS = 14  # a cut delivery this long before the trouble may have caused it
+QUOTED_REPORTS = 3
 CURES = {
     "backroom": ("Pack out from the backroom", "store"),
     "not_carried": ("Put it back on the shelf, or end it in the assortment", "category manager"),
@@ -35,7 +36,8 @@ def work_list(diagnosis: Diagnosis, priors: Priors, least_probability: float) ->
     at_work = shelves.tracked[:, -1] & shelves.trading[:, -WEEK:].any(axis=1)
     series = np.flatnonzero(at_work & (1 - diagnosis.chances[:, -1, HEALTHY] >= least_probability))
     today, trouble = diagnosis.on(series, -1), 1 - diagnosis.chances[series, :, HEALTHY]
-    cause = today[:, 1:].argmax(axis=1) + 1
+    cause = today[:, 1:].argmax(axis=1) + 1  # The likeliest state after the first, which is healthy.
+    # The trouble began when its chance last rose to half of today's.
     since = last_day_with((trouble < trouble[:, -1:] / 2) | ~shelves.tracked[series])[:, -1] + 1
     lost = (diagnosis.lost_units[series] * (np.arange(shelves.shape[1]) >= since[:, None])).sum(axis=1)
 
@@ -126,8 +128,7 @@ class _Witness:
             yield f"Other stores of its warehouse that stopped selling it: {stores:.0f}."
 
     def _reports(self, series: int, since: int) -> Iterator[str]:
-        reports = self.shelves.reports
-        for _, day, source, finding in reports[slice(*reports[:, 0].searchsorted([series, series + 1]))][-3:].tolist():
+        for _, day, source, finding in self.shelves.reports_of(series, series + 1)[-QUOTED_REPORTS:].tolist():
             if day >= since:
                 yield f"On {self.dates[day]}, {self.sources[source]} reported {FINDINGS[finding]}."
 

@@ -50,19 +50,21 @@ PRIOR_MOVES = 3  # a prior weighs as much as this many moves seen
 # other gaps, since a reset on the day that the books run out looks just like a blocked order.
 FIRM = np.where(np.isin(np.arange(len(Shelf)), [Shelf.RESET, Shelf.SLOW]), 100, 1)
 SWEEPS = 4
-RAREST = 1e-8
+RAREST = 1e-8  # no move is impossible, or a day's evidence could rule out every phase
 
 
 def circumstances(shelves: Shelves, demand: Demand) -> np.ndarray:
     """Series by days: the number of each day's combination of the `AXES`."""
     usual, book = demand.usual[:, None], shelves.opening_book
+    # Books are low under about three days' purchases, and ample over a week's. The extra purchases allow for chance.
     cover = book / demand.units_per_purchase[:, None]
     books = np.int16(Books.LOW) + (cover > 3 * usual + 2) + (cover > 7 * usual + 3)
     books[book <= 0] = Books.OUT
     books[np.isnan(book) | yesterday(shelves.books_wrong, False)] = Books.UNKNOWN
     books[shelves.delivered] = Books.DELIVERY
     books[~shelves.tracked] = Books.UNKNOWN
-    sales = (np.int16(Yesterday.NO_SALE) + shelves.sold + (demand.purchases > 1.5 * usual + 1)) * shelves.watched
+    big_sale = demand.purchases > 1.5 * usual + 1
+    sales = (np.int16(Yesterday.NO_SALE) + shelves.sold + big_sale) * shelves.watched
     pace = np.digitize(usual, PACES).astype(np.int16)
     display = shelves.display * (np.int16(Display.STARTS) + yesterday(shelves.display, False))
     number = np.zeros(shelves.shape, np.int16)
@@ -80,7 +82,8 @@ class Chain:
     def believed(cls, priors: Priors) -> "Chain":
         supply = np.eye(len(Supply))
         for line, state in ((Supply.BLOCKED, "not_orderable"), (Supply.DC_OUT, "dc_oos")):
-            supply[1 - np.eye(len(Supply))[line] > 0, line], supply[line, Supply.OPEN] = priors.spell(state)
+            others = np.arange(len(Supply)) != line
+            supply[others, line], supply[line, Supply.OPEN] = priors.spell(state)
         factors = (
             _plain_odds(priors),
             _by_books(priors),
@@ -105,6 +108,7 @@ class Chain:
 
     def learned(self, prior: "Chain", counts: np.ndarray) -> "Chain":
         """The chain that explains the expected `counts` of moves, which are shaped like `moves`."""
+        # The last four axes are supply and shelf before the move, and supply and shelf after it.
         counts = counts.reshape(*AXES.values(), len(Supply), len(Shelf), len(Supply), len(Shelf))
         supply = counts.sum(axis=(*range(len(AXES)), -3, -1))
         believed = _normalised(prior.supply_odds)
@@ -115,7 +119,7 @@ class Chain:
             for at, factor in enumerate(factors):
                 others = tuple(axis for axis, size in enumerate(factor.shape) if size == 1)
                 exposure = (days * _shelf_moves(factors)).sum(axis=others, keepdims=True) / factor
-                weight = PRIOR_MOVES * (FIRM if at else 1)
+                weight = PRIOR_MOVES * (FIRM if at else 1)  # The first factor, the plain odds, is learned freely.
                 factors[at] = (seen.sum(axis=others, keepdims=True) + weight) / (exposure + weight / prior.factors[at])
         return Chain(supply, tuple(factors))
 
@@ -147,6 +151,7 @@ def _plain_odds(priors: Priors) -> np.ndarray:
 
 
 def _by_books(priors: Priors) -> np.ndarray:
+    """Without stock a shelf is empty, a delivery fills it, and stock on the books mostly keeps it as it is."""
     factor = _factor("books")
     levels, in_store = factor.squeeze(), [*STOCKED, Shelf.BACKROOM]
     out, delivery, on_the_books = levels[Books.OUT], levels[Books.DELIVERY], levels[Books.LOW :]

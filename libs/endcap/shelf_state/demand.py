@@ -22,6 +22,8 @@ OUTAGE_ODDS = 0.003
 LEVEL_PRIOR, PATTERN_PRIOR, LIFT_PRIOR = 3, 100, 20
 PROMOTION_LIFT, DISPLAY_LIFT = 1.2, 1.6
 SEASON_DAYS = 29
+# The negative binomial's shape until it is estimated, and the limits of its inverse.
+USUAL_SHAPE, SPREAD_LIMITS = 4, (0.02, 20)
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,15 @@ class Demand:
 def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
     lot = _units_per_purchase(shelves)
     purchases = np.where(shelves.sold, np.maximum(shelves.units / lot[:, None], 1), np.float32(0))
-    # A day without sales or book stock says nothing of demand, unless these books are empty whatever sells.
-    sold_out = (shelves.book == 0) & ~shelves.books_wrong
-    usable = shelves.watched & (shelves.sold | ~sold_out)
+    # A day without sales or book stock says nothing of demand.
+    usable = shelves.watched & (shelves.sold | ~shelves.sold_out)
     # A series that has never sold starts from the other stores' level, or its silence would pass for its demand.
     sales = purchases.sum(axis=1, keepdims=True)
     first_guess = usable & ((sales > 0) | (shelves.per_product(sales) == 0))
     pattern, weight = shelves.traffic, first_guess.astype(np.float32)
     for _ in range(ROUNDS):
         level = _level(shelves, purchases * weight, pattern * weight)
-        weight = usable * _stocked(shelves.sold, surprise(level * pattern * usable, np.float32(4)))
+        weight = usable * _stocked(shelves.sold, surprise(level * pattern * usable, np.float32(USUAL_SHAPE)))
     counted, exposure = purchases * weight, level * pattern * weight
     promotion, display = _lifts(shelves, counted, exposure, priors)
     lift = np.where(shelves.display, display + priors.displays_not_built * (promotion - display), np.float32(1))
@@ -93,7 +94,8 @@ def surprise(expected: np.ndarray, shape: np.ndarray | np.float32) -> np.ndarray
 
 def _stocked(sold: np.ndarray, daily: np.ndarray) -> np.ndarray:
     """The chance that the shelf was stocked, judged by the whole run without sales that a day belongs to."""
-    run = _since_last_sale(sold, daily) + _since_last_sale(sold[:, ::-1].copy(), daily[:, ::-1].copy())[:, ::-1] - daily
+    until_next_sale = _since_last_sale(sold[:, ::-1].copy(), daily[:, ::-1].copy())[:, ::-1]
+    run = _since_last_sale(sold, daily) + until_next_sale - daily
     return np.where(sold, np.float32(1), 1 - outage_chance(run))
 
 
@@ -133,8 +135,7 @@ def _weekday(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.
         shelves.per_product(np.column_stack([values[:, day::7].sum(axis=1) for day in range(7)]))
         for values in (counted, exposure)
     )
-    expected *= (sales.sum(axis=1, keepdims=True) + 1) / (expected.sum(axis=1, keepdims=True) + 1)
-    return ((sales + LIFT_PRIOR) / (expected + LIFT_PRIOR)).take(weekday, axis=1)
+    return _pattern(sales, expected, LIFT_PRIOR).take(weekday, axis=1)
 
 
 def _season(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.ndarray:
@@ -144,13 +145,18 @@ def _season(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.n
         * SEASON_DAYS
         for values in (counted, exposure)
     )
-    expected *= (sales.sum(axis=1, keepdims=True) + 1) / (expected.sum(axis=1, keepdims=True) + 1)
-    return (sales + PATTERN_PRIOR) / (expected + PATTERN_PRIOR)
+    return _pattern(sales, expected, PATTERN_PRIOR)
+
+
+def _pattern(sales: np.ndarray, expected: np.ndarray, prior: float) -> np.ndarray:
+    """Ratios that lie around 1 in each series, since the level belongs to another factor."""
+    level = (sales.sum(axis=1, keepdims=True) + 1) / (expected.sum(axis=1, keepdims=True) + 1)
+    return (sales + prior) / (expected * level + prior)
 
 
 def _shape(shelves: Shelves, purchases: np.ndarray, expected: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """By moments over the product's stores, widened for a series whose level rests on few purchases."""
     excess = shelves.per_product((weight * ((purchases - expected) ** 2 - purchases)).sum(axis=1))
     scale = shelves.per_product((weight * expected**2).sum(axis=1))
-    spread = np.clip((excess + 0.25 * PATTERN_PRIOR) / (scale + PATTERN_PRIOR), 0.02, 20)
+    spread = np.clip((excess + PATTERN_PRIOR / USUAL_SHAPE) / (scale + PATTERN_PRIOR), *SPREAD_LIMITS)
     return 1 / (spread + 1 / (purchases.sum(axis=1) + LEVEL_PRIOR))

@@ -44,7 +44,8 @@ class Diagnosis:
         state = self.chances.argmax(axis=-1) * self.shelves.tracked
         series, day = np.nonzero(state != HEALTHY)
         state = state[series, day]
-        begins = np.diff([series, state, day - np.arange(len(day))], prepend=-1).any(axis=0)
+        streak = day - np.arange(len(day))  # The same for consecutive days.
+        begins = np.diff([series, state, streak], prepend=-1).any(axis=0)
         first, spell = np.flatnonzero(begins), np.cumsum(begins) - 1
         days, lost = np.bincount(spell), np.bincount(spell, self.lost_units[series, day])
         return pd.DataFrame(

@@ -17,7 +17,9 @@ from endcap.shelf_state.states import BARE, PHASES, SHELF_OF, STOCKED, SUPPLY_OF
 
 # The chance of a sale from a bare shelf, as when a unit turns up in another aisle.
 STRAY_SALE = 1e-4
-ODD_SILENCE = -np.log(0.02)
+ODD_SILENCE = -np.log(0.02)  # a run without sales that a stocked shelf has once in fifty times
+# A day's symbol is twice its situation, plus 1 if the thing happened. So the first two say nothing.
+SILENT_SYMBOLS = 2
 PRIOR_SIGHTINGS = 5  # a prior weighs as much as this many sightings of its rarer outcome
 
 Reader = Callable[[Shelves, Demand], tuple[np.ndarray, np.ndarray]]
@@ -38,11 +40,11 @@ class Clue:
     def log_likelihood(self, chances: np.ndarray) -> np.ndarray:
         """Symbols by phases."""
         table = np.log(np.stack([1 - chances, chances], axis=1)).reshape(-1, chances.shape[1])[:, self.groups]
-        return np.vstack([np.zeros((2, PHASES)), table]).astype(np.float32)
+        return np.vstack([np.zeros((SILENT_SYMBOLS, PHASES)), table]).astype(np.float32)
 
     def learned(self, counts: np.ndarray) -> np.ndarray:
         """The chances that explain the expected `counts`, which are symbols by phases."""
-        without, happened = (counts[2 + outcome :: 2] @ members(self.groups) for outcome in (0, 1))
+        without, happened = (counts[SILENT_SYMBOLS + outcome :: 2] @ members(self.groups) for outcome in (0, 1))
         weight = PRIOR_SIGHTINGS / np.minimum(self.believed, 1 - self.believed)
         return (happened + weight * self.believed) / (happened + without + weight)
 
@@ -68,10 +70,18 @@ def book_written_off(shelves: Shelves, demand: Demand) -> tuple[np.ndarray, np.n
 
 @clue(
     (SUPPLY_OF == Supply.BLOCKED) | (SHELF_OF == Shelf.RESET),
-    [(0.08, 0.001), (0.005, 0.0002), (0.03, 0.0005), (0.05, 0.0005), (0.25, 0.001), (0.4, 0.001), (0.5, 0.001)],
+    [
+        (0.08, 0.001),  # 1: books unknown
+        (0.005, 0.0002),  # 2: high and still
+        (0.03, 0.0005),  # 3: high and falling
+        (0.05, 0.0005),  # 4: high before a promotion
+        (0.25, 0.001),  # 5: getting low
+        (0.4, 0.001),  # 6: low
+        (0.5, 0.001),  # 7: empty
+    ],
 )
 def order_placed(shelves: Shelves, demand: Demand) -> tuple[np.ndarray, np.ndarray]:
-    """Situations: books unknown; high and still; high and falling; high before a promotion; getting low; low; empty."""
+    """The books are high or low against those at which the store usually orders."""
     building = maximum_filter1d(shelves.promoted, 9, origin=-4, mode="constant")  # a promotion within eight days
     book, usual = shelves.book, _median(shelves.book, shelves.ordered & ~building)
     # Only a fall is news: books that were too high to order on yesterday still are.
@@ -130,7 +140,7 @@ def sales_log_likelihood(shelves: Shelves, demand: Demand, drop_level: float) ->
         purchases * np.log((mean + 1e-9) / (mean + shape)) - shape * np.log1p(mean / shape) for mean in means
     )
     # Sales are only a lower bound on demand on a day that used up the stock, so few of them show no drop.
-    sold_out = shelves.sold & (shelves.book == 0) & ~shelves.books_wrong
+    sold_out = shelves.sold & shelves.sold_out
     result[..., Shelf.SELLING] = 0
     for shelf, other in zip(STOCKED[1:], others, strict=True):
         result[..., shelf] = np.where(sold_out, np.minimum(other - selling, 0), other - selling) * shelves.watched
@@ -144,7 +154,7 @@ def add_evidence(total: np.ndarray, symbols: np.ndarray, log_likelihood: np.ndar
     for series in range(total.shape[0]):
         for day in range(total.shape[1]):
             symbol = symbols[series, day]
-            if symbol > 1:
+            if symbol >= SILENT_SYMBOLS:
                 for phase in range(PHASES):
                     total[series, day, phase] += log_likelihood[symbol, phase]
 
@@ -154,6 +164,6 @@ def count_symbols(counts: np.ndarray, symbols: np.ndarray, posterior: np.ndarray
     for series in range(posterior.shape[0]):
         for day in range(posterior.shape[1]):
             symbol = symbols[series, day]
-            if symbol > 1:
+            if symbol >= SILENT_SYMBOLS:
                 for phase in range(PHASES):
                     counts[symbol, phase] += posterior[series, day, phase]

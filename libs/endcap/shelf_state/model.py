@@ -11,7 +11,7 @@ import numpy as np
 from endcap.lake.inputs import FINDINGS
 from endcap.shelf_state.chain import Chain, circumstances
 from endcap.shelf_state.demand import estimate_demand
-from endcap.shelf_state.evidence import CLUES, add_evidence, count_symbols, sales_log_likelihood
+from endcap.shelf_state.evidence import CLUES, SILENT_SYMBOLS, add_evidence, count_symbols, sales_log_likelihood
 from endcap.shelf_state.priors import Priors
 from endcap.shelf_state.recursion import smoothed
 from endcap.shelf_state.reports import believed_rates, learned_rates
@@ -52,22 +52,14 @@ class Model:
         total = observed.sales[part].take(SHELF_OF, axis=-1)
         for clue, chances, symbols in zip(CLUES, self.clue_chances, observed.symbols, strict=True):
             add_evidence(total, symbols[part], clue.log_likelihood(chances))
-        reports = observed.shelves.reports
-        series, day, source, finding = reports[
-            slice(*np.searchsorted(reports[:, 0], [part.start, part.start + len(total)]))
-        ].T
+        series, day, source, finding = observed.shelves.reports_of(part.start, part.start + len(total)).T
         np.add.at(total, (series - part.start, day), np.log(self.report_rates, dtype=np.float32)[source, finding])
         return total
 
     def posterior(self, observed: Observed, part: slice = EVERY_SERIES, counts: np.ndarray | None = None) -> np.ndarray:
         """Series by days by phases, each day judged with all the evidence."""
-        return smoothed(
-            self.chain.start,
-            self.chain.moves,
-            observed.circumstances[part],
-            self.log_likelihood(observed, part),
-            counts,
-        )
+        chain, evidence = self.chain, self.log_likelihood(observed, part)
+        return smoothed(chain.start, chain.moves, observed.circumstances[part], evidence, counts)
 
     def states(self, observed: Observed) -> np.ndarray:
         """The posterior as series by days by states."""
@@ -82,7 +74,7 @@ class Tally:
 
     def __init__(self, model: Model, sample: Iterable[Observed]) -> None:
         self.moves = np.zeros(model.chain.moves.shape)
-        self.symbols = [np.zeros((2 + 2 * len(clue.believed), PHASES)) for clue in CLUES]
+        self.symbols = [np.zeros((SILENT_SYMBOLS + 2 * len(clue.believed), PHASES)) for clue in CLUES]
         self.filed = np.zeros(model.report_rates.shape)
         self.days = np.full(PHASES, 1e-9)
         for observed in sample:
@@ -98,7 +90,8 @@ def learn(prior: Model, sample: Sequence[Observed], rounds: int) -> tuple[Model,
     """The learned model, and the tally that it rests on."""
     model, tally = prior, Tally(prior, sample)
     for done in range(rounds):
-        tally = Tally(model, sample) if done else tally
+        if done:
+            tally = Tally(model, sample)
         model = Model(
             prior.sources,
             model.chain.learned(prior.chain, tally.moves),

@@ -12,6 +12,8 @@ from endcap.shelf_state.states import PHASES
 
 # One day's evidence may count this much against a phase, in nats. More would underflow single precision.
 STRONGEST = np.float32(30)
+# No phase falls below this chance, so that later evidence can still revive it.
+FAINTEST = np.float32(1e-15)
 
 
 def filtered(
@@ -21,13 +23,8 @@ def filtered(
     belief = _below_best(log_likelihood)
     np.exp(belief, out=belief)
     forecast = np.empty_like(belief)
-    _forward(
-        np.array(np.broadcast_to(start, belief[:, 0].shape), np.float32, order="C"),
-        moves,
-        circumstance,
-        belief,
-        forecast,
-    )
+    starts = np.array(np.broadcast_to(start, belief[:, 0].shape), np.float32, order="C")
+    _forward(starts, moves, circumstance, belief, forecast)
     return belief, forecast
 
 
@@ -77,7 +74,7 @@ def _forward(
                 now[j] *= ahead
                 total += now[j]
             for j in range(PHASES):
-                now[j] = max(now[j] / total, np.float32(1e-15))
+                now[j] = max(now[j] / total, FAINTEST)
             before = now
 
 
@@ -100,4 +97,4 @@ def _backward(
                 hindsight = np.float32(0)
                 for j in range(PHASES):
                     hindsight += arrivals[c, j, i] * revision[j]
-                before[i] = max(before[i] * hindsight, np.float32(1e-15))
+                before[i] = max(before[i] * hindsight, FAINTEST)

@@ -1,6 +1,7 @@
 """What the learning sample says about the model: its parameters, its accuracy, and what reports are worth."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,9 @@ from endcap.shelf_state.shelves import yesterday
 from endcap.shelf_state.states import PHASES, SHELF_OF, STATE_OF, SUPPLY_OF, Shelf, Supply, entropy_bits, to_states
 from endcap.shelf_state.tables import SHELF_REPORT_VALUE, SHELF_SOURCES, STATES
 
-AMBIGUOUS_BITS = 1.0
-WINDOW_DAYS = 14
-WINDOWS = 1500
-PRIOR_REPORTS = 10
+# Reports are valued on about this many windows of days, each of which ends on a day of doubt.
+WINDOWS, WINDOW_DAYS, AMBIGUOUS_BITS = 1500, 14, 1.0
+RELIABILITY_PRIOR = 10  # a source's believed reliability weighs as much as this many reports
 
 
 def what_was_learned(sources: Sequence[str], tally: Tally, priors: Priors) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def _of_sources(sources: Sequence[str], tally: Tally, priors: Priors) -> Iterato
     true[CANNOT_SHIP] |= UPSTREAM
     for source, right, filed in zip(sources, (tally.filed * true).sum(axis=-1), tally.filed.sum(axis=-1), strict=True):
         prior = priors.source_reliability.get(source, priors.reliability)
-        learned = (right.sum() + PRIOR_REPORTS * prior) / (filed.sum() + PRIOR_REPORTS)
+        learned = (right.sum() + RELIABILITY_PRIOR * prior) / (filed.sum() + RELIABILITY_PRIOR)
         yield "source", source, "reliability", prior, learned, round(filed.sum())
         for finding in np.flatnonzero(filed):
             yield "source", source, FINDINGS[finding], np.nan, right[finding] / filed[finding], round(filed[finding])
@@ -45,9 +45,8 @@ def _of_states(tally: Tally, priors: Priors) -> Iterator[tuple[object, ...]]:
         starts, ends = moves[~inside][:, inside].sum(), moves[inside][:, ~inside].sum()
         for measure, value in (("per_year", 365 * starts / moves[~inside].sum()), ("days", moves[inside].sum() / ends)):
             yield "state", state, measure, getattr(priors, f"{state}_{measure}"), value, starts
-    on_display = (
-        tally.moves.reshape(*AXES.values(), -1, PHASES)[..., Display.STARTS :, :, :].reshape(-1, PHASES).sum(axis=0)
-    )
+    by_circumstance = tally.moves.reshape(*AXES.values(), PHASES, PHASES)
+    on_display = by_circumstance[..., Display.STARTS :, :, :].reshape(-1, PHASES).sum(axis=0)
     missing, built = (on_display[shelf == SHELF_OF].sum() for shelf in (Shelf.NO_DISPLAY, Shelf.SELLING))
     share = (missing + priors.displays_not_built) / (missing + built + 1)
     yield "state", "display_not_built", "share", priors.displays_not_built, share, missing + built
@@ -64,7 +63,7 @@ class Replay:
             evidence = model.log_likelihood(observed)
             belief, forecast = filtered(model.chain.start, model.chain.moves, observed.circumstances, evidence)
             self._score(observed, to_states(forecast), drop_level)
-            self._pick_windows(observed, belief, evidence, -(-WINDOWS // len(sample)))
+            self._pick_windows(observed, belief, evidence, ceil(WINDOWS / len(sample)))
 
     def accuracy(self) -> dict[str, float]:
         """No retailer knows the true states, but tomorrow's till tests them: the Brier score for "no sale"."""

@@ -12,7 +12,11 @@ LONGEST_WAIT = 21
 
 
 class Shelves:
-    """Some products in all their stores, ordered by product, warehouse and store."""
+    """Some products in all their stores, ordered by product, warehouse and store.
+
+    A series has `begun` with its first sale, stock, delivery or listing, and is `tracked` until its assortment has
+    `ended`. Of those days it is `trading` when its store is, and `watched` when its sales can be read too.
+    """
 
     def __init__(self, calendar: Calendar, product_ids: np.ndarray, facts: list[Facts]) -> None:
         # The spare last column stands for EVERY_STORE, which is no series.
@@ -48,10 +52,8 @@ class Shelves:
 
     def _during(self, row: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """True in each row from its first day to its last. Periods may overlap."""
-        reach, inside = (
-            np.full((max(self.shape[0], len(self._series)), self.shape[1]), -1, np.int16),
-            first < self.shape[1],
-        )
+        rows, inside = max(self.shape[0], len(self._series)), first < self.shape[1]  # A row is a series or a product.
+        reach = np.full((rows, self.shape[1]), -1, np.int16)
         np.maximum.at(reach, (row[inside], np.maximum(first[inside], 0)), last[inside].astype(np.int16))
         return np.maximum.accumulate(reach, axis=1) >= np.arange(self.shape[1], dtype=np.int16)
 
@@ -106,10 +108,20 @@ class Shelves:
         return self.received | ((self.book > 0) & (self.book + self.units > self.opening_book + 0.5))
 
     @cached_property
+    def sold_out(self) -> np.ndarray:
+        """The books are empty at close, and not merely empty whatever sells."""
+        return (self.book == 0) & ~self.books_wrong
+
+    @cached_property
     def books_wrong(self) -> np.ndarray:
         """Books that are negative, or sold what they did not have, say nothing until they show stock again."""
         from_nothing = self.sold & (self.opening_book <= 0) & ~self.received
         return (self.book < 0) | (last_day_with(from_nothing) > last_day_with(self.book > 0))
+
+    def reports_of(self, first: int, end: int) -> np.ndarray:
+        """The rows of `reports` for the series from `first` to before `end`."""
+        start, stop = self.reports[:, 0].searchsorted([first, end])
+        return self.reports[start:stop]
 
     def per_product(self, values: np.ndarray) -> np.ndarray:
         """For each series, the sum over all stores of its product."""

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+USUAL_DAYS = 57  # a usual day is the median of the four weeks on either side
+# Added to a day's products and to the usual ones, so that a small store's own outages do not pass for a quiet day.
+STEADYING_PRODUCTS = 20
+LEAST_TRAFFIC = 1 / 3  # a quieter day was half closed or half loaded
+
 
 @dataclass(frozen=True)
 class Calendar:
@@ -24,19 +29,19 @@ class Calendar:
         products, orders = np.zeros((2, len(stores), days), np.float32)
         at = pd.Index(stores.store_id).get_indexer(store_days.store_id), store_days.day.to_numpy(int)
         products[at], orders[at] = store_days.products, store_days.orders
-        usual = pd.DataFrame(np.where(products > 0, products, np.nan).T).rolling(57, 1, center=True).median().T
-        # The 20 products added to both sides keep a small store's own outages from passing for a quiet day.
-        traffic = (products + 20) / (usual.to_numpy() + 20)
-        trading = (products > 0) & (traffic > 1 / 3)
+        open_days = pd.DataFrame(np.where(products > 0, products, np.nan).T)
+        usual = open_days.rolling(USUAL_DAYS, min_periods=1, center=True).median().to_numpy().T
+        traffic = (products + STEADYING_PRODUCTS) / (usual + STEADYING_PRODUCTS)
+        trading = (products > 0) & (traffic > LEAST_TRAFFIC)
         size = products.sum(axis=1) / np.maximum((products > 0).sum(axis=1), 1) + 1
         alone = stores.dc_id.isna().to_numpy()
         return cls(
-            first_day,
-            stores.store_id.to_numpy(),
-            np.cumsum(alone | ~stores.dc_id.duplicated().to_numpy()),
-            np.where(trading, traffic, 0).astype(np.float32),
-            orders > 0,
-            (size / size.mean()).astype(np.float32),
+            first_day=first_day,
+            store_ids=stores.store_id.to_numpy(),
+            warehouse=np.cumsum(alone | ~stores.dc_id.duplicated().to_numpy()),
+            traffic=np.where(trading, traffic, 0).astype(np.float32),
+            ordering=orders > 0,
+            size=(size / size.mean()).astype(np.float32),
         )
 
     def dates(self, days: np.ndarray) -> np.ndarray:
