@@ -27,3 +27,9 @@ def test_a_credential_in_the_address_is_refused_unseen():
     with pytest.raises(EndcapError, match="credential") as refusal:
         Location.parse("s3a://AKIA:hunter/2@lake/endcap")
     assert "hunter" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["sales [2025]", "a|b", "a%20b", "a\\b"])
+def test_a_folder_that_delta_cannot_read_is_refused_before_it_is_filled(tmp_path, name):
+    with pytest.raises(EndcapError, match="Delta cannot read a folder with"):
+        Location.parse(tmp_path / name)

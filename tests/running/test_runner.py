@@ -108,8 +108,7 @@ def test_without_a_cache_a_scratch_table_serves_and_is_removed(spark, tmp_path, 
     fill(tmp_path, {"daily_sales": sales()})
     result = run_toy(spark, tmp_path, work=lambda run: (answer(run), seen.extend(tmp_path.glob("scratch_*"))))
     assert len(read(tmp_path, "totals", result)) == 3
-    assert len(seen) == 1
-    assert not seen[0].exists()
+    assert seen and not any(table.exists() for table in seen)
 
 
 def test_a_uri_warehouse_works_through_spark_alone(spark, tmp_path, monkeypatch):

@@ -36,9 +36,7 @@ def answer(run: GeoRun) -> None:
         run.log_model({"method": pool.method_name, "features": pool.features, "fold_resolution": pool.resolution})
     with run.step("Fit and map each item"):
         fit = partial(_fit, pool, run.settings.shortlist)
-        rows = fit_groups(
-            run, calls(prepared), ["batch", "tile"], fit, FITTED, ordered=False, slow=True, call_megabytes=16
-        )
+        rows = fit_groups(run, calls(prepared), ["batch", "tile"], fit, FITTED, ordered=False, call_megabytes=16)
     with run.step("Sum up"):
         _sum_up(run, rows[GEO_MODELS.name].toArrow().to_pandas(), prepared.cell_count)
     best_first = Window.partitionBy(*ITEM).orderBy(F.desc("weekly_sales_per_store"), "cell")

@@ -77,7 +77,7 @@ class Folder(Warehouse):
         from pyspark.sql.types import StructType
 
         files = (f"{self.location.path(name)}/{file.path}" for file in delta.to_pyarrow_dataset().get_fragments(wanted))
-        patterns = [re.sub(r"[][{}*?\\]", r"\\\g<0>", file) for file in files]  # Spark takes a path for a glob.
+        patterns = [re.sub(r"[{}*?]", r"\\\g<0>", file) for file in files]  # Spark takes a path for a glob.
         return self.spark.read.schema(StructType.fromJson(json.loads(delta.schema().to_json()))).parquet(*patterns)
 
     def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:

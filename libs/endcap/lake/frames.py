@@ -21,6 +21,11 @@ def exact_sum(column: Column | str) -> Column:
     return F.sum(values.try_cast("decimal(28,9)")).cast("double")
 
 
+def sum_of_lines(column: str) -> Column:
+    """The same for a few till lines, in whole millionths, which is several times as fast as in decimals."""
+    return F.sum(F.rint(F.nanvl(column, F.lit(None)) * 1e6)) / 1e6
+
+
 def draw(*columns: Column | str) -> Column:
     """A number from 0 to below 1 that looks random but depends on the values alone, so samples repeat."""
     return F.pmod(F.xxhash64(*columns), F.lit(2**30)) / 2**30

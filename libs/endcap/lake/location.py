@@ -9,6 +9,7 @@ from endcap.errors import EndcapError
 from endcap.terminal import redacted
 
 _SCHEMA = re.compile(r"[\w-]+\.[\w-]+")
+_UNREADABLE = re.compile(r"[][|\\]|%[0-9a-fA-F]{2}")  # deltalake takes a path for an address.
 URI = re.compile(r"[a-zA-Z][\w+.-]+:/")
 
 
@@ -47,6 +48,8 @@ class Location:
         if URI.match(text) or text.startswith("/Volumes/"):
             return cls(text.rstrip("/"))
         folder = Path(text).expanduser().resolve()
+        if sign := _UNREADABLE.search(folder.as_posix()):
+            raise EndcapError(f"Delta cannot read a folder with {sign[0]} in its path, as {folder} has. Name another.")
         return cls(str(folder), folder=folder)
 
     def __str__(self) -> str:

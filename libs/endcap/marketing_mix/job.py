@@ -18,7 +18,7 @@ def answer(run: MixRun) -> None:
     with run.step("Check markets and channels"):
         inputs = prepare(run)
     with run.step("Sample each market's posterior"):
-        results = fit_groups(run, inputs, ["market"], partial(_fit, run.settings), [*OUTPUTS, SUMMARY], slow=True)
+        results = fit_groups(run, inputs, ["market"], partial(_fit, run.settings), [*OUTPUTS, SUMMARY])
     with run.step("Sum up"):
         _sum_up(run, results[SUMMARY.name])
     for table in OUTPUTS:

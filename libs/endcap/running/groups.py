@@ -6,11 +6,13 @@ and not every row. A worker then opens as many parcels as fit its memory, and fi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pyspark.sql import DataFrame
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Group", "Results", "fit_groups"]
 
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+
 
 def fit_groups(
     run: Run,
@@ -36,7 +40,6 @@ def fit_groups(
     *,
     together: bool = False,
     ordered: bool = True,
-    slow: bool = False,
     call_megabytes: float = 64,
 ) -> dict[str, DataFrame]:
     """Run `fit` now on each group of the first input, and return each output's rows by its name.
@@ -47,29 +50,13 @@ def fit_groups(
 
     together: `fit` gets many whole groups at once. Each group's result must not depend on its company.
     ordered: rows come sorted by all their columns. Turn it off where `fit` does not depend on their order.
-    slow: the groups are few and slow to fit, so that hashing would leave one core with too many. They are dealt out
-        evenly instead, at the cost of a second pass over the inputs.
     call_megabytes: how much input, as Arrow, one call gets unless a single group is larger. Allow for what `fit` makes
         of it: a worker may have only 1 GB.
     """
     fitting = Fitting(fit, list(by), [*outputs, *SHARED], together, ordered)
-    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
-    stated = str(run.spark.conf.get("spark.sql.shuffle.partitions"))
-    tasks = int(stated) if stated.isdigit() else 64
-    slot = F.pmod(F.xxhash64(*(F.col(name).cast("string") for name in by)), F.lit(parcels.slots(tasks))).cast("int")
-    packed = [
-        frame.withColumn(parcels.SLOT, slot).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
-        for name, frame in inputs.items()
-    ]
-    dealt = (
-        stacked(packed).repartitionByRange(4 * tasks, parcels.SLOT)
-        if slow
-        else stacked(packed).repartition(tasks, parcels.SLOT)
-    )
-    shuffled = dealt.sortWithinPartitions(parcels.SLOT)
     schemas = {name: frame.schema for name, frame in inputs.items()}
     work = partial(fitting.work, schemas, int(call_megabytes * 2**20))
-    fitted = run.keep(shuffled.mapInArrow(work, from_arrow_schema(fitting.schema)))
+    fitted = run.keep(_dealt(run, inputs, by).mapInArrow(work, from_arrow_schema(fitting.schema)))
 
     totals = fitted.select(
         F.sum("groups_fitted").alias("fitted"),
@@ -79,8 +66,38 @@ def fit_groups(
     if not totals["fitted"] and totals["example"]:
         example = totals["example"]
         raise EndcapError(f"{run.job.name} could fit nothing. For example, {example['subject']}: {example['cause']}")
-    rows = {table.name: fitted.coalesce(tasks).select(F.inline(table.name)) for table in fitting.outputs}
+    rows = {table.name: fitted.select(F.inline(table.name)) for table in fitting.outputs}
     for table in SHARED:
         if totals[table.name]:
             run.write(table, rows[table.name])
     return {table.name: rows[table.name] for table in outputs}
+
+
+def _dealt(run: Run, inputs: Mapping[str, DataFrame], by: Sequence[str]) -> DataFrame:
+    """All parcels, with about equally many slots for each task. Hashing would overload one where groups are few."""
+    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
+    stated = str(run.spark.conf.get("spark.sql.shuffle.partitions"))
+    tasks = int(stated) if stated.isdigit() else 64
+    slot = F.pmod(F.xxhash64(*(F.col(name).cast("string") for name in by)), F.lit(parcels.slots(tasks))).cast("int")
+    packed = stacked(
+        frame.withColumn(parcels.SLOT, slot).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
+        for name, frame in inputs.items()
+    )
+    with _batches_unweighed(run.spark):
+        packed = run.keep(packed)
+        packed.count()
+    return packed.repartitionByRange(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
+
+
+@contextmanager
+def _batches_unweighed(spark: SparkSession) -> Iterator[None]:
+    """Spark weighs a batch for Python after every row, which is most of the cost of sending narrow rows.
+
+    The greatest limit turns that off. Parcels need the limit back, since they are wide. Serverless allows neither.
+    """
+    with ExitStack() as restore:
+        with suppress(PySparkException):
+            before = spark.conf.get(_BATCH_BYTES, None)
+            spark.conf.set(_BATCH_BYTES, 2**31 - 1)
+            restore.callback(partial(spark.conf.set, value=before) if before else spark.conf.unset, _BATCH_BYTES)
+        yield

@@ -13,7 +13,7 @@ from endcap.errors import EndcapError
 from endcap.lake.checks import check
 from endcap.lake.conform import Conformed, conformed
 from endcap.lake.contract import Table
-from endcap.lake.frames import exact_sum
+from endcap.lake.frames import sum_of_lines
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
 from endcap.lake.location import quoted
 from endcap.lake.raw import Hints, Raw
@@ -122,4 +122,4 @@ def _between(table: Table, first: date | None, last: date) -> Column:
 
 def _daily_sales(transactions: DataFrame) -> DataFrame:
     days = transactions.groupBy("store_id", "product_id", F.to_date("sold_at").alias("date"))
-    return days.agg(exact_sum("quantity").alias("units"), exact_sum("sales_value").alias("sales_value"))
+    return days.agg(sum_of_lines("quantity").alias("units"), sum_of_lines("sales_value").alias("sales_value"))

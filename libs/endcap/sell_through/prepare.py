@@ -49,10 +49,9 @@ def prepare(run: StockRun) -> Prepared:
         F.count_if(~too_old).alias("units"),
         F.count_if(F.col("left").isNull()).alias("on_shelf"),
         F.count_if(too_old).alias("too_old"),
-        F.min(F.when(too_old, F.col("unit_id"))).alias("old_unit"),
     )
     plan = run.keep(sharding.plan(sizes, run.read(PRODUCTS)))
-    _check_ids(run, stock, plan, _check_plan(run, plan))
+    _check_ids(run, stock, plan, _check_plan(run, plan, units.where(too_old)))
 
     units, markdowns = units.where(~too_old), _markdowns(run)
     bare, backroom = _shelf_state(run)
@@ -130,7 +129,7 @@ def _with_changes(units: DataFrame, changes: DataFrame, bare: DataFrame | None) 
     return units.join(changes, "unit_id", "left")
 
 
-def _check_plan(run: Run, plan: DataFrame) -> int:
+def _check_plan(run: StockRun, plan: DataFrame, too_old: DataFrame) -> int:
     """Refuse what is past a limit, report what is set aside, and return the number of units."""
     found = plan.select(
         F.sum("units").alias("units"),
@@ -139,7 +138,6 @@ def _check_plan(run: Run, plan: DataFrame) -> int:
         F.max(F.struct("on_shelf", "product_id")).alias("fullest"),
         F.count_if(F.col("units") > sharding.SHARD_UNITS).alias("sampled"),
         F.sum("too_old").alias("too_old"),
-        F.min("old_unit").alias("old_unit"),
     ).collect()[0]
     if not found.units:
         raise EndcapError(
@@ -161,7 +159,9 @@ def _check_plan(run: Run, plan: DataFrame) -> int:
             f"{MOST_ON_SHELF:,}. Fill in stock_units.removed_on for those that have left."
         )
     if found.too_old:
-        cause = f"{found.too_old:,} units, such as {found.old_unit!r}, were listed for over {OLDEST_DAYS:,} days"
+        # Asked apart: the least text of each product would have Spark sort all units, where it now hashes them.
+        example = too_old.agg(F.min("unit_id")).collect()[0][0]
+        cause = f"{found.too_old:,} units, such as {example!r}, were listed for over {OLDEST_DAYS:,} days"
         run.problem("stock_units.listed_on", f"{cause} and are left out. Check their dates.")
     if found.sampled:
         cause = f"{found.sampled:,} products have over {sharding.SHARD_UNITS:,} units"

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from endcap.lake.frames import at_most, draw
+from endcap.lake.frames import at_most, draw, sum_of_lines
 from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS, TRANSACTIONS
 from endcap.running.run import Run
 from endcap.shopping_list.catalogue import ATTRIBUTES
@@ -144,16 +144,14 @@ def prepare(run: ListRun) -> Prepared:
 
 def _visits(lines: DataFrame, first_day: date) -> DataFrame:
     """A purchase is a product whose quantities in a basket add up to more than nothing, however large they are."""
-
-    def total(name: str) -> Column:  # Whole numbers add up alike in any order.
-        return F.try_sum(F.rint(F.col(name) * 1e6).try_cast("bigint")) / 1e6
-
     lines = lines.withColumns(
         {"day": F.unix_date(F.to_date("sold_at")), "shopper_id": F.nullif("shopper_id", F.lit(""))}
     )
     lines = lines.where(F.col("day") >= day_number(first_day)).repartition(*_BASKET)
     bought = lines.groupBy(*_BASKET, "product_id").agg(
-        total("quantity").alias("quantity"), total("sales_value").alias("spend"), F.min("sold_at").alias("sold_at")
+        sum_of_lines("quantity").alias("quantity"),
+        sum_of_lines("sales_value").alias("spend"),
+        F.min("sold_at").alias("sold_at"),
     )
     line = F.struct("product_id", F.col("spend").cast("float").alias("spend"))
     baskets = bought.where(F.col("quantity") > 0).groupBy(*_BASKET)
