@@ -1,7 +1,7 @@
 import pytest
 
 from endcap.ingest.batches import prepared
-from endcap.ingest.files import File
+from endcap.ingest.loading import wanted
 from endcap.ingest.options import Options
 from endcap.lake.inputs import INPUTS
 from endcap.lake.location import Location
@@ -27,7 +27,8 @@ def read(spark):
 
     def rows(table, *paths, **options):
         with session(Location.parse("unused"), SparkSettings(), spark):
-            batch = prepared(spark, INPUTS[table], [File.at(path) for path in paths], Options(**options))
+            chosen = Options(**options)
+            batch = prepared(spark, INPUTS[table], wanted([table, *paths], chosen)[table], chosen)
             found = batch.rows.toArrow().to_pylist()
         return sorted((tuple(str(v) if hasattr(v, "year") else v for v in row.values()) for row in found), key=str)
 

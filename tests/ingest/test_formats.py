@@ -50,9 +50,10 @@ def test_every_spelling_of_a_text_file_gives_the_same_rows(read, saved):
 
 
 @pytest.mark.usefixtures("_either_size")
-def test_a_named_encoding_and_a_quoted_line_break_are_read(read, saved):
-    path = saved("p.tsv", 'product_id\tname\r\n1\t"Crème\r\nfor 2 €"\r\n#2\tC:\\\n3\tx\r\n'.encode("cp1252"))
-    assert [row[:2] for row in read("products", path, encoding="windows-1252")] == [
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
+def test_a_named_encoding_and_a_quoted_line_break_are_read(read, saved, encoding):
+    path = saved("p.tsv", 'product_id\tname\r\n1\t"Crème\r\nfor 2 €"\r\n#2\tC:\\\n3\tx\r\n'.encode(encoding))
+    assert [row[:2] for row in read("products", path, encoding=encoding)] == [
         ("#2", "C:\\"),
         ("1", "Crème\nfor 2 €"),
         ("3", "x"),
@@ -73,10 +74,36 @@ def test_bad_rows_are_counted_and_placed(read, saved):
 
 
 @pytest.mark.usefixtures("_either_size")
-@pytest.mark.parametrize("rows", ['1,"Milk\n2,Bread\n', '1,"Milk\n2,Bread\n3,"Tea\n', '1,Milk\n2,"Big" loaf, rye\n'])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '1,"Milk\n2,Bread\n',
+        '1,"Milk\n2,Bread\n3,"Tea\n',
+        '1,Milk\n2,"Big" loaf, rye\n',
+        '1,12" pizza\n2,"Milk\n3,Bread\n',
+    ],
+)
 def test_an_open_quote_does_not_swallow_what_follows(spark, saved, tmp_path, rows):
     with pytest.raises(EndcapError, match="has a quote that"):
         endcap.ingest("products", saved("p.csv", f"product_id,name\n{rows}"), warehouse=tmp_path, spark=spark)
+
+
+@pytest.mark.usefixtures("_either_size")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_open_quote_is_blamed_on_its_own_file(read, saved, encoding):
+    good = saved("a.csv", 'product_id,name\n1,"a\nb"\n'.encode(encoding))
+    bad = saved("b.csv", 'product_id,name\n2,"Milk\n3,Bread\n'.encode(encoding))
+    with pytest.raises(EndcapError, match=r"""b.csv, (line 2|the line '2,"Milk') has a quote"""):
+        read("products", good, bad, encoding=encoding)
+
+
+@pytest.mark.usefixtures("_either_size")
+def test_an_inch_mark_does_not_hide_a_quoted_line_break(read, saved):
+    path = saved("p.csv", 'product_id,size,name\n1,5","Thin\rand 6"" wide"\n2,12" or so,Pizza\n')
+    assert [(*row[:2], row[-1]) for row in read("products", path)] == [
+        ("1", 'Thin\nand 6" wide', '5"'),
+        ("2", "Pizza", '12" or so'),
+    ]
 
 
 def test_foreign_bytes_far_down_a_large_file_are_found(read, saved, monkeypatch):
@@ -205,6 +232,11 @@ def test_wide_spend_gives_a_row_per_channel(read, saved):
         (None, "2025-03-11", "a.`b`;'c'", 2.5, None),
         (None, "2025-03-11", "TV", 0, None),
     ]
+
+
+def test_a_total_alone_is_no_wide_file(read, saved):
+    with pytest.raises(EndcapError, match="channel is missing"):
+        read("media_spend", saved("m.csv", "date,Total\n2025-03-04,5\n"))
 
 
 def test_wide_features_need_to_be_told_how_they_combine(read, saved):

@@ -16,7 +16,7 @@ from endcap.lake.folder import Folder
 from endcap.lake.inputs import DAILY_SALES, PROMOTIONS, SHELF_REPORTS, STOCK_UNITS, STORES, TRANSACTIONS
 from endcap.lake.location import Location
 from endcap.lake.merging import on_days
-from endcap.lake.raw import Hints, Raw, matched
+from endcap.lake.raw import DECIMALS, Hints, Raw, matched
 from endcap.lake.session import SparkSettings, session
 from endcap.running.settings import InputSource
 from endcap.running.sources import Sources
@@ -81,7 +81,7 @@ def test_numbers_are_read_in_either_style_or_not_at_all(spark):
         cases[f"{value:,.2f}"] = (value, None)
         cases[f"{value:,.2f}".translate(str.maketrans(",.", ".,"))] = (None, value)
     frame = spark.createDataFrame([(text,) for text in cases], "text string")
-    read = frame.select("text", *(spelling.number(F.col("text"), mark) for mark in spelling.DECIMALS)).collect()
+    read = frame.select("text", *(spelling.number(F.col("text"), mark) for mark in DECIMALS)).collect()
     assert {text: (point, comma) for text, point, comma in read} == cases
 
 

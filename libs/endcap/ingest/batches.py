@@ -21,6 +21,7 @@ from endcap.lake.conform import CELLS, FAULT, Conformed, conformed
 from endcap.lake.contract import Table
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import REJECTED_ROWS
+from endcap.lake.location import for_spark
 from endcap.lake.raw import FILE, PLACE, Raw
 
 Source: TypeAlias = File | DataFrame | pd.DataFrame
@@ -29,8 +30,8 @@ Source: TypeAlias = File | DataFrame | pd.DataFrame
 @dataclass(frozen=True)
 class Batch:
     table: Table
-    parts: list[tuple[str, Conformed]]
-    """Each with its origin. Files of one layout are one part."""
+    parts: list[Conformed]
+    """Files of one layout are one part."""
     files: list[str]
     """Under the names that rejected_rows gives them."""
     rows: DataFrame
@@ -46,7 +47,7 @@ class Batch:
     @property
     def absent(self) -> list[str]:
         """The columns that no file has."""
-        return [name for name in self.table.names if not any(name in part.sources for _, part in self.parts)]
+        return [name for name in self.table.names if not any(name in part.sources for part in self.parts)]
 
 
 def prepared(
@@ -73,21 +74,32 @@ def prepared(
         rows = checks.with_repeats(rows, table)
         places = {number: f"{origin} {raw.unit}" for raw in raws for number, origin in raw.origins.items()}
         findings = checks.findings(rows, table, places)
-        rows, rejected = rows.where(F.col(FAULT).isNull()), _rejected(rows, table, files) if findings else None
+        rejected = _rejected(rows, table, files) if findings else None
+        rows = rows.where(F.col(FAULT).isNull())
     count = survey.rows - sum(finding.rows for finding in findings)
-    hopeless = not count or any(finding.stops for finding in findings)
-    if findings and (hopeless or options.bad_rows == "stop"):
-        cures = [wide.advice(table)] if any(spread) else []
-        cures += [] if hopeless else ["Correct them, or give --bad-rows reject."]
-        raise EndcapError("\n".join([f"{table.name} has {checks.described(findings)}", *cures]))
+    may_reject = count > 0 and not any(finding.stops for finding in findings)
+    if findings and not (may_reject and options.bad_rows == "reject"):
+        raise _refusal(table, findings, may_reject=may_reject, taken_for_wide=any(spread))
     if options.mode == "replace" and not count:
         raise EndcapError(f"{raws[0].origin} has no rows, and would wipe {table.name}.")
-    if len(sources) > 1:
-        last = F.max(FILE).over(Window.partitionBy(*checks.key_of(table)))
-        rows = rows.withColumn("_last", last).where(F.col(FILE) == F.col("_last"))
-    by_origin = [(raw.origin, part) for raw, part in zip(raws, parts, strict=True)]
     ordered = len(sources) == 1 and not survey.suspect and parts[0].sources.get(str(table.timeline)) in raws[0].rising
-    return Batch(table, by_origin, files, table.select(rows), count, survey.days, ordered, findings, rejected)
+    rows = table.select(_of_last_file(rows, table) if len(sources) > 1 else rows)
+    return Batch(table, parts, files, rows, count, survey.days, ordered, findings, rejected)
+
+
+def _refusal(table: Table, findings: list[checks.Finding], *, may_reject: bool, taken_for_wide: bool) -> EndcapError:
+    lines = [f"{table.name} has {checks.described(findings)}"]
+    if taken_for_wide:
+        lines.append(wide.advice(table))
+    if may_reject:
+        lines.append("Correct them, or give --bad-rows reject.")
+    return EndcapError("\n".join(lines))
+
+
+def _of_last_file(rows: DataFrame, table: Table) -> DataFrame:
+    """Of each key, the rows of the last file that has it."""
+    last = F.max(FILE).over(Window.partitionBy(*checks.key_of(table)))
+    return rows.withColumn("_last", last).where(F.col(FILE) == F.col("_last"))
 
 
 def _read(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
@@ -108,7 +120,7 @@ def _read(spark: SparkSession, table: Table, sources: Sequence[Source], options:
     for number, file in files["workbook"].items():
         yield workbooks.read(spark, number, file, table, options)
     for number, file in files["delta"].items():
-        yield Raw.of(spark.read.format("delta").load(file.uri), file.label, number)
+        yield Raw.of(spark.read.format("delta").load(for_spark(file.address)), file.label, number)
 
 
 def _frame_name(number: int) -> str:

@@ -61,21 +61,21 @@ def _parsed(file: File) -> Any:
         try:
             return json.loads(content)
         except json.JSONDecodeError as error:
-            cure = " If it has one object a line, name it .jsonl." * error.msg.startswith("Extra data")
+            cure = " If it has one object a line, name it .jsonl." if error.msg.startswith("Extra data") else ""
             raise EndcapError(f"{file.label} is not valid JSON at line {error.lineno}: {error.msg}.{cure}") from None
 
 
 def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
     if not ("properties" in feature or feature.get("type") == "Feature"):
         return feature
-    record = {name: feature[name] for name in ("id",) if name in feature} | dict(feature.get("properties") or {})
+    record = ({"id": feature["id"]} if "id" in feature else {}) | dict(feature.get("properties") or {})
     geometry = feature.get("geometry") or {}
     if "geometry" in table.names:
         return record | {"geometry": geometry or None}
     if "lat" not in table.names or not geometry:
         return record
-    # Another shape goes on as its name, which is reported as no number.
-    point = geometry.get("coordinates") or () if geometry.get("type") == "Point" else [geometry.get("type")] * 2
+    shape = geometry.get("type")  # Any but a point goes on as its name, which is reported as no number.
+    point = (geometry.get("coordinates") or ()) if shape == "Point" else (shape, shape)
     others = {name: value for name, value in record.items() if bare(name) not in ("lat", "lon")}
     return others | dict(zip(("lon", "lat"), point, strict=False))
 

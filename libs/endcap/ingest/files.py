@@ -15,8 +15,9 @@ from typing import IO, TYPE_CHECKING, cast
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.inputs import INPUTS
-from endcap.lake.location import URI, refuse_credential
-from endcap.lake.raw import bare, listed
+from endcap.lake.location import URI, for_spark, literal_glob, refuse_credential
+from endcap.lake.raw import bare
+from endcap.wording import listed
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -28,6 +29,7 @@ _FORMATS = {
     **dict.fromkeys(("xlsx", "xlsm"), "workbook"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
 }
+_HEAD_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class File:
     def format(self) -> str:
         if self.local and self.local.is_dir():
             return "delta" if (self.local / "_delta_log").is_dir() else "parquet"
-        ending = ".".join(self.name.lower().split(".")[1:][-1 - self.packed :])
+        endings = self.name.lower().split(".")[1:]
+        ending = ".".join(endings[-2:] if self.packed else endings[-1:])
         if ending in _FORMATS:
             return _FORMATS[ending]
         if not (self.local or ending):
@@ -77,18 +80,13 @@ class File:
         )
 
     @property
-    def uri(self) -> str:
-        """On a cluster, a bare path would be looked for in the cluster's own file system. Volumes are there."""
-        return f"file:{self.address}" if self.local and not self.address.startswith("/Volumes/") else self.address
-
-    @property
     def pattern(self) -> str:
-        """For Spark's file readers, which take every path as a glob."""
+        """The address for Spark's file readers, which pass over some names."""
         if self.name.startswith(("_", ".")) or ":" in self.name or self.name.endswith(".GZ"):
             raise EndcapError(
                 f"Spark cannot read {self.label}. Rename it: no _ or . in front, no colon, and .gz small."
             )
-        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.uri)
+        return literal_glob(for_spark(self.address))
 
     def open(self) -> IO[bytes]:
         if not self.local:
@@ -98,7 +96,7 @@ class File:
     def head(self, size: int, spark: SparkSession) -> bytes:
         """The first bytes, unpacked. From a URI, the first lines instead."""
         if not self.local:
-            lines = spark.read.text(self.pattern).limit(200).selectExpr("CAST(value AS BINARY)").collect()
+            lines = spark.read.text(self.pattern).limit(_HEAD_LINES).selectExpr("CAST(value AS BINARY)").collect()
             return b"\n".join(bytes(line[0]) for line in lines)
         with self.open() as stream:
             return stream.read(size)
@@ -130,7 +128,7 @@ def in_folder(folder: File) -> dict[str, list[File]]:
             continue
         stem, file = bare(path.name.partition(".")[0]), File(str(path), str(Path(folder.label) / path.name))
         table = tables.get(stem.rstrip("0123456789"))
-        version = stem + "".join(re.findall(r"\.\d+", path.name))
+        version = stem + "".join(re.findall(r"\.\d+", path.name))  # sales.1.csv and sales.2.csv are no rivals.
         if not table:
             skipped.append(path.name)
         elif (rival := found[table].setdefault(version, file)) is not file:

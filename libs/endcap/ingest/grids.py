@@ -15,6 +15,7 @@ HEAD_ROWS = 100
 """The header is looked for among so many rows."""
 
 _PADDING = " \t\r\n\x00\x1a\u00a0\u200b\u3000\ufeff"
+_UNIT_SEPARATOR = "\x1f"
 
 Line = tuple[int, Sequence[str]]
 """A row's place in its file, and its cells."""
@@ -70,8 +71,9 @@ def body(frame: DataFrame, width: int, skipped: Iterable[Sequence[str]]) -> Data
 
     A file that is read in parallel has no first lines to skip, and exports joined end to end repeat their header.
     """
-    names = [cell(at) for at in range(width)]
-    joined = F.concat_ws("\x1f", *(F.coalesce(F.btrim(name, F.lit(_PADDING)), F.lit("")) for name in names))
-    unwanted = {"\x1f".join([*stripped(cells), *[""] * width][:width]) for cells in (*skipped, ())}
-    kept = frame.where(~joined.isin(*unwanted) | F.col(FLAW).isNotNull())
-    return kept.withColumns({name: F.btrim(name, F.lit(_PADDING)) for name in names})
+    trimmed = {cell(at): F.btrim(cell(at), F.lit(_PADDING)) for at in range(width)}
+    texts = [F.coalesce(text, F.lit("")) for text in trimmed.values()]
+    unwanted = {(*stripped(cells), *[""] * width)[:width] for cells in (*skipped, ())}
+    alike = F.concat_ws(_UNIT_SEPARATOR, *texts).isin(*map(_UNIT_SEPARATOR.join, unwanted))
+    begins_alike = texts[0].isin(*{cells[0] for cells in unwanted})  # Spares most rows the dearer comparison.
+    return frame.where(~(begins_alike & alike) | F.col(FLAW).isNotNull()).withColumns(trimmed)

@@ -44,20 +44,19 @@ def wanted(arguments: Sequence[Any], options: Options) -> Sources:
     return sources
 
 
-def load(warehouse: Warehouse, sources: Sources, options: Options | None = None) -> dict[str, Loaded]:
+def load(warehouse: Warehouse, sources: Sources, options: Options) -> dict[str, Loaded]:
     """Check all tables side by side, then store them side by side, each in one commit. It prints only its steps."""
-    chosen = options or Options()
-    for name in () if chosen.check else sources:
-        warehouse.claim(name)
     with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
+        if not options.check:
+            list(pool.map(warehouse.claim, sources))
         with terminal.step("Read and check"):
-            batches = _all_prepared(pool, warehouse, sources, chosen)
-        if chosen.check:
+            batches = _all_prepared(pool, warehouse, sources, options)
+        if options.check:
             return dict(zip(sources, pool.map(Loaded.preview, batches), strict=True))
         with terminal.step("Write"):
             warehouse.create()
             _set_aside(warehouse, batches)  # First, so that no crash can leave a row in neither table.
-            return dict(zip(sources, pool.map(lambda batch: _store(warehouse, batch, chosen), batches), strict=True))
+            return dict(zip(sources, pool.map(lambda batch: _store(warehouse, batch, options), batches), strict=True))
 
 
 def _all_prepared(pool: Executor, warehouse: Warehouse, sources: Sources, options: Options) -> list[Batch]:
@@ -71,8 +70,9 @@ def _all_prepared(pool: Executor, warehouse: Warehouse, sources: Sources, option
 
     checks = {name: pool.submit(check, name) for name in sources}
     if failures := {name: error for name, done in checks.items() if (error := done.exception())}:
-        causes = [
-            f"{name}: " * (not isinstance(error, EndcapError)) + explain(error) for name, error in failures.items()
+        causes = [  # Endcap's own messages name the file or the table already.
+            explain(error) if isinstance(error, EndcapError) else f"{name}: {explain(error)}"
+            for name, error in failures.items()
         ]
         raise EndcapError("\n".join([*causes, "Nothing was written."])) from next(iter(failures.values()))
     return [done.result() for done in checks.values()]
@@ -99,7 +99,8 @@ def _set_aside(warehouse: Warehouse, batches: Sequence[Batch]) -> None:
     stale = F.lit(False)
     for batch in batches:
         read = (F.col("table_name") == batch.table.name) & F.col("file").isin(batch.files)
-        stale |= read & ~F.col("file").isin([batch.files[number] for one in batch.findings for number in one.files])
+        still_bad = [batch.files[number] for finding in batch.findings for number in finding.files]
+        stale |= read & ~F.col("file").isin(still_bad)
     if warehouse.describe(REJECTED_ROWS.name) and not warehouse.read(REJECTED_ROWS.name).where(stale).isEmpty():
         warehouse.write(REJECTED_ROWS, warehouse.read(REJECTED_ROWS.name).where(~stale), replace=True)
     for batch in batches:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from endcap.errors import EndcapError, unknown
 from endcap.lake.contract import Table
-from endcap.lake.raw import Hints
+from endcap.lake.raw import DATE_ORDERS, DECIMALS, Hints
 from endcap.running.settings import InputSource
 
 _CHOICES = {
     "mode": ("merge", "replace"),
     "bad_rows": ("stop", "reject"),
-    "decimal": ("point", "comma"),
-    "dates": ("dmy", "mdy", "ymd"),
+    "decimal": DECIMALS,
+    "dates": DATE_ORDERS,
 }
 
 
@@ -62,11 +62,11 @@ class Options:
     def hints(self, table: Table) -> Hints:
         source = self.inputs.get(table.name)
         source = source if source and not source.table else InputSource()
-        names = {
-            ours.removeprefix(f"{table.name}."): theirs for ours, theirs in sorted(self.columns.items(), key=_by_dots)
-        }
+        for_any = {name: self.columns[name] for name in table.names if name in self.columns}
+        dotted = {name: f"{table.name}.{name}" for name in table.names}
+        for_this = {name: self.columns[long] for name, long in dotted.items() if long in self.columns}
         return Hints(
-            source.columns | {ours: theirs for ours, theirs in names.items() if ours in table.names},
+            source.columns | for_any | for_this,
             self.time_zone or source.time_zone,
             self.decimal or source.decimal,
             self.dates or source.dates,
@@ -77,8 +77,3 @@ class Options:
         if strange := set(self.columns) - {*plain, *(f"{t.name}.{name}" for t in tables for name in t.names)}:
             error = unknown("column", min(strange), plain)
             raise EndcapError(f"{error} In --map, Endcap's name comes first: --map column=theirs.")
-
-
-def _by_dots(pair: tuple[str, str]) -> int:
-    """A name with its table comes later, and so wins."""
-    return pair[0].count(".")

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from endcap import terminal
 from endcap.ingest.batches import Batch
-from endcap.lake.checks import counted
+from endcap.wording import counted
 
-_SAMPLE_ROWS = 5
+_SAMPLE_ROWS, _LONGEST_CELL = 5, 80
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Loaded:
         rejected = sum(finding.rows for finding in batch.findings)
         days = " from {} to {}".format(*batch.days) if batch.days else ""
         read = counted(batch.count, "row") + (f", and {rejected:,} for rejected_rows" if rejected else days)
-        notes = [f"{origin}: {note}" for origin, part in batch.parts for note in part.notes]
+        notes = [f"{part.origin}: {note}" for part in batch.parts for note in part.notes]
         notes += [f"rejected: {finding.text}" for finding in batch.findings]
         return cls(batch.table.name, batch.count, added, replaced, rejected, f"{read}; {outcome}", notes)
 
@@ -46,7 +46,7 @@ class Loaded:
             return ours if ours == theirs else f"{ours} from {theirs!r}"
 
         columns = [
-            f"{origin}: {', '.join(map(named, part.sources, part.sources.values()))}" for origin, part in batch.parts
+            f"{part.origin}: {', '.join(map(named, part.sources, part.sources.values()))}" for part in batch.parts
         ]
         loaded = cls.of(batch, "only checked, and nothing was written")
         return replace(loaded, notes=[*columns, *loaded.notes], sample=batch.rows.limit(_SAMPLE_ROWS).toArrow())
@@ -64,4 +64,4 @@ class Loaded:
 def _shown(value: object) -> str:
     """A number with all its digits, since they are what is being checked. Only the likes of a polygon are cut."""
     text = "" if value is None else str(value)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 3]}..."

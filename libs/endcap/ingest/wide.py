@@ -13,7 +13,8 @@ from endcap.ingest.options import Options
 from endcap.lake import spelling
 from endcap.lake.contract import Table
 from endcap.lake.inputs import AREA_FEATURES, MARKET_FACTORS, MEDIA_SPEND
-from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, bare, cell, listed, positions
+from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, bare, cell, positions
+from endcap.wording import listed
 
 SPREAD = {
     MEDIA_SPEND: ("channel", "spend", "impressions"),
@@ -49,9 +50,10 @@ def lengthened(raw: Raw, table: Table, options: Options, spellings: Spellings) -
     kept = sorted(at for places in found.values() for at in places)
     ignored = set(map(bare, options.ignore))
     spread = {at: name for at, name in enumerate(raw.header) if name and at not in kept and bare(name) not in ignored}
-    if not spread or not set(table.key) - {"market", SPREAD[table][0]} <= set(found):
-        return raw  # What is missing is reported with the nearest names.
     groups = _channels(spread) if table is MEDIA_SPEND else [(name, [_text(at)]) for at, name in spread.items()]
+    needed = {column.name for column in table.columns if not column.optional} - set(SPREAD[table])
+    if not (groups and needed <= set(found)):
+        return raw  # What is missing is reported with the nearest names.
     if table is AREA_FEATURES:
         how = _aggregates(list(spread.values()), options, raw.origin)
         groups = [(_feature(name), [*values, F.lit(how[name])]) for name, values in groups]

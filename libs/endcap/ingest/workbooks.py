@@ -15,7 +15,8 @@ from endcap.ingest import grids
 from endcap.ingest.files import File, reading
 from endcap.ingest.options import Options
 from endcap.lake.contract import Table
-from endcap.lake.raw import Raw, bare, listed, positions
+from endcap.lake.raw import Raw, bare, positions
+from endcap.wording import listed
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -25,6 +26,7 @@ MOST_BYTES = 400 * 2**20
 MOST_CELLS = 12_000_000
 """Rows times columns, since one stray cell far out makes a small file a huge grid."""
 _HEAD_COLUMNS = 2000
+"""The header is looked for among so many columns."""
 
 
 def refuse_oversized(file: File) -> None:
@@ -39,7 +41,6 @@ def refuse_oversized(file: File) -> None:
 def read(spark: SparkSession, number: int, file: File, table: Table, options: Options) -> Raw:
     import openpyxl
 
-    refuse_oversized(file)
     warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which hold no values.
     with reading(file, "an Excel workbook"), file.open() as stream:
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True)

@@ -1,6 +1,7 @@
 """One cell as a value of its column's type, whether it comes typed or as text."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 from pyspark.sql import Column
@@ -19,6 +20,8 @@ _TAKEN_AS_IT_IS = {
     "boolean": ("boolean",),
     "string": ("float", "double", "decimal"),
 }
+_EXACT_BELOW = {"float": 2**24, "double": 2**53}
+"""Larger whole numbers may have lost their last digits."""
 _NO_ID = ("NULL", "null", "\\N", "nan", "NaN", "None", "<NA>", "N/A", "n/a", "#N/A")
 
 
@@ -45,7 +48,7 @@ def as_text(given: Column, kind: str, column: contract.Column, raw: Raw) -> Colu
             f"{raw.origin}, column {column.name} holds {held} values. Store text, numbers or dates there."
         )
     if kind in ("float", "double"):  # pandas keeps 20251015 or 1 so in a column with gaps,
-        return from_value(given, kind, replace(column, type="string"), None).value
+        return _digits(given, kind)
     if raw.written and column.name.endswith("_id"):  # and saves such a column's 7 as 7.0.
         return F.regexp_replace(F.trim(given), r"^([1-9]\d*|0)\.0$", "$1")
     return F.trim(given.cast("string"))
@@ -61,9 +64,14 @@ def from_value(given: Column, kind: str, column: contract.Column, time_zone: str
     empty = given.isNull() | F.isnan(given)
     if column.type == "double":  # Through text, a float's 0.1 stays 0.1.
         return Typed(F.when(~empty, given.cast("string") if kind == "float" else given), empty)
-    exact = F.lit(True) if kind == "decimal" else F.abs(given) < (2**24 if kind == "float" else 2**53)
-    whole = given.try_cast("decimal(38,0)")
-    return Typed(F.when(exact, F.when(given == whole, whole.cast("string")).otherwise(given.cast("string"))), empty)
+    return Typed(_digits(given, kind), empty)
+
+
+def _digits(number: Column, kind: str) -> Column:
+    """A number as text, with 7.0 as 7. One that is too long for its type is null."""
+    exact = F.abs(number) < _EXACT_BELOW[kind] if kind in _EXACT_BELOW else F.lit(True)
+    whole = number.try_cast("decimal(38,0)")
+    return F.when(exact, F.when(number == whole, whole.cast("string")).otherwise(number.cast("string")))
 
 
 def from_text(text: Column, column: contract.Column, styles: Styles, time_zone: str | None) -> Typed:
@@ -72,17 +80,25 @@ def from_text(text: Column, column: contract.Column, styles: Styles, time_zone: 
     empty = spelling.is_nothing(text)
     if column.type == "boolean":
         return Typed(spelling.truth(text), empty)
-    read = spelling.number if column.type == "double" else spelling.clock_time
-    first, *others = styles.files.get(column.name) or ["point" if column.type == "double" else ""]
-    value = read(text, first)
-    for style in others:
-        value = F.when(F.col(FILE).isin(styles.files[column.name][style]), read(text, style)).otherwise(value)
-    if column.type == "double" or not first:
-        return Typed(value, empty)
+    files = styles.files.get(column.name)
+    if column.type == "double":
+        return Typed(_by_style(spelling.number, text, files) if files else spelling.number(text, "point"), empty)
+    if not files:
+        return Typed(spelling.iso_time(text), empty)
+    value = _by_style(spelling.clock_time, text, files)
     zone = spelling.zone(text)
     if time_zone:
         value = F.convert_timezone(F.coalesce(zone, F.lit(time_zone)), F.lit(time_zone), value)
-    return Typed(value, empty, zone.rlike("^([A-Z]+|[-+0:]+)$"))
+    return Typed(value, empty, zone.rlike(spelling.UTC))
+
+
+def _by_style(read: Callable[[Column, str], Column], text: Column, files: Mapping[str, list[int]]) -> Column:
+    """Each file's text, read in that file's style. A file that needs no style is read in the first."""
+    first, *others = files
+    value = read(text, first)
+    for style in others:
+        value = F.when(F.col(FILE).isin(files[style]), read(text, style)).otherwise(value)
+    return value
 
 
 def _words(text: Column, column: contract.Column) -> Typed:

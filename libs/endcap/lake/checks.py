@@ -11,6 +11,7 @@ from endcap.errors import EndcapError
 from endcap.lake.conform import FAULT, fault
 from endcap.lake.contract import Table
 from endcap.lake.raw import FILE, PLACE
+from endcap.wording import counted
 
 _EXAMPLES = 3
 
@@ -37,13 +38,18 @@ def key_of(table: Table) -> list[Column]:
     return [F.to_date(name) if table[name].type == "timestamp_ntz" else F.col(name) for name in table.key]
 
 
+def day_of(table: Table) -> Column:
+    """The day by which the table's rows are kept together, or null where they have none."""
+    return F.to_date(table.timeline) if table.timeline else F.lit(None).cast("date")
+
+
 def survey(rows: DataFrame, table: Table) -> Survey:
     """One pass. A series' days are bits in words of 64, so finding repeated keys shuffles only the words."""
-    day = F.to_date(table.timeline) if table.timeline else F.lit(None).cast("date")
-    in_key = table.timeline if table.timeline in table.key else None
-    number = F.coalesce(F.unix_date(day), F.lit(0)) if in_key else F.lit(0)
-    word = F.xxhash64(FILE, F.shiftright(number, 6), *(name for name in table.key if name != in_key))
-    bit = F.call_function("shiftleft", F.lit(1).cast("long"), number.bitwiseAND(63))
+    day, dated = day_of(table), table.timeline in table.key
+    series = [name for name in table.key if name != table.timeline]
+    day_number = F.coalesce(F.unix_date(day), F.lit(0)) if dated else F.lit(0)
+    word = F.xxhash64(FILE, F.shiftright(day_number, 6), *series)  # 2**6 days to a word.
+    bit = F.call_function("shiftleft", F.lit(1).cast("long"), day_number.bitwiseAND(63))
     words = rows.groupBy(F.col(FILE) if table.repeats else word).agg(
         F.count("*").alias("rows"),
         F.count_if(F.col(FAULT).isNotNull()).alias("bad"),
@@ -89,10 +95,6 @@ def check(rows: DataFrame, table: Table, origin: str) -> None:
     """Refuse a user's own table if any of these rows breaks the contract."""
     if survey(rows, table).suspect and (found := findings(with_repeats(rows, table), table, {})):
         raise EndcapError(f"{origin}, read as {table.name}, has {described(found)}")
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 def _key(table: Table) -> Column:

@@ -14,8 +14,9 @@ from pyspark.sql import functions as F
 from endcap.lake import contract
 from endcap.lake.cells import Typed, as_text, from_text, from_value, needs_text, without_end_of_time
 from endcap.lake.contract import Table
-from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, cell, listed, matched, unused
+from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, cell, matched, unused
 from endcap.lake.styles import settled
+from endcap.wording import listed
 
 FAULT, CELLS = "_fault", "_cells"
 """Beside a typed row: its first fault, if any, and its cells as they were, in JSON."""
@@ -33,6 +34,7 @@ _ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
 
 @dataclass(frozen=True)
 class Conformed:
+    origin: str
     rows: DataFrame
     """The contract's columns, and FILE, PLACE, FAULT and CELLS. Spark computes only those that are asked for."""
     sources: dict[str, str]
@@ -78,7 +80,7 @@ def conformed(raw: Raw, table: Table, hints: Hints) -> Conformed:
         instant.alias(_INSTANT),
     )
     sources = {name: raw.header[position] for name, position in found.items()}
-    return Conformed(rows, sources, [*raw.notes, *sorted(styles.notes), *_left_over(raw, table, found)])
+    return Conformed(raw.origin, rows, sources, [*raw.notes, *sorted(styles.notes), *_left_over(raw, table, found)])
 
 
 def fault(column: Column, cause: Column, value: Column, *, stops: bool = False) -> Column:

@@ -20,6 +20,21 @@ def refuse_credential(address: str, prefix: str = "") -> None:
         )
 
 
+def is_shared(address: str) -> bool:
+    """Whether all machines of a cluster find the same files there: under a URI, or in a Databricks volume."""
+    return bool(URI.match(address)) or address.startswith("/Volumes/")
+
+
+def for_spark(address: str) -> str:
+    """On a cluster, a bare path would mean the cluster's own file system."""
+    return address if is_shared(address) else f"file:{address}"
+
+
+def literal_glob(address: str) -> str:
+    """For Spark's file readers, which take every path as a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", address)
+
+
 def quoted(*parts: str) -> str:
     """A name for SQL in which every part stays text."""
     return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
@@ -44,7 +59,7 @@ class Location:
         if isinstance(warehouse, str) and _SCHEMA.fullmatch(text) and not Path(text).is_dir():
             return cls(text, schema=tuple(text.split(".")))
         text = re.sub("^file:(//)?", "", text)
-        if URI.match(text) or text.startswith("/Volumes/"):
+        if is_shared(text):
             return cls(text.rstrip("/"))
         folder = Path(text).expanduser().resolve()
         return cls(str(folder), folder=folder)
@@ -57,5 +72,5 @@ class Location:
         return quoted(*self.schema, table) if self.schema else quoted("delta", self.path(table))
 
     def path(self, table: str) -> str:
-        """Where a table without a name lies. On a cluster, a bare path would mean the cluster's own file system."""
-        return f"{'file:' if self.folder else ''}{self.text}/{table}"
+        """Where a table without a name lies."""
+        return for_spark(f"{self.text}/{table}")

@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import reduce
+from heapq import nlargest
 from operator import and_
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from endcap.lake.checks import key_of
+from endcap.lake.checks import day_of, key_of
 from endcap.lake.contract import Table
 
 _MOST_SPANS = 32
@@ -26,10 +27,9 @@ class Changes:
 
 def changes(table: Table, stored: DataFrame, incoming: DataFrame) -> Changes:
     """One pass. A key is unchanged if its rows' hashes add up to the same on both sides, in whatever order."""
-    day = F.to_date(table.timeline) if table.timeline else F.lit(None).cast("date")
     # xxhash64 passes over nulls, so a value that moved to the next column would go unseen.
     content = F.xxhash64(*table.names, *(F.col(name).isNull() for name in table.names)).cast("decimal(20,0)")
-    new = F.col("_new")
+    new, day = F.col("_new"), day_of(table)
     both = incoming.withColumn("_new", F.lit(True)).unionByName(stored.withColumn("_new", F.lit(False)))
     keys = both.groupBy(*key_of(table)).agg(
         F.count_if(new).alias("_rows"),
@@ -53,9 +53,9 @@ def changes(table: Table, stored: DataFrame, incoming: DataFrame) -> Changes:
 
 def merged(table: Table, stored: DataFrame, incoming: DataFrame) -> DataFrame:
     """The incoming rows, and the stored rows whose keys they lack."""
-    names = [f"_key{position}" for position in range(len(table.key))]
-    keys = incoming.select([value.alias(name) for name, value in zip(names, key_of(table), strict=True)])
-    same = reduce(and_, (value.eqNullSafe(F.col(name)) for name, value in zip(names, key_of(table), strict=True)))
+    key = {f"_key{position}": value for position, value in enumerate(key_of(table))}
+    keys = incoming.select([value.alias(name) for name, value in key.items()])
+    same = reduce(and_, (value.eqNullSafe(F.col(name)) for name, value in key.items()))
     return stored.join(keys, same, "left_anti").unionByName(incoming)
 
 
@@ -75,7 +75,7 @@ def on_days(table: Table, days: Collection[date]) -> str:
         return "true"
     ordered = sorted(days)
     gaps = [at for at in range(1, len(ordered)) if (ordered[at] - ordered[at - 1]).days > 1]
-    cuts = sorted(sorted(gaps, key=lambda at: ordered[at - 1] - ordered[at])[: _MOST_SPANS - 1])
+    cuts = sorted(nlargest(_MOST_SPANS - 1, gaps, key=lambda at: ordered[at] - ordered[at - 1]))
     spans = zip([0, *cuts], [*cuts, len(ordered)], strict=True)
     return " OR ".join(between(table, ordered[start], ordered[end - 1]) for start, end in spans)
 

@@ -12,12 +12,16 @@ from typing import TYPE_CHECKING
 
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
+from endcap.wording import listed
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 FILE, PLACE, FLAW = "_file", "_place", "_flaw"
 """Beside a row's cells: its file's number, its line or row there, and what the file's reader found wrong with it."""
+
+DECIMALS = ("point", "comma")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _SYNONYMS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
 
@@ -89,6 +93,7 @@ def positions(header: Sequence[str], table: Table, hints: Hints) -> dict[str, li
     """For each of the table's columns that the header has, where it stands."""
     names, taken, found = list(map(bare, header)), set(map(bare, hints.columns.values())), {}
     for ours in table.names:
+        # A name that the user has mapped to another column is no longer this one's.
         theirs = hints.columns.get(ours, "" if bare(ours) in taken else ours)
         alike = [position for position, name in enumerate(names) if theirs and name == bare(theirs)]
         exact = [position for position in alike if header[position] == hints.columns.get(ours)]
@@ -111,7 +116,7 @@ def matched(raw: Raw, table: Table, hints: Hints) -> dict[str, int]:
         if name in found or (column.optional and theirs == ""):
             continue
         if theirs or not column.optional:
-            nearest = _nearest(theirs or name, spare, 0.4)
+            nearest = _nearest(theirs or name, spare, likeness=0.4)
             offer = f"Nearest: {listed(nearest)}" if nearest else f"Unused: {listed(spare) or 'none'}"
             cure = hints.mapping(name, nearest[0] if nearest else "THEIR_NAME")
             faults.append(f"{repr(theirs) if theirs else name} is missing. {offer}. Name it with {cure}")
@@ -128,11 +133,6 @@ def unused(header: Sequence[str], used: Iterable[int]) -> list[str]:
     return [name for position, name in enumerate(header) if name and position not in taken]
 
 
-def listed(names: Iterable[str], most: int = 12) -> str:
-    shown = [repr(name[:60]) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
-
-
 def _nearest(name: str, names: Sequence[str], likeness: float) -> list[str]:
     by_bare = {bare(other): other for other in names}
     return [by_bare[other] for other in get_close_matches(bare(name), by_bare, cutoff=likeness)]
@@ -140,4 +140,5 @@ def _nearest(name: str, names: Sequence[str], likeness: float) -> list[str]:
 
 def _twins(name: str, names: Sequence[str]) -> list[str]:
     other_spellings = bare(name).removesuffix("id") + "(s|id|no|nr|num|number|code|key|name)?"
-    return [other for other in names if re.fullmatch(other_spellings, bare(other))] or _nearest(name, names, 0.85)
+    spelt = [other for other in names if re.fullmatch(other_spellings, bare(other))]
+    return spelt or _nearest(name, names, likeness=0.85)

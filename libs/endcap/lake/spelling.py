@@ -3,10 +3,10 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-DECIMALS = ("point", "comma")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 WHOLE_NUMBER = r"^-?\d+$"
 ISO_TIME = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
+UTC = r"^(Z|UTC|GMT|[-+][0:]+)$"
+"""The ways in which a `zone` says UTC."""
 
 _NOTHING = ("", "-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "nat", "null", "none", "\\n")
 _YES = ("true", "t", "yes", "y", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero")
@@ -53,11 +53,15 @@ def number(text: Column, decimal: str) -> Column:
     return plain.otherwise(dressed).try_cast("double")  # Most cells are plain, and are spared the rewriting.
 
 
+def iso_time(text: Column) -> Column:
+    return F.when(text.rlike(ISO_TIME), text).try_cast("timestamp_ntz")
+
+
 def clock_time(text: Column, order: str) -> Column:
-    """The date and time as they are written, whatever zone follows. With no `order`, only ISO 8601 is read."""
-    iso = F.when(text.rlike(ISO_TIME), text)
-    if not order:
-        return iso.try_cast("timestamp_ntz")
+    """The date and time as they are written, whatever zone follows.
+
+    Every spelling is rewritten to year~month~day. No date holds a ~, so no later step mistakes one that is done.
+    """
     lower = F.lower(text)
     year_first = _rewritten(
         lower,
@@ -70,15 +74,16 @@ def clock_time(text: Column, order: str) -> Column:
         (r"^(\d\d)~", "20$1~"),
         *((f"~{month}~", f"~{count}~") for count, month in enumerate(_MONTHS, 1)),
         (r"(?<=\d)(?:t|,? )(?=\d\d?:)", " "),
-        (r" 12(:[\d:.]+ ?[ap]m)", " 0$1"),
+        (r" 12(:[\d:.]+ ?[ap]m)", " 0$1"),  # 12:30 am is 0:30, and pm adds 12 hours below.
     )
     whole = rf"^(\d{{4}}~\d\d?~\d\d?(?: \d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?= ?(?:[ap]m|{_ZONE})?$)|$))"
     time = F.translate(F.regexp_extract(year_first, whole, 1), "~", "-").try_cast("timestamp_ntz")
     afternoon = F.when(lower.rlike(r"[^:\d](0?\d|1[0-2]):[\d:.]+\h?pm$"), 12).otherwise(0)
     pattern, reordered = _ORDERS[order]
-    plain = iso.when(text.rlike(_PLAIN_TIME), F.regexp_replace(text, pattern, reordered.replace("~", "-")))
+    plain = F.when(text.rlike(_PLAIN_TIME), F.regexp_replace(text, pattern, reordered.replace("~", "-")))
+    rewritten = time + F.make_dt_interval(F.lit(0), afternoon)
     # Most cells are plain, and are spared the rewriting.
-    return F.coalesce(plain.try_cast("timestamp_ntz"), time + F.make_dt_interval(F.lit(0), afternoon))
+    return F.coalesce(iso_time(text), plain.try_cast("timestamp_ntz"), rewritten)
 
 
 def zone(text: Column) -> Column:

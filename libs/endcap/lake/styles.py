@@ -10,11 +10,12 @@ from pyspark.sql import functions as F
 from endcap.errors import EndcapError
 from endcap.lake import spelling
 from endcap.lake.contract import Table
-from endcap.lake.raw import FILE, PLACE, Hints, Raw
+from endcap.lake.raw import DATE_ORDERS, DECIMALS, FILE, PLACE, Hints, Raw
 
 _HINT_OF = {"double": "decimal", "date": "dates", "timestamp_ntz": "dates"}
-_STYLES = {"decimal": spelling.DECIMALS, "dates": spelling.DATE_ORDERS}
+_STYLES = {"decimal": DECIMALS, "dates": DATE_ORDERS}
 _TELLS_NOTHING = {"decimal": spelling.WHOLE_NUMBER, "dates": spelling.ISO_TIME, "text": "^[^\\p{M}\u00a0]*+$"}
+"""The values that need no style. Text needs one only if it has a no-break space or a loose accent."""
 _WORDS = {
     "point": "a decimal point",
     "comma": "a decimal comma",
@@ -44,9 +45,9 @@ def settled(raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints) -
             styles.loose_text.add(name)
             continue
         fitting = [given] if (given := getattr(hints, kind)) else _fitting(seen)
-        if len(fitting) > 1 and seen["two_ways"]:
+        if _in_doubt(fitting, seen):
             fitting = _narrowed(fitting, seen, evidence, raw.decimal)
-        if not fitting or (len(fitting) > 1 and seen["two_ways"]):
+        if not fitting or _in_doubt(fitting, seen):
             raise _question(raw, texts[name], seen, fitting, hints)
         styles.files[name][fitting[0]].append(seen[FILE])
         if len(fitting) == 1 and fitting != ["point"]:
@@ -87,6 +88,11 @@ def _evidence(raw: Raw, texts: Mapping[str, Column], kinds: Mapping[str, str]) -
 def _fitting(seen: Row) -> list[str]:
     """The styles that read every value that any style reads."""
     return [style for style in _STYLES[seen["kind"]] if seen[style] == seen["readable"]]
+
+
+def _in_doubt(fitting: list[str], seen: Row) -> bool:
+    """Several styles may fit and yet agree on every value, as on 4 March 2025."""
+    return len(fitting) > 1 and seen["two_ways"] is not None
 
 
 def _narrowed(fitting: list[str], seen: Row, evidence: list[Row], suggested: str | None) -> list[str]:
