@@ -13,7 +13,7 @@ from endcap.errors import EndcapError
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
 from endcap.report import verb
-from endcap.report.parts import MONEY
+from endcap.report.formats import MONEY
 from endcap.running.record import RUNS, partitions, stamped
 from tests.report.pages import HOSTILE, figures, markup, sheets, words
 from tests.warehouses import publish, read
@@ -123,8 +123,8 @@ def test_one_job_alone_with_names_from_a_users_own_table(retailer, tmp_path, mon
     monkeypatch.setattr("endcap.verbs.session", None)  # A local folder needs no Spark.
     actions = read(retailer, "shelf_actions").drop(columns=["as_of", "run_id"]).assign(product_id="7")
     publish(tmp_path / "warehouse", "shelf_state", "2025-10-15", {"shelf_actions": actions})
-    write_deltalake(tmp_path / "articles", pd.DataFrame({"sku": [7, 8], "title": ["Green tea", "Rice"]}))
-    source = f"inputs.products={{table: {tmp_path / 'articles'}, columns: {{product_id: sku, name: title}}}}"
+    write_deltalake(tmp_path / "articles", pd.DataFrame({"SKU no": [7, 8], "title": ["Green tea", "Rice"]}))
+    source = f"inputs.products={{table: {tmp_path / 'articles'}, columns: {{product_id: sku_no, name: title}}}}"
     cli.main(["report", "--warehouse", str(tmp_path / "warehouse"), "--set", source])
     file = tmp_path / "warehouse" / "report.html"
     assert str(file) in capsys.readouterr().out

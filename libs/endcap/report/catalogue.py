@@ -13,6 +13,7 @@ from endcap.lake.contract import Table
 from endcap.lake.folder import Folder
 from endcap.lake.inputs import PRODUCTS, REGIONS, STORES
 from endcap.lake.location import Location
+from endcap.lake.raw import Hints, positions
 from endcap.lake.warehouse import Warehouse
 from endcap.running.settings import InputSource
 
@@ -31,6 +32,7 @@ def needs_spark(inputs: Mapping[str, InputSource]) -> bool:
 class Catalogue:
     def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
         self._warehouse, self._inputs = warehouse, inputs
+        self._known: dict[Table, dict[str, str | None]] = {table: {} for table in TABLES}
 
     def named(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows with a `product_name` and a `store_name`, as far as they have the ids.
@@ -61,10 +63,13 @@ class Catalogue:
         return self._look_up(REGIONS, "geometry", region_ids)
 
     def _look_up(self, table: Table, column: str, ids: pd.Series) -> dict[str, str]:
-        wanted = sorted(set(ids.dropna()))
-        local = self._warehouse.location.folder and not needs_spark(self._inputs)
-        rows = (self._from_disk if local else self._through_spark)(table, column, wanted) if wanted else []
-        return {row[table.key[0]]: row[column] for row in rows if row[column]}
+        """Each table is asked for one column only, and for each id once."""
+        known, wanted = self._known[table], set(ids.dropna())
+        if new := sorted(one for one in wanted if one not in known):
+            local = self._warehouse.location.folder and not needs_spark(self._inputs)
+            rows = (self._from_disk if local else self._through_spark)(table, column, new)
+            known |= dict.fromkeys(new) | {row[table.key[0]]: row[column] for row in rows}
+        return {one: text for one in wanted if (text := known[one])}
 
     def _from_disk(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
         source = self._inputs.get(table.name) or InputSource()
@@ -73,11 +78,11 @@ class Catalogue:
         if not folder.describe(path.name):
             return []
         stored = folder.delta(path.name).to_pyarrow_dataset()
-        present = {name.lower(): name for name in stored.schema.names}
-        theirs = {name: present.get(source.columns.get(name, name).lower()) for name in (key, column)}
-        if None in theirs.values():
+        header = stored.schema.names
+        found = positions(header, table, Hints(source.columns))
+        if not (key in found and column in found):
             return []
-        fields = {name: pc.field(their).cast("string") for name, their in theirs.items()}
+        fields = {name: pc.field(header[found[name][0]]).cast("string") for name in (key, column)}
         return stored.to_table(columns=fields, filter=fields[key].isin(ids)).to_pylist()
 
     def _through_spark(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:

@@ -14,8 +14,10 @@ from endcap.report.parts import Chart
 
 INK, GREY, PALE, TEAL, ORANGE = "#1b2733", "#7b8794", "#e7ebee", "#0b7a75", "#d9622b"
 MIST = "rgba(11,122,117,0.16)"
-SERIES = ("#0b7a75", "#e69f00", "#3b6fb6", "#d9622b", "#8e5ea2", "#56b4e9", "#a3a948", "#cc79a7")
+SERIES = (TEAL, "#e69f00", "#3b6fb6", ORANGE, "#8e5ea2", "#56b4e9", "#a3a948", "#cc79a7")
 
+_CLEAR_DIRECTION = 0.3
+"""A weaker correlation between a feature and its effect counts as either way."""
 _AXIS = {"gridcolor": PALE, "zeroline": False, "automargin": True, "fixedrange": True, "ticklabelstandoff": 4}
 TEMPLATE = {
     "layout": {
@@ -88,9 +90,9 @@ def drivers(title: str, rows: pd.DataFrame, measure: str, note: str = "") -> Cha
     upright = {"visible": False, "range": [len(rows) - 0.6, -0.8]}
     direction = rows.direction.astype(float)
     kinds = [
-        ("More raises it", TEAL, direction >= 0.3),
-        ("More lowers it", ORANGE, direction <= -0.3),
-        ("Either way", GREY, ~(direction.abs() >= 0.3)),
+        ("More raises it", TEAL, direction >= _CLEAR_DIRECTION),
+        ("More lowers it", ORANGE, direction <= -_CLEAR_DIRECTION),
+        ("Either way", GREY, ~(direction.abs() >= _CLEAR_DIRECTION)),
     ]
     bars = [
         {"type": "bar", "orientation": "h", "width": 0.36, "name": name, "marker": {"color": colour}}

@@ -10,7 +10,8 @@ import shapely
 
 from endcap.geo_potential import hexagons, shapes
 from endcap.report import charts
-from endcap.report.parts import MONEY, Chart
+from endcap.report.formats import MONEY
+from endcap.report.parts import Chart
 from endcap.report.published import Published
 
 MOST_CELLS, MOST_REGIONS, MOST_NAMES, MOST_VERTICES = 3000, 100, 8, 15_000
@@ -144,6 +145,7 @@ def _potential(cells: pd.DataFrame) -> list[charts.Trace]:
 
 
 def _rough(money: float) -> str:
+    """To two digits, and without an exponent."""
     return f"{float(f'{money:.2g}'):,.10g}"
 
 

@@ -5,11 +5,13 @@ from typing import Any
 
 from endcap import __version__, jobs
 from endcap.report import charts
-from endcap.report.parts import DAY, MONEY, Chart, Field, Grid, money_style
-from endcap.report.published import Published
+from endcap.report.formats import DAY, MONEY, money_style
+from endcap.report.parts import Chart, Field, Grid
+from endcap.report.published import Published, side_by_side
 from endcap.report.sections import section
 
 PROBLEMS = 20
+_PROBLEM_FIELDS = (Field("subject", "About"), Field("cause", "Problem"))
 
 
 def page(runs: Sequence[Published], demo_note: str | None) -> bytes:
@@ -27,7 +29,7 @@ def page(runs: Sequence[Published], demo_note: str | None) -> bytes:
     templates.filters["day"] = DAY
     templates.tests |= {"chart": lambda part: isinstance(part, Chart), "grid": lambda part: isinstance(part, Grid)}
     text = templates.get_template("page.html").render(
-        sections=[_section(run, demo=bool(demo_note)) for run in runs],
+        sections=side_by_side(lambda run: _section(run, demo=bool(demo_note)), runs),
         missing=[name for name in jobs.NAMES if name not in runs[0].run_ids],
         as_of=max(run.as_of for run in runs),
         demo_note=demo_note,
@@ -42,7 +44,6 @@ def page(runs: Sequence[Published], demo_note: str | None) -> bytes:
 
 def _section(run: Published, *, demo: bool) -> dict[str, Any]:
     parts = section(run)
-    problems = run.top("{problems}", "subject, cause", PROBLEMS)
     return {
         "run": run,
         "title": parts.TITLE,
@@ -51,5 +52,5 @@ def _section(run: Published, *, demo: bool) -> dict[str, Any]:
         "task": parts.task(run),
         "accuracy": parts.accuracy(run),
         "panels": parts.panels(run),
-        "problems": Grid(problems, [Field("subject", "About"), Field("cause", "Problem")], run.count("{problems}")),
+        "problems": run.top("{problems}", "subject, cause", PROBLEMS, _PROBLEM_FIELDS),
     }

@@ -1,41 +1,15 @@
 """What a section is made of. The page and the workbook each lay these out in their own way."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from endcap.report.formats import DAY, MONEY, TEXT, Style, money_style
 
-class Style(NamedTuple):
-    """How a kind of value is written on the page, and its number format in the workbook."""
-
-    write: Callable[[Any], str]
-    excel: str
-
-    def __call__(self, value: Any) -> str:
-        return "\N{EN DASH}" if pd.isna(value) else self.write(value)
-
-
-TEXT = Style(str, "@")
-COUNT = Style("{:,.0f}".format, "#,##0")
-MONEY = Style(lambda value: f"{value:,.{2 if 0 < abs(value) < 100 else 0}f}", "#,##0.00")
-CENTS = Style("{:,.2f}".format, "#,##0.00")
-SHARE = Style("{:.0%}".format, "0%")
-CHANCE = Style(lambda value: ">99%" if value > 0.99 else "<1%" if value < 0.01 else f"{value:.0%}", "0%")
-FINE_SHARE = Style("{:.1%}".format, "0.0%")
-SCORE = Style("{:.3f}".format, "0.000")
-DEGREES = Style("{:.3f}".format, "0.00000")
-DAY = Style(lambda day: f"{day.day} {day:%b %Y}", "d mmm yyyy")
-
-
-def money_style(amounts: Iterable[Any]) -> Style:
-    """Amounts that stand together all show their cents, or none does."""
-    return COUNT if any(pd.notna(amount) and abs(amount) >= 100 for amount in amounts) else CENTS
-
-
-def counted(number: float, noun: str, plural: str | None = None) -> str:
-    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+STEPS = 3
+"""A task names so many of its leading items."""
 
 
 class Field(NamedTuple):
@@ -87,7 +61,10 @@ class Chart:
     wide: bool = False
 
 
-View = Sequence[Chart | Grid | str]
+class View(NamedTuple):
+    label: str
+    """In the panel's selector."""
+    parts: Sequence[Chart | Grid | str]
 
 
 @dataclass(frozen=True)
@@ -96,7 +73,7 @@ class Panel:
 
     title: str
     note: str
-    views: Sequence[tuple[str, View]]
+    views: Sequence[View]
     selector: str = ""
     wide: bool = True
     shapes: Sequence[Any] = ()
@@ -106,7 +83,7 @@ class Panel:
     def of(cls, title: str, note: str, part: Chart | Grid | None, *, wide: bool = True) -> Self:
         if part is None or (isinstance(part, Grid) and part.rows.empty):
             return cls(title, note, [], wide=wide)
-        return cls(title, note, [("", [part])], wide=wide)
+        return cls(title, note, [View("", [part])], wide=wide)
 
 
 class Step(NamedTuple):

@@ -12,7 +12,7 @@ from endcap.errors import EndcapError
 from endcap.lake.location import Location
 from endcap.report.catalogue import Catalogue, needs_spark
 from endcap.report.page import page
-from endcap.report.published import published_runs
+from endcap.report.published import published_runs, still_stand
 from endcap.report.workbook import workbook
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, DEMO_MARK, Place, opened
@@ -43,7 +43,7 @@ def report(
         if not runs:
             raise EndcapError(f"{place.location} has no published run. Try `endcap run all`, or `endcap demo`.")
         content = WRITERS[file.suffix.lower()](runs, _demo_note(folder))
-        if not all(run.stands() for run in runs):  # A rerun deletes the rows that it supersedes.
+        if not still_stand(place, runs):
             raise EndcapError("A job was run again while the report was being made. Ask for the report again.")
         _write_whole(file, content)
     terminal.say(f"The report is in {file}")

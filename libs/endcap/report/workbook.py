@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from endcap.report.parts import DAY, MONEY, TEXT, Field, Grid
-from endcap.report.published import Published
+from endcap.report.charts import TEAL
+from endcap.report.formats import DAY, MONEY, TEXT
+from endcap.report.parts import Field, Grid
+from endcap.report.published import Published, side_by_side
 from endcap.report.sections import section
 
 ROWS = 50_000
@@ -27,15 +29,16 @@ def workbook(runs: Sequence[Published], demo_note: str | None) -> bytes:
     def marked(run: Published, text: str) -> str:
         return f"{text} (simulated)" if demo_note and section(run).SIMULATED_IN_DEMO else text
 
+    def task(run: Published) -> dict[str, Any]:
+        return {"title": marked(run, section(run).TITLE), "as_of": run.as_of, **vars(section(run).task(run))}
+
+    week = Grid(pd.DataFrame(side_by_side(task, runs)), _TASK_FIELDS)
+    lists = side_by_side(lambda run: section(run).sheets(run, ROWS), runs)
     content = BytesIO()
     with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        tasks = [
-            {"title": marked(run, section(run).TITLE), "as_of": run.as_of, **vars(section(run).task(run))}
-            for run in runs
-        ]
-        _sheet(book, "This week", "What to do this week", demo_note or "", Grid(pd.DataFrame(tasks), _TASK_FIELDS))
-        for run in runs:
-            for name, grid in section(run).sheets(run, ROWS).items():
+        _sheet(book, "This week", "What to do this week", demo_note or "", week)
+        for run, grids in zip(runs, lists, strict=True):
+            for name, grid in grids.items():
                 _sheet(book, name, marked(run, name), f"As of {DAY(run.as_of)}. {grid.extent}".strip(), grid)
     return content.getvalue()
 
@@ -44,7 +47,7 @@ def _sheet(book: Any, name: str, title: str, note: str, grid: Grid) -> None:
     sheet = book.add_worksheet(name)
     sheet.write_string(0, 0, title, book.add_format({"bold": True, "font_size": 14}))
     _write_text(sheet, 1, 0, note)
-    heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#0b7a75"})
+    heading = book.add_format({"bold": True, "font_color": "white", "bg_color": TEAL})
     for column, field in enumerate(grid.fields):
         values = grid.rows[field.column].reset_index(drop=True).dropna()
         widest = max([len(field.heading) + 2, *(len(field.style(value)) for value in values.head(200))])

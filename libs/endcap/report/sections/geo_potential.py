@@ -1,10 +1,14 @@
 """Geo potential: a map and its drivers for each item, the stores under their potential, and the best new sites."""
 
+import pandas as pd
+
 from endcap.report import charts
 from endcap.report.features import place_feature
+from endcap.report.formats import DEGREES, MONEY, SHARE
 from endcap.report.hexmap import HexMap
-from endcap.report.parts import DEGREES, MONEY, SHARE, Accuracy, Field, Grid, Panel, Step, Task, View, counted
+from endcap.report.parts import STEPS, Accuracy, Field, Grid, Panel, Step, Task, View
 from endcap.report.published import Published
+from endcap.wording import counted
 
 TITLE, SIMULATED_IN_DEMO = "Geo potential", True
 ITEMS, DRIVERS, ROWS = 12, 8, 6
@@ -13,7 +17,7 @@ _MAPPED = "(SELECT * FROM {geo_models} m WHERE model = 'all_features')"
 _BEST_SELLERS = f"""(
     SELECT level, item_id, mean_sales * cells AS sales FROM {_MAPPED} m
     ORDER BY sales DESC, level, item_id LIMIT {ITEMS})"""
-# A brand's gap holds its products' gaps, so only one level counts: products, where they were mapped.
+# A brand's gap holds its products' gaps, so only one level counts. Products, if they were mapped, sort last.
 _GAPS = """(
     SELECT * FROM {geo_store_gaps} g WHERE below_interval AND level = (SELECT max(level) FROM {geo_store_gaps} g))"""
 
@@ -47,14 +51,14 @@ def task(run: Published) -> Task:
         return Task("No store sells clearly less than its area should")
     steps = [
         Step(f"Review {row.item_label}", f"{row.store_name} sells {MONEY(row.weekly_sales)} a week", row.weekly_gap)
-        for row in _gaps(run, 3).rows.itertuples()
+        for row in _gaps(run, ROWS).rows.head(STEPS).itertuples()
     ]
     meaning = "in sales a week lie between each item's weakest stores and their area's potential"
     return Task(f"Find out why sales lag their area in {counted(total.stores, 'store')}", total.money, meaning, steps)
 
 
 def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metrics(scope).get("r2_log") for scope in ("all_features", "population_line"))
+    ours, baseline = (run.metric(scope, "r2_log") for scope in ("all_features", "population_line"))
     measure = "Differences in sales explained in districts that the model did not see (R² of logs)"
     return Accuracy(measure, ours, baseline, "Population alone", SHARE, higher_is_better=True)
 
@@ -74,14 +78,16 @@ def sheets(run: Published, limit: int) -> dict[str, Grid]:
 
 
 def _gaps(run: Published, limit: int) -> Grid:
-    rows = run.top(_GAPS, "weekly_gap DESC, item_id, store_id", limit)
-    return Grid(run.catalogue.items(rows, "item_id"), _GAP_FIELDS, run.count(_GAPS))
+    order = "weekly_gap DESC, item_id, store_id"
+    return run.top(_GAPS, order, limit, _GAP_FIELDS, lambda rows: run.catalogue.items(rows, "item_id"))
 
 
 def _sites(run: Published, sites: str, limit: int) -> Grid:
-    rows = run.top(sites, "weekly_sales_per_store DESC, level, item_id, cell", limit)
-    rows["site"] = [f"{row.region_id}, at {DEGREES(row.lat)}, {DEGREES(row.lon)}" for row in rows.itertuples()]
-    return Grid(run.catalogue.items(rows, "item_id"), _SITE_FIELDS, run.count(sites))
+    def worded(rows: pd.DataFrame) -> pd.DataFrame:
+        places = [f"{row.region_id}, at {DEGREES(row.lat)}, {DEGREES(row.lon)}" for row in rows.itertuples()]
+        return run.catalogue.items(rows, "item_id").assign(site=places)
+
+    return run.top(sites, "weekly_sales_per_store DESC, level, item_id, cell", limit, _SITE_FIELDS, worded)
 
 
 def _maps(run: Published) -> Panel:
@@ -92,10 +98,10 @@ def _maps(run: Published) -> Panel:
     if drivers.empty:
         return Panel(title, "", [])
     land = HexMap.of(run, _BEST_SELLERS)
-    views: list[tuple[str, View]] = []
+    views = []
     for (level, item_id), some in run.catalogue.items(drivers, "item_id").groupby(["level", "item_id"], sort=False):
         bars = some.assign(label=some.feature.map(place_feature))
         why = charts.drivers("What drives it", bars, "Mean effect (SHAP; 0.1 moves sales by 10%)")
-        views.append((some.item_label.iloc[0], [land.chart(level, item_id), why]))
+        views.append(View(some.item_label.iloc[0], [land.chart(level, item_id), why]))
     note = f"The best sellers: {len(views)} of {counted(run.count(_MAPPED), 'mapped item')}. {land.note}"
     return Panel(title, note, views, "Item", shapes=land.shapes)

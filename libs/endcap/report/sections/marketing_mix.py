@@ -4,8 +4,10 @@ import pandas as pd
 
 from endcap.marketing_mix.tables import ONLY_MARKET
 from endcap.report import charts
-from endcap.report.parts import FINE_SHARE, MONEY, Accuracy, Chart, Field, Grid, Panel, Step, Task, View, counted
+from endcap.report.formats import FINE_SHARE, MONEY
+from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
 from endcap.report.published import Published
+from endcap.wording import counted
 
 TITLE, SIMULATED_IN_DEMO = "Advertising", True
 MARKETS, CHANNELS, ROWS = 8, len(charts.SERIES), 12
@@ -42,7 +44,7 @@ def task(run: Published) -> Task:
         return Task("Leave the advertising budget as it is" if total.markets else "No budget could be planned")
     best = f"""(
         SELECT b.* FROM (
-            SELECT market FROM {{media_budget}} b GROUP BY market ORDER BY max(market_gain) DESC, market LIMIT 3
+            SELECT market FROM {{media_budget}} b GROUP BY market ORDER BY max(market_gain) DESC, market LIMIT {STEPS}
         ) m JOIN {_MOVES} b ON b.market = m.market)"""
     moves = run.query(f"SELECT * FROM {best} b ORDER BY market_gain DESC, market, change DESC, channel")
     steps = [_shift(market, rows) for market, rows in moves.groupby("market", sort=False)]
@@ -52,7 +54,7 @@ def task(run: Published) -> Task:
 
 
 def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metrics(scope).get("holdout_error") for scope in ("model", "without_media"))
+    ours, baseline = (run.metric(scope, "holdout_error") for scope in ("model", "without_media"))
     measure = "Error in forecasting sales that the model did not see (RMSE over mean sales)"
     return Accuracy(measure, ours, baseline, "Without advertising", FINE_SHARE)
 
@@ -81,7 +83,7 @@ def _shift(market: str, moves: pd.DataFrame) -> Step:
 
 
 def _budget(run: Published, limit: int) -> Grid:
-    return Grid(run.top(_MOVES, "abs(change) DESC, market, channel", limit), _FIELDS, run.count(_MOVES))
+    return run.top(_MOVES, "abs(change) DESC, market, channel", limit, _FIELDS)
 
 
 def _markets(run: Published) -> Panel:
@@ -102,7 +104,7 @@ def _markets(run: Published) -> Panel:
                 row_number() OVER (PARTITION BY f.market, forecast ORDER BY date) AS ahead
             FROM {{media_fit}} f JOIN {_LARGEST} m ON m.market = f.market
         ) f WHERE CASE WHEN forecast THEN ahead <= {AHEAD} ELSE back <= {PAST} END ORDER BY date""")
-    views: list[tuple[str, View]] = []
+    views = []
     for market, own in channels.groupby("market", sort=False):
         colours = dict(zip(own.channel, charts.SERIES, strict=False))
         doubt = [] if own.converged.all() else ["The model has not converged here: take these figures as rough."]
@@ -112,7 +114,7 @@ def _markets(run: Published) -> Panel:
             _fit(fit[fit.market == market]),
             _contributions(added[added.market == market], colours),
         ]
-        views.append((_market(market), [*doubt, *pictures]))
+        views.append(View(_market(market), [*doubt, *pictures]))
     note = f"Up to {MARKETS} markets that spend the most, each with up to {CHANNELS} of its largest channels."
     return Panel("What each channel returns", note, views, "Market")
 

@@ -1,28 +1,17 @@
 """Sell-through: the markdown list, how fast stock sells, and what a discount does."""
 
+from functools import partial
+
 import pandas as pd
 
 from endcap.report import charts
-from endcap.report.parts import (
-    CHANCE,
-    COUNT,
-    MONEY,
-    SCORE,
-    SHARE,
-    Accuracy,
-    Chart,
-    Field,
-    Grid,
-    Panel,
-    Step,
-    Task,
-    View,
-    counted,
-)
+from endcap.report.formats import CHANCE, COUNT, MONEY, SCORE, SHARE
+from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
 from endcap.report.published import Published
+from endcap.wording import counted
 
 TITLE, SIMULATED_IN_DEMO = "Markdowns", True
-ROWS, CURVES, PRODUCTS = 10, 10, 20
+ROWS, CURVES, PRODUCTS, CURVE_DAYS = 10, 10, 20, 120
 
 _UNITS = "(SELECT * FROM {sell_through} s WHERE action <> 'hold')"
 _BY_PRODUCT = f"""(
@@ -66,7 +55,7 @@ def task(run: Published) -> Task:
         return Task("No markdown is advised")
     steps = [
         Step(f"{row.action}: {row.product_label}", counted(row.units, "unit"), row.value_at_risk)
-        for row in _by_product(run, 3).rows.itertuples()
+        for row in _by_product(run).rows.head(STEPS).itertuples()
     ]
     meaning = f"of their value is expected to be still unsold in {counted(run.settings['horizon_days'], 'day')}"
     meaning += f". The markdowns would cost {MONEY(total.cost)}" if pd.notna(total.cost) and total.cost else ""
@@ -74,9 +63,9 @@ def task(run: Published) -> Task:
 
 
 def accuracy(run: Published) -> Accuracy:
-    found = run.metrics("backtest")
+    ours, baseline = (run.metric("backtest", name) for name in ("brier", "brier_kaplan_meier"))
     measure = f"Error in the chances of a sale, as of {run.settings['horizon_days']} days earlier (Brier score)"
-    return Accuracy(measure, found.get("brier"), found.get("brier_kaplan_meier"), "The product's past curve", SCORE)
+    return Accuracy(measure, ours, baseline, "The product's past curve", SCORE)
 
 
 def panels(run: Published) -> list[Panel]:
@@ -84,12 +73,12 @@ def panels(run: Published) -> list[Panel]:
         f"Means over each product's units; a chance is that of a sale within {run.settings['horizon_days']} days. "
         "The workbook lists the single units."
     )
-    return [Panel.of("The markdown list", note, _by_product(run, ROWS)), _curves(run), _discounts(run)]
+    return [Panel.of("The markdown list", note, _by_product(run)), _curves(run), _discounts(run)]
 
 
 def sheets(run: Published, limit: int) -> dict[str, Grid]:
-    rows = run.top(_UNITS, "value_at_risk DESC NULLS LAST, p_sold, unit_id", limit)
-    return {"Markdowns": Grid(_worded(run, rows), _UNIT_FIELDS, run.count(_UNITS))}
+    order = "value_at_risk DESC NULLS LAST, p_sold, unit_id"
+    return {"Markdowns": run.top(_UNITS, order, limit, _UNIT_FIELDS, partial(_worded, run))}
 
 
 def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
@@ -97,9 +86,9 @@ def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
     return run.catalogue.named(rows).assign(action=rows.action.map(str.capitalize), doubt=doubt)
 
 
-def _by_product(run: Published, limit: int) -> Grid:
-    rows = run.top(_BY_PRODUCT, "value_at_risk DESC NULLS LAST, units DESC, product_id, action", limit)
-    return Grid(_worded(run, rows), _PRODUCT_FIELDS, run.count(_BY_PRODUCT))
+def _by_product(run: Published) -> Grid:
+    order = "value_at_risk DESC NULLS LAST, units DESC, product_id, action"
+    return run.top(_BY_PRODUCT, order, ROWS, _PRODUCT_FIELDS, partial(_worded, run))
 
 
 def _curves(run: Published) -> Panel:
@@ -111,9 +100,9 @@ def _curves(run: Published) -> Panel:
     )
     rows = run.query(f"""
         SELECT c.* FROM {{survival_curves}} c JOIN ({largest}) l ON l.level = c.level AND l.item_id = c.item_id
-        WHERE day <= {max(2 * horizon, 120):d} ORDER BY c.level, units DESC, c.item_id, day""")
-    views: list[tuple[str, View]] = [
-        (curve.item_label.iloc[0] if level == "product" else f"Category: {item_id}", [_curve(curve, horizon)])
+        WHERE day <= {max(2 * horizon, CURVE_DAYS):d} ORDER BY c.level, units DESC, c.item_id, day""")
+    views = [
+        View(curve.item_label.iloc[0] if level == "product" else f"Category: {item_id}", [_curve(curve, horizon)])
         for (level, item_id), curve in run.catalogue.items(rows, "item_id").groupby(["level", "item_id"], sort=False)
     ]
     note = f"The share of units still unsold, for up to {CURVES} categories and {CURVES} products with the most units."
@@ -141,8 +130,8 @@ def _discounts(run: Published) -> Panel:
             GROUP BY product_id ORDER BY money DESC NULLS LAST, units DESC, product_id LIMIT {PRODUCTS}
         ) s ON s.product_id = p.product_id
         ORDER BY money DESC NULLS LAST, units DESC, p.product_id, p.list_price DESC NULLS LAST, p.discount""")
-    views: list[tuple[str, View]] = [
-        (prices.product_label.iloc[0], [_discount(prices.drop_duplicates("discount"), run.settings["confidence"])])
+    views = [
+        View(prices.product_label.iloc[0], [_discount(prices.drop_duplicates("discount"), run.settings["confidence"])])
         for _, prices in run.catalogue.named(rows).groupby("product_id", sort=False)
     ]
     note = (

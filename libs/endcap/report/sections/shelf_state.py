@@ -2,36 +2,23 @@
 
 import re
 from datetime import timedelta
+from functools import partial
 
 import pandas as pd
 
 from endcap.lake.inputs import FINDINGS
 from endcap.report import charts
-from endcap.report.parts import (
-    CHANCE,
-    COUNT,
-    DAY,
-    MONEY,
-    SCORE,
-    SHARE,
-    Accuracy,
-    Chart,
-    Field,
-    Grid,
-    Panel,
-    Step,
-    Task,
-    View,
-    counted,
-)
+from endcap.report.formats import CHANCE, COUNT, DAY, MONEY, SCORE, SHARE
+from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
 from endcap.report.published import Published
 from endcap.running.views import ACTIONS_WITH_LISTS
+from endcap.wording import counted
 
 TITLE, SIMULATED_IN_DEMO = "Shelves", True
 ROWS, STORES, SHELVES, DAYS, SOURCES = 10, 25, 12, 90, 10
 
 CAUSES = {
-    "shelf_oos": ("Empty shelf", "#d9622b"),
+    "shelf_oos": ("Empty shelf", charts.ORANGE),
     "backroom": ("Backroom", "#e69f00"),
     "dc_oos": ("Warehouse out", "#8e5ea2"),
     "not_orderable": ("Not orderable", "#cc79a7"),
@@ -40,6 +27,7 @@ CAUSES = {
     "demand_drop": ("Less demand", "#56b4e9"),
     "healthy": ("Healthy", "#d5ebe3"),
 }
+_FINDING = re.compile(rf"\b({'|'.join(FINDINGS)})\b")
 _BY_STAKE = "value_at_stake DESC NULLS LAST, units_at_stake DESC, store_id, product_id"
 _FIELDS = (
     Field("store_id", "Store id", on_page=False),
@@ -66,16 +54,16 @@ def task(run: Published) -> Task:
         return Task("No shelf needs attention")
     steps = [
         Step(row.action, f"{row.product_label} · {row.store_name}{_lists_lost(row.lists_lost)}", row.value_at_stake)
-        for row in _work_list(run, 3).rows.itertuples()
+        for row in _work_list(run, ROWS).rows.head(STEPS).itertuples()
     ]
     headline = f"Put {counted(total.shelves, 'shelf', 'shelves')} right in {counted(total.stores, 'store')}"
     return Task(headline, total.money, "in sales at stake for each week that they stay as they are", steps)
 
 
 def accuracy(run: Published) -> Accuracy:
-    found = run.metrics("all")
+    ours, baseline = (run.metric("all", name) for name in ("no_sale_brier", "no_sale_brier_baseline"))
     measure = "Error in foretelling a day without a sale (Brier score)"
-    return Accuracy(measure, found.get("no_sale_brier"), found.get("no_sale_brier_baseline"), "Run of zeros", SCORE)
+    return Accuracy(measure, ours, baseline, "Run of zeros", SCORE)
 
 
 def panels(run: Published) -> list[Panel]:
@@ -91,8 +79,7 @@ def _lists_lost(count: float) -> str:
 
 
 def _work_list(run: Published, limit: int) -> Grid:
-    rows = run.query(f"SELECT * FROM ({ACTIONS_WITH_LISTS}) a ORDER BY {_BY_STAKE} LIMIT {limit}")
-    return Grid(_worded(run, rows), _FIELDS, run.count("{shelf_actions}"))
+    return run.top(f"({ACTIONS_WITH_LISTS})", _BY_STAKE, limit, _FIELDS, partial(_worded, run))
 
 
 def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +88,7 @@ def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spoken(text: str) -> str:
-    return re.sub("|".join(FINDINGS), lambda finding: f"“{finding[0].replace('_', ' ')}”", text)
+    return _FINDING.sub(lambda finding: f"“{finding[0].replace('_', ' ')}”", text)
 
 
 def _work_lists(run: Published) -> Panel:
@@ -112,15 +99,15 @@ def _work_lists(run: Published) -> Panel:
             LIMIT {STORES}
         ) worst ON worst.store_id = a.store_id
         WHERE a.rank <= {ROWS} ORDER BY money DESC NULLS LAST, units DESC, a.store_id, a.rank""")
-    views: list[tuple[str, View]] = [
-        (store.store_name.iloc[0], [Grid(store, _FIELDS, store.shelves.iloc[0])])
+    views = [
+        View(store.store_name.iloc[0], [Grid(store, _FIELDS, store.shelves.iloc[0])])
         for _, store in _worded(run, rows).groupby("store_id", sort=False)
     ]
     note = (
         f"The costliest shelves first, for the chain and for up to {STORES} stores with the most at stake. "
         "“Lists that lost it” counts the store's shoppers on whose list the product had to give way."
     )
-    return Panel("The work list", note, [("All stores", [_work_list(run, ROWS)]), *views] if views else [], "Store")
+    return Panel("The work list", note, [View("All stores", [_work_list(run, ROWS)]), *views] if views else [], "Store")
 
 
 def _timelines(run: Published) -> Panel:
@@ -130,11 +117,11 @@ def _timelines(run: Published) -> Panel:
         ) worst ON worst.store_id = t.store_id AND worst.product_id = t.product_id
         WHERE t.date > DATE '{run.as_of - timedelta(DAYS)}'
         ORDER BY value_at_stake DESC NULLS LAST, units_at_stake DESC, t.store_id, t.product_id, t.date""")
-    views: list[tuple[str, View]] = []
+    views = []
     for _, days in run.catalogue.named(rows).groupby(["store_id", "product_id"], sort=False):
         today = days.iloc[-1]
         story = f"{today.action}. {_spoken(today.evidence)}"
-        views.append((f"{today.product_label} · {today.store_name}", [story, _timeline(days)]))
+        views.append(View(f"{today.product_label} · {today.store_name}", [story, _timeline(days)]))
     note = f"The last {DAYS} days of the costliest shelves: sales above, and below them the chance of each state."
     return Panel("The story of a shelf", note, views, "Shelf")
 
@@ -189,6 +176,6 @@ def _sources(run: Published) -> Panel:
         Field("prior", "Assumed right", SHARE),
         Field("learned", "Found right", SHARE),
     ]
-    grid = Grid(run.top(sources, "observations DESC, name", SOURCES), fields, run.count(sources))
+    grid = run.top(sources, "observations DESC, name", SOURCES, fields)
     note = "How often each source's reports agree with all the other evidence, in the sample that was learned from."
     return Panel.of("Whose reports to trust", note, grid, wide=False)

@@ -3,29 +3,21 @@
 A report gets mailed around, so it names no shopper.
 """
 
+from string import ascii_uppercase
+
 import pandas as pd
 
 from endcap.report import charts
 from endcap.report.features import list_feature
-from endcap.report.parts import (
-    CHANCE,
-    COUNT,
-    FINE_SHARE,
-    MONEY,
-    Accuracy,
-    Chart,
-    Field,
-    Grid,
-    Panel,
-    Step,
-    Task,
-    View,
-    counted,
-)
+from endcap.report.formats import CHANCE, COUNT, FINE_SHARE, MONEY
+from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
 from endcap.report.published import Published
+from endcap.wording import counted
 
 TITLE, SIMULATED_IN_DEMO = "Shopping lists", False
-SHOPPERS, RANKS, SUBJECTS, DRIVERS = 12, 10, 30, 8
+RANKS, SUBJECTS, DRIVERS = 10, 30, 8
+WITH_SUBSTITUTE, ACTIVE = 4, 8
+"""The shoppers shown: those with the likeliest substitutes on their lists, and the first active ones."""
 
 _FIELDS = (
     Field("product_name", "Product", beside="product_id"),
@@ -42,20 +34,20 @@ def task(run: Published) -> Task:
     total = run.row("SELECT count(*) AS lists FROM {shopping_lists} l WHERE rank = 1")
     if not total.lists:
         return Task("No shopper has a list")
-    products = run.query("""
-        SELECT product_id, count(*) AS lists, sum(expected_value) AS money FROM {shopping_lists} l
-        GROUP BY product_id ORDER BY sum(probability) DESC, product_id LIMIT 3""")
+    products = run.query(f"""
+        SELECT product_id, count(*) AS lists, sum(expected_value) AS money FROM {{shopping_lists}} l
+        GROUP BY product_id ORDER BY sum(probability) DESC, product_id LIMIT {STEPS}""")
     steps = [
         Step(f"Keep {row.product_label} in stock", f"On {counted(row.lists, 'list')}", row.money)
         for row in run.catalogue.named(products).itertuples()
     ]
-    money = run.metrics("lists").get("expected_value") or None
+    money = run.metric("lists", "expected_value") or None
     meaning = "is what they are expected to spend on the listed products at their next visit"
     return Task(f"Send {counted(total.lists, 'shopper')} their list", money, meaning, steps)
 
 
 def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metrics(scope).get("r_precision_10") for scope in ("model", "own_frequency"))
+    ours, baseline = (run.metric(scope, "r_precision_10") for scope in ("model", "own_frequency"))
     measure = "Hits among a list's top 10, of those possible in the next basket (r-precision)"
     return Accuracy(measure, ours, baseline, "Most often bought", FINE_SHARE, higher_is_better=True)
 
@@ -88,10 +80,10 @@ def _lists(run: Published) -> Panel:
     rows = run.query(f"""
         WITH chosen AS (
             (SELECT shopper_id FROM {{shopping_lists}} l WHERE replaces_product_id IS NOT NULL AND rank <= {RANKS}
-             ORDER BY probability DESC, shopper_id LIMIT {SHOPPERS // 3})
+             ORDER BY probability DESC, shopper_id LIMIT {WITH_SUBSTITUTE})
             UNION
             (SELECT shopper_id FROM {{shopper_profiles}} p WHERE measurable AND status = 'Active'
-             ORDER BY shopper_id LIMIT {SHOPPERS - SHOPPERS // 3})
+             ORDER BY shopper_id LIMIT {ACTIVE})
         )
         SELECT l.*, visits, days_since_visit, basket_size
         FROM {{shopping_lists}} l JOIN chosen ON chosen.shopper_id = l.shopper_id
@@ -99,14 +91,14 @@ def _lists(run: Published) -> Panel:
         WHERE l.rank <= {RANKS} ORDER BY l.shopper_id, l.rank""")
     lists = [one for _, one in run.catalogue.named(rows).groupby("shopper_id")]
     lists.sort(key=lambda one: (one.replaces_product_id.isna().all(), -one.probability.sum()))
-    views: list[tuple[str, View]] = []
-    for letter, one in zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", lists, strict=False):
+    views = []
+    for letter, one in zip(ascii_uppercase, lists, strict=False):
         shopper = one.iloc[0]
         habit = (
             f"{counted(shopper.visits, 'visit')}, the last {counted(shopper.days_since_visit, 'day')} ago, "
             f"with about {counted(round(shopper.basket_size), 'product')} in a basket."
         )
-        views.append((f"Shopper {letter} · {shopper.store_name}", [habit, Grid(one, _FIELDS)]))
+        views.append(View(f"Shopper {letter} · {shopper.store_name}", [habit, Grid(one, _FIELDS)]))
     note = f"The top {RANKS} products of a few shoppers, who stay unnamed. The table shopping_lists has every list."
     return Panel("A shopper's next basket", note, views, "Shopper")
 
@@ -118,8 +110,9 @@ def _drivers(run: Published) -> Panel:
         WHERE d.scope IN ('all', 'category') AND d.rank <= {DRIVERS}
         ORDER BY d.scope, s.expected DESC NULLS LAST, d.subject, d.rank LIMIT {(SUBJECTS + 1) * DRIVERS}""")
     rows = rows.assign(label=rows.feature.map(list_feature))
-    views: list[tuple[str, View]] = [
-        ("All categories" if scope == "all" else subject, [charts.drivers("", some, "Mean effect (SHAP, log odds)")])
+    measure = "Mean effect (SHAP, log odds)"
+    views = [
+        View("All categories" if scope == "all" else subject, [charts.drivers("", some, measure)])
         for (scope, subject), some in rows.groupby(["scope", "subject"], sort=False)
     ]
     note = f"The {DRIVERS} facts that move the chance of a purchase most, overall and in up to {SUBJECTS} categories."
@@ -142,11 +135,11 @@ def _cells(run: Published, subjects: int) -> pd.DataFrame:
 def _pivots(run: Published) -> Panel:
     cells = _cells(run, SUBJECTS)
     days, chances = cells.sort_values("days_from").days.unique(), cells.sort_values("score_from").chance.unique()
-    views: list[tuple[str, View]] = []
+    views = []
     for _, some in cells.groupby(["level", "subject"], sort=False):
         table = some.pivot(index="days", columns="chance", values="shoppers").reindex(index=days, columns=chances)
         total = f"Of {counted(some.shoppers.sum(), 'buyer')}, about {some.expected_buyers.sum():,.0f} will buy again."
-        views.append((some.item_label.iloc[0], [_heat_map(table.fillna(0), total)]))
+        views.append(View(some.item_label.iloc[0], [_heat_map(table.fillna(0), total)]))
     note = f"The last year's buyers by recency and by their chance of buying again, in up to {SUBJECTS} categories."
     return Panel("Who is due to buy again", note, views, "Category", wide=False)
 
