@@ -13,6 +13,8 @@ from endcap.demo.case import Case
 
 CUT = date(2017, 11, 30)
 LIST_LENGTH = 20
+_FIRST_MONDAY = pd.Timestamp("2016-12-26")
+"""Of the source's week 1."""
 
 
 def cut(as_of: date = CUT) -> Case:
@@ -42,7 +44,7 @@ def promotions(case: Case) -> pd.DataFrame:
     """Weekly displays and mailers for the products that a store has sold, planned two weeks past the case's day."""
     sold = case.inputs["transactions"][["store_id", "product_id"]].drop_duplicates().astype("int64")
     weeks = _source("promotions", read_dictionary=["display_location", "mailer_location"]).merge(sold)
-    starts = pd.Timestamp("2016-12-26") + pd.to_timedelta(7 * (weeks.week - 1), "D")
+    starts = _FIRST_MONDAY + pd.to_timedelta(7 * (weeks.week - 1), "D")
     weeks = weeks.assign(
         starts_on=starts.dt.date, ends_on=(starts + pd.Timedelta(days=6)).dt.date, display=weeks.display_location != "0"
     )

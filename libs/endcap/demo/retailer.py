@@ -17,6 +17,8 @@ STAPLE_DEPARTMENTS = ("GROCERY", "PRODUCE")
 SLOW_CATEGORIES = ("KITCHEN GADGETS", "TOYS AND GAMES", "COOKWARE & BAKEWARE", "CANDLES/ACCESSORIES")
 EASTERN_NEGLECT = 4.0
 """How much more often the eastern stores let a shelf down, so that their sales understate their area."""
+STAPLE_PULL = 4
+"""How much faster a staple sells than a slow seller."""
 
 _SOURCES = {
     "panel": ("transactions", "products"),
@@ -26,6 +28,7 @@ _SOURCES = {
     "stock": ("stock_units", "markdowns"),
 }
 TABLES = {table: source for source, tables in _SOURCES.items() for table in tables}
+"""Each input table, with the part of a `Retailer` that makes it."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Retailer:
 
     @cached_property
     def shelves(self) -> Case:
-        briskness = np.where(self._followed.isin(self._slow.index), 1, 4)
+        briskness = np.where(self._followed.isin(self._slow.index), 1, STAPLE_PULL)
         case = shelves.simulate(
             self.seed,
             self.stores,
@@ -100,6 +103,7 @@ class Retailer:
     def stock(self) -> Case:
         states = self.shelves.truth["states"].state.to_numpy().reshape(self.shelf_days, self.stores, -1)
         followed = np.isin(states[:, :, self.staples :], shelves.BARE)
+        # The other slow sellers' shelves are never bare.
         bare = np.pad(followed, [(0, 0), (0, 0), (0, len(self._slow) - followed.shape[2])])
         case = stock.simulate(
             self.seed,

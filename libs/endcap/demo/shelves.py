@@ -26,9 +26,13 @@ STATES = (
     "demand_drop",
 )
 """In the order of the findings that point to them. The truth holds a state's position."""
-BARE = range(1, 6)
+BARE = range(STATES.index("shelf_oos"), STATES.index("dc_oos") + 1)
+"""The states in which there is nothing to sell."""
 
 _WEEKDAYS = np.array([0.85, 0.85, 0.9, 0.95, 1.1, 1.3, 1.05])
+_STORES_PER_DC = 20
+_COUNT_CHANCE, _WRITTEN_OFF_AFTER = 0.04, 12
+"""The books are put right by a count, with this daily chance, or so many days into a reset."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class _Chain:
 
     @property
     def dc(self) -> np.ndarray:
-        return self.store % max(self.stores // 20, 1)
+        return self.store % max(self.stores // _STORES_PER_DC, 1)
 
     def ids(self, series: np.ndarray) -> dict[str, pd.Categorical]:
         return {
@@ -218,9 +222,10 @@ def _trade(
         shelf, book = shelf - sold[day], book - sold[day]
 
         days_reset = np.where(reset, days_reset + 1, 0)
-        counted = np.where(reset, days_reset == 12, rng.random(series) < 0.04)
+        counted = np.where(reset, days_reset == _WRITTEN_OFF_AFTER, rng.random(series) < _COUNT_CHANCE)
         on_hand[day] = book = np.where(counted, shelf + back, book)
 
+        # Order by the books: below the lead time's demand and three days more, up to nine days more.
         planned = mean * np.where(offers.display[min(day + lead, days - 1)] | offers.display[day], 2.5, 1)
         wants = (due < 0) & (book <= planned * (lead + 3) + 1) & ~blocked & ~reset
         ordered = np.where(wants, np.ceil((planned * (lead + 9) + 2 - book) / pack) * pack, ordered)
@@ -235,7 +240,9 @@ def _reports(
 ) -> pd.DataFrame:
     """Half of the wrong reports see only a full or an empty shelf; the others name any other state."""
     superficial = rng.random(state.shape) < 0.5
-    wrong = np.where(superficial, state != 1, (state + rng.integers(1, len(STATES), state.shape)) % len(STATES))
+    full, empty = STATES.index("healthy"), STATES.index("shelf_oos")
+    any_other = (state + rng.integers(1, len(STATES), state.shape)) % len(STATES)
+    wrong = np.where(superficial, np.where(state == empty, full, empty), any_other)
     said = np.where(rng.random(state.shape) < reliability, state, wrong)
     reports = chain.rows(rng.random(state.shape) < coverage, finding=said)
     source = rng.choice(["merchandiser", "store", "warehouse"], len(reports), p=[0.7, 0.2, 0.1])

@@ -12,7 +12,9 @@ import pandas as pd
 
 from endcap.demo.case import LAST_DAY, Case, labels
 
-HORIZON, CONFIDENCE, WRITE_OFF = 30, 0.8, 150
+HORIZON, CONFIDENCE = 30, 0.8
+LISTING_DAYS, WRITE_OFF = 365, 150
+"""Units are listed over so many days, and removed unsold after so many."""
 DISCOUNTS = np.arange(0, 0.71, 0.05)
 OUT_OF_REACH = 0.75
 """Stands for the discount needed where none is enough."""
@@ -73,13 +75,14 @@ def simulate(
     bare: where nothing can sell, by day (up to the last), store and product.
     """
     rng = np.random.default_rng(seed)
-    drawn, own = rng.integers(categories, size=products), rng.normal(0, spread, products)
+    drawn = rng.integers(categories, size=products)  # Even if not needed, so that the later draws are the same.
+    own = rng.normal(0, spread, products)
     category = drawn if category is None else category
     typical = rng.normal(np.log(0.035), 0.3, categories)[category]
     elasticity, ageing = rng.uniform(1, 4.5, categories)[category], rng.uniform(-0.5, 0.1, categories)[category]
     popularity, footfall = rng.lognormal(0, 1.2, products), rng.lognormal(0, 0.25, stores)
     product, store = rng.choice(products, units, p=popularity / popularity.sum()), rng.integers(stores, size=units)
-    listed = -rng.integers(0, 365, units)
+    listed = -rng.integers(0, LISTING_DAYS, units)  # In days after the last day.
     stock = _Units(footfall[store], ageing[product], elasticity[product], *_markdowns(rng, targeting * own[product]))
     rate = np.exp(typical + own)[product]
 
@@ -97,10 +100,10 @@ def simulate(
     removed = ~sold & (listed + WRITE_OFF - 1 <= 0)
     last_age = np.select([sold, removed], [sold_at, WRITE_OFF - 1], -listed)
 
-    calendar = np.append(pd.date_range(end=last_day, periods=365).date, np.array([None]))
+    calendar = np.append(pd.date_range(end=last_day, periods=LISTING_DAYS).date, np.array([None]))  # At -1: never.
 
     def on(age: np.ndarray | int, happened: np.ndarray | bool = True) -> np.ndarray:
-        return calendar[np.where(happened, 364 + listed + age, -1)]
+        return calendar[np.where(happened, LISTING_DAYS - 1 + listed + age, -1)]
 
     unit_id, product_id = labels("U", units), labels("P", products)
     columns = {"unit_id": unit_id, "product_id": product_id[product], "store_id": labels("S", stores)[store]}
@@ -114,7 +117,8 @@ def simulate(
         ),
     }
     sales, exposed = np.bincount(product, sold, products), np.bincount(product, exposure, products)
-    rates, left = {"units": rate, "oracle": _likeliest_rate(sales, exposed, typical, spread)[product]}, ~sold & ~removed
+    rates = {"units": rate, "oracle": _likeliest_rate(sales, exposed, typical, spread)[product]}
+    left = ~sold & ~removed
     truth = {
         name: pd.DataFrame({"unit_id": unit_id[left], **stock.only(left).outlook(values[left], last_age[left])})
         for name, values in rates.items()
