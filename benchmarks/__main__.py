@@ -1,7 +1,8 @@
 """Run each job beside its peers, and print accuracy, CPU time, wall time and peak memory.
 
 Beside the five jobs there are:
-  bare      a Delta session that writes one small table; the jobs' times are then also given as multiples of it
+  bare      a Delta session that writes one small table, with Endcap's settings and with Delta's defaults; the jobs'
+            times are then also given as multiples of the first
   history   shelf state with five years in its tables, against only the window that it needs
   links     what shelf state's answer does for three other jobs (accuracy only)
 
@@ -19,6 +20,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.bench import INTERFACES, Bench
+from benchmarks.call import BARE
 from benchmarks.compare import Entry, compare, tell
 from benchmarks.history import history
 from benchmarks.links import links
@@ -70,8 +72,8 @@ def _run(bench: Bench, options: argparse.Namespace) -> None:
             links(bench, options)
             continue
         if subject == "bare":
-            bare = bench.endcap("bare", warehouse=bench.new_folder())
-            entries = [Entry("bare", bare)]
+            entries = [Entry(name, bench.endcap(name, warehouse=bench.new_folder())) for name in BARE]
+            bare = entries[0].cost
         else:
             entries = history(bench, options) if subject == "history" else compare(bench, subject, options)
         tell(entries, bare)

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from benchmarks.call import BARE
 from benchmarks.cases import StoredCase
 from benchmarks.meter import Cost, measure
 from endcap import terminal
@@ -74,7 +75,7 @@ class Bench:
                 *self._submit(settings),
                 *([ROOT / f"jobs/{arguments[0]}.py", *flags] if verb == "run" else script),
             ]
-        elif self.interface == "python" or verb == "bare":
+        elif self.interface == "python" or verb in BARE:
             words = [sys.executable, *script]
         else:
             words = [_PROGRAMS / "endcap", verb, *arguments, *flags]

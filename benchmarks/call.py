@@ -16,6 +16,19 @@ def bare(warehouse: str, settings: dict[str, Any]) -> None:
     spark.range(100).write.format("delta").save(warehouse)
 
 
+def quick_start(warehouse: str, settings: dict[str, Any]) -> None:
+    """The same in a session as Delta's own documentation sets it up."""
+    from delta import configure_spark_with_delta_pip
+    from pyspark.sql import SparkSession
+
+    from endcap.lake.session import DELTA
+
+    builder = SparkSession.builder.master(f"local[{settings['spark.cores']}]").config(map=DELTA)
+    configure_spark_with_delta_pip(builder).getOrCreate().range(100).write.format("delta").save(warehouse)
+
+
+BARE = {"bare": bare, "quick_start": quick_start}
+
 if __name__ == "__main__":
-    verb = bare if sys.argv[1] == "bare" else getattr(endcap, sys.argv[1])
+    verb = BARE.get(sys.argv[1]) or getattr(endcap, sys.argv[1])
     verb(*json.loads(sys.argv[2]), **json.loads(sys.argv[3]))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import endcap
-from endcap.lake.session import SparkSettings, find_or_start
+from endcap.lake.session import SMALL_DATA, SparkSettings, find_or_start
 from endcap.running import runner
 from tests.warehouses import fill
 
@@ -21,11 +21,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
-# Tiny inputs never repay the JVM's optimising compiler, nor more partitions than cores.
-QUICK = {
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=300m",
-    "spark.sql.shuffle.partitions": "2",
-}
+QUICK = SMALL_DATA | {"spark.sql.shuffle.partitions": "2"}
 
 
 @pytest.fixture(scope="session")

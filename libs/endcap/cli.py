@@ -1,6 +1,8 @@
 """The `endcap` command. It only parses and prints: the work is in the verbs that Python has too."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -79,6 +81,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Return on success, and exit with a message otherwise."""
     options = vars(parser().parse_args(arguments))
     verbose = options["verbose"]
+    # Searching the libraries' million objects for garbage, as they load and again at exit, would take two seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         _carry_out(options)
     except KeyboardInterrupt:

@@ -32,7 +32,7 @@ def test_only_the_files_of_the_wanted_days_are_opened(spark, tmp_path, writer):
 
 def test_a_run_reads_the_version_at_which_it_began(spark, tmp_path):
     folder = Folder(Location.parse(fill(tmp_path, {"daily_sales": sales(["A"])})), spark)
-    version = folder.describe("daily_sales").version
+    version = folder.version("daily_sales")
     fill(tmp_path, {"daily_sales": sales(["B"])})
     assert folder.read_days(DAILY_SALES, version, None, date(2025, 2, 1)).count() == 40
 

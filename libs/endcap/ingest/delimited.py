@@ -152,11 +152,8 @@ def _by_spark(
         raise EndcapError(
             f"Spark cannot read {codec}, and files above {SMALL_BYTES >> 20} MB need it. Save them as UTF-8."
         )
-    if utf_16 := codec.startswith("utf-16"):  # Spark cannot take its lines apart, so its quotes are checked here.
-        for file in (file for file in files.values() if file.local):
-            with io.TextIOWrapper(file.open(), codec, errors="replace") as lines:
-                _longest_row(lines, layout.separator, file)
-    uncut = utf_16 or _breaks_lines(spark, files, layout.separator)
+    encoding = "iso-8859-1" if one_byte else codec.replace("16-", "16")
+    uncut = _breaks_lines(_lines(spark, files, encoding), files, layout.separator) or encoding.startswith("utf-16")
     frame = spark.read.csv(
         [file.pattern for file in files.values()],
         # Asked for all of a schema's columns, Spark throws and catches an error at each shorter row, which takes five
@@ -164,7 +161,7 @@ def _by_spark(
         schema=", ".join(f"{name} string" for name in (*names, "_unread")),
         sep=layout.separator,
         escape='"',
-        encoding="iso-8859-1" if one_byte else codec.replace("16-", "16"),
+        encoding=encoding,
         unescapedQuoteHandling="RAISE_ERROR",
         ignoreLeadingWhiteSpace=True,
         multiLine=uncut,
@@ -184,7 +181,15 @@ def _by_spark(
     return grids.body(frame, layout.width, [*titles, layout.header])
 
 
-def _breaks_lines(spark: SparkSession, files: Mapping[int, File], separator: str) -> bool:
+def _lines(spark: SparkSession, files: Mapping[int, File], encoding: str) -> DataFrame:
+    """Spark's text reader knows no UTF-16. Its CSV reader does, and gives whole lines if it has no marks to heed."""
+    patterns = [file.pattern for file in files.values()]
+    if not encoding.startswith("utf-16"):
+        return spark.read.text(patterns)
+    return spark.read.csv(patterns, "value string", sep="\x01", quote="", escape="", encoding=encoding, multiLine=True)
+
+
+def _breaks_lines(lines: DataFrame, files: Mapping[int, File], separator: str) -> bool:
     """Whether a quoted cell goes on in the next line. Only files without any can be cut up among the cores.
 
     Spark lets a quote that is never closed swallow the rest of its file. So the lines in which a quote does not
@@ -193,7 +198,7 @@ def _breaks_lines(spark: SparkSession, files: Mapping[int, File], separator: str
     mark, line = re.escape(separator), F.col("value")
     tidy_cell = f'(?: *(?:"[^"]*+")++ *|[^"{mark}]*+)'
     untidy = line.contains('"') & ~line.rlike(f"^{tidy_cell}(?:{mark}{tidy_cell})*+$")
-    lines = spark.read.text([file.pattern for file in files.values()]).where(untidy)
+    lines = lines.where(untidy)
     if not lines.count():
         return False
     in_order = numbered(lines, files).orderBy(FILE, PLACE).select(FILE, F.make_valid_utf8(line)).toLocalIterator()

@@ -7,7 +7,6 @@ Parquet files, and leaves it to deltalake to choose and to commit them.
 from __future__ import annotations
 
 import json
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from endcap.lake.contract import Table
-from endcap.lake.location import Location
+from endcap.lake.location import Location, for_spark, literal_glob
 from endcap.lake.warehouse import OWNER, ROWS_PER_FILE, Stored, Warehouse, braced, properties
 
 if TYPE_CHECKING:
@@ -48,8 +47,10 @@ class Folder(Warehouse):
     def describe(self, name: str) -> Stored | None:
         if not any((self.path / name / "_delta_log").glob("[0-9]*.json")):
             return None
-        table = self.delta(name)
-        return Stored(table.version(), OWNER in table.metadata().configuration)
+        return Stored(OWNER in self.delta(name).metadata().configuration)
+
+    def version(self, name: str) -> int:
+        return self.delta(name).version()
 
     def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
         import pyarrow as pa
@@ -77,8 +78,9 @@ class Folder(Warehouse):
         from pyspark.sql.types import StructType
 
         files = (f"{self.location.path(name)}/{file.path}" for file in delta.to_pyarrow_dataset().get_fragments(wanted))
-        patterns = [re.sub(r"[{}*?]", r"\\\g<0>", file) for file in files]  # Spark takes a path for a glob.
-        return self.spark.read.schema(StructType.fromJson(json.loads(delta.schema().to_json()))).parquet(*patterns)
+        return self.spark.read.schema(StructType.fromJson(json.loads(delta.schema().to_json()))).parquet(
+            *map(literal_glob, files)
+        )
 
     def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
         import pyarrow.compute as pc
@@ -111,7 +113,7 @@ class Folder(Warehouse):
             with TemporaryDirectory(dir=staging) as folder:
                 Path(folder).rmdir()  # Spark makes it anew, open to its executors.
                 writer = table.select(frame).write.partitionBy(*partitions).option("maxRecordsPerFile", ROWS_PER_FILE)
-                writer.parquet(f"file:{folder}")
+                writer.parquet(for_spark(folder))
                 files = sorted(file.relative_to(folder) for file in Path(folder).rglob("part-*.parquet"))
                 added = [_moved(file, Path(folder), self.path / table.name) for file in files]
             delta.create_write_transaction([*added], "append", delta.schema(), list(partitions))

@@ -33,8 +33,9 @@ _LEAN = {
 # Results must not depend on how the caller's session is set. Serverless allows both of these.
 _WHILE_WORKING = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
 _JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m"
-# The optimising compiler takes most of a core for a minute, which only millions of rows repay.
-_QUICK_COMPILER = " -XX:TieredStopAtLevel=1"
+# Only millions of rows repay the optimising compiler, which takes most of a core for a minute, and the 64 MB that each
+# task would otherwise clear for its first row.
+SMALL_DATA = {"spark.driver.extraJavaOptions": f"{_JVM} -XX:TieredStopAtLevel=1", "spark.buffer.pageSize": "2m"}
 _START_FAULTS = {
     "unresolved dependency": "Spark could not fetch Delta's JARs from Maven. Connect once so that they are cached, "
     "or name a mirror under spark.conf as spark.jars.repositories.",
@@ -116,16 +117,18 @@ def _start_local(settings: SparkSettings, catalog: bool, small: bool) -> SparkSe
         "spark.app.name": "endcap",
         "spark.driver.memory": settings.memory,
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.extraJavaOptions": _JVM + _QUICK_COMPILER * small,
+        "spark.driver.extraJavaOptions": _JVM,
         "spark.jars.packages": ",".join([delta_package(), *settings.packages]),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str((2 if small else 4) * cores),
+        "spark.sql.files.openCostInBytes": "1m",  # The least that a task reads. A million facts can fit into it.
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
         # The default catalog forgets its tables at exit; Hive's keeps them in the working folder.
         "spark.sql.catalogImplementation": "hive" if catalog else "in-memory",
+        **(SMALL_DATA if small else {}),
     }
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     with tempfile.TemporaryFile() as log:

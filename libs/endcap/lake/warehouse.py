@@ -34,8 +34,6 @@ _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DE
 class Stored:
     """A table as it stands in the warehouse."""
 
-    version: int | None
-    """Delta's version; none for a view or a table of another format."""
     ours: bool
 
 
@@ -67,7 +65,11 @@ class Warehouse:
             raise
         if not found and not self.location.schema:
             return None
-        return Stored(delta_version(self.spark, identifier), OWNER in found)
+        return Stored(OWNER in found)
+
+    def version(self, name: str) -> int | None:
+        """Delta's version; none for a view or a table of another format."""
+        return delta_version(self.spark, self.location.identifier(name))
 
     def claim(self, name: str) -> Stored | None:
         """Describe a table that is about to be changed, and refuse one that is somebody else's."""

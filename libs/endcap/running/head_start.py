@@ -4,6 +4,7 @@ As a program, this is the process from which a local Spark forks its Python work
 libraries loaded. It only imports: no thread pool has been used by the time of a fork.
 """
 
+import gc
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -47,4 +48,5 @@ def on_workers(spark: SparkSession) -> Iterator[None]:
 if __name__ == "__main__":
     with suppress(ImportError):
         import_module(os.environ[_MODULE])
+    gc.freeze()  # Spark collects garbage after each task, and would walk through all those libraries every time.
     daemon.manager()

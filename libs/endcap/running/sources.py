@@ -97,9 +97,10 @@ class Sources:
 
     def _find(self, name: str, source: InputSource | None) -> _Found | None:
         if not (source and source.table):
-            stored = self._warehouse.describe(name)
-            foreign = None if stored and stored.ours else source or InputSource()
-            return _Found(self._warehouse.location.identifier(name), stored.version, foreign) if stored else None
+            if not (stored := self._warehouse.describe(name)):
+                return None
+            foreign = None if stored.ours else source or InputSource()
+            return _Found(self._warehouse.location.identifier(name), self._warehouse.version(name), foreign)
         is_path = "/" in source.table
         identifier = quoted("delta", source.table) if is_path else quoted(*source.table.replace("`", "").split("."))
         try:
