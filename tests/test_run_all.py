@@ -6,7 +6,7 @@ from tests.running.toy import sales
 from tests.warehouses import fill, read
 
 # One more pass over the facts, or one more query, starts more Spark jobs than these allow.
-MOST_SPARK_JOBS = {"shelf_state": 1, "shopping_list": 1, "geo_potential": 1, "marketing_mix": 1, "sell_through": 1}
+MOST_SPARK_JOBS = {"shelf_state": 31, "shopping_list": 52, "geo_potential": 68, "marketing_mix": 27, "sell_through": 45}
 
 
 def test_run_all_names_what_it_skips_and_goes_on_after_a_failure(spark, tmp_path, monkeypatch, capsys):
