@@ -1,5 +1,7 @@
 """A folder's short cuts give what Delta itself gives."""
 
+import subprocess
+import sys
 from datetime import date
 
 import pandas as pd
@@ -64,3 +66,10 @@ def test_delta_reads_what_a_run_appends_and_nothing_is_left_over(spark, tmp_path
     assert sorted(map(tuple, counts)) == [(date(2025, 1, 1), "one", "007", 3), (date(2025, 1, 1), "two", "007", 2)]
     assert folder.read_run("totals", "two").collect() == Warehouse.read_run(folder, "totals", "two").collect()
     assert not any(left.parent.iterdir())
+
+
+def test_a_process_may_exit_right_after_a_glance_at_many_files(tmp_path):
+    for number in range(30):
+        fill(tmp_path, {"daily_sales": sales([str(number)])})
+    script = "import endcap, sys; endcap.show('daily_sales', limit=1, warehouse=sys.argv[1])"
+    assert [subprocess.run([sys.executable, "-c", script, tmp_path]).returncode for _ in range(5)] == [0] * 5

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from deltalake import DeltaTable
     from deltalake.transaction import AddAction
     from pyarrow.compute import Expression
+    from pyarrow.dataset import Dataset
     from pyspark.sql import DataFrame, SparkSession
 
 
@@ -43,6 +44,13 @@ class Folder(Warehouse):
         from deltalake import DeltaTable
 
         return DeltaTable(self.path / name, version)
+
+    def dataset(self, name: str) -> Dataset:
+        """On Arrow's own file system: deltalake's reads ahead in Python, and aborts a process that exits meanwhile."""
+        from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
+
+        files = SubTreeFileSystem(str(self.path / name), LocalFileSystem())
+        return self.delta(name).to_pyarrow_dataset(filesystem=files)
 
     def describe(self, name: str) -> Stored | None:
         if not any((self.path / name / "_delta_log").glob("[0-9]*.json")):
@@ -85,7 +93,7 @@ class Folder(Warehouse):
     def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
         import pyarrow.compute as pc
 
-        rows = self.delta(name).to_pyarrow_dataset()
+        rows = self.dataset(name)
         for column, value in equal.items():
             rows = rows.filter(pc.field(column) == value)
         return rows.to_table() if limit is None else rows.head(limit)
@@ -103,7 +111,7 @@ class Folder(Warehouse):
         return [log.parent.name for log in self.path.glob("*/_delta_log")]
 
     def count(self, name: str) -> int:
-        return self.delta(name).to_pyarrow_dataset().count_rows()
+        return self.dataset(name).count_rows()
 
     def append(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = ()) -> None:
         def commit(stored: Stored | None) -> None:

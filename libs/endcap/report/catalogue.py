@@ -77,7 +77,7 @@ class Catalogue:
         folder, key = Folder(Location.parse(path.parent)), table.key[0]
         if not folder.describe(path.name):
             return []
-        stored = folder.delta(path.name).to_pyarrow_dataset()
+        stored = folder.dataset(path.name)
         header = stored.schema.names
         found = positions(header, table, Hints(source.columns))
         if not (key in found and column in found):
