@@ -16,9 +16,9 @@ _VERBS = {
     "maintain": "endcap.maintenance",
     "report": "endcap.report.verb",
     "run": "endcap.verbs",
-    "show": "endcap.verbs",
-    "sql": "endcap.verbs",
-    "tables": "endcap.verbs",
+    "show": "endcap.queries",
+    "sql": "endcap.queries",
+    "tables": "endcap.queries",
 }
 __all__ = ["EndcapError", *_VERBS]
 

@@ -1,9 +1,11 @@
 """The five jobs, and every table that Endcap knows."""
 
+from collections.abc import Collection
 from importlib import import_module
 
 from endcap.errors import unknown
 from endcap.lake.contract import Table
+from endcap.lake.inputs import INPUTS, REJECTED_ROWS
 from endcap.running.job import Job
 from endcap.running.record import RUNS, SHARED, stamped
 
@@ -17,7 +19,16 @@ def job(name: str) -> Job:
     return import_module(f"endcap.{name}").JOB
 
 
+def in_order(names: Collection[str]) -> list[str]:
+    """The named jobs, or with "all" every job, each once and in the order in which they run."""
+    return list(NAMES) if "all" in names else sorted({job(name).name for name in names}, key=NAMES.index)
+
+
 def outputs() -> dict[str, Table]:
     """Every table that runs write, as it is stored."""
     tables = [table for name in NAMES for table in job(name).outputs]
     return {table.name: stamped(table) for table in (*tables, *SHARED)} | {RUNS.name: RUNS}
+
+
+def contracts() -> dict[str, Table]:
+    return INPUTS | outputs() | {REJECTED_ROWS.name: REJECTED_ROWS}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -14,9 +14,9 @@ from endcap.errors import EndcapError
 from endcap.lake.contract import Table
 from endcap.lake.inputs import INPUTS
 from endcap.lake.warehouse import Warehouse
-from endcap.running.record import LONGEST_RUN, RUNS, SCRATCH, SHARED, History, scratch_name
+from endcap.running.record import RUNS, SHARED, History, is_abandoned
 from endcap.settings import Conf, Settings
-from endcap.verbs import DEFAULT_WAREHOUSE, Place, contracts, opened
+from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -40,15 +40,14 @@ def maintain(
     if keep_days is not None and keep_days < 1:
         raise EndcapError(f"--keep-days must be at least 1, which keeps the latest answer, but is {keep_days}.")
     with opened(warehouse, Settings.load(conf, settings), spark) as place:
-        ours = [table for name, table in contracts().items() if (stored := place.describe(name)) and stored.ours]
+        ours = [table for name, table in jobs.contracts().items() if (stored := place.describe(name)) and stored.ours]
         if not ours:
             raise EndcapError(f"{place.location} holds no table of Endcap's. Name the right --warehouse.")
         with terminal.step("Remove unpublished rows"):
             for name in jobs.NAMES:
                 _prune(place, name, keep_days)
-            for name in place.names():
-                if SCRATCH.fullmatch(name) and name < scratch_name(f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H}", 0):
-                    place.drop(name)
+            for name in filter(is_abandoned, place.names()):
+                place.drop(name)
         with terminal.step("Compact and vacuum"), ThreadPoolExecutor(4) as pool:
             rows = list(pool.map(lambda table: _compact(place, table), ours))
     return pd.DataFrame(rows, columns=["table", "files_before", "files_after"])

@@ -6,6 +6,7 @@ from datetime import date
 
 import pandas as pd
 import pytest
+from deltalake import write_deltalake
 from pyspark.sql import functions as F
 
 from endcap.lake.folder import Folder
@@ -73,3 +74,10 @@ def test_a_process_may_exit_right_after_a_glance_at_many_files(tmp_path):
         fill(tmp_path, {"daily_sales": sales([str(number)])})
     script = "import endcap, sys; endcap.show('daily_sales', limit=1, warehouse=sys.argv[1])"
     assert [subprocess.run([sys.executable, "-c", script, tmp_path]).returncode for _ in range(5)] == [0] * 5
+
+
+def test_a_users_partitions_with_odd_values_are_read_without_spark(tmp_path):
+    rows = pd.DataFrame({"category": ["milk & tea", "50% off", "a/b=c", "é"], "product_id": list("1234")})
+    write_deltalake(tmp_path / "products", rows, partition_by="category")
+    found = Folder(Location.parse(tmp_path)).fetch("products").sort_by("product_id")
+    assert found["category"].to_pylist() == rows.category.tolist()

@@ -8,7 +8,7 @@ import pandas as pd
 from endcap import terminal
 from endcap.demo import baskets, geography
 from endcap.demo.retailer import Retailer
-from endcap.verbs import show
+from endcap.queries import show
 
 _SHOWN_RANKS = 10
 

@@ -16,7 +16,7 @@ from endcap.demo.retailer import TABLES, Retailer
 from endcap.errors import EndcapError
 from endcap.ingest.loading import load, wanted
 from endcap.ingest.options import Options
-from endcap.jobs import NAMES, job
+from endcap.jobs import in_order, job
 from endcap.lake.inputs import INPUTS
 from endcap.lake.location import Location
 from endcap.lake.warehouse import Warehouse
@@ -53,7 +53,7 @@ def demo(
 
     `retailer` gives it another size or seed.
     """
-    names = NAMES if not jobs or "all" in jobs else sorted({job(name).name for name in jobs}, key=NAMES.index)
+    names = in_order(jobs or ["all"])
     chosen, retailer = Settings.load(conf, settings), retailer or Retailer()
     if chosen.platform.inputs:
         raise EndcapError("The demo brings its own data, and must not mix in yours. Take `inputs` out of the settings.")

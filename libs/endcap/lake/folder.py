@@ -68,9 +68,8 @@ class Folder(Warehouse):
         if not _is_plain(delta) or delta.metadata().partition_columns:
             return super().read_days(table, version, first, last)
         if table.day:
-            start, end = pa.array([first or date.min, last + timedelta(1)]).cast(
-                table.arrow_schema.field(table.day).type
-            )
+            kind = table.arrow_schema.field(table.day).type
+            start, end = pa.array([first or date.min, last + timedelta(1)]).cast(kind)
             wanted = (pc.field(table.day) >= start) & (pc.field(table.day) < end)
         return self._read_files(table.name, delta, wanted)
 
@@ -86,9 +85,8 @@ class Folder(Warehouse):
         from pyspark.sql.types import StructType
 
         files = (f"{self.location.path(name)}/{file.path}" for file in delta.to_pyarrow_dataset().get_fragments(wanted))
-        return self.spark.read.schema(StructType.fromJson(json.loads(delta.schema().to_json()))).parquet(
-            *map(literal_glob, files)
-        )
+        schema = StructType.fromJson(json.loads(delta.schema().to_json()))
+        return self.spark.read.schema(schema).parquet(*map(literal_glob, files))
 
     def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
         import pyarrow.compute as pc
@@ -114,6 +112,10 @@ class Folder(Warehouse):
         return self.dataset(name).count_rows()
 
     def append(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = ()) -> None:
+        if self.describe(table.name) and not _is_plain(self.delta(table.name)):
+            super().append(table, frame, partitions=partitions)
+            return
+
         def commit(stored: Stored | None) -> None:
             delta, staging = self._ready(table, stored, partitions), self.path / ".staging" / table.name
             shutil.rmtree(staging, ignore_errors=True)  # What a killed driver has left.

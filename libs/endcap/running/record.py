@@ -18,7 +18,7 @@ from endcap.lake.warehouse import Warehouse
 LONGEST_RUN = timedelta(days=3)
 """A run that started longer ago and is not published is dead."""
 
-SCRATCH = re.compile(r"scratch_\d{8}t\d{12}_\w{6}_\d+")
+_SCRATCH = re.compile(r"scratch_\d{8}t\d{12}_\w{6}_\d+")
 
 _AS_OF = Column("as_of", "date", "The day as of which the run answered", key=True)
 _RUN_ID = Column("run_id", "string", "The run that wrote the row; it counts once runs says succeeded", key=True)
@@ -77,6 +77,16 @@ def scratch_name(run_id: str, number: int) -> str:
     return f"scratch_{run_id.lower().replace('-', '_')}_{number}"
 
 
+def is_abandoned(table: str) -> bool:
+    """Whether this is the scratch table of a dead run."""
+    return bool(_SCRATCH.fullmatch(table)) and table < scratch_name(_oldest_alive(), 0)
+
+
+def _oldest_alive() -> str:
+    """The id of a run that may still be going sorts after this."""
+    return f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H%M%S}"
+
+
 @dataclass(frozen=True)
 class History:
     """One job's finished runs."""
@@ -103,7 +113,7 @@ class History:
 
         On the day `as_of`, every run that started before the standing one has lost, even if it is still going.
         """
-        too_old = f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H%M%S}"
+        too_old = _oldest_alive()
         standing = set(self.published.values())
         over = [run_id for run_id in self.finished if run_id >= too_old and run_id not in standing]
         condition = f"run_id IN {_listed(over)} OR (run_id < '{too_old}' AND run_id NOT IN {_listed(standing)})"

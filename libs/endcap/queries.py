@@ -1,0 +1,123 @@
+"""The verbs that only look at a warehouse: tables, show and sql."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from endcap import jobs
+from endcap.errors import EndcapError, unknown
+from endcap.lake.inputs import DAILY_SALES, INPUTS, TRANSACTIONS
+from endcap.lake.warehouse import Warehouse
+from endcap.running.record import RUNS, SHARED, History
+from endcap.running.views import WITH_LISTS, latest, with_lists
+from endcap.settings import Conf, Settings
+from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pyspark.sql import SparkSession
+
+
+def tables(
+    table: str | None = None,
+    *,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """One table's contract, or else all tables with their row counts and all jobs with what they lack."""
+    import pandas as pd
+
+    known = jobs.contracts()
+    if table:
+        if table not in known:
+            raise unknown("table", table, known)
+        return pd.DataFrame(known[table].described())
+    chosen = Settings.load(conf, settings)
+    named = {name: source.table for name, source in chosen.platform.inputs.items() if source.table}
+    with opened(warehouse, chosen, spark, jvm=False) as place:
+        counts = {name: place.count(name) for name in known if place.describe(name)}
+    present = {*counts, *named}
+    if TRANSACTIONS.name in present:
+        present.add(DAILY_SALES.name)
+    rows: list[tuple[str, str, int | None, str]] = [
+        (name, "input", counts.get(name), f"read from {named[name]}" if name in named else contract.comment)
+        for name, contract in INPUTS.items()
+    ]
+    rows += [(name, "output", counts[name], known[name].comment) for name in counts if name not in INPUTS]
+    for name in jobs.NAMES:
+        lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
+        rows.append((name, "job", None, f"lacks {', '.join(lacking)}" if lacking else "can run"))
+    return pd.DataFrame(rows, columns=["name", "kind", "rows", "note"]).astype({"rows": "Int64"})
+
+
+def show(
+    table: str,
+    *,
+    limit: int | None = 20,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """Some rows of a table; of an output, only those of the latest published run. `limit=None` gives them all."""
+    import pyarrow as pa
+
+    table = table.removesuffix("_latest")
+    if limit is not None and limit < 0:
+        raise EndcapError(f"The limit must not be negative, but is {limit}.")
+    with opened(warehouse, Settings.load(conf, settings), spark, jvm=False) as place:
+        if not (re.fullmatch(r"\w+", table) and place.describe(table)):
+            if table not in jobs.contracts():
+                raise unknown("table", table, jobs.contracts())
+            raise EndcapError(f"{place.location} has no table {table} yet. `endcap tables` shows what it has.")
+        writers = [] if table in INPUTS else _writers(table)
+        if table == RUNS.name:
+            return place.fetch(table).sort_by([("run_id", "descending")])[:limit].to_pandas()
+        if not writers:
+            return place.fetch(table, limit).to_pandas()
+        published = [History.load(place, name).latest() for name in writers]
+        parts = [place.fetch(table, limit, run_id=run_id) for run_id in published if run_id]
+    if not parts:
+        raise EndcapError(f"{table} has no published run. `endcap show runs` shows what happened.")
+    return pa.concat_tables(parts)[:limit].to_pandas()
+
+
+def sql(
+    query: str,
+    *,
+    limit: int | None = None,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> pd.DataFrame:
+    """Answer a Spark SQL query in which the warehouse's tables and `_latest` views go by their bare names."""
+    words = set(re.findall(r"\w+", query.lower()))
+    with opened(warehouse, Settings.load(conf, settings), spark) as place, _bare_names(place, words):
+        answer = place.spark.sql(query)
+        return (answer if limit is None else answer.limit(limit)).toArrow().to_pandas()
+
+
+@contextmanager
+def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
+    """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
+    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in jobs.contracts()}
+    queries |= {f"{name}_latest": latest(place.location, name) for name in jobs.outputs() if name != RUNS.name}
+    named = {name: queries[name] for name in words & set(queries) if place.describe(name.removesuffix("_latest"))}
+    if WITH_LISTS in words and (joined := with_lists(place)):
+        named[WITH_LISTS] = joined
+    with ExitStack() as cleanup:
+        for name, query in sorted(named.items()):
+            place.spark.sql(query).createTempView(name)
+            cleanup.callback(place.spark.catalog.dropTempView, name)
+        yield
+
+
+def _writers(table: str) -> Sequence[str]:
+    """The jobs that write to a table."""
+    return [name for name in jobs.NAMES if table in [output.name for output in (*jobs.job(name).outputs, *SHARED)]]
