@@ -2,6 +2,10 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from textwrap import shorten
+
+_LONGEST_CHOICE = 1500
+"""Characters: room for every table or setting, but not for a whole catalogue."""
 
 
 class EndcapError(Exception):
@@ -15,5 +19,6 @@ class CannotFit(EndcapError):
 def unknown(kind: str, name: str, known: Collection[str]) -> EndcapError:
     """The error for a name that does not exist, with the nearest that does."""
     nearest = get_close_matches(name, known, n=1)
-    hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(known)}."
+    choices = shorten(", ".join(known), _LONGEST_CHOICE, placeholder=" and more")
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {choices}."
     return EndcapError(f"There is no {kind} {name!r}. {hint}")
