@@ -60,18 +60,15 @@ def long_form(cells: DataFrame, features: list[Feature]) -> DataFrame:
 def _features(places: DataFrame, values: DataFrame) -> list[Feature]:
     of_places = places.select(F.lit("places").alias("kind"), F.col("category").alias("name"), "near")
     named = of_places.union(values.select("aggregate", "feature", F.lit(True)))
-    rows = named.groupBy("kind", "name").agg(F.max("near")).limit(MOST_FEATURES + 1).collect()
-    if len(rows) > MOST_FEATURES:
-        raise EndcapError(
-            f"places.category and area_features.feature have over {MOST_FEATURES} values between them. Merge some."
-        )
-    found = sorted(Feature(kind, name) for kind, name, near in rows if near)
+    refusal = f"places.category and area_features.feature have over {MOST_FEATURES} values between them. Merge some."
+    rows = at_most(named.groupBy("kind", "name").agg(F.max("near").alias("near")), MOST_FEATURES, refusal)
+    found = sorted(Feature(kind, name) for kind, name, near in rows.itertuples(index=False) if near)
     if POPULATION not in found:
         raise EndcapError("area_features lacks the feature population, with the aggregate sum. Add each area's.")
     if both := [name for kind, name in found if kind == "mean" and Feature("sum", name) in found]:
         raise EndcapError(f"area_features.aggregate is both sum and mean for {both[0]!r}. Give a feature one of them.")
     nearby = [Feature("places_nearby", name) for kind, name in found if kind == "places"]
-    if not nearby and any(row.kind == "places" for row in rows):
+    if not nearby and (rows.kind == "places").any():
         raise EndcapError("No row of places lies near a region. Check whether places.lat and lon are swapped.")
     return found + nearby
 

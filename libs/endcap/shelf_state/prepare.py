@@ -12,6 +12,7 @@ from endcap.lake.frames import stacked
 from endcap.lake.inputs import ASSORTMENT, DAILY_SALES, FINDINGS, INVENTORY, ORDERS, PROMOTIONS, SHELF_REPORTS, STORES
 from endcap.running.ids import Match
 from endcap.running.run import Run
+from endcap.shelf_state.actions import WEEK
 from endcap.shelf_state.facts import NOT_YET, Kind
 from endcap.shelf_state.settings import ShelfStateSettings
 from endcap.shelf_state.store_calendar import Calendar
@@ -35,7 +36,7 @@ class Prepared:
 
 def prepare(run: ShelfRun) -> Prepared:
     calendar, sources = _survey(run)
-    for store in calendar.store_ids[calendar.traffic[:, -7:].sum(axis=1) == 0]:
+    for store in calendar.store_ids[calendar.traffic[:, -WEEK:].sum(axis=1) == 0]:
         run.problem(f"store_id {store}", "It has sent no sales for a week, so it has no work list.")
     return Prepared(calendar, sources, _facts(run, sources))
 
