@@ -11,12 +11,15 @@ from endcap.errors import EndcapError
 __version__ = "0.1.0"
 
 _VERBS = {
+    "budget": "endcap.asking.budget",
     "demo": "endcap.demo.verb",
     "ingest": "endcap.verbs",
+    "list_maker": "endcap.asking.lists",
     "maintain": "endcap.maintenance",
     "report": "endcap.report.verb",
     "run": "endcap.verbs",
     "show": "endcap.queries",
+    "sites": "endcap.asking.sites",
     "sql": "endcap.queries",
     "tables": "endcap.queries",
 }

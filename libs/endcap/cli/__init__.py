@@ -5,6 +5,8 @@ import atexit
 import gc
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import endcap
@@ -27,7 +29,10 @@ def parser() -> argparse.ArgumentParser:
     demo = command("demo", "load the example retailer, run the jobs and write the report", "./demo-warehouse")
     demo.add_argument("positional", nargs="*", metavar="JOB", help="only these jobs; by default all five")
 
-    _ingest_options(command("ingest", "fill input tables from CSV, Excel, Parquet, JSON Lines, GeoJSON or Delta"))
+    # A command with many options has a module of its own in this package.
+    for module in iter_modules(__path__):
+        if not module.name.startswith("_"):
+            import_module(f"{__name__}.{module.name}").add_to(command)
 
     run = command("run", "run jobs and publish their tables")
     run.add_argument("positional", nargs="+", metavar="JOB", help="a job's name, or all")
@@ -44,37 +49,9 @@ def parser() -> argparse.ArgumentParser:
     sql.add_argument("query", metavar="QUERY")
     sql.add_argument("--limit", type=int, default=1000, metavar="N", help="the most rows to print (%(default)s)")
 
-    report = command("report", "write the latest answers as one HTML page, or the work lists as a workbook")
-    report.add_argument("--out", metavar="FILE", help="a .html or .xlsx file (report.html, in a local warehouse)")
-
     maintain = command("maintain", "compact and vacuum Endcap's tables, and remove what no published run needs")
     maintain.add_argument("--keep-days", type=int, metavar="N", help="also remove all but each job's last N days")
     return top
-
-
-def _ingest_options(ingest: argparse.ArgumentParser) -> None:
-    ingest.usage = "endcap ingest (TABLE FILE... | FOLDER) [options]"
-    add = ingest.add_argument
-    add("positional", nargs="+", metavar="TABLE FILE... | FOLDER", help="of a folder, each file named after a table")
-    add("--check", action="store_true", help="show how the files would be read, and write nothing")
-    add("--mode", choices=("merge", "replace"), default="merge", help="by key, or the whole table (%(default)s)")
-    add("--map", action=_Pairs, dest="columns", default={}, metavar="COLUMN=THEIRS", help="a column's name in the file")
-    add("--bad-rows", choices=("stop", "reject"), default="stop", help="reject: to rejected_rows (%(default)s)")
-    add("--decimal", choices=("point", "comma"), help="the decimal mark, where the values do not prove it")
-    add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year, likewise")
-    add("--time-zone", metavar="ZONE", help="the stores' zone, for times in UTC, such as Europe/Paris")
-    add("--encoding", default="utf-8", help="of CSV and TSV files (%(default)s)")
-    add("--sheet", help="a workbook's sheet, where several could be meant")
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="in a wide file, no channel or feature")
-    add("--aggregate", action=_Pairs, default={}, metavar="[FEATURE=]sum|mean", help="for wide area features")
-
-
-class _Pairs(argparse.Action):
-    """Gathers a repeated NAME=VALUE. A value that comes alone gets the empty name."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:
-        name, value = text.split("=", 1) if "=" in text else ("", text)
-        setattr(namespace, self.dest, {**getattr(namespace, self.dest), name.strip(): value})
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,41 @@
+"""The kinds of column that several input tables have."""
+
+from endcap.lake.contract import Column, Rule
+
+
+def identifier(name: str, comment: str, *, key: bool = True, optional: bool = False) -> Column:
+    return Column(name, "string", comment, key=key, optional=optional)
+
+
+def text(name: str, comment: str) -> Column:
+    return Column(name, "string", comment, optional=True)
+
+
+def amount(name: str, comment: str, *, optional: bool = False, outcome_of: str | None = None) -> Column:
+    rule = Rule(f"{name} >= 0", "must not be negative")
+    return Column(name, "double", comment, optional=optional, rule=rule, outcome_of=outcome_of)
+
+
+def later_day(name: str, start: str, comment: str, *, optional: bool = False, outcome: bool = False) -> Column:
+    rule = Rule(f"{name} >= {start}", f"must not lie before {start}")
+    return Column(name, "date", comment, optional=optional, rule=rule, outcome_of=name if outcome else None)
+
+
+def one_of(name: str, values: tuple[str, ...]) -> Rule:
+    return Rule(f"{name} IN {values}", f"must be one of {', '.join(values)}", values)
+
+
+def position(*, optional: bool) -> tuple[Column, Column]:
+    north = Rule("lat BETWEEN -90 AND 90", "must lie between -90 and 90 (a larger number is a longitude)")
+    east = Rule("lon BETWEEN -180 AND 180", "must lie between -180 and 180")
+    return (
+        Column("lat", "double", "Latitude, in degrees (WGS 84)", optional=optional, rule=north),
+        Column("lon", "double", "Longitude, in degrees (WGS 84)", optional=optional, rule=east),
+    )
+
+
+STORE = identifier("store_id", "The store")
+PRODUCT = identifier("product_id", "The product")
+DATE = Column("date", "date", "The calendar day", key=True)
+STARTS = Column("starts_on", "date", "The first day", key=True)
+VALUE = Column("sales_value", "double", "Money taken; negative for a return", optional=True)
