@@ -23,6 +23,10 @@ PRODUCTS = Table(
     text("brand", "The brand"),
     text("manufacturer", "The maker"),
     text("size", "The pack's size, as text"),
+    amount("list_price", "A unit's price before any discount, in money", optional=True),
+    amount("unit_cost", "What a unit cost the retailer, in money", optional=True),
+    amount("salvage_value", "What a unit that is left at the season's end still brings, in money", optional=True),
+    Column("season_ends_on", "date", "The last day on which it is to be sold", optional=True),
 )
 INVENTORY = Table(
     "inventory",
