@@ -1,16 +1,19 @@
-"""One local Spark session for all tests, and one small retailer for those that need all five answers."""
+"""One session for all tests, and one small retailer for those that need all five answers.
+
+The session is the embedded engine's. With ENDCAP_TEST_ENGINE=jvm it is Apache Spark's.
+"""
 
 import os
 import shutil
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 import endcap
-from endcap.lake.session import SMALL_DATA, SparkSettings, find_or_start
-from endcap.running import runner
+from endcap.lake.embedded import embedded_session
+from endcap.lake.engine import SparkSettings
+from endcap.lake.jvm import find_or_start
 from tests.warehouses import fill
 
 # Workers unpickle the tests' own fit functions by name.
@@ -21,14 +24,31 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
-QUICK = SMALL_DATA | {"spark.sql.shuffle.partitions": "2"}
+ON_JVM = os.getenv("ENDCAP_TEST_ENGINE") == "jvm"
+# Tiny tables repay neither the JVM's optimising compiler nor large pages.
+QUICK = {
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:TieredStopAtLevel=1",
+    "spark.buffer.pageSize": "2m",
+    "spark.sql.shuffle.partitions": "2",
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("jvm") and not ON_JVM:
+        pytest.skip("needs Apache Spark: make test-spark")
+    if item.get_closest_marker("embedded") and ON_JVM:
+        pytest.skip("is about the embedded engine")
 
 
 @pytest.fixture(scope="session")
 def spark():
-    session = find_or_start(SparkSettings(cores=2, conf=QUICK))
-    yield session
-    session.stop()
+    if ON_JVM:
+        session = find_or_start(SparkSettings(cores=2, conf=QUICK))
+        yield session
+        session.stop()
+    else:
+        with embedded_session(SparkSettings(cores=2)) as session:
+            yield session
 
 
 @pytest.fixture(scope="session")
@@ -50,23 +70,8 @@ def retailer_inputs(small_retailer, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def spark_jobs():
-    """How many Spark jobs each of Endcap's started for `retailer`."""
-    return {}
-
-
-@pytest.fixture(scope="session")
-def retailer(spark, retailer_inputs, spark_jobs, tmp_path_factory):
+def retailer(spark, retailer_inputs, tmp_path_factory):
     """A warehouse in which all five jobs have answered for that retailer. Copy it before changing it."""
     path = shutil.copytree(retailer_inputs, tmp_path_factory.mktemp("retailer"), dirs_exist_ok=True)
-    scheduler, run_job = spark.sparkContext._jsc.sc().dagScheduler(), runner.run_job
-
-    def counted(job, *rest):
-        before = scheduler.numTotalJobs()
-        result = run_job(job, *rest)
-        spark_jobs[job.name] = scheduler.numTotalJobs() - before
-        return result
-
-    with mock.patch.object(runner, "run_job", counted):
-        endcap.run("all", warehouse=path, settings={"tracking.enabled": False}, spark=spark)
+    endcap.run("all", warehouse=path, settings={"tracking.enabled": False}, spark=spark)
     return path

@@ -5,9 +5,6 @@ from tests.marketing_mix.case import tiny_case
 from tests.running.toy import sales
 from tests.warehouses import fill, read
 
-# One more pass over the facts, or one more query, starts more Spark jobs than these allow.
-MOST_SPARK_JOBS = {"shelf_state": 31, "shopping_list": 52, "geo_potential": 68, "marketing_mix": 27, "sell_through": 45}
-
 
 def test_run_all_names_what_it_skips_and_goes_on_after_a_failure(spark, tmp_path, monkeypatch, capsys):
     fill(tmp_path, tiny_case() | {"daily_sales": sales()})
@@ -21,8 +18,3 @@ def test_run_all_names_what_it_skips_and_goes_on_after_a_failure(spark, tmp_path
     assert printed.out == "Answered.\n"
     assert "Skipped: shopping_list needs transactions" in printed.err
     assert "Skipped: sell_through needs stock_units" in printed.err
-
-
-@pytest.mark.parametrize("job", MOST_SPARK_JOBS)
-def test_a_job_starts_no_more_spark_jobs_than_it_needs(retailer, spark_jobs, job):
-    assert spark_jobs[job] <= MOST_SPARK_JOBS[job]

@@ -1,4 +1,4 @@
-"""The two ways in which Endcap says no."""
+"""The ways in which Endcap says no."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -14,6 +14,14 @@ class EndcapError(Exception):
 
 class CannotFit(EndcapError):
     """One group has no answer. It gets a row in `problems`, and the other groups go on."""
+
+
+class MissingInput(EndcapError):
+    """A job cannot run for lack of a table, or of daily sales. `run all` passes it over."""
+
+
+class NoEngine(EndcapError):
+    """The engine that a call needs cannot be had, so no job can run."""
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> EndcapError:

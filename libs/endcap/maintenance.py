@@ -60,22 +60,18 @@ def _prune(place: Warehouse, job: str, keep_days: int | None) -> None:
     if keep_days:
         last = max(history.published) - timedelta(min(keep_days, 50_000))
         # Unpublish first: no reader may meet a published run whose rows are half gone.
-        expire = f"status = 'expired' WHERE job = '{job}' AND status = 'succeeded' AND as_of <= '{last}'"
-        place.execute(RUNS.name, lambda table: f"UPDATE {table} SET {expire}")
+        place.update(RUNS.name, "status", "expired", f"job = '{job}' AND status = 'succeeded' AND as_of <= '{last}'")
         history = History.load(place, job)
     for table in (*jobs.job(job).outputs, *SHARED):
         place.delete(table.name, history.obsolete(table))
 
 
 def _compact(place: Warehouse, table: Table) -> tuple[str, int, int]:
-    def detail() -> Any:
-        return place.spark.sql(f"DESCRIBE DETAIL {place.location.identifier(table.name)}").collect()[0]
-
-    before = after = detail()
-    if before["numFiles"] > _SPARE_FILES + before["sizeInBytes"] / _GOOD_FILE_BYTES:
+    before, size = place.files(table.name)
+    after = before
+    if before > _SPARE_FILES + size / _GOOD_FILE_BYTES:
         # Facts stay together by day, so that a daily run goes on skipping old files.
-        order = f"ZORDER BY ({table.timeline})" if table.timeline and table.name in INPUTS else ""
-        place.execute(table.name, lambda name: f"OPTIMIZE {name} {order}")
-        after = detail()
-    place.execute(table.name, lambda name: f"VACUUM {name}")
-    return table.name, before["numFiles"], after["numFiles"]
+        place.compact(table.name, table.timeline if table.name in INPUTS else None)
+        after, _ = place.files(table.name)
+    place.vacuum(table.name)
+    return table.name, before, after

@@ -9,16 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 from endcap import jobs
 from endcap.errors import EndcapError, unknown
+from endcap.lake.faults import explain
 from endcap.lake.inputs import DAILY_SALES, INPUTS, TRANSACTIONS
 from endcap.lake.warehouse import Warehouse
 from endcap.running.record import RUNS, SHARED, History
-from endcap.running.views import WITH_LISTS, latest, with_lists
+from endcap.running.views import ACTIONS_WITH_LISTS, NO_LISTS, WITH_LISTS
 from endcap.settings import Conf, Settings
-from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
+from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened, within_memory
 
 if TYPE_CHECKING:
     import pandas as pd
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
+
+_LEADING_COMMENTS = r"(?s)^(\s|--[^\n]*|/\*.*?\*/)*"
+_ONLY_LOOKS = r"(?i)(describe|desc|show|explain)\b"
+_CHANGES = r"(?i)\b(insert|update|delete|merge|create|drop|alter|truncate|replace)\b"
 
 
 def tables(
@@ -39,7 +44,7 @@ def tables(
         return pd.DataFrame(known[table].described())
     chosen = Settings.load(conf, settings)
     named = {name: source.table for name, source in chosen.platform.inputs.items() if source.table}
-    with opened(warehouse, chosen, spark, jvm=False) as place:
+    with opened(warehouse, chosen, spark, engine=False) as place:
         counts = {name: place.count(name) for name in known if place.describe(name)}
     present = {*counts, *named}
     if TRANSACTIONS.name in present:
@@ -70,7 +75,7 @@ def show(
     table = table.removesuffix("_latest")
     if limit is not None and limit < 0:
         raise EndcapError(f"The limit must not be negative, but is {limit}.")
-    with opened(warehouse, Settings.load(conf, settings), spark, jvm=False) as place:
+    with opened(warehouse, Settings.load(conf, settings), spark, engine=False) as place:
         if not (re.fullmatch(r"\w+", table) and place.describe(table)):
             if table not in jobs.contracts():
                 raise unknown("table", table, jobs.contracts())
@@ -98,24 +103,60 @@ def sql(
 ) -> pd.DataFrame:
     """Answer a Spark SQL query in which the warehouse's tables and `_latest` views go by their bare names."""
     words = set(re.findall(r"\w+", query.lower()))
-    with opened(warehouse, Settings.load(conf, settings), spark) as place, _bare_names(place, words):
-        answer = place.spark.sql(query)
-        return (answer if limit is None else answer.limit(limit)).toArrow().to_pandas()
+
+    def work(spill_joins: bool) -> pd.DataFrame:
+        chosen = Settings.load(conf, settings)
+        with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place, _bare_names(place, words):
+            _refuse_changes(place.spark, query)
+            answer = place.spark.sql(query)
+            return (answer if limit is None else answer.limit(limit)).toArrow().to_pandas()
+
+    return within_memory(work)
+
+
+def _refuse_changes(spark: SparkSession, query: str) -> None:
+    """The engine's own parser is the judge: only a query can stand in the place of a table."""
+    from pyspark.errors import PySparkException
+
+    statement = re.sub(_LEADING_COMMENTS, "", query).rstrip("; \t\r\n")
+    if re.match(_ONLY_LOOKS, statement) and not re.search(_CHANGES, statement):
+        return
+    try:
+        spark.sql(f"SELECT 1 FROM (\n{statement}\n) asked").schema  # noqa: B018 (Connect parses only when asked)
+    except PySparkException as error:
+        if not re.search(_CHANGES, statement) and re.match(r"(?i)[(\s]*(select|with)\b", statement):
+            return  # A query with a mistake, which the engine describes best without our wrapping.
+        raise EndcapError(
+            f"endcap sql only reads, and this is no query that it can answer. Change inputs with `endcap ingest`. "
+            f"({explain(error).splitlines()[0]})"
+        ) from error
 
 
 @contextmanager
 def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
     """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
-    queries = {name: f"SELECT * FROM {place.location.identifier(name)}" for name in jobs.contracts()}
-    queries |= {f"{name}_latest": latest(place.location, name) for name in jobs.outputs() if name != RUNS.name}
-    named = {name: queries[name] for name in words & set(queries) if place.describe(name.removesuffix("_latest"))}
-    if WITH_LISTS in words and (joined := with_lists(place)):
-        named[WITH_LISTS] = joined
+    frames = {name: place.read(name) for name in words & set(jobs.contracts()) if place.describe(name)}
+    for name in jobs.outputs():
+        if f"{name}_latest" in words and name != RUNS.name and place.describe(name):
+            frames[f"{name}_latest"] = _latest(place, name)
+    if WITH_LISTS in words and place.describe("shelf_actions"):
+        lists = _latest(place, "shopping_lists") if place.describe("shopping_lists") else place.spark.sql(NO_LISTS)
+        actions = _latest(place, "shelf_actions")
+        frames[WITH_LISTS] = place.spark.sql(ACTIONS_WITH_LISTS, shelf_actions=actions, shopping_lists=lists)
     with ExitStack() as cleanup:
-        for name, query in sorted(named.items()):
-            place.spark.sql(query).createTempView(name)
+        for name, frame in frames.items():
+            frame.createTempView(name)
             cleanup.callback(place.spark.catalog.dropTempView, name)
         yield
+
+
+def _latest(place: Warehouse, table: str) -> DataFrame:
+    """What the view `TABLE_latest` shows in a catalog."""
+    run_ids = [run_id for name in _writers(table) if (run_id := History.load(place, name).latest())]
+    if len(run_ids) == 1:
+        return place.read(table, None, run_id=run_ids[0])
+    rows = place.read(table)
+    return rows.where(rows["run_id"].isin(["", *run_ids]))
 
 
 def _writers(table: str) -> Sequence[str]:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime
-from itertools import accumulate, chain
+from functools import partial
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from endcap import jobs, terminal
-from endcap.errors import EndcapError
-from endcap.lake.faults import explain
-from endcap.lake.folder import Folder, open_warehouse
-from endcap.lake.inputs import INPUTS
+from endcap.errors import EndcapError, MissingInput, NoEngine
+from endcap.lake.faults import explain, is_join_too_large
+from endcap.lake.folder import Folder
 from endcap.lake.location import Location
-from endcap.lake.session import session
+from endcap.lake.session import open_warehouse
 from endcap.lake.warehouse import Warehouse
 from endcap.settings import Conf, Settings
 
@@ -30,8 +28,8 @@ if TYPE_CHECKING:
 DEFAULT_WAREHOUSE = "./warehouse"
 DEMO_MARK = "DEMO"
 """The file that marks a folder as the demo's warehouse."""
-_SMALL_BYTES = 32 * 2**20
 Place = str | PathLike[str]
+Done = TypeVar("Done")
 
 
 @contextmanager
@@ -40,28 +38,32 @@ def opened(
     settings: Settings,
     spark: SparkSession | None,
     *,
-    jvm: bool = True,
-    incoming: Sequence[Path | None] = (),
-    conf: Mapping[str, str] | None = None,
+    engine: bool = True,
+    incoming: Iterable[str] = (),
+    spill_joins: bool = False,
 ) -> Iterator[Warehouse]:
-    """The warehouse with a session. With `jvm=False`, a local folder comes without one.
+    """The warehouse with a session. With `engine=False`, a local folder comes without one.
 
-    `incoming` are the files that will be read beside it, with None for one that is not on this machine.
-    `conf` holds further properties for a local session, if one has to be started.
+    `incoming` are the addresses of the files that will be read beside it.
     """
     location = Location.parse(place)
-    if location.folder and not jvm:
+    if location.folder and not engine:
         yield Folder(location)
         return
-    stored = [location.folder and location.folder / name for name in INPUTS]
-    small = not settings.platform.inputs and _is_small([*stored, *incoming])
-    with session(location, settings.platform.spark.with_defaults(conf or {}), spark, small=small) as working:
-        yield open_warehouse(location, working)
+    tables = [*incoming, *(source.table for source in settings.platform.inputs.values() if source.table)]
+    with open_warehouse(location, settings.platform.spark, spark, tables=tables, spill_joins=spill_joins) as warehouse:
+        yield warehouse
 
 
-def _is_small(paths: Sequence[Path | None]) -> bool:
-    files = (file for path in paths if path for file in chain([path], path.rglob("[!.]*.parquet")) if file.is_file())
-    return all(paths) and all(total < _SMALL_BYTES for total in accumulate(file.stat().st_size for file in files))
+def within_memory(work: Callable[[bool], Done]) -> Done:
+    """Do the work with the embedded engine's fast joins and, if one of them does not fit, with those that spill."""
+    try:
+        return work(False)
+    except Exception as error:
+        if not is_join_too_large(error):
+            raise
+    terminal.note("A join does not fit into spark.memory. Starting again with slower joins, which spill to disk.")
+    return work(True)
 
 
 def ingest(
@@ -85,9 +87,15 @@ def ingest(
     if folder and (folder / DEMO_MARK).exists() and not given.check:
         raise EndcapError(f"{folder} is the demo's warehouse. Name another --warehouse for your own data.")
     sources = wanted(arguments, given)
-    files = [one.local if isinstance(one, File) else None for some in sources.values() for one in some]
-    with opened(warehouse, chosen, spark, incoming=files) as place:
-        results = load(place, sources, given)
+    everything = [one for some in sources.values() for one in some]
+    addresses = [one.address for one in everything if isinstance(one, File)]
+    spark = spark or next((one.sparkSession for one in everything if hasattr(type(one), "sparkSession")), None)
+
+    def work(spill_joins: bool) -> dict[str, Loaded]:
+        with opened(warehouse, chosen, spark, incoming=addresses, spill_joins=spill_joins) as place:
+            return load(place, sources, given)
+
+    results = within_memory(work)
     for result in results.values():
         result.tell()
     return results
@@ -105,33 +113,34 @@ def run(
 
     One job's failure does not stop the others; it is raised once they are done.
     """
-    from endcap.running import head_start
-    from endcap.running.runner import MissingInput, run_job
-
     if not names:
         raise EndcapError(f"Name a job to run: all, {', '.join(jobs.NAMES)}.")
     wanted, chosen, day = jobs.in_order(names), Settings.load(conf, settings), _day(as_of)
     folder = Location.parse(warehouse).folder
     if folder and not folder.is_dir() and not chosen.platform.inputs:
         raise EndcapError(f"There is no warehouse at {folder}. Fill one with `endcap ingest`, or try `endcap demo`.")
+
+    def work(name: str, spill_joins: bool) -> Result:
+        with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place:
+            from endcap.running.runner import run_job  # Only now is it known that pyspark is there, and new enough.
+
+            return run_job(jobs.job(name), place, chosen.of(name), chosen.platform, day)
+
     results: dict[str, Result] = {}
     failures: dict[str, Exception] = {}
-    with ExitStack() as stack:
-        first = jobs.job(wanted[0])
-        with head_start.on_driver(first, chosen.platform.tracking):
-            place = stack.enter_context(opened(warehouse, chosen, spark, conf=head_start.properties(first)))
-        stack.enter_context(head_start.on_workers(place.spark))
-        for name in wanted:
-            try:
-                results[name] = run_job(jobs.job(name), place, chosen.of(name), chosen.platform, day)
-            except Exception as error:
-                if isinstance(error, MissingInput) and "all" in names:
-                    terminal.note(f"Skipped: {error}")
-                else:
-                    failures[name] = error
+    for name in wanted:
+        try:
+            results[name] = within_memory(partial(work, name))
+        except NoEngine:
+            raise
+        except Exception as error:
+            if isinstance(error, MissingInput) and "all" in names:
+                terminal.note(f"Skipped: {error}")
             else:
-                for finding in results[name].findings:
-                    terminal.say(finding)
+                failures[name] = error
+        else:
+            for finding in results[name].findings:
+                terminal.say(finding)
     if failures:
         message = "\n".join(f"{name} failed: {explain(error)}" for name, error in failures.items())
         raise EndcapError(message) from next(iter(failures.values()))

@@ -8,10 +8,9 @@ import pandas as pd
 
 from endcap.errors import CannotFit
 from endcap.lake.contract import Column, Table
-from endcap.lake.folder import open_warehouse
 from endcap.lake.inputs import DAILY_SALES, ORDERS
 from endcap.lake.location import Location
-from endcap.lake.session import SparkSettings, session
+from endcap.lake.session import open_warehouse
 from endcap.running.groups import fit_groups
 from endcap.running.job import Job
 from endcap.running.runner import run_job
@@ -49,8 +48,9 @@ def answer(run):
 
 
 def run_toy(spark, warehouse, as_of=None, *, work=answer, platform=None, **settings):
+    # The embedded engine's workers cannot import this, which costs them nothing but their head start.
     sys.modules["endcap.toy.job"] = SimpleNamespace(answer=work)
     location = Location.parse(warehouse)
     chosen = PlatformSettings(**({"tracking": {"enabled": False}} | (platform or {})))
-    with session(location, SparkSettings(), spark):
-        return run_job(JOB, open_warehouse(location, spark), JobSettings(**settings), chosen, as_of)
+    with open_warehouse(location, chosen.spark, spark) as opened:
+        return run_job(JOB, opened, JobSettings(**settings), chosen, as_of)

@@ -90,7 +90,8 @@ def _claim(location: Location) -> Path:
 
 def _tables_for(name: str) -> list[str]:
     """A job's inputs, and the catalogue that names the products in the report."""
-    inputs = [table.name for table in job(name).inputs if table.name in TABLES and table not in job(name).or_needs]
+    stand_ins = {table for tables in job(name).or_needs for table in tables} - {*job(name).uses}
+    inputs = [table.name for table in job(name).inputs if table.name in TABLES and table not in stand_ins]
     about_products = any("product_id" in INPUTS[table].names for table in inputs)
     return sorted({*inputs, "products"}) if about_products else inputs
 

@@ -13,4 +13,5 @@ JOB = Job(
     uses=(PLACES, PRODUCTS),
     facts=(DAILY_SALES,),
     outputs=OUTPUTS,
+    reads={"shelf_state": ("shelf_history",)},
 )

@@ -1,1 +1,1 @@
-"""The lakehouse: Spark's session, the tables' contracts, and the warehouse that holds them."""
+"""The lakehouse: the two engines, the tables' contracts, and the warehouse that holds them."""

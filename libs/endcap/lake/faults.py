@@ -11,7 +11,9 @@ _KNOWN = {
         "Writing or reading was refused. Check the permissions, or name another --warehouse"
     ),
     "FAILED_READ_FILE.NO_HINT": "A file is damaged, or it is CSV and has a quote that does not close its cell",
-    "OutOfMemoryError": "Spark ran out of memory. Raise spark.memory, or the cluster's",
+    "OutOfMemoryError|Failed to allocate additional|Resources exhausted": (
+        "The engine ran out of memory. Raise spark.memory, or the cluster's"
+    ),
     "Cannot find catalog plugin|DeltaCatalog|DELTA_CONFIGURE_SPARK_SESSION|DATA_SOURCE_NOT_FOUND": (
         "This Spark session has no Delta. Add Delta's package and its two settings, as docs/clusters.md shows"
     ),
@@ -33,3 +35,12 @@ def explain(error: BaseException) -> str:
     # A worker's traceback ends with its cause; py4j's first line says only that something failed.
     cause = lines[-1] if "Traceback" in text else lines[min(lines[0].startswith("An error occurred"), len(lines) - 1)]
     return redacted(f"{type(error).__name__}: {cause.lstrip(': ')[:600]} (--verbose shows more)")
+
+
+def is_join_too_large(error: BaseException | None) -> bool:
+    """Whether the embedded engine gave up on a join that holds one of its sides in memory."""
+    while error:
+        if re.search("Failed to allocate additional .* for HashJoin", str(error)):
+            return True
+        error = error.__cause__
+    return False

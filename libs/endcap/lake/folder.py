@@ -1,146 +1,239 @@
-"""A warehouse on a local disk, where deltalake reads and writes the log in milliseconds and needs no JVM.
+"""A warehouse in a local folder, on the embedded engine.
 
-Delta's own planning in Spark costs a small run a third of its time. So a run has Spark read and write the tables'
-Parquet files, and leaves it to deltalake to choose and to commit them.
+deltalake does all that concerns Delta: it picks a table's files, and it writes and commits new ones. Sail reads and
+writes plain files only, since its own Delta reader finds no table whose path has a space.
 """
 
 from __future__ import annotations
 
 import json
-import shutil
+import secrets
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import unquote
 
+from endcap.lake.commits import CHECKED, RECENT, Commit
 from endcap.lake.contract import Table
-from endcap.lake.location import Location, for_spark, literal_glob
-from endcap.lake.warehouse import OWNER, ROWS_PER_FILE, Stored, Warehouse, braced, properties
+from endcap.lake.engine import SparkSettings
+from endcap.lake.location import Location, quoted
+from endcap.lake.warehouse import Stored, Warehouse, properties
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from deltalake import DeltaTable
-    from deltalake.transaction import AddAction
-    from pyarrow.compute import Expression
-    from pyarrow.dataset import Dataset
     from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import StructType
 
-
-def open_warehouse(location: Location, spark: SparkSession) -> Warehouse:
-    return Folder(location, spark) if location.folder else Warehouse(location, spark)
+_FILE_BYTES = 32 * 2**20
+"""Small enough that a run can skip a table's old days, and that a correction rewrites little."""
+_MOST_PARTITIONS = 64
+"""Each partition is a scan of its own. A table with more is copied first."""
 
 
 class Folder(Warehouse):
     """Without a session, only what takes or gives a Spark frame is out of reach."""
 
-    def __init__(self, location: Location, spark: SparkSession | None = None):
-        self.location, self.path = location, Path(location.text)
-        if spark:
-            self.spark = spark
+    engine = "embedded"
+
+    def __init__(self, location: Location, spark: SparkSession | None = None, settings: SparkSettings | None = None):
+        super().__init__(location, cast("SparkSession", spark), settings)
+        self.path = Path(location.text)
 
     def delta(self, name: str, version: int | None = None) -> DeltaTable:
         from deltalake import DeltaTable
 
         return DeltaTable(self.path / name, version)
 
-    def dataset(self, name: str) -> Dataset:
-        """On Arrow's own file system: deltalake's reads ahead in Python, and aborts a process that exits meanwhile."""
-        from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
-
-        files = SubTreeFileSystem(str(self.path / name), LocalFileSystem())
-        return self.delta(name).to_pyarrow_dataset(filesystem=files)
+    # Looking
 
     def describe(self, name: str) -> Stored | None:
-        if not any((self.path / name / "_delta_log").glob("[0-9]*.json")):
-            return None
-        return Stored(OWNER in self.delta(name).metadata().configuration)
+        return Stored(self.delta(name).metadata().configuration) if _has_log(self.path / name) else None
 
-    def version(self, name: str) -> int:
-        return self.delta(name).version()
+    def commits(self, name: str, limit: int = RECENT) -> list[Commit]:
+        return [
+            Commit(
+                version=entry["version"],
+                moment=datetime.fromtimestamp(entry.get("timestamp", 0) / 1000, UTC),
+                operation=entry.get("operation", ""),
+                note=entry.get("userMetadata"),
+            )
+            for entry in self.delta(name).history(limit)
+        ]
 
-    def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        delta, wanted = self.delta(table.name, version), pc.scalar(True)
-        if not _is_plain(delta) or delta.metadata().partition_columns:
-            return super().read_days(table, version, first, last)
-        if table.day:
-            kind = table.arrow_schema.field(table.day).type
-            start, end = pa.array([first or date.min, last + timedelta(1)]).cast(kind)
-            wanted = (pc.field(table.day) >= start) & (pc.field(table.day) < end)
-        return self._read_files(table.name, delta, wanted)
-
-    def read_run(self, name: str, run_id: str) -> DataFrame:
-        import pyarrow.compute as pc
-
-        if not _is_plain(delta := self.delta(name)):
-            return super().read_run(name, run_id)
-        return self._read_files(name, delta, pc.field("run_id") == run_id).drop("as_of", "run_id")
-
-    def _read_files(self, name: str, delta: DeltaTable, wanted: Expression) -> DataFrame:
-        """The files that, by their statistics in the log, may hold a wanted row."""
-        from pyspark.sql.types import StructType
-
-        files = (f"{self.location.path(name)}/{file.path}" for file in delta.to_pyarrow_dataset().get_fragments(wanted))
-        schema = StructType.fromJson(json.loads(delta.schema().to_json()))
-        return self.spark.read.schema(schema).parquet(*map(literal_glob, files))
-
-    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
-        import pyarrow.compute as pc
-
-        rows = self.dataset(name)
-        for column, value in equal.items():
-            rows = rows.filter(pc.field(column) == value)
-        return rows.to_table() if limit is None else rows.head(limit)
-
-    def query(self, sql: str) -> pa.Table:
+    def count(self, name: str) -> int:
         import pyarrow as pa
         from deltalake import QueryBuilder
 
-        engine, names = QueryBuilder(), braced(sql)
-        for name in names:
-            engine.register(name, self.delta(name))
-        return pa.table(engine.execute(sql.format_map({name: name for name in names})).read_all())
+        counting = QueryBuilder().register("rows", self.delta(name)).execute("SELECT count(*) FROM rows")
+        return pa.table(counting.read_all())[0][0].as_py()
 
-    def names(self) -> list[str]:
-        return [log.parent.name for log in self.path.glob("*/_delta_log")]
+    def files(self, name: str) -> tuple[int, int]:
+        sizes = self.delta(name).get_add_actions()["size_bytes"].to_pylist()
+        return len(sizes), sum(sizes)
 
-    def count(self, name: str) -> int:
-        return self.dataset(name).count_rows()
+    # Reading
 
-    def append(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = ()) -> None:
-        if self.describe(table.name) and not _is_plain(self.delta(table.name)):
-            super().append(table, frame, partitions=partitions)
-            return
+    def read(self, name: str, version: int | None = None, **equal: str) -> DataFrame:
+        frame = self._scan(self.delta(name, version), _equal_to(equal))
+        for column, value in equal.items():
+            frame = frame.where(frame[column] == value)
+        return frame
 
-        def commit(stored: Stored | None) -> None:
-            delta, staging = self._ready(table, stored, partitions), self.path / ".staging" / table.name
-            shutil.rmtree(staging, ignore_errors=True)  # What a killed driver has left.
-            staging.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=staging) as folder:
-                Path(folder).rmdir()  # Spark makes it anew, open to its executors.
-                writer = table.select(frame).write.partitionBy(*partitions).option("maxRecordsPerFile", ROWS_PER_FILE)
-                writer.parquet(for_spark(folder))
-                files = sorted(file.relative_to(folder) for file in Path(folder).rglob("part-*.parquet"))
-                added = [_moved(file, Path(folder), self.path / table.name) for file in files]
-            delta.create_write_transaction([*added], "append", delta.schema(), list(partitions))
+    def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
+        # Spark's log rounds times down to milliseconds, which makes no difference to whole days.
+        days = f"{table.day} >= '{first or '1900-01-01'}' AND {table.day} < '{last + timedelta(1)}'"
+        return self._scan(self.delta(table.name, version), days if table.day else None)
 
-        self.change(table.name, commit)
+    def read_outside(self, table: str) -> tuple[DataFrame, int | None] | None:
+        from deltalake import DeltaTable
+
+        folder = Path(table).expanduser()
+        if not _has_log(folder):
+            return None
+        delta = DeltaTable(folder)
+        return self._scan(delta, None), delta.version()
+
+    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
+        import pyarrow as pa
+
+        batches = _stream(self.delta(name), _equal_to(equal))
+        taken = []
+        for batch in batches:
+            taken.append(batch)
+            if limit is not None and sum(map(len, taken)) >= limit:
+                break
+        return pa.Table.from_batches(taken, batches.schema)[:limit]
+
+    def keep(self, frame: DataFrame) -> DataFrame:
+        """Sail has no cache, so the frame is written out at once. Parquet tells a join which side is the smaller."""
+        folder = self.new_scratch()
+        frame.write.parquet(folder.as_uri() + "/", compression="snappy")
+        return self.read_parquet(sorted(folder.glob("*.parquet")), frame.schema)
+
+    def new_scratch(self) -> Path:
+        """A name for a new folder, which is removed at `release`. Only this user can read it."""
+        return self._scratch / secrets.token_hex(8)
+
+    def read_parquet(self, files: Sequence[Path], schema: StructType) -> DataFrame:
+        from pyspark.sql import functions as F
+
+        if not files:
+            nulls = [F.lit(None).cast(field.dataType).alias(field.name) for field in schema]
+            return self.spark.range(0).select(nulls)
+        return self.spark.read.schema(schema).parquet(*(file.as_uri() for file in files))
+
+    @cached_property
+    def _scratch(self) -> Path:
+        self._kept.callback(vars(self).pop, "_scratch", None)
+        return Path(self._kept.enter_context(TemporaryDirectory(prefix="endcap-", ignore_cleanup_errors=True)))
+
+    def _scan(self, delta: DeltaTable, condition: str | None) -> DataFrame:
+        """At least the rows that meet the condition: those of the files that, by the log, may hold one."""
+        from pyspark.sql import functions as F
+        from pyspark.sql.types import StructField, StructType
+
+        logged = StructType.fromJson(json.loads(delta.schema().to_json()))
+        schema = StructType([StructField(field.name, field.dataType) for field in logged])
+        partitions = _files_by_partition(delta, condition) if _is_plain(delta) else None
+        if partitions is None or len(partitions) > _MOST_PARTITIONS:
+            return self.read_parquet([self._copy(delta, condition)], schema)
+
+        names = delta.metadata().partition_columns
+        in_files = StructType([field for field in schema if field.name not in names])
+        whole = None
+        for values, files in partitions.items():
+            constants = {
+                name: F.lit(value).cast(schema[name].dataType) for name, value in zip(names, values, strict=True)
+            }
+            part = self.read_parquet(files, in_files)
+            part = part.withColumns(constants).select([F.col(quoted(name)) for name in schema.names]) if names else part
+            whole = part if whole is None else whole.union(part)
+        return self.read_parquet([], schema) if whole is None else whole
+
+    def _copy(self, delta: DeltaTable, condition: str | None) -> Path:
+        """The rows as one plain file."""
+        import pyarrow.parquet as pq
+
+        file = self.new_scratch().with_suffix(".parquet")
+        batches = _stream(delta, condition)
+        with pq.ParquetWriter(file, batches.schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        return file
+
+    # Writing
+
+    def write(
+        self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = (), replace: bool | str = False
+    ) -> None:
+        """The rows wait on disk between Sail and deltalake, so neither holds them all."""
+        import pyarrow as pa
+
+        with TemporaryDirectory(prefix="endcap-") as folder:
+            staged = Path(folder) / "rows"
+            table.select(frame).write.format("arrow").save(staged.as_uri() + "/")
+
+            def rows() -> pa.RecordBatchReader:
+                batches = (batch for file in sorted(staged.glob("*.arrow")) for batch in _batches_in(file))
+                typed = (batch.cast(table.arrow_schema) for batch in batches)
+                return pa.RecordBatchReader.from_batches(table.arrow_schema, typed)
+
+            self.change(table.name, lambda stored: self._commit(table, stored, rows(), partitions, replace))
 
     def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
-        from deltalake import write_deltalake
+        self.change(table.name, lambda stored: self._commit(table, stored, rows, partitions, replace=False))
 
-        def commit(stored: Stored | None) -> None:
-            write_deltalake(self._ready(table, stored, partitions), rows, mode="append", schema_mode="merge")
+    def update(self, name: str, column: str, text: str, condition: str) -> None:
+        self.change(name, lambda stored: stored and self.delta(name).update({column: f"'{text}'"}, predicate=condition))
 
-        self.change(table.name, commit)
+    def delete(self, name: str, condition: str) -> None:
+        self.change(name, lambda stored: stored and self.delta(name).delete(condition))
 
-    def _ready(self, table: Table, stored: Stored | None, partitions: Sequence[str]) -> DeltaTable:
+    def compact(self, name: str, order: str | None) -> None:
+        def commit(_: Stored | None) -> None:
+            optimize = self.delta(name).optimize
+            if order:
+                optimize.z_order([order], target_size=_FILE_BYTES, max_spill_size=self.settings.memory_bytes // 2)
+            else:
+                optimize.compact(target_size=_FILE_BYTES)
+
+        self.change(name, commit)
+
+    def vacuum(self, name: str, *, at_once: bool = False) -> None:
+        retention: dict[str, Any] = {"retention_hours": 0, "enforce_retention_duration": False} if at_once else {}
+        self.change(name, lambda stored: stored and self.delta(name).vacuum(dry_run=False, full=True, **retention))
+
+    def _commit(
+        self,
+        table: Table,
+        stored: Stored | None,
+        rows: pa.Table | pa.RecordBatchReader,
+        partitions: Sequence[str],
+        replace: bool | str,
+    ) -> None:
+        from deltalake import CommitProperties, write_deltalake
+
+        note = self._mark(table, replace) if stored else CHECKED
+        options: dict[str, Any] = {"mode": "overwrite" if replace else "append"}
+        if stored and isinstance(replace, str):
+            options["predicate"] = replace
+        write_deltalake(
+            self._with_all_columns(table, stored, partitions),
+            rows,
+            schema_mode="merge",
+            target_file_size=_FILE_BYTES,
+            commit_properties=CommitProperties(custom_metadata={"userMetadata": note}),
+            **options,
+        )
+
+    def _with_all_columns(self, table: Table, stored: Stored | None, partitions: Sequence[str]) -> DeltaTable:
         """The table, made if it is missing, with all of its contract's columns."""
-        from deltalake import DeltaTable, Schema
+        from deltalake import CommitProperties, DeltaTable, Schema
 
         if not stored:
             return DeltaTable.create(
@@ -150,6 +243,7 @@ class Folder(Warehouse):
                 description=table.comment,
                 configuration=properties(table),
                 raise_if_key_not_exists=False,
+                commit_properties=CommitProperties(custom_metadata={"userMetadata": CHECKED}),
             )
         delta = self.delta(table.name)
         present = {field.name for field in delta.schema().fields}
@@ -157,24 +251,9 @@ class Folder(Warehouse):
             delta.alter.add_columns(new)
         return delta
 
-    def delete(self, name: str, condition: str) -> None:
-        self.change(name, lambda stored: stored and self.delta(name).delete(condition))
 
-    def drop(self, name: str) -> None:
-        if self.claim(name):
-            shutil.rmtree(self.path / name)
-
-    @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """On a local disk, two Spark drivers can both believe that they wrote the same commit."""
-        from filelock import FileLock
-
-        with FileLock(self.path / ".locks" / name):
-            yield
-
-    def create(self) -> None:
-        with self.lock("warehouse"):  # Taking a lock makes the folder, and shows early that it can be written.
-            pass
+def _has_log(table: Path) -> bool:
+    return any((table / "_delta_log").glob("[0-9]*.json"))
 
 
 def _is_plain(delta: DeltaTable) -> bool:
@@ -183,13 +262,37 @@ def _is_plain(delta: DeltaTable) -> bool:
     return protocol.min_reader_version == 1 or protocol.reader_features == ["timestampNtz"]
 
 
-def _moved(file: Path, source: Path, target: Path) -> AddAction:
-    """Move a data file, which lies in its partition's folders, into a table, and describe it for the log."""
-    import pyarrow.parquet as pq
-    from deltalake.transaction import AddAction
+def _equal_to(values: dict[str, str]) -> str | None:
+    quoted_values = {column: value.replace("'", "''") for column, value in values.items()}
+    return " AND ".join(f"{column} = '{value}'" for column, value in quoted_values.items()) or None
 
-    (target / file).parent.mkdir(parents=True, exist_ok=True)
-    moved = (source / file).rename(target / file)
-    partition = dict(folder.split("=") for folder in file.parent.parts)
-    status, statistics = moved.stat(), json.dumps({"numRecords": pq.read_metadata(moved).num_rows})
-    return AddAction(file.as_posix(), status.st_size, partition, status.st_mtime_ns // 10**6, True, statistics)
+
+def _files_by_partition(delta: DeltaTable, condition: str | None) -> dict[tuple[Any, ...], list[Path]]:
+    import pyarrow as pa
+
+    files = [Path(file) for file in delta.file_uris(file_pruning_predicate=condition)]
+    names = delta.metadata().partition_columns
+    if not names:
+        return {(): files}
+    log = pa.table(delta.get_add_actions(flatten=True)).select(["path", *(f"partition.{name}" for name in names)])
+    values = {Path(unquote(path)).name: tuple(rest) for path, *rest in zip(*log.to_pydict().values(), strict=True)}
+    partitions = defaultdict(list)
+    for file in files:
+        partitions[values[file.name]].append(file)
+    return partitions
+
+
+def _stream(delta: DeltaTable, condition: str | None) -> pa.RecordBatchReader:
+    """The rows that meet the condition, in the types that the log states."""
+    import pyarrow as pa
+
+    rows = pa.RecordBatchReader.from_stream(delta.scan(predicate=condition))
+    return rows.cast(pa.schema(delta.schema().to_arrow()))
+
+
+def _batches_in(file: Path) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+
+    with pa.OSFile(str(file)) as source, pa.ipc.open_file(source) as reader:
+        for number in range(reader.num_record_batches):
+            yield reader.get_batch(number)

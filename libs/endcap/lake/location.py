@@ -26,9 +26,14 @@ def is_shared(address: str) -> bool:
     return bool(URI.match(address)) or address.startswith("/Volumes/")
 
 
+def is_local_path(table: str) -> bool:
+    """Whether a table or file is named by its path on this machine, and not in a catalog or on shared storage."""
+    return ("/" in table or "\\" in table) and not is_shared(table)
+
+
 def for_spark(address: str) -> str:
     """On a cluster, a bare path would mean the cluster's own file system."""
-    return address if is_shared(address) else f"file:{address}"
+    return address if is_shared(address) else f"file:///{Path(address).as_posix().lstrip('/')}"
 
 
 def literal_glob(address: str) -> str:
@@ -45,7 +50,7 @@ def quoted(*parts: str) -> str:
 class Location:
     text: str
     folder: Path | None = None
-    """Set where this machine holds the files, so that they can be read without Spark."""
+    """Set where this machine holds the files, so that they can be read without an engine."""
     schema: tuple[str, ...] = ()
     """Set where tables have names in a catalog."""
 

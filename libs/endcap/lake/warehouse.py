@@ -1,24 +1,27 @@
-"""Reading and writing a warehouse's Delta tables through Spark."""
+"""Reading and writing a warehouse's Delta tables on Apache Spark. `Folder` does the same on the embedded engine."""
 
 from __future__ import annotations
 
+import secrets
+import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from string import Formatter
 from typing import TYPE_CHECKING
 
 from endcap.errors import EndcapError
+from endcap.lake.commits import CHECKED, RECENT, Commit, is_checked
 from endcap.lake.contract import Table
+from endcap.lake.engine import Engine, SparkSettings
+from endcap.lake.inputs import INPUTS
 from endcap.lake.location import Location, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
-
-    from endcap.lake.merging import Changes
+    from pyspark.sql import DataFrame, SparkSession
 
 OWNER = "endcap.table"
 """The table property that marks a table as Endcap's own. No other table is ever changed."""
@@ -28,18 +31,28 @@ ROWS_PER_FILE = 2_000_000
 
 _CONFLICTS = ("Concurrent", "ProtocolChanged", "MetadataChanged", "ALREADY_EXISTS", "NON_EMPTY_LOCATION")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING", "DOES_NOT_EXIST")
+_RETENTION = "delta.deletedFileRetentionDuration"
 
 
 @dataclass(frozen=True)
 class Stored:
     """A table as it stands in the warehouse."""
 
-    ours: bool
+    properties: Mapping[str, str]
+
+    @property
+    def ours(self) -> bool:
+        return OWNER in self.properties
 
 
 def properties(table: Table) -> dict[str, str]:
     # Deletion vectors, a default on Databricks, would shut out deltalake's readers.
-    return {OWNER: table.name, "delta.enableDeletionVectors": "false"}
+    chosen = {OWNER: table.name, "delta.enableDeletionVectors": "false"}
+    if "shopper_id" in table.names:
+        # The log keeps each file's least and greatest values, and must not keep a shopper who asks to be forgotten.
+        dated = [column.name for column in table.columns if column.type in ("date", "timestamp_ntz")]
+        chosen["delta.dataSkippingStatsColumns"] = ",".join(name for name in dated if name != "as_of")
+    return chosen
 
 
 def braced(sql: str) -> set[str]:
@@ -47,29 +60,39 @@ def braced(sql: str) -> set[str]:
     return {name for _, name, _, _ in Formatter().parse(sql) if name}
 
 
-class Warehouse:
-    """Tables under a URI or in a catalog. `Folder` adds the short cuts that a local disk allows."""
+def scratch_name(moment: datetime) -> str:
+    """The name of a table that lives only as long as a call. Names sort by their moment."""
+    return f"scratch_{moment:%Y%m%dt%H%M%S%f}_{secrets.token_hex(3)}_0"
 
-    def __init__(self, location: Location, spark: SparkSession):
-        self.location, self.spark = location, spark
+
+class Warehouse:
+    """Tables in a folder, under a URI or in a catalog, all by way of delta-spark.
+
+    A `condition` is SQL that deltalake must understand too: bare columns compared with quoted constants.
+    """
+
+    engine: Engine = "jvm"
+
+    def __init__(self, location: Location, spark: SparkSession, settings: SparkSettings | None = None):
+        self.location = location
+        self.spark = spark
+        self.settings = settings or SparkSettings()
+        self._kept = ExitStack()
+
+    # Looking
 
     def describe(self, name: str) -> Stored | None:
         from pyspark.errors import AnalysisException
 
-        identifier = self.location.identifier(name)
         try:
-            found = [row["key"] for row in self.spark.sql(f"SHOW TBLPROPERTIES {identifier}").collect()]
+            rows = self.spark.sql(f"SHOW TBLPROPERTIES {self.location.identifier(name)}").collect()
         except AnalysisException as error:
             if any(sign in str(error) for sign in _MISSING):
                 return None
             raise
-        if not found and not self.location.schema:
+        if not rows and not self.location.schema:
             return None
-        return Stored(OWNER in found)
-
-    def version(self, name: str) -> int | None:
-        """Delta's version; none for a view or a table of another format."""
-        return delta_version(self.spark, self.location.identifier(name))
+        return Stored({row["key"]: row["value"] for row in rows})
 
     def claim(self, name: str) -> Stored | None:
         """Describe a table that is about to be changed, and refuse one that is somebody else's."""
@@ -81,32 +104,14 @@ class Warehouse:
             )
         return stored
 
-    def read(self, name: str, **equal: str) -> DataFrame:
-        """The rows whose columns have the given values."""
-        frame = self.spark.table(self.location.identifier(name))
-        for column, value in equal.items():
-            frame = frame.where(frame[column] == value)
-        return frame
-
-    def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
-        """An input at one version. Facts outside these days may be left out already."""
-        return read_table(self.spark, self.location.identifier(table.name), version)
-
-    def read_run(self, name: str, run_id: str) -> DataFrame:
-        """What one run wrote to one of its job's tables."""
-        return self.read(name, run_id=run_id).drop("as_of", "run_id")
-
-    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
-        """A few rows of `read`, on the driver."""
-        frame = self.read(name, **equal)
-        return (frame if limit is None else frame.limit(limit)).toArrow()
-
-    def query(self, sql: str) -> pa.Table:
-        """The answer to SQL that names its tables in braces. Spark and deltalake's engine must both understand it."""
-        return self.spark.sql(sql.format_map({name: self.location.identifier(name) for name in braced(sql)})).toArrow()
+    def commits(self, name: str, limit: int = RECENT) -> list[Commit]:
+        """Delta's history, newest first; none for a view or a table of another format."""
+        return self._commits(self.location.identifier(name), limit)
 
     def names(self) -> list[str]:
         """The tables that can be listed. Under a URI, Spark lists none."""
+        if self.location.folder:
+            return [log.parent.name for log in self.location.folder.glob("*/_delta_log")]
         if not self.location.schema:
             return []
         return [row["tableName"] for row in self.spark.sql(f"SHOW TABLES IN {quoted(*self.location.schema)}").collect()]
@@ -114,89 +119,134 @@ class Warehouse:
     def count(self, name: str) -> int:
         return self.read(name).count()
 
-    def write(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = (), replace: bool = False) -> None:
-        """Append the rows, or replace all rows, in one commit. The table is created or gains columns as needed."""
+    def files(self, name: str) -> tuple[int, int]:
+        """How many data files the table has, and how many bytes they hold."""
+        detail = self.spark.sql(f"DESCRIBE DETAIL {self.location.identifier(name)}").collect()[0]
+        return detail["numFiles"], detail["sizeInBytes"]
+
+    # Reading
+
+    def read(self, name: str, version: int | None = None, **equal: str) -> DataFrame:
+        """The rows whose columns have the given values. At one version, all passes over them see the same rows."""
+        frame = self._read(self.location.identifier(name), version)
+        for column, value in equal.items():
+            frame = frame.where(frame[column] == value)
+        return frame
+
+    def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
+        """An input at one version. Facts outside these days may be left out already."""
+        return self.read(table.name, version)
+
+    def read_run(self, name: str, run_id: str) -> DataFrame:
+        """What one run wrote to one of its job's tables."""
+        return self.read(name, run_id=run_id).drop("as_of", "run_id")
+
+    def read_outside(self, table: str) -> tuple[DataFrame, int | None] | None:
+        """A user's table by its name or path, with its version, if there is such a table."""
+        from pyspark.errors import AnalysisException
+
+        is_path = "/" in table or "\\" in table
+        identifier = quoted("delta", table) if is_path else quoted(*table.replace("`", "").split("."))
+        try:
+            self.spark.table(identifier).schema  # noqa: B018 (Connect resolves a table only when asked)
+        except AnalysisException:
+            return None
+        version = next((commit.version for commit in self._commits(identifier, 1)), None)
+        return self._read(identifier, version), version
+
+    def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
+        """A few rows of `read`, on the driver."""
+        frame = self.read(name, None, **equal)
+        return (frame if limit is None else frame.limit(limit)).toArrow()
+
+    def query(self, sql: str, **frames: DataFrame) -> pa.Table:
+        """The answer to Spark SQL. A name in braces is one of `frames`, or else a table of the warehouse."""
+        named = {name: frames[name] if name in frames else self.read(name) for name in braced(sql)}
+        return self.spark.sql(sql, None, **named).toArrow()
+
+    def keep(self, frame: DataFrame) -> DataFrame:
+        """The frame, computed once however often it is used. Serverless has no cache, and gets a scratch table."""
+        from pyspark.errors import PySparkException
+
+        with suppress(PySparkException):
+            self._kept.callback(frame.persist().unpersist)
+            return frame
+        name = scratch_name(datetime.now(UTC))
+        self.create()
+        self._kept.callback(self.drop, name)
+        # Connect marks text with a collation that Delta would store in a form that others cannot read.
+        plain = frame.select([frame[column].cast(kind).alias(column) for column, kind in frame.dtypes])
+        plain.writeTo(self.location.identifier(name)).using("delta").tableProperty(OWNER, "scratch").create()
+        return self.read(name)
+
+    def release(self) -> None:
+        """Free all that was kept."""
+        self._kept.close()
+
+    # Writing
+
+    def write(
+        self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = (), replace: bool | str = False
+    ) -> None:
+        """Append the rows in one commit, in place of all rows if `replace` is true, or of those that meet it.
+
+        The table is created or gains columns as needed. The frame may read the table itself.
+        """
         rows = table.select(frame)
 
         def commit(stored: Stored | None) -> None:
             if not stored:
                 self._create(table, rows, partitions)
                 return
-            writer = rows.write.mode("overwrite" if replace else "append").option("mergeSchema", "true")
-            self._save(table, writer.partitionBy(*partitions))
+            writer = rows.write.format("delta").mode("overwrite" if replace else "append").partitionBy(*partitions)
+            writer = writer.options(mergeSchema=True, maxRecordsPerFile=ROWS_PER_FILE)
+            writer = writer.option("userMetadata", self._mark(table, replace))
+            if isinstance(replace, str):
+                writer = writer.option("replaceWhere", replace)
+            if self.location.schema:
+                writer.saveAsTable(self.location.identifier(table.name))
+            else:
+                writer.save(self.location.path(table.name))
 
         self.change(table.name, commit)
-
-    def merge(
-        self,
-        table: Table,
-        frame: DataFrame,
-        days: tuple[date, date] | None = None,
-        *,
-        keep: Sequence[str] = (),
-        ordered: bool = False,
-    ) -> Changes | None:
-        """Add the rows, each key's in place of its stored ones, in one commit, or in none if nothing changes.
-
-        `days` are the rows' first and last, `keep` names columns whose stored values stay, and `ordered` rows come day
-        by day. Only the days that change are written again. Returns what changed, or nothing for a new table.
-        """
-        from endcap.lake import merging
-
-        found: Changes | None = None
-
-        def commit(stored: Stored | None) -> None:
-            nonlocal found
-            rows = table.select(frame)
-            if not stored:
-                self._create(table, rows if ordered else merging.in_order(table, rows))
-                return
-            held = table.select(self.read(table.name))
-            if days and table.timeline in table.key:
-                held = held.where(merging.between(table, *days))
-            rows = merging.completed(table, held, rows, keep) if keep else rows
-            found = merging.changes(table, held, rows)
-            if found.added or found.replaced:
-                # The write reads these days itself, so Delta notices another writer who gets to them first.
-                touched = merging.on_days(table, found.days)
-                rows = merging.in_order(table, merging.merged(table, held.where(touched), rows.where(touched)))
-                self._save(table, rows.write.mode("overwrite").option("replaceWhere", touched))
-
-        self.change(table.name, commit)
-        return found
-
-    def _save(self, table: Table, writer: DataFrameWriter) -> None:
-        writer = writer.format("delta").option("maxRecordsPerFile", ROWS_PER_FILE)
-        if self.location.schema:
-            writer.saveAsTable(self.location.identifier(table.name))
-        else:
-            writer.save(self.location.path(table.name))
-
-    def _create(self, table: Table, rows: DataFrame, partitions: Sequence[str] = ()) -> None:
-        creator = rows.writeTo(self.location.identifier(table.name)).using("delta")
-        for key, value in {"comment": table.comment, **properties(table)}.items():
-            creator = creator.tableProperty(key, value)
-        creator = creator.option("maxRecordsPerFile", ROWS_PER_FILE)
-        (creator.partitionedBy(*map(rows.__getitem__, partitions)) if partitions else creator).create()
-
-    def append(self, table: Table, frame: DataFrame, *, partitions: Sequence[str] = ()) -> None:
-        """Append a run's rows."""
-        self.write(table, frame, partitions=partitions)
 
     def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
         """Append rows that the driver holds."""
         self.write(table, self.spark.createDataFrame(rows, table.ddl).coalesce(1), partitions=partitions)
 
+    def update(self, name: str, column: str, text: str, condition: str) -> None:
+        """Set a column to a word of Endcap's own."""
+        self._execute(name, lambda table: f"UPDATE {table} SET {column} = '{text}' WHERE {condition}")
+
     def delete(self, name: str, condition: str) -> None:
-        self.execute(name, lambda table: f"DELETE FROM {table} WHERE {condition}")
+        self._execute(name, lambda table: f"DELETE FROM {table} WHERE {condition}")
 
     def drop(self, name: str) -> None:
-        """Remove a scratch table. Spark cannot drop one that is only a path, so that is emptied instead."""
-        self.execute(name, lambda table: f"DROP TABLE {table}" if self.location.schema else f"DELETE FROM {table}")
+        """Remove a scratch table. Spark cannot drop one that is only a path, so under a URI that is emptied."""
+        if not self.location.folder:
+            self._execute(name, lambda table: f"DROP TABLE {table}" if self.location.schema else f"DELETE FROM {table}")
+        elif self.claim(name):
+            shutil.rmtree(self.location.folder / name)
 
-    def execute(self, name: str, statement: Callable[[str], str]) -> None:
-        """Change one of Endcap's tables, if it exists, by the SQL that `statement` makes of its identifier."""
-        self.change(name, lambda stored: stored and self.spark.sql(statement(self.location.identifier(name))).collect())
+    def compact(self, name: str, order: str | None) -> None:
+        """Make few files of many, with the rows kept together by a column."""
+        self._execute(name, lambda table: f"OPTIMIZE {table}" + (f" ZORDER BY ({order})" if order else ""))
+
+    def vacuum(self, name: str, *, at_once: bool = False) -> None:
+        """Delete the files that no version of the last week needs or, `at_once`, that the present one does not."""
+        stored = self.claim(name)
+        if not (stored and at_once):
+            self._execute(name, lambda table: f"VACUUM {table}")
+            return
+
+        def retain(interval: str) -> None:  # Serverless does not allow the setting that RETAIN 0 HOURS needs.
+            self._execute(name, lambda table: f"ALTER TABLE {table} SET TBLPROPERTIES ('{_RETENTION}' = '{interval}')")
+
+        retain("interval 0 hours")
+        try:
+            self.vacuum(name)
+        finally:
+            retain(stored.properties.get(_RETENTION, "interval 1 week"))
 
     def change(self, name: str, commit: Callable[[Stored | None], object], attempts: int = 5) -> None:
         """Make one commit to one of Endcap's tables, again if another writer got in between."""
@@ -212,24 +262,60 @@ class Warehouse:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Keep other writers off the table. Catalogs and object stores leave that to Delta's log."""
-        yield
+        """Keep other writers off the table. Catalogs and object stores leave that to Delta's log.
+
+        On a local disk, two Spark drivers can both believe that they wrote the same commit.
+        """
+        if not self.location.folder:
+            yield
+            return
+        from filelock import FileLock
+
+        with FileLock(self.location.folder / ".locks" / name, is_singleton=True):  # One thread may take it twice.
+            yield
 
     def create(self) -> None:
-        """Make the schema, if it is one and is missing."""
-        if self.location.schema and not self.spark.catalog.databaseExists(quoted(*self.location.schema)):
-            self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quoted(*self.location.schema)}").collect()
+        """Make the folder or the schema, if it is missing."""
+        with self.lock("warehouse"):  # Taking a lock makes the folder, and shows early that it can be written.
+            if self.location.schema and not self.spark.catalog.databaseExists(quoted(*self.location.schema)):
+                self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quoted(*self.location.schema)}").collect()
 
+    def _mark(self, table: Table, replace: bool | str) -> str:
+        """What a commit to an existing input says of itself: whether all of the table's rows have been checked."""
+        is_input = table.name in INPUTS
+        return CHECKED if is_input and (replace is True or is_checked(self.commits(table.name))) else ""
 
-def read_table(spark: SparkSession, identifier: str, version: int | None) -> DataFrame:
-    """A table at one version, so that all of a run's passes see the same rows."""
-    return (spark.read if version is None else spark.read.option("versionAsOf", version)).table(identifier)
+    def _create(self, table: Table, rows: DataFrame, partitions: Sequence[str]) -> None:
+        from pyspark.errors import AnalysisException
 
+        creator = rows.writeTo(self.location.identifier(table.name)).using("delta")
+        for key, value in {"comment": table.comment, **properties(table)}.items():
+            creator = creator.tableProperty(key, value)
+        creator = creator.options(maxRecordsPerFile=ROWS_PER_FILE, userMetadata=CHECKED)
+        if partitions:
+            creator = creator.partitionedBy(*(rows[name] for name in partitions))
+        try:
+            creator.create()
+        except AnalysisException as error:
+            # A first write that was killed leaves data files and no log, which Spark takes for a table.
+            if self.location.schema or "ALREADY_EXISTS" not in str(error) or self.describe(table.name):
+                raise
+            creator.createOrReplace()
 
-def delta_version(spark: SparkSession, identifier: str) -> int | None:
-    from pyspark.errors import AnalysisException
+    def _execute(self, name: str, statement: Callable[[str], str]) -> None:
+        """Change one of Endcap's tables, if it exists, by the SQL that `statement` makes of its identifier."""
+        self.change(name, lambda stored: stored and self.spark.sql(statement(self.location.identifier(name))).collect())
 
-    try:
-        return spark.sql(f"DESCRIBE HISTORY {identifier} LIMIT 1").collect()[0]["version"]
-    except AnalysisException:  # Views and other formats have no history.
-        return None
+    def _read(self, identifier: str, version: int | None) -> DataFrame:
+        reader = self.spark.read if version is None else self.spark.read.option("versionAsOf", version)
+        return reader.table(identifier)
+
+    def _commits(self, identifier: str, limit: int) -> list[Commit]:
+        from pyspark.errors import AnalysisException
+
+        try:
+            rows = self.spark.sql(f"DESCRIBE HISTORY {identifier} LIMIT {limit}").collect()
+        except AnalysisException:  # Views and other formats have no history.
+            return []
+        # pyspark gives times in the machine's zone, without saying so.
+        return [Commit(row.version, row.timestamp.astimezone(UTC), row.operation, row.userMetadata) for row in rows]

@@ -3,17 +3,12 @@
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
-import pyarrow.compute as pc
 
 from endcap.lake.contract import Table
-from endcap.lake.folder import Folder
 from endcap.lake.inputs import PRODUCTS, REGIONS, STORES
-from endcap.lake.location import Location
-from endcap.lake.raw import Hints, positions
 from endcap.lake.warehouse import Warehouse
 from endcap.running.settings import InputSource
 
@@ -21,12 +16,6 @@ if TYPE_CHECKING:
     from endcap.running.sources import Sources
 
 TABLES = (PRODUCTS, STORES, REGIONS)
-
-
-def needs_spark(inputs: Mapping[str, InputSource]) -> bool:
-    """Whether the settings put one of these tables in a catalog or under a URI."""
-    places = (inputs[table.name].table for table in TABLES if table.name in inputs)
-    return any(place and not ("/" in place and Location.parse(place).folder) for place in places)
 
 
 class Catalogue:
@@ -66,26 +55,11 @@ class Catalogue:
         """Each table is asked for one column only, and for each id once."""
         known, wanted = self._known[table], set(ids.dropna())
         if new := sorted(one for one in wanted if one not in known):
-            local = self._warehouse.location.folder and not needs_spark(self._inputs)
-            rows = (self._from_disk if local else self._through_spark)(table, column, new)
+            rows = self._read(table, column, new)
             known |= dict.fromkeys(new) | {row[table.key[0]]: row[column] for row in rows}
         return {one: text for one in wanted if (text := known[one])}
 
-    def _from_disk(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
-        source = self._inputs.get(table.name) or InputSource()
-        path = Path(Location.parse(source.table or f"{self._warehouse.location}/{table.name}").text)
-        folder, key = Folder(Location.parse(path.parent)), table.key[0]
-        if not folder.describe(path.name):
-            return []
-        stored = folder.dataset(path.name)
-        header = stored.schema.names
-        found = positions(header, table, Hints(source.columns))
-        if not (key in found and column in found):
-            return []
-        fields = {name: pc.field(header[found[name][0]]).cast("string") for name in (key, column)}
-        return stored.to_table(columns=fields, filter=fields[key].isin(ids)).to_pylist()
-
-    def _through_spark(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
+    def _read(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
         if not self._sources.has(table):
             return []
         rows, key = self._sources.read(table, None, date.today()), table.key[0]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.location import Location
-from endcap.report.catalogue import Catalogue, needs_spark
+from endcap.report.catalogue import Catalogue
 from endcap.report.page import page
 from endcap.report.published import published_runs, still_stand
 from endcap.report.workbook import workbook
@@ -38,7 +38,7 @@ def report(
     chosen, folder = Settings.load(conf, settings), Location.parse(warehouse).folder
     file = _target(out or (folder or Path()) / "report.html")
     inputs = chosen.platform.inputs
-    with opened(warehouse, chosen, spark, jvm=needs_spark(inputs)) as place, terminal.step("Write the report"):
+    with opened(warehouse, chosen, spark) as place, terminal.step("Write the report"):
         runs = published_runs(place, Catalogue(place, inputs))
         if not runs:
             raise EndcapError(f"{place.location} has no published run. Try `endcap run all`, or `endcap demo`.")

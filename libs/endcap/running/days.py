@@ -1,22 +1,27 @@
 """Which day a run is as of, and where its facts begin, from the number of facts on each day."""
 
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date
 from itertools import pairwise
 from math import sqrt
 from statistics import median
 
 from endcap.errors import EndcapError
+from endcap.running.periods import period_of_table, span
 
-LONGEST_SILENCE = timedelta(days=92)
-"""A run's day may lie this long after the last fact, which leaves room for monthly data."""
+CLOSED_DAYS = 5
+"""A run's day may lie this many days after the last that its facts cover, as over Easter."""
+USUAL_DAYS = 56
+"""A day is compared with so many before it."""
+_USUAL_GAPS = 3
+"""Where facts are sparse, it may lie this many of their usual gaps after it."""
 
 
 def last_full_day(counts: Mapping[date, int]) -> date:
     """The last day with facts that is neither stray nor half loaded."""
     days = _without_strays(sorted(counts, reverse=True), counts)[::-1]
     for index in range(len(days) - 1, max(len(days) - 8, 0), -1):
-        day, before = days[index], days[max(index - 56, 0) : index]
+        day, before = days[index], days[max(index - USUAL_DAYS, 0) : index]
         alike = [other for other in before if other.weekday() == day.weekday()]
         usual = median(counts[other] for other in (alike if len(alike) >= 2 else before))
         # Small counts swing by chance, so the shortfall must also exceed three Poisson deviations.
@@ -30,12 +35,15 @@ def first_full_day(counts: Mapping[date, int]) -> date:
     return _without_strays(sorted(counts), counts)[0]
 
 
-def check_covered(as_of: date, counts: Mapping[date, int], table: str) -> None:
-    """Refuse a day that the facts say nothing about."""
-    known = [day for day in counts if day <= as_of]
-    if not known:
-        raise EndcapError(f"{table} begins on {min(counts)}, after the run's day, {as_of}. Choose a later --as-of.")
-    if as_of - max(known) > LONGEST_SILENCE:
+def check_covered(as_of: date, counts: Mapping[date, int], table: str, covered_to: date | None = None) -> None:
+    """Refuse a day that the facts say nothing about. The last of them may be known to stand for days to `covered_to`."""
+    known = sorted(day for day in counts if day <= as_of)
+    period = period_of_table(known[-USUAL_DAYS:])
+    last_covered = max(covered_to or known[-1], span(period, known[-1], by_last_day=False, weeks=known).last)
+    gaps = [(later - earlier).days for earlier, later in pairwise(known[-USUAL_DAYS:])]
+    sparse = period == "day" and gaps and covered_to in (None, known[-1])
+    silence = max(CLOSED_DAYS, _USUAL_GAPS * median(gaps)) if sparse else CLOSED_DAYS
+    if (as_of - last_covered).days > silence:
         raise EndcapError(
             f"{table} has nothing between {max(known)} and the run's day, {as_of}. "
             "Load the missing days, or choose an earlier --as-of."

@@ -1,26 +1,24 @@
 """What a worker does with the groups of one call: fit them, and set aside those that fail."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import StructType
 
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
-from endcap.running import parcels
 from endcap.running.record import PROBLEMS
 
 Results = Mapping[str, pd.DataFrame]
+Key = tuple[Any, ...]
 
-_CHUNK_ROWS = 5_000
-_HELD_ROWS = 100_000
+COUNTS = ("fitted", "refused", "crashed")
+"""A group has an answer, or has none because of its data, or has met a bug."""
 
 
 def seed_of(*key: object) -> int:
@@ -32,7 +30,7 @@ def seed_of(*key: object) -> int:
 class Group:
     """One group's rows, or those of many groups that are fitted together."""
 
-    key: tuple[Any, ...]
+    key: Key
     """The values of the grouping columns; empty where many groups come together."""
     tables: Mapping[str, pa.Table]
 
@@ -50,39 +48,29 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """What came of some groups."""
+
+    counts: Mapping[str, int]
+    """How many groups, by one of `COUNTS`."""
+    tables: Mapping[str, pa.Table]
+
+
+@dataclass(frozen=True)
 class Fitting:
     fit: Callable[[Group], Results]
     by: list[str]
     outputs: Sequence[Table]
     together: bool
     ordered: bool
+    schemas: Mapping[str, pa.Schema]
+    """Of the inputs, in their order. The first input says which groups there are."""
 
-    @property
-    def schema(self) -> pa.Schema:
-        """A row of the result holds a chunk of one output's rows, or a count of the groups that were fitted."""
-        chunks = [(t.name, pa.list_(pa.struct([(f.name, f.type) for f in t.arrow_schema]))) for t in self.outputs]
-        return pa.schema([("groups_fitted", pa.int64()), *chunks])
-
-    def work(
-        self, schemas: Mapping[str, StructType], call_bytes: int, batches: Iterable[pa.RecordBatch]
-    ) -> Iterator[pa.RecordBatch]:
-        arrow_schemas = {name: to_arrow_schema(schema) for name, schema in schemas.items()}
-        held: dict[str, list[pa.Table]] = defaultdict(list)
-        fitted = rows = 0
-        for tables in parcels.unpack(batches, arrow_schemas, call_bytes):
-            for succeeded, results in self._fit_call(tables):
-                fitted += succeeded
-                for name, table in results.items():
-                    held[name].append(table)
-                    rows += len(table)
-                if rows >= _HELD_ROWS:
-                    yield from self._chunks(held)
-                    held, rows = defaultdict(list), 0
-        yield from self._chunks(held)
-        yield self._row("groups_fitted", pa.array([fitted], pa.int64()))
-
-    def _fit_call(self, tables: dict[str, pa.Table]) -> Iterator[tuple[bool, dict[str, pa.Table]]]:
-        if not len(next(iter(tables.values()))):
+    def outcomes(self, rows: Mapping[str, list[pa.RecordBatch]]) -> Iterator[Outcome]:
+        """Fit the groups of one call, from each input's rows."""
+        tables = {name: _joined(rows.get(name, []), schema) for name, schema in self.schemas.items()}
+        first = next(iter(tables.values()))
+        if not len(first):
             return
         if self.ordered:
             tables = {name: _sorted(table) for name, table in tables.items()}
@@ -92,47 +80,54 @@ class Fitting:
             except Exception:  # The halving below finds the groups that are to blame.
                 pass
             else:
-                yield True, results
+                count = len(first.group_by(self.by, use_threads=False).aggregate([]))
+                yield Outcome({"fitted": count}, results)
                 return
+        yield from self._group_by_group({name: table.combine_chunks() for name, table in tables.items()})
+
+    def _group_by_group(self, tables: Mapping[str, pa.Table]) -> Iterator[Outcome]:
         members = {name: _members(table, self.by) for name, table in tables.items()}
         keys = list(next(iter(members.values())))
+        nobody = np.empty(0, np.int64)
 
-        def attempt(some: list[tuple[Any, ...]]) -> Iterator[tuple[bool, dict[str, pa.Table]]]:
-            nobody = np.empty(0, np.int64)
-            rows = {name: np.concatenate([members[name].get(key, nobody) for key in some]) for name in tables}
-            theirs = {name: table.take(np.sort(rows[name])) for name, table in tables.items()}
+        def attempt(some: list[Key]) -> Iterator[Outcome]:
+            theirs = {}
+            for name, table in tables.items():
+                numbers = np.concatenate([members[name].get(key, nobody) for key in some])
+                theirs[name] = table.take(np.sort(numbers))
             try:
-                yield True, self._typed(self.fit(Group(() if self.together else some[0], theirs)))
+                results = self._typed(self.fit(Group(() if self.together else some[0], theirs)))
             except Exception as error:
                 if len(some) == 1:
-                    yield False, self._typed({PROBLEMS.name: self._problem(some[0], error)})
-                else:
-                    yield from attempt(some[: len(some) // 2])
-                    yield from attempt(some[len(some) // 2 :])
+                    yield self._failure(some[0], error)
+                    return
+            else:
+                yield Outcome({"fitted": len(some)}, results)
+                return
+            half = len(some) // 2
+            yield from attempt(some[:half])
+            yield from attempt(some[half:])
 
-        tables = {name: table.combine_chunks() for name, table in tables.items()}
         for some in [keys] if self.together else ([key] for key in keys):
             yield from attempt(some)
 
-    def _problem(self, key: tuple[Any, ...], error: Exception) -> pd.DataFrame:
-        subject = ", ".join(f"{name} {value}" for name, value in zip(self.by, key, strict=True))
-        cause = str(error) if isinstance(error, EndcapError) else f"{type(error).__name__}: {error}"
-        return pd.DataFrame({"subject": [subject], "cause": [cause]})
+    def _failure(self, key: Key, error: Exception) -> Outcome:
+        is_bug = not isinstance(error, EndcapError)
+        problem = {
+            "subject": ", ".join(f"{name} {value}" for name, value in zip(self.by, key, strict=True)),
+            "cause": f"{type(error).__name__}: {error}" if is_bug else str(error),
+            "trace": "".join(traceback.format_exception(error)) if is_bug else None,
+        }
+        return Outcome({"crashed" if is_bug else "refused": 1}, self._typed({PROBLEMS.name: pd.DataFrame([problem])}))
 
     def _typed(self, results: Results) -> dict[str, pa.Table]:
         contracts = {table.name: table for table in self.outputs}
         return {name: contracts[name].to_arrow(frame) for name, frame in results.items() if len(frame)}
 
-    def _chunks(self, held: Mapping[str, list[pa.Table]]) -> Iterator[pa.RecordBatch]:
-        for name, tables in held.items():
-            kind = self.schema.field(name).type
-            for batch in pa.concat_tables(tables).combine_chunks().to_batches(_CHUNK_ROWS):
-                rows = pa.StructArray.from_arrays(batch.columns, fields=list(kind.value_type))
-                yield self._row(name, pa.ListArray.from_arrays([0, len(rows)], rows, kind))
 
-    def _row(self, name: str, value: pa.Array) -> pa.RecordBatch:
-        schema = self.schema
-        return pa.record_batch([value if f.name == name else pa.nulls(1, f.type) for f in schema], schema=schema)
+def _joined(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    """In the stated types, since each engine has its own kinds of Arrow text."""
+    return pa.Table.from_batches([batch.cast(schema) for batch in batches], schema)
 
 
 def _sorted(table: pa.Table) -> pa.Table:
@@ -140,7 +135,7 @@ def _sorted(table: pa.Table) -> pa.Table:
     return table.combine_chunks().sort_by(order)
 
 
-def _members(table: pa.Table, by: list[str]) -> dict[tuple[Any, ...], np.ndarray]:
+def _members(table: pa.Table, by: list[str]) -> dict[Key, np.ndarray]:
     """The row numbers of each key."""
     numbered = table.select(by).append_column("_row", pa.array(np.arange(len(table))))
     groups = numbered.group_by(by, use_threads=False).aggregate([("_row", "list")])

@@ -1,34 +1,33 @@
 """Fitting a model to many groups in parallel.
 
-Each input's rows are packed into Arrow parcels by the hash of their group, so that Spark shuffles a few large values
-and not every row. A worker then opens as many parcels as fit its memory, and fits all their groups in one call.
+The engine packs each input's rows into `parcels` by the hash of their group. A worker opens as many as fit its memory,
+and fits their groups: in one of Spark's tasks (`on_spark`), or in a process of the embedded engine's (`on_cores`).
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
+import pyarrow as pa
 
+from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
-from endcap.lake.frames import stacked
-from endcap.running import parcels
+from endcap.lake.folder import Folder
 from endcap.running.fitting import Fitting, Group, Results
 from endcap.running.record import PROBLEMS, SHARED
+from endcap.wording import counted
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
     from endcap.running.run import Run
 
 __all__ = ["Group", "Results", "fit_groups"]
 
-_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_TOO_MANY_BUGS = 0.1
+"""A run in which this share of the groups meets a bug is not published."""
 
 
 def fit_groups(
@@ -45,59 +44,52 @@ def fit_groups(
     """Run `fit` now on each group of the first input, and return each output's rows by its name.
 
     Every input has the columns `by`. `fit` gets a `Group` and returns pandas frames by table name; rows that it
-    returns for `metrics` and `problems` go to the run. A group whose fit raises gets a row in `problems`. If every
-    group does, the run fails.
+    returns for `metrics` and `problems` go to the run. A group whose fit raises gets a row in `problems`. The run
+    fails if every group does, or if a tenth of them raise anything but `CannotFit`.
 
     together: `fit` gets many whole groups at once. Each group's result must not depend on its company.
     ordered: rows come sorted by all their columns. Turn it off where `fit` does not depend on their order.
     call_megabytes: how much input, as Arrow, one call gets unless a single group is larger. Allow for what `fit` makes
         of it: a worker may have only 1 GB.
     """
-    fitting = Fitting(fit, list(by), [*outputs, *SHARED], together, ordered)
-    schemas = {name: frame.schema for name, frame in inputs.items()}
-    work = partial(fitting.work, schemas, int(call_megabytes * 2**20))
-    fitted = run.keep(_dealt(run, inputs, by).mapInArrow(work, from_arrow_schema(fitting.schema)))
+    from endcap.running import on_cores, on_spark
 
-    totals = fitted.select(
-        F.sum("groups_fitted").alias("fitted"),
-        F.min(F.get(PROBLEMS.name, 0)).alias("example"),
-        *(F.count(table.name).alias(table.name) for table in SHARED),
-    ).collect()[0]
-    if not totals["fitted"] and totals["example"]:
-        example = totals["example"]
-        raise EndcapError(f"{run.job.name} could fit nothing. For example, {example['subject']}: {example['cause']}")
-    rows = {table.name: fitted.select(F.inline(table.name)) for table in fitting.outputs}
+    schemas = {name: _arrow_schema(frame) for name, frame in inputs.items()}
+    fitting = Fitting(fit, list(by), [*outputs, *SHARED], together, ordered, schemas)
+    call_bytes = int(call_megabytes * 2**20)
+    if isinstance(run.warehouse, Folder):
+        tally, rows = on_cores.fit_all(run.warehouse, fitting, inputs, call_bytes)
+    else:
+        tally, rows = on_spark.fit_all(run.warehouse, fitting, inputs, call_bytes)
+
+    if tally["crashed"] or (tally["refused"] and not tally["fitted"]):
+        _judge_failures(run, tally, rows[PROBLEMS.name])
     for table in SHARED:
-        if totals[table.name]:
+        if tally[table.name]:
             run.write(table, rows[table.name])
     return {table.name: rows[table.name] for table in outputs}
 
 
-def _dealt(run: Run, inputs: Mapping[str, DataFrame], by: Sequence[str]) -> DataFrame:
-    """All parcels, with about equally many slots for each task. Hashing would overload one where groups are few."""
-    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
-    stated = str(run.spark.conf.get("spark.sql.shuffle.partitions"))
-    tasks = int(stated) if stated.isdigit() else 64
-    slot = F.pmod(F.xxhash64(*(F.col(name).cast("string") for name in by)), F.lit(parcels.slots(tasks))).cast("int")
-    packed = stacked(
-        frame.withColumn(parcels.SLOT, slot).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
-        for name, frame in inputs.items()
-    )
-    with _batches_unweighed(run.spark):
-        packed = run.keep(packed)
-        packed.count()
-    return packed.repartitionByRange(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
+def _arrow_schema(frame: DataFrame) -> pa.Schema:
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    # Engines differ in which columns they can prove to be filled.
+    return to_arrow_schema(frame.schema.toNullable()).remove_metadata()
 
 
-@contextmanager
-def _batches_unweighed(spark: SparkSession) -> Iterator[None]:
-    """Spark weighs a batch for Python after every row, which is most of the cost of sending narrow rows.
+def _judge_failures(run: Run, tally: Mapping[str, int], problems: DataFrame) -> None:
+    from pyspark.sql import functions as F
 
-    The greatest limit turns that off. Parcels need the limit back, since they are wide. Serverless allows neither.
-    """
-    with ExitStack() as restore:
-        with suppress(PySparkException):
-            before = spark.conf.get(_BATCH_BYTES, None)
-            spark.conf.set(_BATCH_BYTES, 2**31 - 1)
-            restore.callback(partial(spark.conf.set, value=before) if before else spark.conf.unset, _BATCH_BYTES)
-        yield
+    example = problems.orderBy(F.col("trace").isNull(), "subject", "cause").limit(1).collect()[0]
+    for_example = f"For example, {example['subject']}: {example['cause']}"
+    if not tally["crashed"]:
+        raise EndcapError(f"{run.job.name} could fit nothing. {for_example}")
+
+    groups = tally["fitted"] + tally["refused"] + tally["crashed"]
+    count = f"{tally['crashed']:,} of {counted(groups, 'group')} met a fault of Endcap's own"
+    if tally["crashed"] < _TOO_MANY_BUGS * groups and tally["fitted"]:
+        terminal.note(f"{count}, and have no answer. problems.trace shows where. {for_example}")
+        return
+    error = EndcapError(f"{count}, so nothing is published. runs.trace shows where. {for_example}")
+    error.add_note(example["trace"])
+    raise error

@@ -1,7 +1,8 @@
 """What a job is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
 
 from endcap.lake.contract import Table
 from endcap.running.settings import JobSettings
@@ -21,12 +22,16 @@ class Job:
     facts: tuple[Table, ...]
     """Inputs whose days set the run's day. The first that exists counts."""
     outputs: tuple[Table, ...]
-    or_needs: tuple[Table, ...] = ()
-    """Inputs that together stand in for `needs`."""
+    or_needs: tuple[tuple[Table, ...], ...] = ()
+    """Other sets of inputs, each of which stands in for `needs`."""
+    needs_days: bool = False
+    """Whether weekly or monthly sales are of no use to it."""
+    reads: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """The tables of other jobs that it reads, by the job's name."""
 
     @property
     def inputs(self) -> tuple[Table, ...]:
-        return tuple(dict.fromkeys(self.needs + self.or_needs + self.uses))
+        return tuple(dict.fromkeys(chain(self.needs, *self.or_needs, self.uses)))
 
     @property
     def module(self) -> str:
@@ -34,6 +39,6 @@ class Job:
 
     def lacks(self, has: Callable[[Table], bool]) -> list[str]:
         """The names of the tables that keep it from running."""
-        if self.or_needs and all(map(has, self.or_needs)):
+        if any(all(map(has, tables)) for tables in self.or_needs):
             return []
         return [table.name for table in self.needs if not has(table)]

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from endcap.lake.contract import Column, Table
-from endcap.lake.warehouse import Warehouse
+from endcap.lake.warehouse import Warehouse, scratch_name
 
 LONGEST_RUN = timedelta(days=3)
 """A run that started longer ago and is not published is dead."""
@@ -30,7 +30,7 @@ RUNS = Table(
     replace(_RUN_ID, comment="The run; ids sort by starting time"),
     replace(_JOB, key=False),
     replace(_AS_OF, key=False, optional=True),
-    Column("status", "string", "succeeded (published), failed, or expired (its rows were removed on request)"),
+    Column("status", "string", "succeeded (published), failed, withdrawn (by unpublish), or expired (by maintain)"),
     Column("started_at", "timestamp", "When the run began"),
     Column("finished_at", "timestamp", "When the run ended"),
     Column("settings", "string", "The job's settings, as JSON"),
@@ -39,6 +39,9 @@ RUNS = Table(
     Column("mlflow_run_id", "string", "The run in MLflow; empty where nothing was tracked", optional=True),
     Column("endcap_version", "string", "The version of Endcap"),
     Column("message", "string", "The run's findings, or why it failed", optional=True),
+    Column("engine", "string", "embedded or jvm; empty for a run of version 0.1.0, which had only jvm", optional=True),
+    Column("linked_runs", "string", "The run of each other job whose tables it read, as JSON", optional=True),
+    Column("trace", "string", "Where in the code a failed run met its fault", optional=True),
 )
 METRICS = Table(
     "metrics",
@@ -54,6 +57,7 @@ PROBLEMS = Table(
     replace(_JOB, optional=True),
     Column("subject", "string", "The group, table or column concerned", key=True),
     Column("cause", "string", "What is wrong, and what would cure it", key=True),
+    Column("trace", "string", "Where in the code the group met a fault of Endcap's own", optional=True),
 )
 SHARED = (METRICS, PROBLEMS)
 
@@ -72,14 +76,9 @@ def new_run_id(started_at: datetime) -> str:
     return f"{started_at:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
 
 
-def scratch_name(run_id: str, number: int) -> str:
-    """The name of a table that lives only as long as a run. Names sort by the run's start."""
-    return f"scratch_{run_id.lower().replace('-', '_')}_{number}"
-
-
 def is_abandoned(table: str) -> bool:
     """Whether this is the scratch table of a dead run."""
-    return bool(_SCRATCH.fullmatch(table)) and table < scratch_name(_oldest_alive(), 0)
+    return bool(_SCRATCH.fullmatch(table)) and table < scratch_name(datetime.now(UTC) - LONGEST_RUN)
 
 
 def _oldest_alive() -> str:

@@ -2,27 +2,28 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
-from endcap.lake.warehouse import OWNER, Warehouse
+from endcap.lake.inputs import DAILY_SALES
+from endcap.lake.warehouse import Warehouse
 from endcap.running.ids import Ids, Match, match
 from endcap.running.job import Job
-from endcap.running.record import History, scratch_name
-from endcap.running.settings import JobSettings
+from endcap.running.record import History
+from endcap.running.settings import JobSettings, Period
 from endcap.running.sources import Sources
 from endcap.running.tracking import Tracker
+from endcap.wording import listed
 
 LINK_DAYS = 7
 """Another job's answer is used while it is at most this many days old."""
@@ -46,8 +47,7 @@ class Run(Generic[Settings]):
     problems: list[tuple[str, str]] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
-    _cached: list[DataFrame] = field(default_factory=list)
-    _scratch: list[str] = field(default_factory=list)
+    linked_runs: dict[str, str] = field(default_factory=dict)
 
     @property
     def spark(self) -> SparkSession:
@@ -61,41 +61,44 @@ class Run(Generic[Settings]):
 
         Facts are cut to the settings' window and periods, unless the job asks for `whole_history` to do that itself.
         """
+        if table is DAILY_SALES:
+            return self.read_sales(whole_history=whole_history).drop("days")
         if not self.has(table):
-            nothing = self.spark.range(1).where(F.lit(False))
-            return nothing.select([F.lit(None).cast(column.type).alias(column.name) for column in table.columns])
-        if whole_history:
-            return self.sources.read(table, None, self.as_of)
-        return self.sources.read(table, self.settings.window_start(self.as_of), self.as_of, self.settings.leave_out)
+            return self._no_rows(table)
+        first, leave_out = self._window(whole_history)
+        return self.sources.read(table, first, self.as_of, leave_out)
+
+    def read_sales(self, *, whole_history: bool = False) -> DataFrame:
+        """As `read` for daily_sales, with the `days` that each row stands for. `date` is the first of them."""
+        if not self.has(DAILY_SALES):
+            return self._no_rows(DAILY_SALES).withColumn("days", F.lit(1))
+        first, leave_out = self._window(whole_history)
+        sales = self.sources.read_sales(first, self.as_of, leave_out)
+        if not (totals := self.sources.totals(first, self.as_of)):
+            return sales
+        if totals.unknown and totals.question not in self.findings:
+            self.problem("daily_sales.date", totals.question)
+            self.say(totals.question)
+        if self.job.needs_days and totals.coarse:
+            cause = f"Stores with weekly or coarser sales are left out, since days are needed: {listed(totals.coarse)}"
+            self.problem("daily_sales.date", cause)
+            return sales.where(F.col("days") == 1)
+        return sales
 
     def linked(self, job: str, table: str) -> DataFrame | None:
-        """A table from another job's newest published run, if there is a recent one."""
-        run_id = History.load(self.warehouse, job).latest(self.as_of - timedelta(LINK_DAYS), self.as_of)
+        """A table from another job's newest published run, if there is a recent one. All come from the same run."""
+        if table not in self.job.reads.get(job, ()):
+            raise ValueError(f"{self.job.name} does not declare in Job.reads that it reads {table} of {job}")
+        earliest = self.as_of - timedelta(LINK_DAYS)
+        run_id = self.linked_runs.get(job) or History.load(self.warehouse, job).latest(earliest, self.as_of)
         if not run_id or not self.warehouse.describe(table):
             return None
+        self.linked_runs[job] = run_id
         return self.warehouse.read_run(table, run_id)
 
     def keep(self, frame: DataFrame) -> DataFrame:
-        """The frame, computed once however often it is used. Serverless has no cache, and gets a scratch table."""
-        try:
-            self._cached.append(frame.persist())
-        except PySparkException:
-            name = scratch_name(self.run_id, len(self._scratch))
-            self._scratch.append(name)
-            # Connect marks text with a collation that Delta would store in a form that others cannot read.
-            plain = frame.select([frame[column].cast(kind).alias(column) for column, kind in frame.dtypes])
-            plain.writeTo(self.warehouse.location.identifier(name)).using("delta").tableProperty(
-                OWNER, "scratch"
-            ).create()
-            return self.warehouse.read(name)
-        return frame
-
-    def release(self) -> None:
-        """Free all that was kept."""
-        while self._cached:
-            self._cached.pop().unpersist()
-        while self._scratch:
-            self.warehouse.drop(self._scratch.pop())
+        """The frame, computed once however often the run uses it."""
+        return self.warehouse.keep(frame)
 
     def check_ids(self, *checks: Ids) -> None:
         """Report the ids that match nothing, and fail if that is all of a table's. It costs one query."""
@@ -139,3 +142,12 @@ class Run(Generic[Settings]):
     def log_model(self, model: Mapping[str, Any]) -> None:
         """Keep what was learned, as JSON, with the run in MLflow."""
         self.tracker.log_model(model)
+
+    def _window(self, whole_history: bool) -> tuple[date | None, Sequence[Period]]:
+        """The first day to read, and the periods to leave out."""
+        return (None, ()) if whole_history else (self.settings.window_start(self.as_of), self.settings.leave_out)
+
+    def _no_rows(self, table: Table) -> DataFrame:
+        return self.spark.range(0).select(
+            [F.lit(None).cast(column.type).alias(column.name) for column in table.columns]
+        )

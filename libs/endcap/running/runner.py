@@ -1,6 +1,7 @@
 """Running a job: settle its day, let it answer, then write and publish."""
 
 import json
+import traceback
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,12 +14,12 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from endcap import __version__, terminal
-from endcap.errors import EndcapError
+from endcap.errors import EndcapError, MissingInput
 from endcap.lake.contract import Table
 from endcap.lake.faults import explain
 from endcap.lake.frames import stacked
 from endcap.lake.warehouse import Warehouse
-from endcap.running import days
+from endcap.running import workers
 from endcap.running.job import Job
 from endcap.running.record import LONGEST_RUN, METRICS, PROBLEMS, RUNS, SHARED, History, new_run_id, partitions, stamped
 from endcap.running.run import Run
@@ -26,12 +27,9 @@ from endcap.running.settings import JobSettings, PlatformSettings
 from endcap.running.sources import Sources
 from endcap.running.tracking import Tracker
 from endcap.running.views import create_views
+from endcap.running.window import settled_days
 
-_LAST_DAY = date(9999, 1, 1)
-
-
-class MissingInput(EndcapError):
-    """A job cannot run for lack of a table."""
+_LONGEST_TRACE = 20_000
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,17 @@ class Result:
 def run_job(
     job: Job, warehouse: Warehouse, settings: JobSettings, platform: PlatformSettings, as_of: date | None
 ) -> Result:
+    try:
+        return _run_and_record(job, warehouse, settings, platform, as_of)
+    finally:
+        warehouse.release()
+
+
+def _run_and_record(
+    job: Job, warehouse: Warehouse, settings: JobSettings, platform: PlatformSettings, as_of: date | None
+) -> Result:
     started_at = datetime.now(UTC)
-    sources = Sources(warehouse, job.inputs, platform.inputs)
+    sources = Sources(warehouse, job.inputs, platform.inputs, platform.sales)
     if lacking := job.lacks(sources.has):
         raise MissingInput(
             f"{job.name} needs {' and '.join(lacking)}, which {warehouse.location} lacks. "
@@ -60,63 +67,46 @@ def run_job(
     warehouse.create()
     with ThreadPoolExecutor() as pool:
         list(pool.map(warehouse.claim, [table.name for table in (*job.outputs, *SHARED, RUNS)]))
+    if warehouse.engine == "embedded":
+        workers.warm_up(warehouse.settings.core_count, job.module)
+
     run_id = new_run_id(started_at)
     tracker = Tracker(warehouse, platform.tracking, job.name, run_id)
     recorded = settings.model_dump(mode="json")
     row: dict[str, Any] = {
         "run_id": run_id,
         "job": job.name,
+        "as_of": as_of,
         "started_at": started_at,
         "settings": terminal.redacted(json.dumps(recorded)),
         "input_versions": json.dumps(sources.versions),
         "endcap_version": __version__,
+        "engine": warehouse.engine,
     }
     run = None
     try:
         with terminal.step("Find the days with facts"):
-            first_day, as_of = _settle_days(job, sources, settings, as_of)
-        terminal.note(f"{job.name} as of {as_of}")
-        run = Run(job, run_id, as_of, first_day, settings, warehouse, sources, tracker)
+            first_day, row["as_of"] = settled_days(job, sources, settings, as_of)
+        run = Run(job, run_id, row["as_of"], first_day, settings, warehouse, sources, tracker)
+        terminal.note(f"{job.name} as of {run.as_of}")
         import_module(job.module).answer(run)
         with run.step("Write the tables"):
-            tracker.log({"as_of": as_of, **recorded}, run.metrics)
+            tracker.log({"as_of": run.as_of, **recorded}, run.metrics)
             _write(run)
         if datetime.now(UTC) - started_at > LONGEST_RUN - timedelta(hours=1):
             raise EndcapError(f"A run may take {LONGEST_RUN.days} days at most. Give {job.name} a larger cluster.")
     except Exception as error:
         with suppress(Exception):  # The first fault is the one to report: a full disk would refuse this row too.
-            _record(warehouse, row, tracker, as_of, run.seconds if run else {}, "failed", explain(error))
+            if not isinstance(error, MissingInput):
+                _record(warehouse, row | _ending(run, "failed", explain(error)) | {"trace": _trace(error)}, tracker)
+            tracker.finish(succeeded=False)
         raise
-    finally:
-        if run:
-            run.release()
-    _record(warehouse, row, tracker, as_of, run.seconds, "succeeded", "\n".join(run.findings))
+    _record(warehouse, row | _ending(run, "succeeded", "\n".join(run.findings)), tracker)
+    tracker.finish(succeeded=True)
     _tidy(run)
     if tracker.failure:
         terminal.note(tracker.failure)
-    return Result(job.name, run_id, as_of, run.findings, run.metrics, run.seconds)
-
-
-def _settle_days(job: Job, sources: Sources, settings: JobSettings, as_of: date | None) -> tuple[date, date]:
-    """The first day with facts, and the run's day. Files beyond the window are read only if it is all but empty."""
-    table = next(filter(sources.has, job.facts))
-    end = as_of or date.today()
-    counts = sources.facts_per_day(table, end - timedelta(settings.history_days + 14), end)
-    if not counts or (as_of is None and (end - days.last_full_day(counts)).days > 14):
-        counts = sources.facts_per_day(table, None, _LAST_DAY)
-    if not counts:
-        raise EndcapError(f"{table.name} has no rows. Load some with `endcap ingest {table.name} FILE`.")
-    if as_of is None:
-        past = {day: count for day, count in counts.items() if day <= end}
-        as_of = days.last_full_day(past) if past else end
-    days.check_covered(as_of, counts, table.name)
-    window = {day: count for day, count in counts.items() if settings.window_start(as_of) <= day <= as_of}
-    if not window:
-        raise EndcapError(
-            f"{table.name} has nothing from {settings.window_start(as_of)} to {as_of}. "
-            f"Change {job.name}.history_start or {job.name}.history_days."
-        )
-    return days.first_full_day(window), as_of
+    return Result(job.name, run_id, run.as_of, run.findings, run.metrics, run.seconds)
 
 
 def _write(run: Run) -> None:
@@ -140,28 +130,25 @@ def _append(run: Run, table: Table) -> None:
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
     if spread:
         frame = stacked(spread).withColumns({name: F.lit(value) for name, value in stamps.items()})
-        run.warehouse.append(stored, frame, partitions=partitions(table))
+        run.warehouse.write(stored, frame, partitions=partitions(table))
 
 
-def _record(
-    warehouse: Warehouse,
-    row: Mapping[str, Any],
-    tracker: Tracker,
-    as_of: date | None,
-    seconds: Mapping[str, float],
-    status: str,
-    message: str,
-) -> None:
-    ending = {
-        "as_of": as_of,
+def _ending(run: Run | None, status: str, message: str) -> dict[str, Any]:
+    return {
         "status": status,
         "finished_at": datetime.now(UTC),
-        "step_seconds": json.dumps(seconds),
-        "mlflow_run_id": tracker.mlflow_run_id,
+        "step_seconds": json.dumps(run.seconds if run else {}),
+        "linked_runs": json.dumps(run.linked_runs if run else {}),
         "message": terminal.redacted(message),
     }
-    warehouse.append_arrow(RUNS, RUNS.to_arrow(pd.DataFrame([{**row, **ending}])))
-    tracker.finish(succeeded=status == "succeeded")
+
+
+def _trace(error: Exception) -> str:
+    return terminal.redacted("".join(traceback.format_exception(error)))[-_LONGEST_TRACE:]
+
+
+def _record(warehouse: Warehouse, row: Mapping[str, Any], tracker: Tracker) -> None:
+    warehouse.append_arrow(RUNS, RUNS.to_arrow(pd.DataFrame([{**row, "mlflow_run_id": tracker.mlflow_run_id}])))
 
 
 def _tidy(run: Run) -> None:

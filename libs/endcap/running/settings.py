@@ -6,8 +6,9 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import INPUTS
-from endcap.lake.session import SparkSettings
+from endcap.running.periods import SalesPeriod
 
 
 class Section(BaseModel):
@@ -65,6 +66,15 @@ class InputSource(Section):
         return zone
 
 
+class SalesSettings(Section):
+    period: SalesPeriod | None = None
+    """What a row of daily_sales stands for: a day, week, month, quarter or year. By default its store's dates show it."""
+    periods: dict[str, SalesPeriod] = {}
+    """The same for single stores, by their ids."""
+    dated_by: Literal["first", "last"] = "first"
+    """Which of a week's days dates its row. A month's last day is always taken as that."""
+
+
 class TrackingSettings(Section):
     enabled: bool = True
     """Whether runs and models go to MLflow."""
@@ -77,6 +87,7 @@ class TrackingSettings(Section):
 class PlatformSettings(Section):
     inputs: dict[str, InputSource] = {}
     """Existing tables to read in place of input tables, by the input's name."""
+    sales: SalesSettings = SalesSettings()
     tracking: TrackingSettings = TrackingSettings()
     spark: SparkSettings = SparkSettings()
 

@@ -4,113 +4,165 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.lake.checks import check
+from endcap.lake.commits import is_checked
 from endcap.lake.conform import Conformed, conformed
 from endcap.lake.contract import Table
-from endcap.lake.frames import sum_of_lines
+from endcap.lake.forgotten import is_forgotten
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
-from endcap.lake.location import quoted
 from endcap.lake.raw import Hints, Raw
-from endcap.lake.warehouse import Warehouse, delta_version, read_table
-from endcap.running.settings import InputSource, Period
+from endcap.lake.warehouse import Warehouse
+from endcap.running import sales
+from endcap.running.settings import InputSource, Period, SalesSettings
+
+_ENOUGH_DATES = 3
+"""With fewer in a run's window, older rows are asked what period a row stands for."""
 
 
 @dataclass(frozen=True)
 class _Found:
-    identifier: str
+    origin: str
     version: int | None
-    foreign: InputSource | None
-    """Set for a user's own table, which no ingest has typed and checked."""
+    unchecked: DataFrame | None = None
+    """The whole table, where it has rows that no ingest has typed and checked."""
+    source: InputSource = InputSource()
 
 
 class Sources:
-    def __init__(self, warehouse: Warehouse, tables: Iterable[Table], named: Mapping[str, InputSource]):
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        tables: Iterable[Table],
+        named: Mapping[str, InputSource],
+        sales_settings: SalesSettings | None = None,
+    ):
         self._warehouse = warehouse
+        self._sales_settings = sales_settings or SalesSettings()
         names = {table.name for table in tables}
         if DAILY_SALES.name in names:
             names.add(TRANSACTIONS.name)
         with ThreadPoolExecutor() as pool:
-            found = pool.map(lambda name: (name, self._find(name, named.get(name))), sorted(names))
+            found = pool.map(lambda name: (name, self._find(name, named.get(name) or InputSource())), sorted(names))
         self._found = {name: source for name, source in found if source}
         self._checked: set[tuple[str, date | None]] = set()
         self._conformed: dict[str, Conformed] = {}
+        self._totals: dict[tuple[date | None, date], sales.Totals] = {}
 
     @property
     def versions(self) -> dict[str, int | None]:
         return {name: found.version for name, found in self._found.items()}
 
     def has(self, table: Table) -> bool:
-        return self._behind(table).name in self._found
+        return table.name in self._found or (table is DAILY_SALES and TRANSACTIONS.name in self._found)
 
     def read(self, table: Table, first: date | None, as_of: date, leave_out: Sequence[Period] = ()) -> DataFrame:
         """The facts from `first` to `as_of`, with later outcomes unknown. Plans and catalogues come whole."""
-        if self._behind(table) is not table:
-            return _daily_sales(self.read(TRANSACTIONS, first, as_of, leave_out))
-        frame = self._whole(table, first, as_of)
+        frame = self._typed(table, first, as_of)
         if table.day:
             frame = frame.where(_between(table, first, as_of) | F.col(table.day).isNull())
         found = self._found[table.name]
-        if found.foreign and (table.name, first) not in self._checked:
-            check(frame, table, found.identifier)
+        if found.unchecked is not None and (table.name, first) not in self._checked:
+            check(frame, table, found.origin)
             self._checked.add((table.name, first))
         for period in leave_out if table.day else ():
             frame = frame.where(~_between(table, period.first, period.last))
         hidden = {
-            column.name: F.when(F.col(column.outcome_of) > as_of, None).otherwise(F.col(column.name))
+            column.name: F.when(F.col(column.outcome_of) > F.lit(as_of), None).otherwise(F.col(column.name))
             for column in table.columns
             if column.outcome_of
         }
+        # Endcap cannot take a forgotten shopper out of somebody else's table, but it can look away.
+        if found.unchecked is not None and "shopper_id" in table.names and self._forgotten is not None:
+            hidden["shopper_id"] = F.when(~self._forgotten, F.col("shopper_id"))
         return frame.select([hidden.get(name, F.col(name)).alias(name) for name in table.names])
 
+    def read_sales(self, first: date | None, as_of: date, leave_out: Sequence[Period] = ()) -> DataFrame:
+        """daily_sales with the `days` that each row stands for. The tills carry on where its totals end."""
+        totals = self.totals(first, as_of)
+        if not totals and TRANSACTIONS.name in self._found:
+            return sales.from_tills(self.read(TRANSACTIONS, first, as_of, leave_out))
+        rows = self.read(DAILY_SALES, first, as_of, leave_out)
+        if not totals:
+            return rows.withColumn("days", F.lit(1))
+        rows = totals.with_days(rows)
+        later = self._later_tills(totals, first, as_of, leave_out)
+        return rows if later is None else rows.unionByName(sales.from_tills(later))
+
+    def totals(self, first: date | None, last: date) -> sales.Totals | None:
+        """What the rows of daily_sales in these days stand for, if there are any."""
+        if DAILY_SALES.name not in self._found:
+            return None
+        if (first, last) not in self._totals:
+            rows = self.read(DAILY_SALES, first, last)
+            if first and len(rows.select("date").distinct().limit(_ENOUGH_DATES).collect()) in range(1, _ENOUGH_DATES):
+                rows = self.read(DAILY_SALES, None, last)
+            self._totals[first, last] = sales.survey(rows, self._sales_settings)
+        found = self._totals[first, last]
+        return found if found.stores else None
+
     def facts_per_day(self, table: Table, first: date | None, last: date) -> dict[date, int]:
-        """How many facts and outcomes each day has."""
-        table = self._behind(table)
+        """How many facts and outcomes each day has in one table, which need not exist."""
+        if table.name not in self._found:
+            return {}
         outcomes = [column.name for column in table.columns if column.outcome_of == column.name]
-        frame = self._whole(table, None if outcomes else first, last)
+        frame = self._typed(table, None if outcomes else first, last)
         if outcomes:
             days = frame.select(F.explode(F.array(str(table.day), *outcomes)).alias("day"))
         else:
             days = frame.where(_between(table, first, last)).select(F.to_date(str(table.day)).alias("day"))
-        days = days.where(F.col("day").between(str(first or date.min), str(last)))
-        return {row["day"]: row["count"] for row in days.groupBy("day").count().collect()}
+        days = days.where(F.col("day").between(F.lit(first or date(1, 1, 1)), F.lit(last)))
+        return {row["day"]: row["count"] for row in days.groupBy("day").count().toArrow().to_pylist()}
 
-    def _behind(self, table: Table) -> Table:
-        """The table that is really read for this one."""
-        return TRANSACTIONS if table is DAILY_SALES and table.name not in self._found else table
+    def _later_tills(
+        self, totals: sales.Totals, first: date | None, as_of: date, leave_out: Sequence[Period]
+    ) -> DataFrame | None:
+        if TRANSACTIONS.name not in self._found:
+            return None
+        usual_end, other_ends = totals.ends()
+        earliest = max(min([usual_end, *other_ends.values()]) + timedelta(1), first or date.min)
+        if earliest > as_of:
+            return None
+        lines = self.read(TRANSACTIONS, earliest, as_of, leave_out)
+        return lines.where(sales.after_the_totals(usual_end, other_ends))
 
-    def _whole(self, table: Table, first: date | None, last: date) -> DataFrame:
+    @cached_property
+    def _forgotten(self) -> Column | None:
+        return is_forgotten(self._warehouse)
+
+    def _typed(self, table: Table, first: date | None, last: date) -> DataFrame:
         """The typed rows. Some of those outside these days may be left out already."""
         found = self._found[table.name]
-        if not found.foreign:
+        if found.unchecked is None:
             return table.select(self._warehouse.read_days(table, found.version, first, last))
         if table.name not in self._conformed:  # Numbers and dates that are kept as text cost a pass.
-            frame = read_table(self._warehouse.spark, found.identifier, found.version)
-            hints = Hints(**found.foreign.model_dump(exclude={"table"}), setting=f"inputs.{table.name}")
-            self._conformed[table.name] = conformed(Raw.of(frame, found.identifier), table, hints)
+            hints = Hints(**found.source.model_dump(exclude={"table"}), setting=f"inputs.{table.name}")
+            self._conformed[table.name] = conformed(Raw.of(found.unchecked, found.origin), table, hints)
         return self._conformed[table.name].around(first, last)
 
-    def _find(self, name: str, source: InputSource | None) -> _Found | None:
-        if not (source and source.table):
-            if not (stored := self._warehouse.describe(name)):
-                return None
-            foreign = None if stored.ours else source or InputSource()
-            return _Found(self._warehouse.location.identifier(name), self._warehouse.version(name), foreign)
-        is_path = "/" in source.table
-        identifier = quoted("delta", source.table) if is_path else quoted(*source.table.replace("`", "").split("."))
-        try:
-            self._warehouse.spark.table(identifier).schema  # noqa: B018 (Connect resolves a table only when asked)
-        except AnalysisException as error:
-            raise EndcapError(
-                f"inputs.{name}.table names {source.table}, which cannot be read. "
-                "Give catalog.schema.table, or the absolute path of a Delta table."
-            ) from error
-        return _Found(identifier, delta_version(self._warehouse.spark, identifier), source)
+    def _find(self, name: str, source: InputSource) -> _Found | None:
+        if source.table:
+            if not (outside := self._warehouse.read_outside(source.table)):
+                raise EndcapError(
+                    f"inputs.{name}.table names {source.table}, which cannot be read. "
+                    "Give catalog.schema.table, or the absolute path of a Delta table."
+                )
+            rows, version = outside
+            return _Found(source.table, version, rows, source)
+
+        if not (stored := self._warehouse.describe(name)):
+            return None
+        origin = f"The table {name} in {self._warehouse.location}"
+        commits = self._warehouse.commits(name)
+        version = commits[0].version if commits else None
+        if stored.ours and is_checked(commits):
+            return _Found(origin, version)
+        return _Found(origin, version, self._warehouse.read(name, version), InputSource() if stored.ours else source)
 
 
 def _between(table: Table, first: date | None, last: date) -> Column:
@@ -119,8 +171,3 @@ def _between(table: Table, first: date | None, last: date) -> Column:
     day, kind = F.col(name), table[name].type
     before_end = day < F.lit(str(last + timedelta(1))).cast(kind)
     return before_end if first is None else before_end & (day >= F.lit(str(first)).cast(kind))
-
-
-def _daily_sales(transactions: DataFrame) -> DataFrame:
-    days = transactions.groupBy("store_id", "product_id", F.to_date("sold_at").alias("date"))
-    return days.agg(sum_of_lines("quantity").alias("units"), sum_of_lines("sales_value").alias("sales_value"))

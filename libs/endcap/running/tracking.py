@@ -5,10 +5,13 @@ from __future__ import annotations
 import logging
 import os
 import re
+import secrets
+import shutil
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from endcap.lake.warehouse import Warehouse
@@ -28,6 +31,7 @@ _ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
 _MOST_METRICS = 500
+_DATABASE = "mlflow.db"
 
 
 class Tracker:
@@ -37,6 +41,8 @@ class Tracker:
         self.warehouse, self.settings = warehouse, settings
         self.uri = _tracking_uri(warehouse, settings)
         self.failure: str | None = None
+        folder = warehouse.location.folder
+        self._own_database = folder / _DATABASE if folder and self.uri == _sqlite(folder / _DATABASE) else None
         self._mlflow_run_id: str | None = None
         pool = ThreadPoolExecutor(1)
         self._connecting = pool.submit(self._connect, job, run_id)
@@ -89,6 +95,8 @@ class Tracker:
         if not self.uri:
             return None
         with self.guarded(), self.warehouse.lock("mlflow"):
+            if self._own_database and not self._own_database.exists():
+                _create_database(self._own_database)
             on_databricks = self.uri.startswith("databricks")
             client = import_mlflow()(self.uri, self.uri.replace("databricks", "databricks-uc", on_databricks))
             tags = {"endcap.job": job, "endcap.run_id": run_id, "endcap.warehouse": str(self.warehouse.location)}
@@ -103,10 +111,13 @@ class Tracker:
         location = self.warehouse.location
         # A workspace wants an absolute path whose parent exists.
         name = self.settings.experiment or (f"/Shared/endcap-{_key(str(location))}" if on_databricks else "endcap")
-        if found := client.get_experiment_by_name(name):
-            return str(found.experiment_id)
         # Beside a database, artifacts would otherwise land in the working folder.
         beside = location.folder / "mlruns" if location.folder and str(self.uri).startswith("sqlite") else None
+        if found := client.get_experiment_by_name(name):
+            if not (self._own_database and beside) or found.artifact_location == beside.as_uri():
+                return str(found.experiment_id)
+            # The warehouse was copied or moved. MLflow cannot point an experiment at another folder.
+            client.rename_experiment(found.experiment_id, f"{name} ({found.experiment_id}, before a copy or move)")
         try:
             return client.create_experiment(name, beside.as_uri() if beside else None)
         except MlflowException:  # Another job may have made it just now.
@@ -132,7 +143,23 @@ def _tracking_uri(warehouse: Warehouse, settings: TrackingSettings) -> str | Non
         return uri
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return "databricks"
-    return f"sqlite:///{warehouse.location.folder}/mlflow.db" if warehouse.location.folder else None
+    return _sqlite(warehouse.location.folder / _DATABASE) if warehouse.location.folder else None
+
+
+def _sqlite(file: Path) -> str:
+    return f"sqlite:///{file.as_posix()}"
+
+
+def _create_database(file: Path) -> None:
+    """MLflow makes its tables in many steps, and cannot use a database in which they were cut short."""
+    draft = file.with_name(f".{secrets.token_hex(4)}-{file.name}")
+    import_mlflow()(_sqlite(draft), _sqlite(draft)).search_registered_models()
+    copy = draft.with_name(f"{draft.name}-whole")
+    shutil.copyfile(draft, copy)  # MLflow keeps the draft open, and Windows renames no open file.
+    copy.replace(file)
+    for leftover in file.parent.glob(f".*-{file.name}*"):
+        with suppress(OSError):
+            leftover.unlink()
 
 
 def _key(text: str) -> str:

@@ -1,5 +1,6 @@
 """The views for analysts: each `<table>_latest`, and the shelf actions beside the shopping lists that they touch."""
 
+import hashlib
 from collections.abc import Collection
 
 from endcap.lake.location import Location
@@ -18,7 +19,8 @@ ACTIONS_WITH_LISTS = """
 """
 """The view's query over one run of each job. The report asks it too. Without any lists, the count is unknown."""
 
-_NO_LISTS = (
+_DEFINITION = "endcap.definition"
+NO_LISTS = (
     "SELECT CAST(NULL AS date) AS as_of, CAST(NULL AS string) AS shopper_id, CAST(NULL AS string) AS store_id, "
     "CAST(NULL AS string) AS replaces_product_id"
 )
@@ -36,17 +38,28 @@ def with_lists(warehouse: Warehouse) -> str | None:
     """The query behind `shelf_actions_with_lists`, once there are shelf actions."""
     if not warehouse.describe("shelf_actions"):
         return None
-    lists = latest(warehouse.location, "shopping_lists") if warehouse.describe("shopping_lists") else _NO_LISTS
+    lists = latest(warehouse.location, "shopping_lists") if warehouse.describe("shopping_lists") else NO_LISTS
     actions = latest(warehouse.location, "shelf_actions")
     return ACTIONS_WITH_LISTS.format(shelf_actions=f"({actions})", shopping_lists=f"({lists})")
 
 
 def create_views(warehouse: Warehouse, tables: Collection[str]) -> None:
-    """Make or renew, in the warehouse's catalog, the views that show these tables."""
+    """Make, in the warehouse's catalog, the views that show these tables."""
     queries = {f"{table}_latest": latest(warehouse.location, table) for table in tables}
     if braced(ACTIONS_WITH_LISTS) & set(tables) and (joined := with_lists(warehouse)):
         queries[WITH_LISTS] = joined
     for name, query in queries.items():
-        warehouse.claim(name)
-        view = f"VIEW {warehouse.location.identifier(name)} TBLPROPERTIES ('{OWNER}' = '{name}')"
-        warehouse.spark.sql(f"CREATE OR REPLACE {view} AS {query}").collect()
+        _define(warehouse, name, query)
+
+
+def _define(warehouse: Warehouse, name: str, query: str) -> None:
+    """A view is never replaced, which would drop its grants. It is altered only if its query or columns change."""
+    spark, view = warehouse.spark, warehouse.location.identifier(name)
+    definition = hashlib.blake2s(repr((query, spark.sql(query).columns)).encode(), digest_size=8).hexdigest()
+    properties = f"TBLPROPERTIES ('{OWNER}' = '{name}', '{_DEFINITION}' = '{definition}')"
+    stored = warehouse.claim(name)
+    if not stored:
+        spark.sql(f"CREATE VIEW IF NOT EXISTS {view} {properties} AS {query}").collect()
+    elif stored.properties.get(_DEFINITION) != definition:
+        spark.sql(f"ALTER VIEW {view} AS {query}").collect()
+        spark.sql(f"ALTER VIEW {view} SET {properties}").collect()

@@ -13,4 +13,5 @@ JOB = Job(
     uses=(PRODUCTS, PROMOTIONS, ASSORTMENT),
     facts=(TRANSACTIONS,),
     outputs=OUTPUTS,
+    reads={"shelf_state": ("shelf_states",)},
 )

@@ -1,0 +1,27 @@
+"""Delta's history of a table, and whether anyone but Endcap has changed its rows.
+
+Ingest checks every row that it writes. Its commit is marked as checked if it replaces the table, or if the commit
+before was marked too. So the newest commit that changed rows speaks for all of them, however old the log is.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+CHECKED = "endcap: all rows are checked"
+RECENT = 50
+"""How many commits are searched for one that changed rows."""
+
+_LEAVE_ROWS_ALONE = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "ADD COLUMN", "ADD COLUMNS")
+
+
+class Commit(NamedTuple):
+    version: int
+    moment: datetime
+    operation: str
+    note: str | None
+
+
+def is_checked(newest_first: Iterable[Commit]) -> bool:
+    changes = (commit for commit in newest_first if commit.operation not in _LEAVE_ROWS_ALONE)
+    return next((commit.note == CHECKED for commit in changes), False)

@@ -1,0 +1,84 @@
+"""The embedded engine: Sail, which answers Spark Connect's calls in this process, with no Java."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import util
+from typing import TYPE_CHECKING, Any, cast
+
+from endcap.errors import NoEngine
+from endcap.lake.engine import SparkSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_COUNTED_SHARE = 0.6
+"""Of the engine's memory, what its sorts, joins and sums may hold. It does not count the batches on their way."""
+_A_WEEK = 7 * 24 * 3600
+
+_running: list[object] = []
+
+
+def is_embedded(spark: object) -> bool:
+    return any(spark is session for session in _running)
+
+
+@contextmanager
+def embedded_session(settings: SparkSettings, *, spill_joins: bool = False) -> Iterator[SparkSession]:
+    """A session that lasts for the block, and that pyspark does not know as the active one.
+
+    Sail's usual joins hold one side in memory. With `spill_joins` they sort both sides, which is slower but can spill.
+    """
+    if not (util.find_spec("pysail") and util.find_spec("pyspark")):
+        raise NoEngine(
+            "The embedded engine is not installed. Install Endcap with its extra `local`, or set spark.engine to jvm."
+        )
+    from pysail.spark import SparkConnectServer
+    from pyspark.sql.connect.client import DefaultChannelBuilder
+    from pyspark.sql.connect.session import SparkSession as ConnectSession
+
+    with _environment(_variables(settings, spill_joins)):
+        server = SparkConnectServer("127.0.0.1", 0)
+        server.start()
+        try:
+            host, port = cast(tuple[str, int], server.listening_address)
+            without_proxy: list[tuple[str, Any]] = [("grpc.enable_http_proxy", 0)]
+            spark = ConnectSession(DefaultChannelBuilder(f"sc://{host}:{port}", without_proxy))
+            _running.append(spark)
+            try:
+                yield cast("SparkSession", spark)
+            finally:
+                _running.remove(spark)
+                spark.client.close()
+        finally:
+            server.stop()
+
+
+def _variables(settings: SparkSettings, spill_joins: bool) -> dict[str, object]:
+    """Sail takes its settings from the environment."""
+    return {
+        "SPARK_CONNECT_MODE_ENABLED": 1,  # pyspark.sql.functions then builds Connect's expressions, not the JVM's.
+        "RUST_LOG": "info" if settings.verbose else "off",
+        "TOKIO_WORKER_THREADS": settings.core_count,
+        "SAIL_EXECUTION__DEFAULT_PARALLELISM": max(settings.core_count, 2),  # With one, no join can spill.
+        "SAIL_RUNTIME__MEMORY_POOL__TYPE": "fair",
+        "SAIL_RUNTIME__MEMORY_POOL__FAIR__MAX_SIZE": int(_COUNTED_SHARE * settings.memory_bytes),
+        "SAIL_OPTIMIZER__PREFER_HASH_JOIN": str(not spill_joins).lower(),
+        "SAIL_SPARK__SESSION_TIMEOUT_SECS": _A_WEEK,  # The session is idle while the models are fitted.
+    }
+
+
+@contextmanager
+def _environment(variables: Mapping[str, object]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update({name: str(value) for name, value in variables.items()})
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

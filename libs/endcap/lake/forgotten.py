@@ -1,0 +1,52 @@
+"""The shoppers who asked to be forgotten. The warehouse knows them only by a salted hash of their id."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from endcap.lake import contract
+from endcap.lake.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column
+
+FORGOTTEN = contract.Table(
+    "forgotten_shoppers",
+    "Shoppers whom `endcap forget` removed, so that an old export does not bring them back",
+    contract.Column("digest", "string", "SHA-256 of the salt and then the shopper's id, in hexadecimal", key=True),
+    contract.Column("salt", "string", "Random text, so that no other warehouse has the same digests"),
+)
+
+
+def is_forgotten(warehouse: Warehouse, shopper: Column | str = "shopper_id") -> Column | None:
+    """Whether a row's shopper is one of them, which is never null. None, where nobody was forgotten."""
+    from pyspark.sql import functions as F
+
+    digests = _digests_by_salt(warehouse)
+    if not digests:
+        return None
+    shopper = F.col(shopper) if isinstance(shopper, str) else shopper
+    matches = [F.sha2(F.concat(F.lit(salt), shopper), 256).isin(known) for salt, known in digests.items()]
+    return F.coalesce(F.greatest(F.lit(False), *matches), F.lit(False))
+
+
+def remember(warehouse: Warehouse, shoppers: Iterable[str]) -> None:
+    import pandas as pd
+
+    with warehouse.lock(FORGOTTEN.name):
+        digests = _digests_by_salt(warehouse)
+        salt = min(digests, default=secrets.token_hex(16))
+        wanted = {hashlib.sha256(f"{salt}{shopper}".encode()).hexdigest() for shopper in shoppers}
+        if new := sorted(wanted.difference(digests.get(salt, ()))):
+            warehouse.append_arrow(FORGOTTEN, FORGOTTEN.to_arrow(pd.DataFrame({"digest": new, "salt": salt})))
+
+
+def _digests_by_salt(warehouse: Warehouse) -> dict[str, list[str]]:
+    """There is one salt, unless two first calls met in a catalog."""
+    digests: dict[str, list[str]] = {}
+    for row in warehouse.fetch(FORGOTTEN.name).to_pylist() if warehouse.describe(FORGOTTEN.name) else []:
+        digests.setdefault(row["salt"], []).append(row["digest"])
+    return digests

@@ -1,0 +1,127 @@
+"""Apache Spark with delta-spark: the platform's session, or a quiet local one."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from importlib import metadata, util
+from typing import IO, TYPE_CHECKING, Any
+
+from endcap import terminal
+from endcap.errors import NoEngine
+from endcap.lake.engine import SparkSettings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_EXTENSIONS = "spark.sql.extensions"
+DELTA = {
+    _EXTENSIONS: "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+# A run is many small queries, so what Spark spends on describing and compiling each one counts.
+_LEAN = {
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "1000",
+    "spark.sql.ui.explainMode": "simple",
+}
+_JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m"
+_START_FAULTS = {
+    "unresolved dependency": "Spark could not fetch Delta's JARs from Maven. Connect once so that they are cached, "
+    "or name a mirror under spark.conf as spark.jars.repositories.",
+    "UnsupportedClassVersionError": "This Java is too old for Spark. Install Java 17 or 21, and set JAVA_HOME to it.",
+    "JAVA_HOME is not set": "Spark found no Java. Install Java 17 or 21, and set JAVA_HOME to it.",
+    "bin/java: No such file": "JAVA_HOME names a folder without Java. Set it to Java 17 or 21.",
+}
+
+
+def find_or_start(settings: SparkSettings, *, catalog: bool = False) -> SparkSession:
+    """The session is left running. `catalog` tells a new local one that tables have names."""
+    if not util.find_spec("pyspark"):
+        raise NoEngine("There is no Spark here. Run on a cluster, or install Endcap with its extra `local`.")
+    from pyspark.sql import SparkSession
+
+    if active := SparkSession.getActiveSession():
+        return active
+    if {"SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION"} & set(os.environ):
+        return SparkSession.builder.getOrCreate()
+    with terminal.step("Start Spark"):
+        if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM.
+            return SparkSession.builder.config(map=with_delta(_submitted_properties())).getOrCreate()
+        return _start_local(settings, catalog)
+
+
+def with_delta(own: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's own properties, and Endcap's where they say nothing. Their extensions stay beside Delta's."""
+    theirs = [name.strip() for name in own.get(_EXTENSIONS, "").split(",") if name.strip()]
+    extensions = dict.fromkeys([*theirs, DELTA[_EXTENSIONS]])
+    return {**DELTA, **_LEAN, **own, _EXTENSIONS: ",".join(extensions)}
+
+
+def _submitted_properties() -> dict[str, str]:
+    """What spark-submit was told of the properties that Endcap sets. They must be known before the session is made."""
+    from py4j.java_gateway import GatewayParameters, JavaGateway
+
+    port, secret = int(os.environ["PYSPARK_GATEWAY_PORT"]), os.environ["PYSPARK_GATEWAY_SECRET"]
+    with closing(JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=secret))) as java:
+        values = {name: java.jvm.System.getProperty(name) for name in (*DELTA, *_LEAN)}
+    return {name: value for name, value in values.items() if value}
+
+
+def delta_package() -> str:
+    """The Maven coordinates of the Delta build that fits the installed pyspark."""
+    spark = ".".join(metadata.version("pyspark").split(".")[:2])
+    return f"io.delta:delta-spark_{spark}_2.13:{metadata.version('delta-spark')}"
+
+
+def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
+    from pyspark.sql import SparkSession
+
+    cores = settings.core_count
+    conf = {
+        "spark.master": f"local[{cores}]",
+        "spark.app.name": "endcap",
+        "spark.driver.memory": settings.memory,
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.extraJavaOptions": _JVM,
+        "spark.jars.packages": ",".join([delta_package(), *settings.packages]),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": str(4 * cores),
+        "spark.sql.files.openCostInBytes": "1m",  # The least that a task reads. A million facts can fit into it.
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
+        "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
+        # The default catalog forgets its tables at exit; Hive's keeps them in the working folder.
+        "spark.sql.catalogImplementation": "hive" if catalog else "in-memory",
+    }
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with tempfile.TemporaryFile() as log:
+        try:
+            with nullcontext() if settings.verbose else _output_to(log):
+                return SparkSession.builder.config(map=with_delta({**conf, **settings.conf})).getOrCreate()
+        except Exception as error:
+            log.seek(0)
+            output = log.read().decode(errors="replace")
+            known = (cure for sign, cure in _START_FAULTS.items() if sign in output)
+            last = (output.strip() or str(error)).splitlines()[-1]
+            unknown = f"Spark did not start ({last.strip()}). It needs Java 17 or later; --verbose shows its log."
+            raise NoEngine(next(known, unknown)) from error
+
+
+@contextmanager
+def _output_to(log: IO[bytes]) -> Iterator[None]:
+    """Point this process's stdout and stderr at a file. A JVM that starts meanwhile keeps writing there."""
+    sys.stdout.flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        for descriptor in saved:
+            os.dup2(log.fileno(), descriptor)
+        yield
+    finally:
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)

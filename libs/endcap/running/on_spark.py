@@ -1,0 +1,125 @@
+"""Fitting groups in Spark's Python workers, with Spark's shuffle to bring each slot's parcels together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from endcap.lake.frames import stacked
+from endcap.lake.warehouse import Warehouse
+from endcap.running import parcels
+from endcap.running.fitting import COUNTS, Fitting
+from endcap.running.record import SHARED
+
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_TASKS_WHERE_AUTO = 64
+_CHUNK_ROWS = 5_000
+_HELD_ROWS = 100_000
+
+
+def fit_all(
+    warehouse: Warehouse, fitting: Fitting, inputs: Mapping[str, DataFrame], call_bytes: int
+) -> tuple[Counter[str], dict[str, DataFrame]]:
+    """The tally of groups and of the shared tables' chunks, and each output's rows."""
+    dealt = _dealt(warehouse, inputs, fitting.by)
+    work = partial(answer_task, fitting, call_bytes)
+    answers = warehouse.keep(dealt.mapInArrow(work, from_arrow_schema(_answer_schema(fitting))))
+
+    groups = [F.coalesce(F.sum(name), F.lit(0)).alias(name) for name in COUNTS]
+    chunks = [F.count(table.name).alias(table.name) for table in SHARED]
+    tally = Counter(answers.select(*groups, *chunks).collect()[0].asDict())
+    return tally, {table.name: answers.select(F.inline(table.name)) for table in fitting.outputs}
+
+
+def answer_task(fitting: Fitting, call_bytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """From a task's parcels, sorted by slot, to its rows of `_answer_schema`."""
+    schema = _answer_schema(fitting)
+    tally: Counter[str] = Counter()
+    held: dict[str, list[pa.Table]] = defaultdict(list)
+    held_rows = 0
+    for call in _calls(batches, call_bytes):
+        for outcome in fitting.outcomes(call):
+            tally.update(outcome.counts)
+            for name, rows in outcome.tables.items():
+                held[name].append(rows)
+                held_rows += len(rows)
+            if held_rows >= _HELD_ROWS:
+                yield from _chunks(schema, held)
+                held.clear()
+                held_rows = 0
+    yield from _chunks(schema, held)
+    yield _row(schema, {name: pa.array([tally[name]], pa.int64()) for name in COUNTS})
+
+
+def _dealt(warehouse: Warehouse, inputs: Mapping[str, DataFrame], by: Sequence[str]) -> DataFrame:
+    """All parcels, with about equally many slots for each task. Hashing would overload one where groups are few."""
+    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
+    partitions = str(warehouse.spark.conf.get("spark.sql.shuffle.partitions"))
+    tasks = warehouse.settings.tasks or (int(partitions) if partitions.isdigit() else _TASKS_WHERE_AUTO)
+    packed = stacked(
+        parcels.slotted(frame, by, tasks).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
+        for name, frame in inputs.items()
+    )
+    with _batches_unweighed(warehouse.spark):
+        packed = warehouse.keep(packed)
+        packed.count()
+    return packed.repartitionByRange(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
+
+
+@contextmanager
+def _batches_unweighed(spark: SparkSession) -> Iterator[None]:
+    """Spark weighs a batch for Python after every row, which is most of the cost of sending narrow rows.
+
+    The greatest limit turns that off. Parcels need the limit back, since they are wide. Serverless allows neither.
+    """
+    with ExitStack() as restore:
+        with suppress(PySparkException):
+            before = spark.conf.get(_BATCH_BYTES, None)
+            spark.conf.set(_BATCH_BYTES, 2**31 - 1)
+            restore.callback(partial(spark.conf.set, value=before) if before else spark.conf.unset, _BATCH_BYTES)
+        yield
+
+
+def _calls(batches: Iterable[pa.RecordBatch], call_bytes: int) -> Iterator[dict[str, list[pa.RecordBatch]]]:
+    """Each input's rows for one call after another. A call gets whole slots."""
+    call: dict[str, list[pa.RecordBatch]] = defaultdict(list)
+    size = 0
+    last_slot = None
+    for row in (row for batch in batches for row in batch.to_pylist()):
+        if row[parcels.SLOT] != last_slot and size >= call_bytes:
+            yield call
+            call.clear()
+            size = 0
+        call[row["input"]].append(parcels.unpacked(row["parcel"]))
+        size += row["bytes"]
+        last_slot = row[parcels.SLOT]
+    if call:
+        yield call
+
+
+def _answer_schema(fitting: Fitting) -> pa.Schema:
+    """One fit feeds several tables. So a row holds a chunk of one table's rows, or else a task's counts of groups."""
+    counts = [(name, pa.int64()) for name in COUNTS]
+    chunks = [
+        (table.name, pa.list_(pa.struct([(field.name, field.type) for field in table.arrow_schema])))
+        for table in fitting.outputs
+    ]
+    return pa.schema([*counts, *chunks])
+
+
+def _chunks(schema: pa.Schema, held: Mapping[str, list[pa.Table]]) -> Iterator[pa.RecordBatch]:
+    for name, tables in held.items():
+        kind = schema.field(name).type
+        for batch in pa.concat_tables(tables).combine_chunks().to_batches(_CHUNK_ROWS):
+            rows = pa.StructArray.from_arrays(batch.columns, fields=list(kind.value_type))
+            yield _row(schema, {name: pa.ListArray.from_arrays([0, len(rows)], rows, kind)})
+
+
+def _row(schema: pa.Schema, values: Mapping[str, pa.Array]) -> pa.RecordBatch:
+    return pa.record_batch([values.get(field.name, pa.nulls(1, field.type)) for field in schema], schema=schema)
