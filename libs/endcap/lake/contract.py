@@ -99,18 +99,17 @@ class Table:
 
         return pa.table([typed(column) for column in self.columns], schema=self.arrow_schema)
 
-    def select(self, frame: DataFrame) -> DataFrame:
-        """A Spark frame in this table's columns, types and comments. An optional column may be absent."""
+    def select(self, frame: DataFrame, *, comments: bool = False) -> DataFrame:
+        """A Spark frame in this table's columns and types. An optional column may be absent."""
         from pyspark.sql import functions as F
 
         present = frame.columns
-        values = (F.lit(None) if c.optional and c.name not in present else F.col(c.name) for c in self.columns)
-        return frame.select(
-            [
-                value.cast(column.type).alias(column.name, metadata={"comment": column.comment})
-                for column, value in zip(self.columns, values, strict=True)
-            ]
-        )
+        values = []
+        for column in self.columns:
+            value = F.lit(None) if column.optional and column.name not in present else F.col(column.name)
+            metadata = {"metadata": {"comment": column.comment}} if comments else {}
+            values.append(value.cast(column.type).alias(column.name, **metadata))
+        return frame.select(values)
 
 
 def _arrow_type(name: str) -> pa.DataType:

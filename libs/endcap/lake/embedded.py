@@ -27,7 +27,7 @@ def is_embedded(spark: object) -> bool:
 
 @contextmanager
 def embedded_session(settings: SparkSettings, *, spill_joins: bool = False) -> Iterator[SparkSession]:
-    """A session that lasts for the block, and that pyspark does not know as the active one.
+    """A session that lasts for the block. A session of the user's own stays the active one.
 
     Sail's usual joins hold one side in memory. With `spill_joins` they sort both sides, which is slower but can spill.
     """
@@ -45,13 +45,14 @@ def embedded_session(settings: SparkSettings, *, spill_joins: bool = False) -> I
         try:
             host, port = cast(tuple[str, int], server.listening_address)
             without_proxy: list[tuple[str, Any]] = [("grpc.enable_http_proxy", 0)]
-            spark = ConnectSession(DefaultChannelBuilder(f"sc://{host}:{port}", without_proxy))
+            channel = DefaultChannelBuilder(f"sc://{host}:{port}", without_proxy)
+            spark = ConnectSession.builder.channelBuilder(channel).create()
             _running.append(spark)
             try:
                 yield cast("SparkSession", spark)
             finally:
                 _running.remove(spark)
-                spark.client.close()
+                spark.stop()
         finally:
             server.stop()
 

@@ -6,13 +6,26 @@ from functools import reduce
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, NullType
 
 from endcap.errors import EndcapError
 
 
 def stacked(frames: Iterable[DataFrame]) -> DataFrame:
     """The rows of all frames, matched by name. A column that a frame lacks is null there."""
-    return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
+    frames = list(frames)
+    if len(frames) == 1:
+        return frames[0]
+    types: dict[str, DataType] = {}
+    for field in (field for frame in frames for field in frame.schema):
+        if isinstance(types.get(field.name, NullType()), NullType):
+            types[field.name] = field.dataType
+
+    def completed(frame: DataFrame) -> DataFrame:  # Sail would leave a missing column without a type.
+        present = set(frame.columns)
+        return frame.select([name if name in present else F.lit(None).cast(types[name]).alias(name) for name in types])
+
+    return reduce(lambda one, other: one.union(other), map(completed, frames))
 
 
 def exact_sum(column: Column | str) -> Column:

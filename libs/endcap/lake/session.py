@@ -45,6 +45,8 @@ def open_warehouse(
             warehouse = Folder(location, spark, settings)
         else:
             spark = given or find_or_start(settings, catalog=bool(location.schema))
+            if is_embedded(spark):
+                raise NoEngine("This call needs Apache Spark, which cannot start inside a call on the embedded engine.")
             _refuse_old(spark.version)
             warehouse = Warehouse(location, spark, settings)
         _set_up(spark, stack, quiet=not settings.verbose)

@@ -192,7 +192,7 @@ class Warehouse:
 
         The table is created or gains columns as needed. The frame may read the table itself.
         """
-        rows = table.select(frame)
+        rows = table.select(frame, comments=True)
 
         def commit(stored: Stored | None) -> None:
             if not stored:

@@ -36,7 +36,7 @@ def first_full_day(counts: Mapping[date, int]) -> date:
 
 
 def check_covered(as_of: date, counts: Mapping[date, int], table: str, covered_to: date | None = None) -> None:
-    """Refuse a day that the facts say nothing about. The last of them may be known to stand for days to `covered_to`."""
+    """Refuse a day that the facts say nothing about. The last of them may stand for the days to `covered_to`."""
     known = sorted(day for day in counts if day <= as_of)
     period = period_of_table(known[-USUAL_DAYS:])
     last_covered = max(covered_to or known[-1], span(period, known[-1], by_last_day=False, weeks=known).last)

@@ -46,8 +46,9 @@ class Totals:
         store = self.unknown[0]
         cure = f"sales.periods.{store}" if self.periods else "sales.period"
         return (
-            f"daily_sales has only one date for the store {listed(self.unknown, 3)} ({self.stores[store].first}), which "
-            f"cannot show whether a row is a day, week, month, quarter or year. Say which, as in --set {cure}=year"
+            f"daily_sales has only one date for the store {listed(self.unknown, 3)} ({self.stores[store].first}), "
+            f"which cannot show whether a row is a day, week, month, quarter or year. "
+            f"Say which, as in --set {cure}=year"
         )
 
     def first_day(self, dated: date) -> date:

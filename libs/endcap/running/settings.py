@@ -68,7 +68,7 @@ class InputSource(Section):
 
 class SalesSettings(Section):
     period: SalesPeriod | None = None
-    """What a row of daily_sales stands for: a day, week, month, quarter or year. By default its store's dates show it."""
+    """What a row of daily_sales stands for: a day, week, month, quarter or year. By default the dates show it."""
     periods: dict[str, SalesPeriod] = {}
     """The same for single stores, by their ids."""
     dated_by: Literal["first", "last"] = "first"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -31,7 +31,7 @@ class _Found:
     version: int | None
     unchecked: DataFrame | None = None
     """The whole table, where it has rows that no ingest has typed and checked."""
-    source: InputSource = InputSource()
+    source: InputSource = field(default_factory=InputSource)
 
 
 class Sources:
