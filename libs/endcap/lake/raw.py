@@ -71,6 +71,10 @@ class Hints:
     time_zone: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    derive: Mapping[str, str] = field(default_factory=dict)
+    """Columns that are worked out from the user's own, each with its SQL."""
+    add_up: bool = False
+    """Whether rows with one key are summed."""
     setting: str | None = None
     """The group of settings that holds these, where they are not options of the command."""
 
