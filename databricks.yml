@@ -9,7 +9,8 @@ artifacts:
   endcap:
     type: whl
     path: .
-    build: python3 -m pip wheel --no-deps --wheel-dir dist .
+    # The machine that deploys may have any Python: the wheel runs on the workspace's.
+    build: python3 -m pip wheel --no-deps --ignore-requires-python --wheel-dir dist .
     dynamic_version: true  # Otherwise a workspace may keep an older wheel of the same version.
 
 variables:

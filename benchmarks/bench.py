@@ -14,7 +14,7 @@ from benchmarks.call import BARE
 from benchmarks.cases import StoredCase
 from benchmarks.meter import Cost, measure
 from endcap import terminal
-from endcap.lake.session import delta_package
+from endcap.lake.jvm import delta_package
 from endcap.settings import Settings
 
 ROOT = Path(__file__).resolve().parent.parent

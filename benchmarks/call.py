@@ -9,7 +9,7 @@ import endcap
 
 def bare(warehouse: str, settings: dict[str, Any]) -> None:
     """The least that any job costs: a Delta session, set up as Endcap's own, that writes one small table."""
-    from endcap.lake.session import find_or_start
+    from endcap.lake.jvm import find_or_start
     from endcap.settings import Settings
 
     spark = find_or_start(Settings.load(None, settings).platform.spark, small=True)
@@ -21,7 +21,7 @@ def quick_start(warehouse: str, settings: dict[str, Any]) -> None:
     from delta import configure_spark_with_delta_pip
     from pyspark.sql import SparkSession
 
-    from endcap.lake.session import DELTA
+    from endcap.lake.jvm import DELTA
 
     builder = SparkSession.builder.master(f"local[{settings['spark.cores']}]").config(map=DELTA)
     configure_spark_with_delta_pip(builder).getOrCreate().range(100).write.format("delta").save(warehouse)

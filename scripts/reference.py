@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from endcap import jobs
 from endcap.lake.contract import Table
+from endcap.lake.forgotten import FORGOTTEN
 from endcap.lake.inputs import INPUTS, REJECTED_ROWS
 from endcap.running.record import RUNS, SHARED, stamped
 from endcap.running.settings import InputSource, PlatformSettings
@@ -28,7 +29,7 @@ SETTINGS = """# Settings
 
 Every setting has a working default. Override some in YAML files (`--conf conf/prod.yml`; a later file wins), or one
 at a time (`--set shelf_state.history_days=180`, which wins over files). In Python these are `conf=` and `settings=`.
-An unknown or impossible setting is refused before Spark starts.
+An unknown or impossible setting is refused before any work is done.
 """
 
 
@@ -55,7 +56,7 @@ def fields(model: type[BaseModel], prefix: str, within: BaseModel | None = None)
 
 def pages() -> dict[str, str]:
     header = ["Setting", "Default", "Meaning"]
-    tables = [TABLES, "## Inputs\n", *map(contract, INPUTS.values()), contract(REJECTED_ROWS)]
+    tables = [TABLES, "## Inputs\n", *map(contract, INPUTS.values()), *map(contract, (REJECTED_ROWS, FORGOTTEN))]
     common = [*fields(PlatformSettings, ""), *fields(InputSource, "inputs.NAME.")]
     settings = [SETTINGS, "## All jobs\n", grid(header, sorted(common))]
     for job in map(jobs.job, jobs.NAMES):

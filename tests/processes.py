@@ -12,7 +12,8 @@ from pathlib import Path
 from tests.conftest import QUICK
 
 ROOT = Path(__file__).parent.parent
-QUICKLY = [f"--set=spark.conf.{key}={value}" for key, value in QUICK.items()]
+ON_SPARK = [f"--set=spark.conf.{key}={value}" for key, value in QUICK.items()]
+"""Options that choose Apache Spark, set up for tiny tables."""
 # Root writes to read-only folders unless it gives up the right to.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
 

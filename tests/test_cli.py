@@ -22,7 +22,7 @@ def warehouse(tmp_path):
     return tmp_path
 
 
-def test_tables_and_show_need_no_spark(warehouse):
+def test_tables_and_show_need_no_engine(warehouse):
     script = "import sys, endcap.cli; endcap.cli.main(sys.argv[1:]); assert 'pyspark' not in sys.modules"
     printed = [
         subprocess.check_output([sys.executable, "-c", script, *words, "--warehouse", warehouse], text=True)
@@ -76,3 +76,29 @@ def test_a_mistake_gets_one_line_and_a_failing_status(spark, warehouse, words, m
 )
 def test_credentials_are_never_printed(text):
     assert "hunter2" not in redacted(text)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM daily_sales",
+        "/* tidy */ update daily_sales SET units = 0;",
+        "WITH old AS (SELECT * FROM daily_sales) INSERT INTO daily_sales SELECT * FROM old",
+        "DELETE FROM delta.`{path}`",
+        "EXPLAIN ANALYZE DELETE FROM delta.`{path}`",
+        "VACUUM delta.`{path}`",
+    ],
+)
+def test_sql_refuses_to_change_a_table(spark, warehouse, statement):
+    with pytest.raises(endcap.EndcapError, match="only reads"):
+        endcap.sql(statement.format(path=warehouse / "daily_sales"), warehouse=warehouse, spark=spark)
+    assert len(endcap.show("daily_sales", limit=None, warehouse=warehouse)) == 120
+
+
+def test_sql_answers_whatever_only_looks(spark, warehouse):
+    def answer(query):
+        return endcap.sql(query, warehouse=warehouse, spark=spark)
+
+    assert answer("-- all\nSELECT replace('delete', 'del', '') AS word FROM products; ").word.tolist() == ["ete"]
+    assert answer("WITH a AS (SELECT DISTINCT store_id FROM daily_sales) SELECT * FROM a ORDER BY 1").iat[0, 0] == "007"
+    assert "units" in answer("DESCRIBE TABLE daily_sales").iloc[:, 0].tolist()

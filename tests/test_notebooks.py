@@ -11,10 +11,9 @@ from endcap import jobs
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 
 
-def run_notebook(name, warehouse, spark):
+def run_notebook(name, warehouse):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ENDCAP_WAREHOUSE", str(warehouse))
-        patch.setattr("endcap.lake.session.find_or_start", lambda *_, **__: spark)
         return runpy.run_path(str(NOTEBOOKS / f"{name}.py"))
 
 
@@ -28,7 +27,7 @@ def test_there_is_one_per_question_in_databricks_source_format():
 
 
 @pytest.mark.parametrize("job", jobs.NAMES)
-def test_a_notebook_draws_its_pictures(spark, retailer, job, monkeypatch):
+def test_a_notebook_draws_its_pictures(retailer, job, monkeypatch):
     drawn = []
 
     def show():
@@ -38,6 +37,6 @@ def test_a_notebook_draws_its_pictures(spark, retailer, job, monkeypatch):
 
     plt.switch_backend("agg")
     monkeypatch.setattr(plt, "show", show)
-    run_notebook(job, retailer, spark)
+    run_notebook(job, retailer)
     assert len(drawn) >= 2
     assert all(drawn)

@@ -11,8 +11,8 @@ PAGE = (NOTEBOOKS.parent / "docs" / "sql.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
-def answers(spark, retailer):
-    return run_notebook("sql_for_analysts", retailer, spark)["answers"]
+def answers(retailer):
+    return run_notebook("sql_for_analysts", retailer)["answers"]
 
 
 def test_every_query_of_the_page_is_run_and_has_rows(answers):

@@ -1,6 +1,6 @@
 """Endcap answers five retail questions with Spark jobs over Delta tables.
 
-The verbs are those of the command: ingest, run, tables, show, sql, report, maintain and demo.
+Each command is a verb here too, such as `endcap.ingest`, `endcap.run` and `endcap.report`.
 """
 
 from importlib import import_module
@@ -13,15 +13,17 @@ __version__ = "0.1.0"
 _VERBS = {
     "budget": "endcap.asking.budget",
     "demo": "endcap.demo.verb",
+    "forget": "endcap.keeping.forget",
     "ingest": "endcap.verbs",
     "list_maker": "endcap.asking.lists",
-    "maintain": "endcap.maintenance",
+    "maintain": "endcap.keeping.maintain",
     "report": "endcap.report.verb",
     "run": "endcap.verbs",
     "show": "endcap.queries",
     "sites": "endcap.asking.sites",
     "sql": "endcap.queries",
     "tables": "endcap.queries",
+    "unpublish": "endcap.keeping.unpublish",
 }
 __all__ = ["EndcapError", *_VERBS]
 

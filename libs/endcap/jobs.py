@@ -5,6 +5,7 @@ from importlib import import_module
 
 from endcap.errors import unknown
 from endcap.lake.contract import Table
+from endcap.lake.forgotten import FORGOTTEN
 from endcap.lake.inputs import INPUTS, REJECTED_ROWS
 from endcap.running.job import Job
 from endcap.running.record import RUNS, SHARED, stamped
@@ -31,4 +32,4 @@ def outputs() -> dict[str, Table]:
 
 
 def contracts() -> dict[str, Table]:
-    return INPUTS | outputs() | {REJECTED_ROWS.name: REJECTED_ROWS}
+    return INPUTS | outputs() | {table.name: table for table in (REJECTED_ROWS, FORGOTTEN)}

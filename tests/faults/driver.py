@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 import endcap
-from endcap.lake.session import SparkSettings, find_or_start
+from endcap.lake.engine import SparkSettings
+from endcap.lake.jvm import find_or_start
 from endcap.lake.warehouse import Warehouse
 from tests.conftest import QUICK
 from tests.running.toy import run_toy

@@ -9,7 +9,7 @@ import endcap
 from endcap.lake.location import Location
 from endcap.running.views import latest
 from tests.marketing_mix import case as media
-from tests.processes import QUICKLY, finish, start
+from tests.processes import ON_SPARK, finish, start
 from tests.running.toy import run_toy, sales
 from tests.sell_through import case as stock
 from tests.warehouses import fill, read
@@ -66,7 +66,7 @@ def test_two_jobs_at_once_on_a_new_warehouse_both_succeed_quietly(tmp_path):
     fill(tmp_path, media.tiny_case() | stock.tiny_case())
     names = ["marketing_mix", "sell_through"]
     for job in [
-        start(sys.executable, "-m", "endcap", "run", name, "--warehouse", tmp_path, *QUICKLY) for name in names
+        start(sys.executable, "-m", "endcap", "run", name, "--warehouse", tmp_path, *ON_SPARK) for name in names
     ]:
         printed = finish(job)
         assert not any(noise in printed for noise in ("WARN", "INFO", "ivy", "Warning")), printed

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from endcap.errors import EndcapError
-from tests.processes import QUICKLY, UNPRIVILEGED, finish, free_port, start
+from tests.processes import ON_SPARK, UNPRIVILEGED, finish, free_port, start
 from tests.running.toy import run_toy, sales
 from tests.sell_through.case import tiny_case
 from tests.warehouses import fill, read
@@ -16,7 +16,7 @@ from tests.warehouses import fill, read
 
 def refusal(*words, before=(), **variables):
     """The message of a command that fails."""
-    printed = finish(start(*before, sys.executable, "-m", "endcap", *words, *QUICKLY, **variables), 1)
+    printed = finish(start(*before, sys.executable, "-m", "endcap", *words, *ON_SPARK, **variables), 1)
     assert "Traceback" not in printed and "\tat " not in printed, printed
     assert printed.splitlines()[-1].startswith("endcap: "), printed
     return printed.splitlines()[-1]

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from endcap import jobs
-from endcap.lake.session import delta_package
+from endcap.lake.jvm import delta_package
 from tests.conftest import QUICK
 from tests.platform.answers import assert_same_answers
 from tests.processes import ROOT, UNPRIVILEGED, free_port, serving, start

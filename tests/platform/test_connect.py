@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from endcap.lake.session import DELTA, delta_package
+from endcap.lake.jvm import DELTA, delta_package
 from tests.conftest import QUICK
 from tests.platform.answers import assert_same_answers
 from tests.processes import finish, free_port, serving, start

@@ -11,7 +11,7 @@ from endcap import jobs
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
 from tests.platform.test_bundle import WHEEL_TASKS
-from tests.processes import QUICKLY, ROOT, finish, start
+from tests.processes import ON_SPARK, ROOT, finish, start
 from tests.warehouses import read
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,8 @@ DATABRICKS = """
 import sys
 from importlib.metadata import distribution
 import endcap
-from endcap.lake.session import SparkSettings, find_or_start
+from endcap.lake.engine import SparkSettings
+from endcap.lake.jvm import find_or_start
 
 spark = find_or_start(SparkSettings(), catalog=True)
 endcap.ingest("inputs", warehouse="spark_catalog.endcap")
@@ -36,7 +37,7 @@ print("published:", *sorted(spark.table("endcap.runs").where("status = 'succeede
 
 
 def run_demo(bin_folder, folder, job):
-    printed = finish(start(bin_folder / "endcap", "demo", job, *QUICKLY, cwd=folder, PYTHONPATH=None))
+    printed = finish(start(bin_folder / "endcap", "demo", job, *ON_SPARK, cwd=folder, PYTHONPATH=None))
     assert read(folder / "demo-warehouse", "runs")[["job", "status"]].values.tolist() == [[job, "succeeded"]]
     assert "report.html" in printed
 
@@ -79,5 +80,5 @@ def test_every_task_of_the_bundle_runs_as_databricks_calls_it(wheel_bin, retaile
 
     # The catalog outlives that process, and its views serve the next.
     query = "SELECT count(DISTINCT job) AS jobs FROM spark_catalog.endcap.metrics_latest"
-    words = ["sql", query, "--warehouse=spark_catalog.endcap", *QUICKLY]
+    words = ["sql", query, "--warehouse=spark_catalog.endcap", *ON_SPARK]
     assert finish(start(wheel_bin / "endcap", *words, cwd=tmp_path, PYTHONPATH=None)).split()[-1] == "5"

@@ -11,7 +11,7 @@ from deltalake import DeltaTable
 
 import endcap
 from tests.platform.answers import assert_same_answers
-from tests.processes import QUICKLY, finish, free_port, serving, start
+from tests.processes import ON_SPARK, finish, free_port, serving, start
 from tests.sell_through.case import tiny_case
 from tests.warehouses import fill, read, run
 
@@ -53,7 +53,7 @@ spark:
     spark.hadoop.fs.s3a.access.key: endcap
     spark.hadoop.fs.s3a.secret.key: hunter2
 """)
-    options = ["--warehouse=s3a://lake/endcap", "--conf", tmp_path / "s3.yml", *QUICKLY]
+    options = ["--warehouse=s3a://lake/endcap", "--conf", tmp_path / "s3.yml", *ON_SPARK]
     for words in (["ingest", tmp_path / "files"], ["run", "sell_through"]):
         assert "hunter2" not in finish(start(sys.executable, "-m", "endcap", *words, *options))
 

@@ -39,7 +39,24 @@ def test_monthly_data_keeps_its_last_month_and_loses_a_stray_one():
     assert first_full_day(months | {date(1900, 1, 1): 1}) == date(2022, 1, 1)
 
 
-@pytest.mark.parametrize(("as_of", "cause"), [(date(2024, 1, 1), "begins on 2025-01-01"), (date(2026, 1, 1), "03-31")])
-def test_a_day_outside_the_facts_is_refused_with_the_cause(as_of, cause):
+@pytest.mark.parametrize(("as_of", "cause"), [(date(2025, 4, 6), "03-31"), (date(2026, 1, 1), "03-31")])
+def test_a_day_long_past_the_facts_is_refused_with_the_cause(as_of, cause):
     with pytest.raises(EndcapError, match=cause):
         check_covered(as_of, steady(), "daily_sales")
+
+
+@pytest.mark.parametrize(
+    ("days", "last_allowed"),
+    [
+        (steady(), date(2025, 4, 5)),
+        ([date(2025, 1, 6) + timedelta(7 * n) for n in range(12)], date(2025, 4, 4)),
+        ([date(2025, month, 1) for month in (1, 2, 3)], date(2025, 4, 5)),
+        ([date(2025, 1, 1) + timedelta(4 * n) for n in range(20)], date(2025, 3, 30)),
+    ],
+    ids=["days", "weeks", "months", "sparse events"],
+)
+def test_closed_days_and_the_rest_of_a_period_are_allowed(days, last_allowed):
+    counts = dict.fromkeys(days, 10)
+    check_covered(last_allowed, counts, "sales")
+    with pytest.raises(EndcapError, match="has nothing between"):
+        check_covered(last_allowed + timedelta(1), counts, "sales")

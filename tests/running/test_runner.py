@@ -6,8 +6,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyspark.errors import PySparkException
 
-from endcap.errors import EndcapError
-from endcap.running.runner import MissingInput
+from endcap.errors import EndcapError, MissingInput
+from tests.conftest import ON_JVM
 from tests.running.toy import TOTALS, answer, run_toy, sales
 from tests.warehouses import fill, read
 
@@ -62,7 +62,7 @@ def test_the_run_is_recorded_and_tracked(twice):
 
     path, _, second, _ = twice
     row = read(path, "runs", second).iloc[0]
-    assert row.status == "succeeded"
+    assert (row.status, row.engine) == ("succeeded", "jvm" if ON_JVM else "embedded")
     assert set(json.loads(row.input_versions)) == {"daily_sales", "orders"}
     tracked = MlflowClient(f"sqlite:///{path}/mlflow.db").get_run(row.mlflow_run_id)
     assert tracked.info.status == "FINISHED"
@@ -99,6 +99,7 @@ def test_daily_sales_come_from_transactions_within_the_settings_window(spark, tm
     assert read(tmp_path, "totals", result).units.tolist() == [2 * (15 - 3)]
 
 
+@pytest.mark.jvm
 def test_without_a_cache_a_scratch_table_serves_and_is_removed(spark, tmp_path, monkeypatch):
     def refuse(frame):
         raise PySparkException("PERSIST TABLE is not supported on serverless compute")
@@ -111,6 +112,7 @@ def test_without_a_cache_a_scratch_table_serves_and_is_removed(spark, tmp_path, 
     assert seen and not any(table.exists() for table in seen)
 
 
+@pytest.mark.jvm
 def test_a_uri_warehouse_works_through_spark_alone(spark, tmp_path, monkeypatch):
     from endcap.lake.location import Location
 

@@ -23,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
         shared.add_argument("--warehouse", default=warehouse, help="a folder, URI or catalog.schema (%(default)s)")
         shared.add_argument("--conf", action="append", default=[], metavar="FILE", help="a settings file; repeatable")
         shared.add_argument("--set", action="append", default=[], metavar="JOB.KEY=VALUE", help="one setting")
-        shared.add_argument("--verbose", action="store_true", help="show Spark's log and stack traces")
+        shared.add_argument("--verbose", action="store_true", help="show the engine's log and stack traces")
         return one
 
     demo = command("demo", "load the example retailer, run the jobs and write the report", "./demo-warehouse")
@@ -51,6 +51,12 @@ def parser() -> argparse.ArgumentParser:
 
     maintain = command("maintain", "compact and vacuum Endcap's tables, and remove what no published run needs")
     maintain.add_argument("--keep-days", type=int, metavar="N", help="also remove all but each job's last N days")
+
+    unpublish = command("unpublish", "withdraw a run, so that the one before it is the latest again")
+    unpublish.add_argument("run_id", metavar="RUN_ID", help="as `endcap show runs` gives it")
+
+    forget = command("forget", "remove shoppers from every table and old file, and keep them out of later ingests")
+    forget.add_argument("positional", nargs="+", metavar="SHOPPER_ID")
     return top
 
 

@@ -99,6 +99,13 @@ class Table:
 
         return pa.table([typed(column) for column in self.columns], schema=self.arrow_schema)
 
+    def completed(self, stored: DataFrame) -> DataFrame:
+        """Rows that an earlier version stored, with nulls in the columns that have been added since."""
+        from pyspark.sql import functions as F
+
+        absent = [column for column in self.columns if column.name not in stored.columns]
+        return stored.select("*", *(F.lit(None).cast(column.type).alias(column.name) for column in absent))
+
     def select(self, frame: DataFrame, *, comments: bool = False) -> DataFrame:
         """A Spark frame in this table's columns and types. An optional column may be absent."""
         from pyspark.sql import functions as F

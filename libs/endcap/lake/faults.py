@@ -28,6 +28,9 @@ def explain(error: BaseException) -> str:
     if isinstance(error, EndcapError):
         return redacted(str(error))
     text = str(error).split("JVM stacktrace:")[0].strip()
+    if missing := re.search(r"attribute ObjectName\((.*)\) is missing from the schema", text):  # Sail's words.
+        name = ".".join(re.findall(r'Identifier\("(.*?)"\)', missing[1]))
+        return f"The column `{name}` cannot be resolved. `endcap tables TABLE` lists a table's columns."
     lines = [line.strip() for line in text.splitlines() if line.strip() and not re.match(r"\s+at ", line)] or [""]
     for signs, message in _KNOWN.items():
         if found := [line for line in lines if re.search(signs, line)]:

@@ -7,6 +7,7 @@ writes plain files only, since its own Delta reader finds no table whose path ha
 from __future__ import annotations
 
 import json
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import unquote
 
-from endcap.lake.commits import CHECKED, RECENT, Commit
+from endcap.lake.commits import CHECKED, RECENT, Commit, is_checked
 from endcap.lake.contract import Table
 from endcap.lake.engine import SparkSettings
 from endcap.lake.location import Location, quoted
@@ -92,7 +93,7 @@ class Folder(Warehouse):
     def read_outside(self, table: str) -> tuple[DataFrame, int | None] | None:
         from deltalake import DeltaTable
 
-        folder = Path(table).expanduser()
+        folder = Path(re.sub("^file:(//)?", "", table)).expanduser()
         if not _has_log(folder):
             return None
         delta = DeltaTable(folder)
@@ -122,6 +123,8 @@ class Folder(Warehouse):
     def read_parquet(self, files: Sequence[Path], schema: StructType) -> DataFrame:
         from pyspark.sql import functions as F
 
+        if missing := [file for file in files if not file.exists()]:  # Sail would read no rows, without a word.
+            raise FileNotFoundError(f"{missing[0]} does not exist, though its table needs it")
         if not files:
             nulls = [F.lit(None).cast(field.dataType).alias(field.name) for field in schema]
             return self.spark.range(0).select(nulls)
@@ -207,6 +210,26 @@ class Folder(Warehouse):
     def vacuum(self, name: str, *, at_once: bool = False) -> None:
         retention: dict[str, Any] = {"retention_hours": 0, "enforce_retention_duration": False} if at_once else {}
         self.change(name, lambda stored: stored and self.delta(name).vacuum(dry_run=False, full=True, **retention))
+
+    def cut_log(self, name: str) -> None:
+        """Leave of the log only its present state. Old entries name the least and greatest values of deleted files."""
+        import pyarrow as pa
+        from deltalake import CommitProperties, write_deltalake
+
+        with self.lock(name):
+            delta = self.delta(name)
+            # A new commit is where the log then begins. It changes no row, and passes on whether they are checked.
+            note = CHECKED if is_checked(self.commits(name)) else ""
+            mark = CommitProperties(custom_metadata={"userMetadata": note})
+            write_deltalake(
+                delta, pa.schema(delta.schema().to_arrow()).empty_table(), mode="append", commit_properties=mark
+            )
+            delta.create_checkpoint()
+            newest = f"{delta.version():020}"
+            for file in sorted((self.path / name / "_delta_log").iterdir()):
+                number = file.name.lstrip(".")[: len(newest)]
+                if number.isdigit() and number < newest:
+                    file.unlink()
 
     def _commit(
         self,

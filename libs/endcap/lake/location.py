@@ -28,7 +28,8 @@ def is_shared(address: str) -> bool:
 
 def is_local_path(table: str) -> bool:
     """Whether a table or file is named by its path on this machine, and not in a catalog or on shared storage."""
-    return ("/" in table or "\\" in table) and not is_shared(table)
+    path = table.removeprefix("file:")
+    return ("/" in path or "\\" in path) and not is_shared(path)
 
 
 def for_spark(address: str) -> str:

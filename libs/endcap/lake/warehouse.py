@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from string import Formatter
@@ -31,6 +33,7 @@ ROWS_PER_FILE = 2_000_000
 
 _CONFLICTS = ("Concurrent", "ProtocolChanged", "MetadataChanged", "ALREADY_EXISTS", "NON_EMPTY_LOCATION")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING", "DOES_NOT_EXIST")
+_changing = ContextVar("changing", default=False)
 _RETENTION = "delta.deletedFileRetentionDuration"
 
 
@@ -63,6 +66,10 @@ def braced(sql: str) -> set[str]:
 def scratch_name(moment: datetime) -> str:
     """The name of a table that lives only as long as a call. Names sort by their moment."""
     return f"scratch_{moment:%Y%m%dt%H%M%S%f}_{secrets.token_hex(3)}_0"
+
+
+def is_scratch(name: str) -> bool:
+    return bool(re.fullmatch(r"scratch_\d{8}t\d{12}_\w{6}_\d+", name))
 
 
 class Warehouse:
@@ -249,8 +256,14 @@ class Warehouse:
             retain(stored.properties.get(_RETENTION, "interval 1 week"))
 
     def change(self, name: str, commit: Callable[[Stored | None], object], attempts: int = 5) -> None:
-        """Make one commit to one of Endcap's tables, again if another writer got in between."""
+        """Make one commit to one of Endcap's tables, again if another writer got in between.
+
+        Where `commit` works out its rows and then calls `write`, it is the whole that is tried again.
+        """
+        if _changing.get():
+            attempts = 1
         for attempt in range(1, attempts + 1):
+            outer = _changing.set(True)
             try:
                 with self.lock(name):
                     commit(self.claim(name))
@@ -259,6 +272,8 @@ class Warehouse:
                 if attempt == attempts or not any(sign in f"{type(error)} {error}" for sign in _CONFLICTS):
                     raise
                 time.sleep(attempt)
+            finally:
+                _changing.reset(outer)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

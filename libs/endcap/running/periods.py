@@ -21,9 +21,8 @@ _WEEK_DAYS = 7
 _LONGEST_WEEKS_DAYS = 35
 """A retailer's calendar may count in fortnights, in four weeks, or in four, four and five."""
 
-# In a chain with daily sales, a small store's few dates can fall on one weekday, or on firsts, by chance.
-_PROOF_OF_MONTHS = 3
 _PROOF_OF_WEEKS = 8
+"""In a chain with daily sales, a small store's few dates can fall on one weekday by chance."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,8 @@ def periods_of(stores: Mapping[str, Dates], stated: Mapping[str, SalesPeriod]) -
     chain = [stores[store] for store, period in shown.items() if period == usual]
     first, last = min(dates.first for dates in chain), max(dates.last for dates in chain)
 
+    others_count_months = any(period in MONTHS for period in rows if period != usual)
+
     def settled(store: str) -> SalesPeriod | None:
         period, dates = shown[store], stores[store]
         if store in stated or period == usual or (period and _is_proved(period, dates, usual)):
@@ -80,13 +81,8 @@ def periods_of(stores: Mapping[str, Dates], stated: Mapping[str, SalesPeriod]) -
             return usual
         # One row at a month's edge may be a new store's first, or a whole year's total.
         among_the_others = first <= dates.first <= last
-        return usual if among_the_others and not proved_longer else None
+        return usual if among_the_others and not others_count_months else None
 
-    proved_longer = any(
-        period in MONTHS and period != usual and _is_proved(period, stores[store], usual)
-        for store, period in shown.items()
-        if period
-    )
     return {store: settled(store) for store in stores}
 
 
@@ -135,12 +131,10 @@ def _shown_by(dates: Dates) -> SalesPeriod | None:
 
 def _is_proved(period: SalesPeriod, dates: Dates, usual: SalesPeriod) -> bool:
     """Whether a store that differs from its chain has dates too regular to be chance."""
-    if period == "day" or not _fits(usual, dates):
+    if period != "week" or not _fits(usual, dates):
         return True
-    if period == "week":
-        weeks = (dates.last - dates.first).days // _WEEK_DAYS + 1
-        return dates.count >= max(_PROOF_OF_WEEKS, 0.9 * weeks)
-    return dates.count >= _PROOF_OF_MONTHS or period == "year"
+    weeks = (dates.last - dates.first).days // _WEEK_DAYS + 1
+    return dates.count >= max(_PROOF_OF_WEEKS, 0.9 * weeks)
 
 
 def _fits(period: SalesPeriod, dates: Dates) -> bool:

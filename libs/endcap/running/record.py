@@ -6,19 +6,16 @@ Delta commits one table at a time. So a run appends its rows under its `run_id`,
 
 from __future__ import annotations
 
-import re
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from endcap.lake.contract import Column, Table
-from endcap.lake.warehouse import Warehouse, scratch_name
+from endcap.lake.warehouse import Warehouse, is_scratch, scratch_name
 
 LONGEST_RUN = timedelta(days=3)
 """A run that started longer ago and is not published is dead."""
-
-_SCRATCH = re.compile(r"scratch_\d{8}t\d{12}_\w{6}_\d+")
 
 _AS_OF = Column("as_of", "date", "The day as of which the run answered", key=True)
 _RUN_ID = Column("run_id", "string", "The run that wrote the row; it counts once runs says succeeded", key=True)
@@ -78,7 +75,7 @@ def new_run_id(started_at: datetime) -> str:
 
 def is_abandoned(table: str) -> bool:
     """Whether this is the scratch table of a dead run."""
-    return bool(_SCRATCH.fullmatch(table)) and table < scratch_name(datetime.now(UTC) - LONGEST_RUN)
+    return is_scratch(table) and table < scratch_name(datetime.now(UTC) - LONGEST_RUN)
 
 
 def _oldest_alive() -> str:

@@ -51,6 +51,10 @@ class InputSource(Section):
     """Its name in the catalog, or the path of a Delta table. By default, the warehouse's table of the input's name."""
     columns: dict[str, str] = {}
     """Endcap's column names, each with the table's own."""
+    derive: dict[str, str] = {}
+    """Endcap's column names, each with Spark SQL that makes it of a constant or of the table's own columns."""
+    add_up: bool = False
+    """Whether rows with one key are summed."""
     time_zone: str | None = None
     """The stores' time zone. A TIMESTAMP column, which is in UTC, needs it to get its calendar day."""
     decimal: Literal["point", "comma"] | None = None
@@ -97,6 +101,6 @@ class PlatformSettings(Section):
         for name, source in inputs.items():
             if name not in INPUTS:
                 raise ValueError(f"{name} is no input table. These are: {', '.join(INPUTS)}")
-            if unknown := set(source.columns) - set(INPUTS[name].names):
+            if unknown := {*source.columns, *source.derive} - set(INPUTS[name].names):
                 raise ValueError(f"{name} has no column {min(unknown)}. It has: {', '.join(INPUTS[name].names)}")
         return inputs

@@ -7,7 +7,7 @@ import endcap
 from endcap.lake.contract import Column, Table
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
-from endcap.running.record import new_run_id, scratch_name
+from endcap.lake.warehouse import scratch_name
 from tests.running.toy import TOTALS, run_toy, sales
 from tests.warehouses import fill, publish, read
 
@@ -17,7 +17,7 @@ def test_maintenance_compacts_and_removes_old_days_only_when_asked(spark, tmp_pa
         fill(tmp_path, {"daily_sales": rows})
         publish(tmp_path, "shelf_state", day, {"shelf_states": pd.DataFrame({"store_id": ["A"]})})
     write_deltalake(tmp_path / "orders", pd.DataFrame({"mine": [1]}))
-    dead, alive = (scratch_name(new_run_id(datetime.now(UTC) - timedelta(days)), 0) for days in (9, 0))
+    dead, alive = (scratch_name(datetime.now(UTC) - timedelta(days)) for days in (9, 0))
     for name in (dead, alive):
         table = Table(name, "", Column("id", "bigint", ""))
         Folder(Location.parse(tmp_path)).append_arrow(table, table.to_arrow(pd.DataFrame({"id": [1]})))

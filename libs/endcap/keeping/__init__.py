@@ -1,0 +1,1 @@
+"""Verbs that keep a warehouse in order: maintain, unpublish and forget."""
