@@ -3,6 +3,7 @@
 from endcap.lake.contract import Column, Table
 
 _CATEGORY = Column("category", "string", "The product's category, or (none)")
+_BASIS = Column("basis", "string", "The narrowest history behind the answer: product, category or chain")
 _DECISION = (
     Column("p_low", "double", "The lower end of the chance's 80% interval"),
     Column("p_high", "double", "The upper end of the chance's 80% interval"),
@@ -23,7 +24,7 @@ _DECISION = (
     Column(
         "best_net_revenue", "double", "Expected revenue less holding cost at that discount, in money", optional=True
     ),
-    Column("basis", "string", "The narrowest history behind the answer: product, category or chain"),
+    _BASIS,
 )
 
 SELL_THROUGH = Table(
@@ -88,11 +89,67 @@ SELL_THROUGH_DRIVERS = Table(
     "sell_through_drivers",
     "How much each driver multiplies the rate of sale",
     Column("category", "string", "The category, or (all) for a store's effect", key=True),
-    Column("driver", "string", "discount, age, unit_price, product_price or store", key=True),
+    Column("driver", "string", "discount, age, few_left, unit_price, product_price or store", key=True),
     Column("contrast", "string", "What is compared, or the store", key=True),
     Column("hazard_ratio", "double", "The multiplier; above 1 sells faster"),
     Column("low", "double", "The lower end of its 80% interval"),
     Column("high", "double", "The upper end of its 80% interval"),
 )
 
-OUTPUTS = (SELL_THROUGH, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES, SELL_THROUGH_DRIVERS)
+_SHELF = (
+    Column("store_id", "string", "The store; empty for units without one", key=True, optional=True),
+    Column("product_id", "string", "The product", key=True),
+)
+_GAIN = (
+    Column(
+        "gain",
+        "double",
+        "What the shelf's whole plan is expected to earn over today's price, salvage included, in money",
+        optional=True,
+    ),
+    Column("gain_low", "double", "The lower end of that gain's 80% interval", optional=True),
+    Column("gain_high", "double", "The upper end of that gain's 80% interval", optional=True),
+)
+
+STOCK_OUTLOOK = Table(
+    "stock_outlook",
+    "Each shelf with stock: how much of it will sell, what will be left, and what to do tomorrow",
+    *_SHELF,
+    _CATEGORY,
+    Column("like_units", "boolean", "Whether its units share one demand. Single units are advised in sell_through"),
+    Column("on_hand", "double", "Units in stock at the close of the run's day"),
+    Column("list_price", "double", "The price before any discount, in money", optional=True),
+    Column("discount", "double", "Today's discount, as a share of the list price"),
+    Column("expected_units", "double", "Units of that stock expected to sell within the horizon, at today's price"),
+    Column("units_low", "double", "The lower end of those sales' 80% interval"),
+    Column("units_high", "double", "The upper end of those sales' 80% interval"),
+    Column("p_sold", "double", "expected_units over on_hand: a unit's chance of a sale within the horizon"),
+    Column("value_at_risk", "double", "Today's price times the units not expected to sell by then", optional=True),
+    Column("sell_through", "double", "Units sold so far, as a share of those and the stock"),
+    Column("weeks_of_cover", "double", "How long the stock lasts at today's demand; empty with none", optional=True),
+    Column("ends_on", "date", "The plan's last day: the season's end or, without one ahead, the horizon's"),
+    Column("expected_left", "double", "Units expected to be left after ends_on, at today's price"),
+    Column("expected_sell_through", "double", "The sell-through expected by then, at today's price"),
+    Column("left_with_plan", "double", "Units expected to be left after ends_on, with the plan", optional=True),
+    Column("action", "string", "For tomorrow: hold, mark down, clear, or send to shelf", optional=True),
+    Column("new_discount", "double", "The plan's discount for tomorrow; never less than today's", optional=True),
+    Column("next_markdown_on", "date", "The day of the plan's first markdown; empty if it has none", optional=True),
+    *_GAIN,
+    Column("reason", "string", "Why the plan is as it is, in words", optional=True),
+    _BASIS,
+)
+MARKDOWN_PLAN = Table(
+    "markdown_plan",
+    "Each shelf of like units: its discounts from tomorrow to the season's end, with a row for each price",
+    *_SHELF,
+    Column("starts_on", "date", "The first day at this discount. A shelf's first row starts tomorrow", key=True),
+    Column("ends_on", "date", "The last day at this discount"),
+    _CATEGORY,
+    Column("step", "int", "0 for today's discount, then 1 for the first markdown, and so on"),
+    Column("discount", "double", "A share of the list price"),
+    Column("price", "double", "The price after the discount, in money", optional=True),
+    Column("expected_units", "double", "Units expected to sell on these days"),
+    *_GAIN,
+)
+
+OUTPUTS = (SELL_THROUGH, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES, SELL_THROUGH_DRIVERS, STOCK_OUTLOOK, MARKDOWN_PLAN)
