@@ -2,18 +2,22 @@
 PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 	$$p -c 'import sys; assert sys.version_info[:2] in ((3, 11), (3, 12))' 2>/dev/null && echo $$p && break; done)
 BIN := $(CURDIR)/.venv/bin
-RUN := PATH="$(BIN):$$PATH" scripts/with-java
+RUN := PATH="$(BIN):$$PATH"
+WITH_JAVA := $(RUN) scripts/with-java
 
-.PHONY: demo test test-slow test-oldest lint docs bench wheel cluster
+.PHONY: demo test test-spark test-slow test-oldest lint docs bench wheel cluster
 
 demo: .venv/.local  ## the example retailer: ingest, five jobs, report
 	@$(RUN) endcap demo
 
-test: .venv/.dev  ## models and jobs, on a local Spark
+test: .venv/.dev  ## models and jobs, on the embedded engine
 	$(RUN) pytest
 
-test-slow: .venv/.dev  ## servers, clusters, installs, killed drivers and the browser; ONLY=word picks some
-	$(RUN) pytest -m slow -k "$(ONLY)"
+test-spark: .venv/.dev  ## the same tests on Apache Spark; ONLY=word picks some
+	ENDCAP_TEST_ENGINE=jvm $(WITH_JAVA) pytest -k "$(ONLY)"
+
+test-slow: .venv/.dev  ## both engines side by side, servers, clusters and installs; ONLY=word picks some
+	$(WITH_JAVA) pytest -m slow -k "$(ONLY)"
 
 test-oldest: .venv/.dev  ## the tests on the oldest pyspark that the package allows
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/oldest pyspark==4.0.1 py4j==0.10.9.9
@@ -29,13 +33,13 @@ docs: .venv/.dev  ## the reference pages, from the contracts and the settings
 	$(BIN)/python scripts/reference.py
 
 bench: .venv/.dev  ## each job beside its peers; ARGS are those of `python -m benchmarks --help`
-	$(RUN) python -m benchmarks $(ARGS)
+	$(WITH_JAVA) python -m benchmarks $(ARGS)
 
 wheel: .venv/.dev  ## the wheel and the source archive, in dist/
 	$(BIN)/python -m build
 
 cluster: .venv/.local  ## a standalone Spark master with two workers, until Ctrl-C
-	$(RUN) scripts/cluster
+	$(WITH_JAVA) scripts/cluster
 
 .venv/.local: EXTRAS = local
 .venv/.dev: EXTRAS = local,dev

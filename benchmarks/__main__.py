@@ -1,8 +1,6 @@
 """Run each job beside its peers, and print accuracy, CPU time, wall time and peak memory.
 
 Beside the five jobs there are:
-  bare      a Delta session that writes one small table, with Endcap's settings and with Delta's defaults; the jobs'
-            times are then also given as multiples of the first
   history   shelf state with five years in its tables, against only the window that it needs
   links     what shelf state's answer does for three other jobs (accuracy only)
 
@@ -20,31 +18,32 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.bench import INTERFACES, Bench
-from benchmarks.call import BARE
-from benchmarks.compare import Entry, compare, tell
+from benchmarks.compare import compare, tell
 from benchmarks.history import history
 from benchmarks.links import links
 from endcap import jobs, terminal
 from endcap.settings import parse_override
 
-SUBJECTS = ("bare", *jobs.NAMES, "history", "links")
+SUBJECTS = (*jobs.NAMES, "history", "links")
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser("python -m benchmarks", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = top.add_argument
-    add("subjects", nargs="*", metavar="WHAT", help=f"of {', '.join(SUBJECTS)};\nby default bare and the five jobs")
+    add("subjects", nargs="*", metavar="WHAT", help=f"of {', '.join(SUBJECTS)};\nby default the five jobs")
     sizes = "large is ten times the usual; scale is each job's stated target (%(default)s)"
     add("--size", choices=("small", "usual", "large", "scale"), default="usual", help=sizes)
     add("--seed", type=int, default=0, help="of the simulation; moves the baskets' cut back by so many weeks")
     add("--case", type=_option, action="append", default=[], metavar="KEY=VALUE", help="an option of the job's `make`")
     add("--set", type=parse_override, action="append", default=[], metavar="KEY=VALUE", help="a setting of Endcap's")
     add("--interface", choices=INTERFACES, default="command", help="how Endcap is started (%(default)s)")
+    add("--engine", choices=("embedded", "jvm"), help="by default the embedded one, except under spark-submit")
+    add("--beside", metavar="COMMIT", help="also time the job as it stood at that commit")
     add("--cores", type=int, help="hold Endcap and its peers to so many cores (needs Linux)")
     add("--no-peers", dest="peers", action="store_false", help="run only Endcap")
     add("--sample", type=int, metavar="N", help="time a peer's loop on N groups, and scale it")
-    add("--verbs", action="store_true", help="also time ingest, report, show and sql on each job's case")
-    add("--split", action="store_true", help="split each job's time by Spark's event log, which slows it a little")
+    add("--verbs", action="store_true", help="also time ingest, report, show, sql and maintain on each job's case")
+    add("--split", action="store_true", help="run on Spark, and split each job's time by its event log")
     add("--keep", type=Path, metavar="DIR", help="keep cases and ingested warehouses here, and reuse them")
     add("--iowa", type=Path, metavar="DIR", help="Iowa's liquor sales, in place of the simulated geography")
     add("--pymc-python", type=Path, metavar="FILE", help="a Python 3.12 with pymc-marketing, nutpie and pyarrow")
@@ -61,22 +60,17 @@ def main() -> None:
         keep = (options.keep or Path(scratch)).resolve()
         keep.mkdir(parents=True, exist_ok=True)
         cores = options.cores or os.cpu_count() or 1
-        _run(Bench(keep, Path(scratch), options.interface, cores, dict(options.set)), options)
+        _run(Bench(keep, Path(scratch), options.interface, cores, dict(options.set), options.engine), options)
 
 
 def _run(bench: Bench, options: argparse.Namespace) -> None:
-    bare = None
-    for subject in sorted(set(options.subjects or ["bare", *jobs.NAMES]), key=SUBJECTS.index):
+    for subject in sorted(set(options.subjects or jobs.NAMES), key=SUBJECTS.index):
         terminal.say(f"\n== {subject}: {options.size} size, {bench.interface}, {bench.cores} cores")
         if subject == "links":
             links(bench, options)
             continue
-        if subject == "bare":
-            entries = [Entry(name, bench.endcap(name, warehouse=bench.new_folder())) for name in BARE]
-            bare = entries[0].cost
-        else:
-            entries = history(bench, options) if subject == "history" else compare(bench, subject, options)
-        tell(entries, bare)
+        entries = history(bench, options) if subject == "history" else compare(bench, subject, options)
+        tell(entries)
         result = {"subject": subject, "options": vars(options), "entries": [asdict(entry) for entry in entries]}
         with (bench.keep / "results.jsonl").open("a") as results:
             print(json.dumps(result, default=str), file=results)

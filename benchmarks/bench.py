@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from benchmarks.call import BARE
 from benchmarks.cases import StoredCase
 from benchmarks.meter import Cost, measure
 from endcap import terminal
@@ -30,6 +29,9 @@ class Bench:
     interface: str
     cores: int
     settings: Mapping[str, Any]
+    engine: str | None = None
+    source: Path | None = None
+    """Another commit's `libs`, to run in place of this one's."""
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
@@ -56,12 +58,19 @@ class Bench:
             self.ingest(case)
         return shutil.copytree(case.folder / "warehouse", self.new_folder() / "warehouse")
 
+    def run_on_fresh_ingest(self, job: str, case: StoredCase) -> Cost:
+        warehouse = self.new_folder() / "warehouse"
+        self.endcap("ingest", str(case.folder / "inputs"), warehouse=warehouse)
+        return self.endcap("run", job, warehouse=warehouse, as_of=case.as_of.date())
+
     def endcap(self, verb: str, *arguments: str, events: Path | None = None, **options: object) -> Cost:
-        """Time one verb through the chosen interface, Spark's start included. Its event log goes to `events`."""
+        """Time one verb through the chosen interface, the engine's start included. Its event log goes to `events`."""
         keywords = {key: str(value) for key, value in options.items()}
         logging = {"enabled": "true", "dir": str(events), "compress": "false", "rolling.enabled": "false"}
         settings = {f"spark.conf.spark.eventLog.{key}": value for key, value in logging.items()} if events else {}
         settings |= {"spark.cores": self.cores, **self.settings}
+        if self.engine:
+            settings["spark.engine"] = self.engine
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in keywords.items()]
         flags += [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
         script = [
@@ -75,15 +84,16 @@ class Bench:
                 *self._submit(settings),
                 *([ROOT / f"jobs/{arguments[0]}.py", *flags] if verb == "run" else script),
             ]
-        elif self.interface == "python" or verb in BARE:
+        elif self.interface == "python":
             words = [sys.executable, *script]
         else:
             words = [_PROGRAMS / "endcap", verb, *arguments, *flags]
+        source = {"PYTHONPATH": str(self.source)} if self.source else {}
         with terminal.step(f"Time {verb}"):
-            return measure(words, _environment())
+            return measure(words, _environment() | source)
 
     def apart(self, python: Path | str, task: str, *arguments: Any) -> Cost:
-        """A peer's plain loop gets one thread, as each of Spark's workers does."""
+        """A peer's plain loop gets one thread, as each of Endcap's workers does."""
         own = {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'libs'}", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         return measure([python, "-m", "benchmarks.apart", task, json.dumps(arguments)], _environment() | own)
 

@@ -1,6 +1,8 @@
 """One job beside its peers, on one case."""
 
 import json
+import shutil
+import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -8,13 +10,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import endcap
-from benchmarks.bench import Bench
+from benchmarks.bench import ROOT, Bench
 from benchmarks.cases import Loop, StoredCase, read_table
 from benchmarks.meter import Cost
 from benchmarks.split import EventLog, split
 from benchmarks.yardsticks import yardstick
 from endcap import terminal
 
+VERBS = ("ingest", "report", "show", "sql", "maintain")
 OWN_PYTHON = "pymc_marketing"
 
 
@@ -40,11 +43,15 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
     ours = run_job(bench, job, case, warehouse, with_split=options.split)
     if options.verbs:
         table = yardstick(job).TABLES[0]
-        calls = {"report": (), "show": (table,), "sql": (f"SELECT count(*) FROM {table}_latest",)}
+        calls = {"report": (), "show": (table,), "sql": (f"SELECT count(*) FROM {table}_latest",), "maintain": ()}
         for verb, arguments in calls.items():
             out = {"out": warehouse / "report.html"} if verb == "report" else {}
             verbs.append(Entry(verb, bench.endcap(verb, *arguments, warehouse=warehouse, **out)))
-    return [ours, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
+    earlier = []
+    if options.beside:
+        other = replace(bench, source=_source_of(options.beside, bench.new_folder()), engine=None)
+        earlier.append(Entry(options.beside, other.run_on_fresh_ingest(job, case)))
+    return [ours, *earlier, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
 
 
 def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_split: bool) -> Entry:
@@ -57,6 +64,12 @@ def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_s
         details |= {"split, s": split(cost, run, log.stages()), "reading": log.reading()}
     answer = {table: endcap.show(table, limit=None, warehouse=warehouse) for table in yardstick(job).TABLES}
     return Entry("endcap", cost, yardstick(job).figures(case, answer, sampled=False), details)
+
+
+def _source_of(commit: str, folder: Path) -> Path:
+    subprocess.run(["git", "archive", commit, "--output", folder / "source.tar", "libs"], cwd=ROOT, check=True)
+    shutil.unpack_archive(folder / "source.tar", folder, filter="data")
+    return folder / "libs"
 
 
 def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iterator[Entry]:
@@ -73,7 +86,7 @@ def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iter
         yield Entry(name, scaled, yardstick(job).figures(case, answer, sampled=loop.sampled), note=loop.note)
 
 
-def tell(entries: list[Entry], bare: Cost | None) -> None:
+def tell(entries: list[Entry]) -> None:
     """Each ratio in brackets is to the first entry: above 1, a peer's figure is greater than Endcap's."""
     first, scored = entries[0], [entry for entry in entries if entry.accuracy]
     if scored:
@@ -83,8 +96,8 @@ def tell(entries: list[Entry], bare: Cost | None) -> None:
         )
         terminal.grid(["accuracy", *(entry.name for entry in scored)], rows)
         terminal.say()
-    header = ["cost", "CPU s", "wall s", "peak MB", "driver MB", "JVM MB", *["wall / bare"] * bool(bare)]
-    terminal.grid(header, (_cost_row(entry, first, bare) for entry in entries))
+    header = ["cost", "CPU s", "wall s", "peak MB", "driver MB", "JVM MB"]
+    terminal.grid(header, (_cost_row(entry, first) for entry in entries))
     for entry in entries:
         if entry.note:
             terminal.say(f"{entry.name}: {entry.note}")
@@ -92,12 +105,12 @@ def tell(entries: list[Entry], bare: Cost | None) -> None:
             terminal.say(f"{entry.name}, {title}: " + "; ".join(f"{key} {round(n, 1):g}" for key, n in parts.items()))
 
 
-def _cost_row(entry: Entry, first: Entry, bare: Cost | None) -> list[str]:
-    cost, base = asdict(entry.cost), asdict(first.cost) if entry.accuracy and entry is not first else {}
+def _cost_row(entry: Entry, first: Entry) -> list[str]:
+    cost, base = asdict(entry.cost), asdict(first.cost) if entry.name not in VERBS and entry is not first else {}
     formats = {"cpu": ",.1f", "wall": ",.1f", "memory": ",.0f"}
     row = [entry.name, *(_beside(cost[name], base.get(name), form) for name, form in formats.items())]
-    row += [f"{cost[name]:,.0f}" if cost["jvm_memory"] else "" for name in ("driver_memory", "jvm_memory")]
-    return [*row, f"{entry.cost.wall / bare.wall:.2f}"] if bare else row
+    row += [f"{cost[name]:,.0f}" if cost[name] else "" for name in ("driver_memory", "jvm_memory")]
+    return row
 
 
 def _beside(value: float | None, base: float | None, form: str) -> str:

@@ -10,8 +10,6 @@ from tempfile import TemporaryFile
 
 import psutil
 
-from endcap.running import head_start
-
 SAMPLE_SECONDS = 0.1
 
 
@@ -24,7 +22,7 @@ class Cost:
     wall: float = 0.0
     memory: float = 0.0
     driver_memory: float = 0.0
-    """Of the Python process that is not one of Spark's workers."""
+    """Of the Python process that is no worker. It holds the embedded engine."""
     jvm_memory: float = 0.0
     """A local Spark's JVM is its driver and its executor in one."""
 
@@ -56,7 +54,7 @@ def _sample(tree: list[psutil.Process], cost: Cost, seconds: dict[psutil.Process
             megabytes, words = process.memory_info().rss / 2**20, process.cmdline()
             if words and words[0].endswith("java"):
                 jvm.append(megabytes)
-            elif "pyspark.daemon" in words or head_start.__name__ in words:
+            elif "-m" in words[:2] and process is not tree[0]:  # Each engine starts its workers as modules.
                 others += megabytes
             else:
                 drivers.append(megabytes)

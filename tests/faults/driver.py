@@ -1,6 +1,6 @@
 """A driver process of its own: `python -m tests.faults.driver WAREHOUSE KILL_AT [FILE]`.
 
-It runs the toy job, or ingests FILE as daily sales, and is killed together with its JVM at the named moment:
+It runs the toy job, or ingests FILE as daily sales, and is killed together with its workers at the named moment:
 `before:TABLE` or `after:TABLE` a commit, or `during:TABLE` once a new data file has appeared.
 """
 
@@ -15,7 +15,7 @@ import endcap
 from endcap.lake.engine import SparkSettings
 from endcap.lake.jvm import find_or_start
 from endcap.lake.warehouse import Warehouse
-from tests.conftest import QUICK
+from tests.conftest import ON_JVM, QUICK
 from tests.running.toy import run_toy
 
 warehouse, kill_at, *files = sys.argv[1:]
@@ -44,8 +44,8 @@ def mortal_change(self, name, *rest):
 Warehouse.change = mortal_change
 if kill_at.startswith("during:"):
     threading.Thread(target=watch, args=[kill_at.removeprefix("during:")], daemon=True).start()
-spark = find_or_start(SparkSettings(cores=1, conf=QUICK))
+spark = find_or_start(SparkSettings(cores=1, conf=QUICK)) if ON_JVM else None
 if files:
-    endcap.ingest("daily_sales", *files, warehouse=warehouse)
+    endcap.ingest("daily_sales", *files, warehouse=warehouse, spark=spark)
 else:
     run_toy(spark, warehouse)

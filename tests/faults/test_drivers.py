@@ -1,4 +1,4 @@
-"""Drivers that are killed, and drivers that race. Each is a process with its own JVM."""
+"""Drivers that are killed, and drivers that race. Each is a process of its own, on the tests' engine."""
 
 import signal
 import sys
@@ -8,13 +8,14 @@ import pytest
 import endcap
 from endcap.lake.location import Location
 from endcap.running.views import latest
+from tests.conftest import ON_JVM
 from tests.marketing_mix import case as media
 from tests.processes import ON_SPARK, finish, start
 from tests.running.toy import run_toy, sales
 from tests.sell_through import case as stock
 from tests.warehouses import fill, read
 
-pytestmark = pytest.mark.slow
+ENGINE = ON_SPARK if ON_JVM else []
 
 
 def driver(*arguments):
@@ -65,9 +66,7 @@ def test_of_two_runs_of_one_day_at_once_one_stands_whole(spark, tmp_path):
 def test_two_jobs_at_once_on_a_new_warehouse_both_succeed_quietly(tmp_path):
     fill(tmp_path, media.tiny_case() | stock.tiny_case())
     names = ["marketing_mix", "sell_through"]
-    for job in [
-        start(sys.executable, "-m", "endcap", "run", name, "--warehouse", tmp_path, *ON_SPARK) for name in names
-    ]:
+    for job in [start(sys.executable, "-m", "endcap", "run", name, "--warehouse", tmp_path, *ENGINE) for name in names]:
         printed = finish(job)
         assert not any(noise in printed for noise in ("WARN", "INFO", "ivy", "Warning")), printed
     runs = read(tmp_path, "runs").sort_values("job")

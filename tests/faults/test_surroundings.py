@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from endcap.errors import EndcapError
-from tests.processes import ON_SPARK, UNPRIVILEGED, finish, free_port, start
+from tests.processes import UNPRIVILEGED, finish, free_port, start
 from tests.running.toy import run_toy, sales
 from tests.sell_through.case import tiny_case
 from tests.warehouses import fill, read
@@ -16,7 +16,7 @@ from tests.warehouses import fill, read
 
 def refusal(*words, before=(), **variables):
     """The message of a command that fails."""
-    printed = finish(start(*before, sys.executable, "-m", "endcap", *words, *ON_SPARK, **variables), 1)
+    printed = finish(start(*before, sys.executable, "-m", "endcap", *words, **variables), 1)
     assert "Traceback" not in printed and "\tat " not in printed, printed
     assert printed.splitlines()[-1].startswith("endcap: "), printed
     return printed.splitlines()[-1]
@@ -47,7 +47,9 @@ def test_an_empty_table_is_named(spark, tmp_path):
 
 
 def test_a_missing_java_is_named(tmp_path):
-    assert "JAVA_HOME names a folder without Java" in refusal("sql", "SELECT 1", JAVA_HOME=tmp_path)
+    assert "JAVA_HOME names a folder without Java" in refusal(
+        "sql", "SELECT 1", "--set=spark.engine=jvm", JAVA_HOME=tmp_path
+    )
 
 
 def test_an_old_java_is_named(tmp_path):
@@ -55,7 +57,7 @@ def test_an_old_java_is_named(tmp_path):
     java.parent.mkdir()
     java.write_text("#!/bin/sh\necho 'java.lang.UnsupportedClassVersionError: class file version 61.0' >&2; exit 1")
     java.chmod(0o755)
-    assert "too old for Spark" in refusal("sql", "SELECT 1", JAVA_HOME=tmp_path)
+    assert "too old for Spark" in refusal("sql", "SELECT 1", "--set=spark.engine=jvm", JAVA_HOME=tmp_path)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """What several jobs ask of Spark."""
 
 from collections.abc import Iterable
+from datetime import date
 from functools import reduce
 
 import pandas as pd
@@ -26,6 +27,11 @@ def stacked(frames: Iterable[DataFrame]) -> DataFrame:
         return frame.select([name if name in present else F.lit(None).cast(types[name]).alias(name) for name in types])
 
     return reduce(lambda one, other: one.union(other), map(completed, frames))
+
+
+def day_value(day: date) -> Column:
+    """A day as a constant. Handed over as a Python date, it would pass through the machine's time zone."""
+    return F.lit(str(day)).cast("date")
 
 
 def exact_sum(column: Column | str) -> Column:

@@ -129,7 +129,7 @@ def _append(run: Run, table: Table) -> None:
         rows = stored.to_arrow(pd.concat(held, ignore_index=True).assign(**stamps) if held else pd.DataFrame())
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
     if spread:
-        frame = stacked(spread).withColumns({name: F.lit(value) for name, value in stamps.items()})
+        frame = stacked(spread).withColumns({name: F.lit(str(value)) for name, value in stamps.items()})
         run.warehouse.write(stored, frame, partitions=partitions(table))
 
 

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.lake.frames import sum_of_lines
+from endcap.lake.frames import day_value, sum_of_lines
 from endcap.running.days import CLOSED_DAYS
 from endcap.running.periods import Dates, SalesPeriod, Span, periods_of, span
 from endcap.running.settings import SalesSettings
@@ -122,9 +122,11 @@ def after_the_totals(usual_end: date, other_ends: Mapping[str, date]) -> Column:
     stores_by_end: dict[date, list[str]] = {}
     for store, end in other_ends.items():
         stores_by_end.setdefault(end, []).append(store)
-    last = F.lit(usual_end)
+    last = day_value(usual_end)
     if stores_by_end:
-        cases = [F.when(F.col("store_id").isin(stores), F.lit(end)) for end, stores in sorted(stores_by_end.items())]
+        cases = [
+            F.when(F.col("store_id").isin(stores), day_value(end)) for end, stores in sorted(stores_by_end.items())
+        ]
         last = F.coalesce(*cases, last)
     return F.to_date("sold_at") > last
 

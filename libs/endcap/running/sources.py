@@ -15,12 +15,14 @@ from endcap.lake.commits import is_checked
 from endcap.lake.conform import Conformed, conformed
 from endcap.lake.contract import Table
 from endcap.lake.forgotten import is_forgotten
+from endcap.lake.frames import day_value
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
 from endcap.lake.raw import Hints, Raw
 from endcap.lake.warehouse import Warehouse
 from endcap.running import sales
 from endcap.running.settings import InputSource, Period, SalesSettings
 
+_FIRST_DAY = date(1900, 1, 1)
 _ENOUGH_DATES = 3
 """With fewer in a run's window, older rows are asked what period a row stands for."""
 
@@ -73,7 +75,7 @@ class Sources:
         for period in leave_out if table.day else ():
             frame = frame.where(~_between(table, period.first, period.last))
         hidden = {
-            column.name: F.when(F.col(column.outcome_of) > F.lit(as_of), None).otherwise(F.col(column.name))
+            column.name: F.when(F.col(column.outcome_of) > day_value(as_of), None).otherwise(F.col(column.name))
             for column in table.columns
             if column.outcome_of
         }
@@ -116,7 +118,7 @@ class Sources:
             days = frame.select(F.explode(F.array(str(table.day), *outcomes)).alias("day"))
         else:
             days = frame.where(_between(table, first, last)).select(F.to_date(str(table.day)).alias("day"))
-        days = days.where(F.col("day").between(F.lit(first or date(1, 1, 1)), F.lit(last)))
+        days = days.where(F.col("day").between(day_value(first or _FIRST_DAY), day_value(last)))
         return {row["day"]: row["count"] for row in days.groupBy("day").count().toArrow().to_pylist()}
 
     def _later_tills(
