@@ -80,16 +80,18 @@ def ingest(
     """
     from endcap.ingest.files import File
     from endcap.ingest.loading import load, wanted
-    from endcap.ingest.options import Options
+    from endcap.ingest.options import Options, as_command
 
     chosen, folder = Settings.load(conf, settings), Location.parse(warehouse).folder
-    given = Options(**options, inputs=chosen.platform.inputs)
+    command = as_command(arguments, None if warehouse == DEFAULT_WAREHOUSE else warehouse)
+    given = Options(**options, inputs=chosen.platform.inputs, command=command)
     if folder and (folder / DEMO_MARK).exists() and not given.check:
         raise EndcapError(f"{folder} is the demo's warehouse. Name another --warehouse for your own data.")
     sources = wanted(arguments, given)
     everything = [one for some in sources.values() for one in some]
     addresses = [one.address for one in everything if isinstance(one, File)]
-    spark = spark or next((one.sparkSession for one in everything if hasattr(type(one), "sparkSession")), None)
+    frames: list[Any] = [one for one in everything if hasattr(type(one), "sparkSession")]
+    spark = spark or next((frame.sparkSession for frame in frames), None)
 
     def work(spill_joins: bool) -> dict[str, Loaded]:
         with opened(warehouse, chosen, spark, incoming=addresses, spill_joins=spill_joins) as place:

@@ -14,7 +14,7 @@ from deltalake import write_deltalake
 
 import endcap
 from endcap import EndcapError
-from endcap.ingest import delimited, parquet, workbooks
+from endcap.ingest import delimited, workbooks, workers
 
 HEADER = "store_id,product_id,date,units,sales_value"
 ODD = "12\" pizza, `large`; ../'x'"
@@ -32,7 +32,8 @@ SPELLINGS = {
 @pytest.fixture(params=["small", "large"])
 def _either_size(request, monkeypatch):
     if request.param == "large":
-        monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
+        monkeypatch.setattr(workers, "SMALL_BYTES", 0)
+        monkeypatch.setattr(delimited, "BLOCK", 20)
 
 
 def sales(*products):
@@ -66,7 +67,7 @@ def test_bad_rows_are_counted_and_placed(read, saved):
     path = saved("bad.csv", "\n".join([*lines, "1,A,2025-03-04,1,2", "1,4.01235E+12,2025-03-04,1,2"]))
     with pytest.raises(EndcapError, match="daily_sales has 5 bad rows") as refusal:
         read("daily_sales", path)
-    message = str(refusal.value).replace(f"{path} line", "at").replace(f"{path} row", "at")
+    message = str(refusal.value).replace(f"{path} line", "at")
     assert "(2 rows): '1, A, 2025-03-04' in at 4; '1, A, 2025-03-04' in at 7" in message
     assert "units must be a number, such as 1234.5 (1 row): 'many' in at 5" in message
     assert "with commas (1 row): at 6" in message
@@ -93,23 +94,23 @@ def test_an_open_quote_does_not_swallow_what_follows(spark, saved, tmp_path, row
 def test_an_open_quote_is_blamed_on_its_own_file(read, saved, encoding):
     good = saved("a.csv", 'product_id,name\n1,"a\nb"\n'.encode(encoding))
     bad = saved("b.csv", 'product_id,name\n2,"Milk\n3,Bread\n'.encode(encoding))
-    with pytest.raises(EndcapError, match=r"""b.csv, (line 2|the line '2,"Milk') has a quote"""):
+    with pytest.raises(EndcapError, match=r"b.csv, line 2 has a quote"):
         read("products", good, bad, encoding=encoding)
 
 
 @pytest.mark.usefixtures("_either_size")
 def test_an_inch_mark_does_not_hide_a_quoted_line_break(read, saved):
     path = saved("p.csv", 'product_id,size,name\n1,5","Thin\rand 6"" wide"\n2,12" or so,Pizza\n')
-    assert [(*row[:2], row[-1]) for row in read("products", path)] == [
+    assert [(*row[:2], row[7]) for row in read("products", path)] == [
         ("1", 'Thin\nand 6" wide', '5"'),
         ("2", "Pizza", '12" or so'),
     ]
 
 
 def test_foreign_bytes_far_down_a_large_file_are_found(read, saved, monkeypatch):
-    monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
+    monkeypatch.setattr(workers, "SMALL_BYTES", 0)
     monkeypatch.setattr(delimited, "_HEAD_BYTES", 22)
-    with pytest.raises(EndcapError, match=r"--encoding cp1252.*row 3"):
+    with pytest.raises(EndcapError, match=r"line 3 is not UTF-8 text.*--encoding cp1252"):
         read("products", saved("p.csv", "product_id,name\n1,Milk\n2,Crème\n".encode("cp1252")))
 
 
@@ -123,7 +124,7 @@ def test_foreign_bytes_far_down_a_large_file_are_found(read, saved, monkeypatch)
         ("a.parquet", "store_id\n1\n", "a.parquet cannot be read as Parquet"),
         ("a.xlsx", "store_id\n1\n", "a.xlsx cannot be read as an Excel workbook"),
         ("a.xls", "", r"Save it as .*\.xlsx"),
-        ("_a.jsonl", "{}", "Rename it"),
+        ("a.jsonl", "[]", "no line that is one JSON object"),
         ("a.json", '{"store_id": 1}\n{"store_id": 2}', r"name it \.jsonl"),
         ("a.geojson", '{"crs": {"name": "EPSG:3857"}, "features": [{}]}', "not in degrees"),
     ],
@@ -137,6 +138,7 @@ def test_accents_and_spaces_that_look_the_same_are_the_same(read, saved):
     assert read("stores", saved("s.csv", "store_id\nCafe\u0301\u00a0Nord"))[0][0] == "Café Nord"
 
 
+@pytest.mark.usefixtures("_either_size")
 def test_the_typed_formats_give_the_same_rows(read, saved, tmp_path):
     def frame(product):
         days = pd.to_datetime(["2025-03-04 23:30", "2025-03-14 00:00"])
@@ -151,12 +153,6 @@ def test_the_typed_formats_give_the_same_rows(read, saved, tmp_path):
     frame("lines").to_json(tmp_path / "c.jsonl", orient="records", lines=True, date_format="iso")
     paths = [tmp_path / name for name in ("a[1].parquet", "b.parquet", "parts", "d[e]lta")]
     assert read("daily_sales", *paths, f"file:{tmp_path}/c.jsonl") == sales("nanos", "zoned", "parts", "delta", "lines")
-
-
-def test_row_groups_tell_which_columns_need_no_sort(tmp_path):
-    rows = pa.table({"store_id": ["2", "1", "2", "1"], "date": [date(2025, 3, day) for day in (2, 1, 2, 3)]})
-    pq.write_table(rows, tmp_path / "a.parquet", row_group_size=2)
-    assert parquet._rising(tmp_path / "a.parquet") == ["date"]
 
 
 def workbook(path, **sheets):
@@ -215,7 +211,7 @@ def test_geojson_gives_polygons_and_points(read, saved):
         )
 
     shape = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1.5], [0, 0]]]}
-    ((area, geometry),) = read("areas", saved("a.geojson", collection(shape, id="007", properties=None)))
+    ((area, geometry, *_),) = read("areas", saved("a.geojson", collection(shape, id="007", properties=None)))
     assert (area, json.loads(geometry)) == ("007", shape)
     point = collection({"type": "Point", "coordinates": [-93.625, 41.125]}, properties={"OSM": 7.0, "Category": "bar"})
     assert read("places", saved("p.geojson", point), columns={"place_id": "osm"}) == [
@@ -235,7 +231,7 @@ def test_wide_spend_gives_a_row_per_channel(read, saved):
 
 
 def test_a_total_alone_is_no_wide_file(read, saved):
-    with pytest.raises(EndcapError, match="channel is missing"):
+    with pytest.raises(EndcapError, match="channel, spend are missing"):
         read("media_spend", saved("m.csv", "date,Total\n2025-03-04,5\n"))
 
 

@@ -10,34 +10,22 @@ from deltalake import DeltaTable, write_deltalake
 import endcap
 from endcap import EndcapError, cli
 from endcap.ingest.files import File, in_folder
-from endcap.lake import warehouse as storage
 from tests.warehouses import fill
 from tests.warehouses import read as stored
 
 FIRST, SECOND, THIRD = (date(2025, 3, day) for day in (1, 2, 3))
 
 
-@pytest.fixture
-def place(tmp_path):
-    return tmp_path / "warehouse"
-
-
-@pytest.fixture
-def ingest(spark, place):
-    return lambda *arguments, **options: endcap.ingest(*arguments, warehouse=place, spark=spark, **options)
-
-
 def sales(*rows):
     return pd.DataFrame([("007", *row) for row in rows], columns=["store_id", "product_id", "date", "units"])
 
 
-def test_a_folder_is_stored_by_day_and_a_merge_rewrites_only_the_days_it_changes(ingest, saved, place, monkeypatch):
-    monkeypatch.setattr(storage, "ROWS_PER_FILE", 2)
+def test_a_merge_rewrites_only_the_days_it_changes(ingest, saved, place):
     folder = saved("in/Stores.csv", "store_id\n007\n").parent
-    sales(*((product, day, 1) for product in "AB" for day in (THIRD, FIRST, SECOND))).to_parquet(
-        folder / "daily_sales.parquet"
-    )
-    assert {name: loaded.rows for name, loaded in ingest(folder).items()} == {"daily_sales": 6, "stores": 1}
+    sales(("A", FIRST, 1), ("B", FIRST, 1)).to_parquet(folder / "daily_sales.parquet")
+    assert {name: loaded.rows for name, loaded in ingest(folder).items()} == {"daily_sales": 2, "stores": 1}
+    for day in (SECOND, THIRD):
+        ingest("daily_sales", sales(("A", day, 1), ("B", day, 1)))
     before = set(DeltaTable(place / "daily_sales").file_uris())
     assert len(before) == 3
 
@@ -47,20 +35,9 @@ def test_a_folder_is_stored_by_day_and_a_merge_rewrites_only_the_days_it_changes
     assert stored(place, "daily_sales").groupby("product_id").units.sum().to_dict() == {"A": 7, "B": 3, "C": 2}
     assert len(before & set(DeltaTable(place / "daily_sales").file_uris())) == 2
 
+    version = DeltaTable(place / "daily_sales").version()
     assert ingest("daily_sales", overlap)["daily_sales"].outcome.endswith("nothing changed")
-    assert DeltaTable(place / "daily_sales").version() == 1
-
-
-def test_a_merge_replaces_whole_baskets_and_the_later_file_wins(ingest, saved, place):
-    names = ["basket_id", "store_id", "product_id", "sold_at", "quantity"]
-    held = [("1", "S", "old", "2025-03-01 10:00", 1), ("1", "S", "gone", "2025-03-01 10:00", 1)]
-    held += [("1", "S", "next day", "2025-03-02 10:00", 1), ("1", "T", "next door", "2025-03-01 10:00", 1)]
-    fill(place, {"transactions": pd.DataFrame(held, columns=names).astype({"sold_at": "datetime64[us]"})})
-    line = "\n1,S,{},2025-03-01 23:59:30,1"
-    early = saved("early.csv", ",".join(names) + line.format("draft"))
-    late = saved("late.csv", ",".join(names) + line.format("twice") * 2)
-    ingest("transactions", early, late)
-    assert sorted(stored(place, "transactions").product_id) == ["next day", "next door", "twice", "twice"]
+    assert DeltaTable(place / "daily_sales").version() == version
 
 
 def test_a_correction_can_move_a_unit_to_another_day(ingest, place):
@@ -82,12 +59,6 @@ def test_a_catalogue_keeps_the_columns_that_a_file_lacks_until_it_is_replaced(in
     assert stored(place, "stores")[["name", "dc_id"]].values.tolist() == [[None, "D"]]
 
 
-def test_a_catalogues_files_may_not_blank_out_each_others_columns(ingest):
-    names, centres = (pd.DataFrame({"store_id": ["1"], column: ["x"]}) for column in ("name", "dc_id"))
-    with pytest.raises(EndcapError, match="one after the other"):
-        ingest("stores", names, centres)
-
-
 def test_nothing_is_written_for_a_bad_folder_or_an_empty_replacement(ingest, saved, place):
     fill(place, {"stores": pd.DataFrame({"store_id": ["1"]})})
     saved("in/products.csv", "product_id\nA\n")
@@ -107,7 +78,7 @@ def test_rejected_rows_are_kept_until_their_file_is_put_right(ingest, saved, spa
     assert first[["file", "place", "column_name", "value"]].tolist() == [str(path), 3, "lat", "95"]
     assert json.loads(first.cells) == {"store_id": "2", "a.`b": "'); DROP", "lat": "95"}
 
-    path.write_text("store_id,lat\n1,10\n")
+    path.write_text("store_id,lat\n1,10\n2,\n3,\n")
     ingest("stores", path)
     assert endcap.sql("SELECT count(*) AS n FROM rejected_rows", warehouse=place, spark=spark).n[0] == 0
 
@@ -140,7 +111,7 @@ def test_a_folders_files_are_found_by_their_names(saved):
         (["stores"], {}, "Name a table and its files"),
         (["stores", "nowhere.csv"], {}, "no file or folder 'nowhere.csv'"),
         (["stores", __file__], {"columns": {"Shop": "store_id"}}, "Endcap's name comes first"),
-        (["stores", __file__], {"mode": "append"}, "merge, replace"),
+        (["stores", __file__], {"mode": "append"}, "merge, days, replace"),
         (["stores", __file__], {"time_zone": "Paris"}, "no time zone 'Paris'"),
         (["stores", __file__], {"encoding": "ansi-ish"}, "no encoding"),
         (["stores", "file://me:hunter2@/a.csv"], {}, r"^file://\*\*\*@/a.csv holds a credential"),

@@ -12,12 +12,13 @@ from pyspark.sql import functions as F
 from endcap import EndcapError
 from endcap.lake import checks, spelling
 from endcap.lake.conform import FAULT, conformed
-from endcap.lake.folder import Folder
+from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import DAILY_SALES, PROMOTIONS, SHELF_REPORTS, STOCK_UNITS, STORES, TRANSACTIONS
 from endcap.lake.location import Location
 from endcap.lake.merging import on_days
-from endcap.lake.raw import DECIMALS, Hints, Raw, matched
-from endcap.lake.session import SparkSettings, session
+from endcap.lake.missing import matched
+from endcap.lake.raw import DECIMALS, Hints, Raw
+from endcap.lake.session import open_warehouse
 from endcap.running.settings import InputSource
 from endcap.running.sources import Sources
 
@@ -58,40 +59,39 @@ TIMES = {  # Read with the day first.
     "04/03/2025 11:30:15 PM": "2025-03-04 23:30:15",
     "04/03/2025 12:30 AM": "2025-03-04 00:30:00",
     "04/03/2025 12:30 pm": "2025-03-04 12:30:00",
-    "2025-03-04T23:30:00.5-05:00": "2025-03-04 23:30:00.5",
+    "2025-03-04T23:30:00.5-05:00": "2025-03-04 23:30:00.500000",
     **dict.fromkeys(["2025-02-30", "03/14/2025", "45720", "2025", "2025-03", "today", "2025-03-04 soon", "4 Mar"]),
     **dict.fromkeys(["04/03/2025 25:00", "March 2025", "2025-03-04 10:00 EST"]),
 }
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _as_endcap_sets_it(spark):
-    with session(Location.parse("unused"), SparkSettings(), spark):
-        yield
+def warehouse(spark):
+    with open_warehouse(Location.parse("unused"), SparkSettings(), spark) as opened:
+        yield opened
 
 
 def typed(spark, table, schema, rows, **hints):
     frame = spark.createDataFrame(rows, schema).coalesce(1)
-    return conformed(Raw.of(frame, "theirs"), table, Hints(**hints)).rows
+    return conformed(Raw.of(frame, "theirs"), table, Hints(**hints)).with_faults()
 
 
-def test_numbers_are_read_in_either_style_or_not_at_all(spark):
+def test_numbers_are_read_in_either_style_or_not_at_all():
     cases, draw = dict(NUMBERS), random.Random(0)
     for value in (round(draw.uniform(-1, 1) * 10 ** draw.randint(0, 9), 2) for _ in range(200)):
         cases[f"{value:,.2f}"] = (value, None)
         cases[f"{value:,.2f}".translate(str.maketrans(",.", ".,"))] = (None, value)
-    frame = spark.createDataFrame([(text,) for text in cases], "text string")
-    read = frame.select("text", *(spelling.number(F.col("text"), mark) for mark in DECIMALS)).collect()
-    assert {text: (point, comma) for text, point, comma in read} == cases
+    read = {text: [spelling.number(text, mark) for mark in DECIMALS] for text in cases}
+    assert {text: tuple(way and float(way) for way in ways) for text, ways in read.items()} == cases
 
 
-def test_times_are_read_as_the_clock_showed_them_or_not_at_all(spark):
+def test_times_are_read_as_the_clock_showed_them_or_not_at_all():
     cases, draw = dict(TIMES), random.Random(0)
     for form in ("%d/%m/%Y %I:%M %p", "%d %b %Y %H:%M", "%B %d, %Y %H:%M", "%d.%m.%y %H:%M") * 50:
         time = datetime(2001, 1, 1) + timedelta(minutes=draw.randrange(20_000_000))
         cases[time.strftime(form)] = str(time)
-    frame = spark.createDataFrame([(text,) for text in cases], "text string")
-    assert dict(frame.select("text", spelling.clock_time(F.col("text"), "dmy").cast("string")).collect()) == cases
+    read = {text: spelling.moment(text, "dmy") for text in cases}
+    assert {text: time and time.replace("T", " ") for text, time in read.items()} == cases
 
 
 def test_stored_types_become_the_contracts_and_each_bad_value_is_named(spark):
@@ -109,7 +109,7 @@ def test_stored_types_become_the_contracts_and_each_bad_value_is_named(spark):
     ]
     schema = "`Unit ID` double, `a.b``c` decimal(9,2), listed_on int, sold_on date, removed_on date, list_price float"
     read = typed(spark, STOCK_UNITS, schema, rows, columns={"product_id": "a.b`c"}).collect()
-    assert [(*row[:7], row[FAULT]) for row in read[:2]] == [
+    assert [(*(row[name] for name in STOCK_UNITS.names), row[FAULT]) for row in read[:2]] == [
         ("7", "12", None, day, None, None, 0.1, None),
         ("8", "1", None, day, day, None, None, None),
     ]
@@ -128,7 +128,15 @@ def test_findings_and_missing_ids_are_taken_as_people_write_them(spark):
     rows = [("NULL", "D1", " 007 ", date(2025, 3, 4), "NA", "Empty shelf")]
     schema = "store_id string, dc_id string, product_id string, date date, source string, finding string"
     (row,) = typed(spark, SHELF_REPORTS, schema, rows).collect()
-    assert (*row[:6], row[FAULT]) == (None, "D1", "007", date(2025, 3, 4), "NA", "empty_shelf", None)
+    assert (*(row[name] for name in SHELF_REPORTS.names), row[FAULT]) == (
+        None,
+        "D1",
+        "007",
+        date(2025, 3, 4),
+        "NA",
+        "empty_shelf",
+        None,
+    )
 
 
 def test_a_time_gets_the_stores_day_and_one_in_utc_needs_the_zone(spark):
@@ -139,9 +147,11 @@ def test_a_time_gets_the_stores_day_and_one_in_utc_needs_the_zone(spark):
 
     instant, zone = datetime(2025, 7, 5, 2, 30, tzinfo=UTC), {"time_zone": "America/Chicago"}
     texts = ["2025-07-05T02:30:00Z", "2025-07-04 21:30:00-05:00", "2025-07-04 21:30"]
-    unzoned = read("timestamp", [instant]).union(read("string", texts))
-    zoned = read("timestamp", [instant], **zone).union(read("string", texts, **zone))
-    assert [row[0] for row in unzoned.union(zoned).collect()] == ["asks"] * 2 + ["2025-07-04 21:30:00"] * 6
+    unzoned = read("timestamp", [instant]), read("string", texts)
+    zoned = read("timestamp", [instant], **zone), read("string", texts, **zone)
+    assert [row[0] for rows in (*unzoned, *zoned) for row in rows.collect()] == ["asks"] * 2 + [
+        "2025-07-04 21:30:00"
+    ] * 6
 
 
 @pytest.mark.parametrize(
@@ -161,15 +171,16 @@ def test_a_style_that_the_values_do_not_prove_is_asked_for(spark, dates, units, 
 @pytest.mark.parametrize(
     ("table", "header", "columns", "message"),
     [
-        (DAILY_SALES, "store_id,product_id,date,Units sold", {}, "Nearest: 'Units sold'.* --map 'units=Units sold'"),
-        (DAILY_SALES, "store_id,product_id,date,units", {"units": "net"}, "'net' is missing"),
+        (DAILY_SALES, "store_id,product_id,date,Units sold", {}, "(?s)units is missing.*--map 'units=Units sold'"),
+        (DAILY_SALES, "store_id,product_id,date,units", {"units": "net"}, "'net' .for units. is missing"),
         (STORES, "store_id,Store ID", {}, "store_id stands twice"),
         (PROMOTIONS, "Store No,product_id,starts_on,ends_on", {}, "'Store No' looks like it"),
     ],
 )
-def test_a_column_that_is_missing_or_in_doubt_is_named_with_its_cure(table, header, columns, message):
+def test_a_column_that_is_missing_or_in_doubt_is_named_with_its_cure(spark, table, header, columns, message):
+    names = header.split(",")
     with pytest.raises(EndcapError, match=message):
-        matched(Raw(None, header.split(","), {0: "theirs"}), table, Hints(columns))
+        matched(Raw.of(spark.createDataFrame([[1] * len(names)], names), "theirs"), table, Hints(columns))
 
 
 def test_a_mapping_can_swap_columns():
@@ -181,7 +192,7 @@ def test_days_that_share_a_bit_are_not_taken_for_one(spark):
     days = [date(1969, 12, 1) + timedelta(offset) for offset in range(200)]
     rows = [(store, 1, day, 1) for store in (1, 2) for day in days]
     frame = typed(spark, DAILY_SALES, "store_id int, product_id int, date date, units int", rows)
-    assert checks.survey(frame, DAILY_SALES) == checks.Survey(400, False, (days[0], days[-1]))
+    assert checks.survey(frame, DAILY_SALES, F.lit(False)) == checks.Survey(400, 0, False, (days[0], days[-1]))
 
 
 def test_scattered_days_become_few_spans_that_hold_them_all():
@@ -191,7 +202,7 @@ def test_scattered_days_become_few_spans_that_hold_them_all():
     assert all(any(first <= str(day) < end for first, end in spans) for day in days)
 
 
-def test_a_run_holds_a_users_own_table_to_the_same_rules_within_its_window(spark, tmp_path):
+def test_a_run_holds_a_users_own_table_to_the_same_rules_within_its_window(warehouse, tmp_path):
     days = [datetime(2025, month, day, 3, tzinfo=UTC) for month, day in ((1, 2), (1, 2), (3, 5))]
     write_deltalake(
         tmp_path / "theirs", pa.table({"shop": [7] * 3, "product_id": ["007"] * 3, "date": days, "units": [1, 2, 3]})
@@ -201,7 +212,7 @@ def test_a_run_holds_a_users_own_table_to_the_same_rules_within_its_window(spark
             table=str(tmp_path / "theirs"), columns={"store_id": "shop"}, time_zone="America/Chicago"
         )
     }
-    sources = Sources(Folder(Location.parse(tmp_path / "warehouse"), spark), [DAILY_SALES], named)
+    sources = Sources(warehouse, [DAILY_SALES], named)
     as_of = date(2025, 3, 4)
     recent = sources.read(DAILY_SALES, as_of, as_of)
     assert [tuple(row) for row in recent.collect()] == [("7", "007", as_of, 3.0, None)]

@@ -1,30 +1,35 @@
 """All that is given for one table: read, typed and checked, but not yet stored."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import pandas as pd
-import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from endcap.errors import EndcapError
-from endcap.ingest import delimited, documents, parquet, wide, workbooks
+from endcap.ingest import delimited, documents, parquet, rejects, wide, workbooks
 from endcap.ingest.files import File
+from endcap.ingest.names import in_one_spelling
 from endcap.ingest.options import Options
+from endcap.ingest.ordering import is_oldest_first
 from endcap.lake import checks
-from endcap.lake.conform import CELLS, FAULT, Conformed, conformed
+from endcap.lake.adding import added_up
+from endcap.lake.conform import FAULT, Conformed, conformed
 from endcap.lake.contract import Table
+from endcap.lake.forgotten import is_forgotten
 from endcap.lake.frames import stacked
-from endcap.lake.inputs import REJECTED_ROWS
-from endcap.lake.location import for_spark
-from endcap.lake.raw import FILE, PLACE, Raw
+from endcap.lake.merging import BLANK, Incoming, lacks
+from endcap.lake.raw import FILE, PLACE, Hints, Raw
+from endcap.lake.warehouse import Warehouse
 
 Source: TypeAlias = File | DataFrame | pd.DataFrame
+
+_BAD, _FORGOTTEN = "_bad", "_forgotten"
+_MEANS_ALL = ("store_id", "market")
+"""Left empty in a key, these mean all stores or all markets."""
 
 
 @dataclass(frozen=True)
@@ -34,83 +39,77 @@ class Batch:
     """Files of one layout are one part."""
     files: list[str]
     """Under the names that rejected_rows gives them."""
-    rows: DataFrame
-    """Without a fault, and of each key only the last file's."""
+    incoming: Incoming
     count: int
-    """The good rows of all files."""
-    days: tuple[date, date] | None
-    ordered: bool
-    """Whether the rows come day by day already, so that they can be stored without a sort."""
+    """The good rows of all files, before any are added up."""
+    forgotten: int
+    """Of those, the lines of shoppers who asked to be forgotten."""
     findings: list[checks.Finding]
     rejected: DataFrame | None
 
-    @property
-    def absent(self) -> list[str]:
-        """The columns that no file has."""
-        return [name for name in self.table.names if not any(name in part.sources for part in self.parts)]
 
+def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> Batch:
+    """Raises for whatever in the files should stop the ingest."""
+    hints = options.hints(table)
+    files = [one.whole_address if isinstance(one, File) else _frame_name(at) for at, one in enumerate(sources)]
+    longs = [wide.lengthened(raw, table, options) for raw in _read(warehouse, table, sources, options)]
+    parts = [conformed(long.raw, table, long.hints) for long in longs]
+    parts = in_one_spelling(warehouse, table, parts, replaces=options.mode == "replace")
+    lacking = [name for name in table.names if name not in table.key and any(_may_lack(part, name) for part in parts)]
 
-def prepared(
-    spark: SparkSession, table: Table, sources: Sequence[Source], options: Options, stored: Iterable[str] = ()
-) -> Batch:
-    """Raises for whatever should stop the ingest. `stored` has the channels or features that the table holds."""
-    given = list(_read(spark, table, sources, options))
-    spread = [wide.is_wide(raw, table, options.hints(table)) for raw in given]
-    spellings = wide.Spellings(stored)
-    raws = [
-        wide.lengthened(raw, table, options, spellings) if is_wide else raw
-        for raw, is_wide in zip(given, spread, strict=True)
-    ]
-    parts = [conformed(raw, table, options.hints(table)) for raw in raws]
-    if not table.timeline and len({frozenset(part.sources) for part in parts}) > 1:
-        raise EndcapError(
-            f"The files of {table.name} have different columns, so one would blank out another's. "
-            "Ingest them one after the other: the table keeps the columns that a file lacks."
-        )
-    rows = stacked(part.rows for part in parts)
-    survey, findings, rejected = checks.survey(rows, table), [], None
-    files = [source.address if isinstance(source, File) else _frame_name(n) for n, source in enumerate(sources)]
-    if survey.suspect:
-        rows = checks.with_repeats(rows, table)
-        places = {number: f"{origin} {raw.unit}" for raw in raws for number, origin in raw.origins.items()}
-        findings = checks.findings(rows, table, places)
-        rejected = _rejected(rows, table, files) if findings else None
-        rows = rows.where(F.col(FAULT).isNull())
+    rows = _typed(warehouse, parts, lacking)
+    if any(part.raw.written for part in parts) and not options.check:  # What is stored is then what was checked.
+        rows = warehouse.keep(rows)
+    blanks = None
+    if BLANK in rows.columns:
+        rows, blanks = rows.where(~F.col(BLANK)), rows.where(F.col(BLANK) & ~F.col(_BAD))
+    survey = checks.survey(rows, table, F.col(_BAD))
+
+    findings: list[checks.Finding] = []
+    rejected = None
+    repeats_are_bad = survey.repeats and not (hints.add_up or table.repeats)
+    if survey.bad or repeats_are_bad:
+        findings, rejected = _faults(warehouse, parts, files, repeats_are_bad)
+    if findings and repeats_are_bad:
+        rows = checks.without_repeats(rows, table)
+    rows = rows.where(~F.col(_BAD))
     count = survey.rows - sum(finding.rows for finding in findings)
     may_reject = count > 0 and not any(finding.stops for finding in findings)
     if findings and not (may_reject and options.bad_rows == "reject"):
-        raise _refusal(table, findings, may_reject=may_reject, taken_for_wide=any(spread))
+        raise _refusal(table, findings, longs, may_reject=may_reject)
     if options.mode == "replace" and not count:
-        raise EndcapError(f"{raws[0].origin} has no rows, and would wipe {table.name}.")
-    ordered = len(sources) == 1 and not survey.suspect and parts[0].sources.get(str(table.timeline)) in raws[0].rising
-    rows = table.select(_of_last_file(rows, table) if len(sources) > 1 else rows)
-    return Batch(table, parts, files, rows, count, survey.days, ordered, findings, rejected)
+        raise EndcapError(f"{parts[0].raw.origin} has no rows, and would wipe {table.name}.")
+
+    forgotten = rows.where(_FORGOTTEN).count() if _FORGOTTEN in rows.columns else 0
+    incoming = Incoming(
+        table,
+        rows,
+        count,
+        survey.days,
+        lacking,
+        overlap=survey.repeats and len(sources) > 1,
+        if_files_differ=_if_files_differ(table, sources),
+        unsure_keys=_unsure_keys(table, parts, hints),
+    )
+    if hints.add_up:
+        summed = added_up(rows, table, [lacks(name) for name in lacking]).withColumn(FILE, F.lit(len(sources)))
+        summed = summed if options.check else warehouse.keep(summed)
+        incoming = replace(incoming, rows=summed, count=summed.count(), overlap=False)
+    if blanks is not None:
+        incoming = _with_blanks(incoming, blanks, several_files=len(sources) > 1)
+    return Batch(table, parts, files, incoming, count, forgotten, findings, rejected)
 
 
-def _refusal(table: Table, findings: list[checks.Finding], *, may_reject: bool, taken_for_wide: bool) -> EndcapError:
-    lines = [f"{table.name} has {checks.described(findings)}"]
-    if taken_for_wide:
-        lines.append(wide.advice(table))
-    if may_reject:
-        lines.append("Correct them, or give --bad-rows reject.")
-    return EndcapError("\n".join(lines))
-
-
-def _of_last_file(rows: DataFrame, table: Table) -> DataFrame:
-    """Of each key, the rows of the last file that has it."""
-    last = F.max(FILE).over(Window.partitionBy(*checks.key_of(table)))
-    return rows.withColumn("_last", last).where(F.col(FILE) == F.col("_last"))
-
-
-def _read(spark: SparkSession, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
-    hints = options.hints(table)
+def _read(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
+    spark, hints = warehouse.spark, options.hints(table)
     files: dict[str, dict[int, File]] = defaultdict(dict)
     for number, source in enumerate(sources):
         if isinstance(source, File):
             files[source.format][number] = source
+        elif isinstance(source, pd.DataFrame):
+            yield parquet.of_pandas(spark, number, source, _frame_name(number), hints.time_zone)
         else:
-            frame = _from_pandas(spark, source) if isinstance(source, pd.DataFrame) else source
-            yield Raw.of(frame, _frame_name(number), number)
+            yield Raw.of(source, _frame_name(number), number)
     yield from delimited.read(spark, files["text"], table, options)
     yield from parquet.read(spark, files["parquet"], hints.time_zone)
     if files["json lines"]:
@@ -120,25 +119,95 @@ def _read(spark: SparkSession, table: Table, sources: Sequence[Source], options:
     for number, file in files["workbook"].items():
         yield workbooks.read(spark, number, file, table, options)
     for number, file in files["delta"].items():
-        yield Raw.of(spark.read.format("delta").load(for_spark(file.address)), file.label, number)
+        if not (found := warehouse.read_outside(file.address)):
+            raise EndcapError(f"{file.label} is no Delta table. For a file, give its name with the ending.")
+        yield Raw.of(found[0], file.label, number)
 
 
 def _frame_name(number: int) -> str:
     return f"frame {number + 1}"
 
 
-def _from_pandas(spark: SparkSession, frame: pd.DataFrame) -> DataFrame:
-    """Through Arrow, with a schema that keeps a time without a zone as the clock showed it."""
-    rows = pa.Table.from_pandas(frame, preserve_index=False)
-    return spark.createDataFrame(rows, from_arrow_schema(rows.schema, prefer_timestamp_ntz=True))
+def _is_wide(part: Conformed) -> bool:
+    return BLANK in part.raw.frame.columns
 
 
-def _rejected(rows: DataFrame, table: Table, files: Sequence[str]) -> DataFrame:
-    values = (
-        F.lit(table.name),
-        F.get(F.array(*map(F.lit, files)), F.col(FILE)),
-        F.col(PLACE),
-        *(F.col(FAULT)[part] for part in ("column", "cause", "value")),
-        F.col(CELLS),
-    )
-    return rows.where(F.col(FAULT).isNotNull()).select(*values).toDF(*REJECTED_ROWS.names)
+def _may_lack(part: Conformed, name: str) -> bool:
+    return name not in part.sources or (name == "impressions" and _is_wide(part))
+
+
+def _lacks(part: Conformed, name: str) -> Column:
+    """A wide file of spend may have impressions for some of its channels only."""
+    return F.col(name).isNull() if _may_lack(part, name) and name in part.sources else F.lit(name not in part.sources)
+
+
+def _typed(warehouse: Warehouse, parts: Sequence[Conformed], lacking: Sequence[str]) -> DataFrame:
+    """All parts' rows, with no more than it takes to count and to store them."""
+    table = parts[0].table
+    has_blanks = "spend" in table.names and any(map(_is_wide, parts))
+
+    def slim(part: Conformed) -> DataFrame:
+        flags = {lacks(name): _lacks(part, name) for name in lacking} | {_BAD: part.is_bad}
+        if has_blanks:
+            flags[BLANK] = F.col(BLANK) if _is_wide(part) else F.lit(False)
+        return part.rows.select(*table.names, FILE, *(flag.alias(name) for name, flag in flags.items()))
+
+    rows = stacked(map(slim, parts))
+    forgotten = is_forgotten(warehouse) if "shopper_id" in table.names else None
+    if forgotten is None:
+        return rows
+    rows = rows.withColumn(_FORGOTTEN, forgotten)
+    return rows.withColumn("shopper_id", F.when(~F.col(_FORGOTTEN), F.col("shopper_id")))
+
+
+def _faults(
+    warehouse: Warehouse, parts: Sequence[Conformed], files: Sequence[str], repeats_are_bad: bool
+) -> tuple[list[checks.Finding], DataFrame | None]:
+    """What is wrong, and the rows for rejected_rows. This reads the files again, now for their cells."""
+    table = parts[0].table
+    faulty = []
+    for part in parts:
+        rows = part.with_faults()
+        rows = rows.where(~F.col(BLANK)) if _is_wide(part) else rows
+        faulty.append(checks.with_repeats(rows, table, part.hints.adding_up) if repeats_are_bad else rows)
+    places = {number: f"{name} {part.raw.unit}" for part in parts for number, name in part.raw.origins.items()}
+    findings = checks.findings(stacked(rows.select(*table.key, FILE, PLACE, FAULT) for rows in faulty), table, places)
+    if not findings:
+        return [], None
+    pairs = zip(parts, faulty, strict=True)
+    return findings, stacked(rejects.set_aside(warehouse, part, rows, files) for part, rows in pairs)
+
+
+def _refusal(
+    table: Table, findings: list[checks.Finding], longs: Sequence[wide.Long], *, may_reject: bool
+) -> EndcapError:
+    lines = [f"{table.name} has {checks.described(findings)}"]
+    lines += dict.fromkeys(long.advice for long in longs if long.spread)
+    if may_reject:
+        lines.append("Correct them, or give --bad-rows reject.")
+    return EndcapError("\n".join(lines))
+
+
+def _if_files_differ(table: Table, sources: Sequence[Source]) -> str | None:
+    if table.repeats:
+        return "If one corrects the other, ingest it afterwards, by itself. If both were sold, give --add-up."
+    files = [source for source in sources if isinstance(source, File)]
+    if is_oldest_first([file.label for file in files], chosen=not any(file.found for file in files)):
+        return None
+    return "Their names leave in doubt which is the newer. Ingest them one after the other, the newer last."
+
+
+def _unsure_keys(table: Table, parts: Sequence[Conformed], hints: Hints) -> list[str]:
+    def is_unsure(name: str) -> bool:
+        is_left_out = any(name not in part.sources for part in parts) and name not in hints.columns
+        return name not in _MEANS_ALL or (name == "market" and is_left_out)
+
+    return [name for name in table.key if table[name].optional and is_unsure(name)]
+
+
+def _with_blanks(incoming: Incoming, blanks: DataFrame, *, several_files: bool) -> Incoming:
+    first, last = blanks.agg(F.min("date"), F.max("date")).collect()[0]
+    if first is None:
+        return incoming
+    days = [first, last, *(incoming.days or ())]
+    return replace(incoming, blanks=blanks, days=(min(days), max(days)), overlap=incoming.overlap or several_files)

@@ -1,38 +1,59 @@
 """JSON Lines, and GeoJSON. Every value is read as text, so that the id 007 stays 007 beside the id 8."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import IO, Any
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.ingest import grids
+from endcap.ingest import grids, workers
 from endcap.ingest.files import File, reading
-from endcap.ingest.places import numbered
 from endcap.lake.contract import Table
-from endcap.lake.location import quoted
-from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, bare, cell, positions
+from endcap.lake.raw import Hints, Raw, bare, positions
 
 MOST_BYTES = 200 * 2**20
 """A JSON document is parsed whole, on the driver."""
 
-_UNPARSED = "_corrupt_record"
+_LINES_AT_ONCE = 50_000
+_NAMES = pa.schema([("name", pa.string())])
 
 
 def json_lines(spark: SparkSession, files: Mapping[int, File]) -> Raw:
     origins = {number: file.label for number, file in files.items()}
-    paths = [file.pattern for file in files.values()]
-    frame = spark.read.json(paths, primitivesAsString=True, columnNameOfCorruptRecord=_UNPARSED)
-    names = frame.columns
-    header = [name for name in names if name != _UNPARSED]
+    names = workers.streamed(spark, files, _names, _NAMES, "JSON Lines").distinct()
+    header = sorted(row[0] for row in names.collect())
     if not header:
         raise EndcapError(f"{origins[min(origins)]} has no line that is one JSON object, in UTF-8, as JSON Lines has.")
-    unparsed = F.col(_UNPARSED).isNotNull() if _UNPARSED in names else F.lit(False)
-    cells = [F.col(quoted(name)).alias(cell(at)) for at, name in enumerate(header)]
-    flaw = F.when(unparsed, "must be one whole JSON object, in UTF-8").alias(FLAW)
-    return Raw(numbered(frame, files).select(*cells, FILE, PLACE, flaw), header, origins, written=True)
+    frame = workers.streamed(spark, files, partial(_cells, header), grids.schema(len(header)), "JSON Lines")
+    return Raw(frame, header, origins, unit="line", written=True)
+
+
+def _objects(stream: IO[bytes]) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    """Each line's number and object, or None if it holds something else."""
+    for place, line in enumerate(stream, 1):
+        if line.strip():
+            try:
+                parsed = json.loads(line.decode().removeprefix("\ufeff"))
+            except ValueError:
+                parsed = None
+            yield place, parsed if isinstance(parsed, dict) else None
+
+
+def _names(number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    names = {name for _, record in _objects(stream) for name in record or ()}
+    yield pa.record_batch([list(names)], schema=_NAMES)
+
+
+def _cells(header: Sequence[str], number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    objects = _objects(stream)
+    while some := list(islice(objects, _LINES_AT_ONCE)):
+        lines = [(place, [_text((record or {}).get(name)) for name in header]) for place, record in some]
+        flaws = ["must be one whole JSON object, in UTF-8" if record is None else None for _, record in some]
+        yield grids.of_lines(number, len(header), lines, flaws)
 
 
 def geojson(spark: SparkSession, number: int, file: File, table: Table, hints: Hints) -> Raw:
@@ -49,7 +70,7 @@ def geojson(spark: SparkSession, number: int, file: File, table: Table, hints: H
     rows = [(place, [_text(record.get(name)) for name in header]) for place, record in enumerate(records, 1)]
     if "id" in header and table.key[0] not in positions(header, table, hints) and table.key[0] not in hints.columns:
         header[header.index("id")] = table.key[0]
-    frame = grids.uploaded(spark, len(header), {number: rows})
+    frame = grids.uploaded(spark, len(header), [grids.of_lines(number, len(header), rows)])
     return Raw(frame, header, {number: file.label}, unit="feature", written=True)
 
 
@@ -83,4 +104,8 @@ def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
 def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # GIS tools keep ids as reals.
         value = int(value)
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    if isinstance(value, str):
+        return grids.composed(value)
+    if type(value) in (int, float):
+        return repr(value).replace("nan", "")
+    return "" if value is None else json.dumps(value, separators=(",", ":"))

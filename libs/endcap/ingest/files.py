@@ -1,26 +1,29 @@
-"""The files that an ingest is given: where they are, their formats, and the tables that a folder's are named after."""
+"""The files that an ingest is given: where they are, their formats, and those that a folder or a zip holds."""
 
 from __future__ import annotations
 
 import gzip
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, cast
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, cast
+from zipfile import ZipFile
 
 from endcap import terminal
 from endcap.errors import EndcapError
+from endcap.ingest.ordering import oldest_first
 from endcap.lake.inputs import INPUTS
 from endcap.lake.location import URI, for_spark, literal_glob, refuse_credential
 from endcap.lake.raw import bare
 from endcap.wording import listed
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+MOST_UNPACKED = 2**30
+"""Bytes. A workbook or a Parquet file is read from its end, so inside a zip it is unpacked into memory."""
 
 _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "tab", "txt", "csv.gz", "tsv.gz", "tab.gz", "txt.gz"), "text"),
@@ -29,50 +32,63 @@ _FORMATS = {
     **dict.fromkeys(("xlsx", "xlsm"), "workbook"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
 }
-_HEAD_LINES = 200
+_HIDDEN = (".", "~$", "_")
 
 
 @dataclass(frozen=True)
 class File:
-    """A file, or a folder that is one table: of Delta, or of Parquet parts."""
+    """A file, a file inside a zip, or a folder."""
 
     address: str
     """An absolute path, or a URI, which only Spark can read."""
     label: str
     """As the user wrote it."""
+    member: str = ""
+    """Its name inside the zip at `address`."""
+    found: bool = False
+    """Whether it was found in a folder or a zip, so that the user has not said where it comes in the order."""
 
     @classmethod
     def at(cls, place: str | PathLike[str]) -> File:
-        text = fspath(place)
+        label = fspath(place)
+        if URI.match(label):
+            refuse_credential(label)
+        text = re.sub("^file:(//)?", "", label)
         if URI.match(text):
-            refuse_credential(text)
-            return cls(text.rstrip("/"), text)
+            return cls(text.rstrip("/"), label)
         path = Path(text).expanduser().absolute()
         if not (text and path.exists()):
-            raise EndcapError(f"There is no file or folder {terminal.redacted(text)!r}.")
-        return cls(str(path), text)
+            raise EndcapError(f"There is no file or folder {terminal.redacted(label)!r}.")
+        return cls(str(path), label)
 
     @property
     def local(self) -> Path | None:
         return None if URI.match(self.address) else Path(self.address)
 
     @property
+    def whole_address(self) -> str:
+        return f"{self.address}/{self.member}" if self.member else self.address
+
+    @property
     def name(self) -> str:
-        return self.address.rpartition("/")[2]
+        return PurePath(self.whole_address).name
 
     @property
     def packed(self) -> bool:
         return self.name.lower().endswith(".gz")
 
     @property
+    def ending(self) -> str:
+        endings = self.name.lower().split(".")[1:]
+        return ".".join(endings[-2:] if self.packed else endings[-1:])
+
+    @property
     def format(self) -> str:
         if self.local and self.local.is_dir():
             return "delta" if (self.local / "_delta_log").is_dir() else "parquet"
-        endings = self.name.lower().split(".")[1:]
-        ending = ".".join(endings[-2:] if self.packed else endings[-1:])
-        if ending in _FORMATS:
-            return _FORMATS[ending]
-        if not (self.local or ending):
+        if self.ending in _FORMATS:
+            return _FORMATS[self.ending]
+        if not (self.local or self.ending):
             return "delta"
         raise EndcapError(
             f"{self.label} has no ending that Endcap reads. Save it as .csv, .tsv, .jsonl or .geojson "
@@ -88,18 +104,30 @@ class File:
             )
         return literal_glob(for_spark(self.address))
 
-    def open(self) -> IO[bytes]:
+    @property
+    def size(self) -> int:
+        """In bytes, once it is unpacked. For a gzipped file that is a guess."""
+        if not self.member:
+            return Path(self.address).stat().st_size * (5 if self.packed else 1)
+        with ZipFile(self.address) as archive:
+            return archive.getinfo(self.member).file_size
+
+    @contextmanager
+    def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
+        """The bytes, unpacked."""
         if not self.local:
             raise EndcapError(f"{self.label} is read on this machine, so it needs a path here. Download it first.")
-        return cast(IO[bytes], gzip.open(self.local)) if self.packed else self.local.open("rb")
-
-    def head(self, size: int, spark: SparkSession) -> bytes:
-        """The first bytes, unpacked. From a URI, the first lines instead."""
-        if not self.local:
-            lines = spark.read.text(self.pattern).limit(_HEAD_LINES).selectExpr("CAST(value AS BINARY)").collect()
-            return b"\n".join(bytes(line[0]) for line in lines)
-        with self.open() as stream:
-            return stream.read(size)
+        if not self.local.exists():
+            raise EndcapError(f"The cluster's workers do not see {self.label}. Put it in a volume, or under a URI.")
+        with ExitStack() as stack:
+            stream: IO[bytes] = stack.enter_context(self.local.open("rb"))
+            if self.member:
+                stream = stack.enter_context(ZipFile(stream).open(self.member))
+            if self.member and seekable:
+                if self.size > MOST_UNPACKED:
+                    raise EndcapError(f"{self.label} is above {MOST_UNPACKED >> 30} GB. Unpack the zip first.")
+                stream = io.BytesIO(stream.read())
+            yield cast(IO[bytes], stack.enter_context(gzip.open(stream))) if self.packed else stream
 
 
 @contextmanager
@@ -114,32 +142,68 @@ def reading(file: File, form: str) -> Iterator[None]:
         raise EndcapError(f"{file.label} cannot be read as {form} ({cause}). Export it again.") from error
 
 
+def of_one_table(given: File) -> list[File]:
+    """The files inside a folder or a zip, oldest first. A Delta table, or a folder of Parquet parts, is one file."""
+    is_folder = given.local and given.local.is_dir()
+    if not (is_folder or _is_zip(given)) or (is_folder and given.format == "delta"):
+        return [given]
+    inside = [file for _, file in _inside(given, "**/*") if not (file.local and file.local.is_dir())]
+    readable = [file for file in inside if file.ending in _FORMATS]
+    # Parts need no ending, lie in folders such as store_id=007, and have names that tell no order.
+    are_parts = all(file.ending in ("parquet", "pq", "") for file in inside)
+    if is_folder and are_parts and (not readable or any(re.search("=|part[-._]", file.label) for file in inside)):
+        return [given]
+    if not readable:
+        raise EndcapError(f"{given.label} holds no file with an ending that Endcap reads, such as .csv.")
+    if skipped := [file.name for file in inside if file.ending not in _FORMATS]:
+        terminal.note(f"Skipped in {given.label}, since Endcap does not read their endings: {listed(skipped)}")
+    return oldest_first(readable, lambda file: file.label)
+
+
 def in_folder(folder: File) -> dict[str, list[File]]:
-    """The files named after a table, such as `Daily Sales.csv` or `daily_sales_2025-03.parquet`, in order of name."""
-    if not (folder.local and folder.local.is_dir()):
+    """The files named after a table, such as `Daily Sales.csv` or `daily_sales_2025-03.parquet`, oldest first."""
+    if not (folder.local and (folder.local.is_dir() or _is_zip(folder))):
         raise EndcapError(
             f"{folder.label} is no folder on this machine. For a file, name its table: endcap ingest TABLE FILE."
         )
     tables = {bare(name): name for name in INPUTS}
-    found: dict[str, dict[str, File]] = defaultdict(dict)
+    found: dict[str, dict[tuple[object, ...], File]] = defaultdict(dict)
     skipped = []
-    for path in sorted(folder.local.iterdir(), key=_naturally):
-        if path.name.startswith((".", "~$", "_")):
-            continue
-        stem, file = bare(path.name.partition(".")[0]), File(str(path), str(Path(folder.label) / path.name))
+    for path, file in _inside(folder, "*"):
+        stem = bare(file.name.partition(".")[0])
         table = tables.get(stem.rstrip("0123456789"))
-        version = stem + "".join(re.findall(r"\.\d+", path.name))  # sales.1.csv and sales.2.csv are no rivals.
+        version = (path.parent, stem, *re.findall(r"\.\d+", file.name))  # sales.1.csv and sales.2.csv are no rivals.
         if not table:
-            skipped.append(path.name)
+            skipped.append(file.name)
         elif (rival := found[table].setdefault(version, file)) is not file:
             raise EndcapError(f"{rival.label} and {file.label} are both named after {table}. Remove one.")
     if not found:
-        raise EndcapError(f"No file in {folder.label} is named after a table. The tables are: {', '.join(INPUTS)}.")
+        raise EndcapError(
+            f"No file in {folder.label} is named after a table. If all are for one, name it: "
+            f"endcap ingest TABLE {folder.label}. The tables are: {', '.join(INPUTS)}."
+        )
     if skipped:
         terminal.note(f"Skipped, since no table has their names: {listed(skipped)}")
-    return {table: list(files.values()) for table, files in found.items()}
+    named = {table: oldest_first(list(files.values()), lambda file: file.name) for table, files in found.items()}
+    return {table: [file for one in files for file in of_one_table(one)] for table, files in sorted(named.items())}
 
 
-def _naturally(path: Path) -> str:
-    """Sorts export 9 before export 10."""
-    return bare(re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem))
+def _is_zip(file: File) -> bool:
+    return file.ending == "zip" and not file.member
+
+
+def _inside(outer: File, pattern: str) -> list[tuple[PurePath, File]]:
+    """What a folder holds at this pattern, or a zip at any depth, each with its path from there."""
+    inside: dict[PurePath, File] = {}
+    if _is_zip(outer):
+        with reading(outer, "a zip"), outer.open() as stream:
+            members = [entry.filename for entry in ZipFile(stream).infolist() if not entry.is_dir()]
+        inside = {PurePosixPath(member): replace(outer, member=member) for member in members}
+    else:
+        folder = Path(outer.address)
+        inside = {path.relative_to(folder): File(str(path), "") for path in folder.glob(pattern)}
+    return [
+        (path, replace(file, label=str(PurePath(outer.label) / path), found=True))
+        for path, file in sorted(inside.items(), key=lambda pair: pair[0].parts)
+        if not any(part.startswith(_HIDDEN) for part in path.parts)
+    ]

@@ -1,21 +1,23 @@
-"""Rows of text cells, as text files and worksheets have them: finding the header, and handing the rest to Spark."""
+"""Rows of text cells, as text files and worksheets have them: finding the header, and tidying the rest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
+from endcap.ingest import workers
 from endcap.lake.contract import Table
+from endcap.lake.derive import mentioned
 from endcap.lake.raw import FILE, FLAW, PLACE, Hints, cell, positions
 
 HEAD_ROWS = 100
 """The header is looked for among so many rows."""
 
-_PADDING = " \t\r\n\x00\x1a\u00a0\u200b\u3000\ufeff"
-_UNIT_SEPARATOR = "\x1f"
+_PADDING = " \t\r\n\x00\x1a\u200b\u3000\ufeff"
 
 Line = tuple[int, Sequence[str]]
 """A row's place in its file, and its cells."""
@@ -26,11 +28,12 @@ class Header:
     names: tuple[str, ...] = ()
     place: int = 0
     known: int = 0
-    """How many of the table's columns it names."""
+    """How many of the table's columns it names, and of those that they are derived from."""
 
     @property
     def merit(self) -> tuple[int, int]:
-        return self.known, sum(map(bool, self.names))
+        # pandas leaves the first name empty, which must not make a row of values the fuller one.
+        return self.known, sum(map(bool, self.names[1:]))
 
 
 def header_among(lines: Iterable[Line], table: Table, hints: Hints) -> Header:
@@ -38,9 +41,11 @@ def header_among(lines: Iterable[Line], table: Table, hints: Hints) -> Header:
 
     def as_header(line: Line) -> Header:
         names = stripped(line[1])
-        return Header(names, line[0], len(positions([name[:200] for name in names], table, hints)))
+        short = [name[:200] for name in names]
+        return Header(names, line[0], len(positions(short, table, hints)) + len(mentioned(short, hints)))
 
-    return max(map(as_header, lines), key=lambda header: header.merit, default=Header())
+    headers = (header for header in map(as_header, lines) if header.names)
+    return max(headers, key=lambda header: header.merit, default=Header())
 
 
 def stripped(cells: Sequence[str]) -> tuple[str, ...]:
@@ -51,29 +56,45 @@ def stripped(cells: Sequence[str]) -> tuple[str, ...]:
     return tuple(texts)
 
 
-def uploaded(spark: SparkSession, width: int, files: Mapping[int, Sequence[Line]]) -> DataFrame:
-    """Rows that the driver has read, by their file's number, as a frame of `width` cells."""
-    lines = [line for rows in files.values() for line in rows]
-    columns = {
-        cell(at): pa.array([cells[at] if at < len(cells) else None for _, cells in lines], pa.string())
-        for at in range(width)
-    }
-    columns[FILE] = pa.array([number for number, rows in files.items() for _ in rows], pa.int32())
-    columns[PLACE] = pa.array([place for place, _ in lines], pa.int64())
-    columns[FLAW] = pa.nulls(len(lines), pa.string())
-    rows = pa.table(columns)
-    # In one partition, no check needs a shuffle.
-    return spark.createDataFrame(rows, from_arrow_schema(rows.schema)).coalesce(1)
+def composed(text: str) -> str:
+    """Text that looks the same becomes the same: accents join their letters, and no-break spaces become spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
-def body(frame: DataFrame, width: int, skipped: Iterable[Sequence[str]]) -> DataFrame:
-    """The rows without padding, less the empty ones and those that read like one of `skipped`.
+def trimmed(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim(cells, _PADDING)
 
-    A file that is read in parallel has no first lines to skip, and exports joined end to end repeat their header.
-    """
-    trimmed = {cell(at): F.btrim(cell(at), F.lit(_PADDING)) for at in range(width)}
-    texts = [F.coalesce(text, F.lit("")) for text in trimmed.values()]
-    unwanted = {(*stripped(cells), *[""] * width)[:width] for cells in (*skipped, ())}
-    alike = F.concat_ws(_UNIT_SEPARATOR, *texts).isin(*map(_UNIT_SEPARATOR.join, unwanted))
-    begins_alike = texts[0].isin(*{cells[0] for cells in unwanted})  # Spares most rows the dearer comparison.
-    return frame.where(~(begins_alike & alike) | F.col(FLAW).isNotNull()).withColumns(trimmed)
+
+def schema(width: int) -> pa.Schema:
+    cells = [(cell(position), pa.string()) for position in range(width)]
+    return pa.schema([*cells, (FILE, pa.int32()), (PLACE, pa.int64()), (FLAW, pa.string())])
+
+
+def of_columns(number: int, cells: Sequence[pa.Array], places: pa.Array, flaws: pa.Array | None) -> pa.RecordBatch:
+    files = pa.repeat(pa.scalar(number, pa.int32()), len(places))
+    flaws = pa.nulls(len(places), pa.string()) if flaws is None else flaws
+    return pa.record_batch([*map(trimmed, cells), files, places, flaws], schema=schema(len(cells)))
+
+
+def of_lines(
+    number: int, width: int, lines: Sequence[Line], flaws: Sequence[str | None] | None = None
+) -> pa.RecordBatch:
+    columns = [
+        pa.array([cells[position] if position < len(cells) else "" for _, cells in lines], pa.string())
+        for position in range(width)
+    ]
+    places = pa.array([place for place, _ in lines], pa.int64())
+    return of_columns(number, columns, places, pa.array(flaws, pa.string()) if flaws else None)
+
+
+def body(rows: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
+    """Without the empty rows, and without the header, which exports that were joined end to end repeat."""
+    for unwanted in (header, [""] * len(header)):
+        if pc.any(pc.equal(rows[0], unwanted[0])).as_py():  # Spares most batches the dearer comparison.
+            alike = reduce(pc.and_, (pc.equal(rows[position], text) for position, text in enumerate(unwanted)))
+            rows = rows.filter(pc.or_(pc.invert(alike), rows[FLAW].is_valid()))
+    return rows
+
+
+def uploaded(spark: SparkSession, width: int, batches: Iterable[pa.RecordBatch]) -> DataFrame:
+    return workers.uploaded(spark, pa.Table.from_batches(batches, schema(width)))

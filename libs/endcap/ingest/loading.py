@@ -2,42 +2,54 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import functions as F
-
 from endcap import terminal
 from endcap.errors import EndcapError, unknown
+from endcap.ingest import rejects
 from endcap.ingest.batches import Batch, Source, prepared
-from endcap.ingest.files import File, in_folder
+from endcap.ingest.files import File, in_folder, of_one_table
 from endcap.ingest.options import Options
 from endcap.ingest.outcome import Loaded
-from endcap.ingest.wide import SPREAD
 from endcap.ingest.workbooks import refuse_oversized
+from endcap.ingest.workers import own_errors
 from endcap.lake.faults import explain
-from endcap.lake.inputs import INPUTS, REJECTED_ROWS
-from endcap.lake.merging import in_order
+from endcap.lake.inputs import INPUTS
+from endcap.lake.merging import Plan, in_order, planned
 from endcap.lake.warehouse import Warehouse
 
 Sources = Mapping[str, Sequence[Source]]
-"""Each table's files or frames. Of those that share a key, the later one's rows are stored."""
+"""Each table's files or frames, oldest first."""
 
 _SIDE_BY_SIDE = 8
 
 
+@dataclass(frozen=True)
+class _Checked:
+    batch: Batch
+    plan: Plan
+    version: int | None
+    """Of the table that the plan was made for."""
+
+
 def wanted(arguments: Sequence[Any], options: Options) -> Sources:
-    """Each table's files, from `TABLE FILE...` or `FOLDER`. What can be refused without Spark is refused here."""
+    """Each table's files, from `TABLE FILE...` or `FOLDER`. What can be refused without an engine is refused here."""
     first, *rest = arguments or [None]
     if not isinstance(first, str | PathLike) or (not rest and first in INPUTS and not Path(first).is_dir()):
         raise EndcapError("Name a table and its files, or a folder: endcap ingest TABLE FILE..., endcap ingest FOLDER.")
     if rest and first not in INPUTS:
         raise unknown("input table", terminal.redacted(str(first)), INPUTS)
-    given = [File.at(one) if isinstance(one, str | PathLike) else one for one in rest]
-    once = {one.address if isinstance(one, File) else id(one): one for one in given}
+    given = [one for named in rest for one in _behind(named)]
+    once = {one.whole_address if isinstance(one, File) else id(one): one for one in given}
     sources: Sources = {str(first): list(once.values())} if rest else in_folder(File.at(first))
-    options.refuse_strange_columns([INPUTS[name] for name in sources])
+
+    tables = [INPUTS[name] for name in sources]
+    options.refuse_strange_columns(tables)
+    if options.mode == "days" and not any(table.timeline in table.key for table in tables):
+        raise EndcapError(f"{tables[0].name} has no day in its key, so --mode days does not fit. Merge or replace it.")
     for file in (one for files in sources.values() for one in files if isinstance(one, File)):
         if file.format == "workbook":
             refuse_oversized(file)
@@ -50,23 +62,31 @@ def load(warehouse: Warehouse, sources: Sources, options: Options) -> dict[str, 
         if not options.check:
             list(pool.map(warehouse.claim, sources))
         with terminal.step("Read and check"):
-            batches = _all_prepared(pool, warehouse, sources, options)
+            checked = _all_checked(pool, warehouse, sources, options)
         if options.check:
-            return dict(zip(sources, pool.map(Loaded.preview, batches), strict=True))
+            results = pool.map(lambda one: Loaded.preview(one.batch, one.plan.changes, options.mode), checked)
+            return dict(zip(sources, results, strict=True))
         with terminal.step("Write"):
             warehouse.create()
-            _set_aside(warehouse, batches)  # First, so that no crash can leave a row in neither table.
-            return dict(zip(sources, pool.map(lambda batch: _store(warehouse, batch, options), batches), strict=True))
+            return dict(zip(sources, pool.map(lambda one: _store(warehouse, one, options), checked), strict=True))
 
 
-def _all_prepared(pool: Executor, warehouse: Warehouse, sources: Sources, options: Options) -> list[Batch]:
+def _behind(named: Any) -> Sequence[Source]:
+    return of_one_table(File.at(named)) if isinstance(named, str | PathLike) else [named]
+
+
+def _version(warehouse: Warehouse, name: str) -> int | None:
+    return warehouse.commits(name, 1)[0].version if warehouse.describe(name) else None
+
+
+def _all_checked(pool: Executor, warehouse: Warehouse, sources: Sources, options: Options) -> list[_Checked]:
     """The faults of all tables come in one message, so that they can be put right in one go."""
 
-    def check(name: str) -> Batch:
-        table = INPUTS[name]
-        merges_names = table in SPREAD and options.mode == "merge" and warehouse.describe(name)
-        stored = warehouse.query(f"SELECT DISTINCT {SPREAD[table][0]} FROM {{{name}}}")[0] if merges_names else None
-        return prepared(warehouse.spark, table, sources[name], options, stored.to_pylist() if stored else ())
+    def check(name: str) -> _Checked:
+        with own_errors():
+            batch = prepared(warehouse, INPUTS[name], sources[name], options)
+            version = _version(warehouse, name)
+            return _Checked(batch, planned(warehouse, batch.incoming, options.mode), version)
 
     checks = {name: pool.submit(check, name) for name in sources}
     if failures := {name: error for name, done in checks.items() if (error := done.exception())}:
@@ -78,31 +98,21 @@ def _all_prepared(pool: Executor, warehouse: Warehouse, sources: Sources, option
     return [done.result() for done in checks.values()]
 
 
-def _store(warehouse: Warehouse, batch: Batch, options: Options) -> Loaded:
+def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
+    """Bad rows are set aside first and cleared last, so that no crash can leave a row in neither table."""
+    batch, plan = checked.batch, checked.plan
     table = batch.table
-    if options.mode == "replace":
-        warehouse.write(table, batch.rows if batch.ordered else in_order(table, batch.rows), replace=True)
-        return Loaded.of(batch, "they replace the table")
-    if not batch.count:  # An empty daily_sales would hide the one that is derived from transactions.
-        return Loaded.of(batch, "nothing changed", 0, 0)
-    # A catalogue is often put together from several files, such as the stores' names and their positions.
-    keep = [] if table.timeline else batch.absent
-    changes = warehouse.merge(table, batch.rows, batch.days, keep=keep, ordered=batch.ordered)
-    if changes is None:
-        return Loaded.of(batch, "a new table")
-    counts = changes.added, changes.replaced
-    return Loaded.of(batch, "{:,} added, {:,} replaced".format(*counts) if any(counts) else "nothing changed", *counts)
+    if batch.rejected is not None:
+        rejects.add(warehouse, batch.rejected)
 
+    def commit(_: object) -> None:
+        nonlocal plan
+        if _version(warehouse, table.name) != checked.version:  # Another ingest got in between.
+            plan = planned(warehouse, batch.incoming, options.mode)
+        if plan.rows is not None:
+            warehouse.write(table, in_order(table, plan.rows), replace=plan.replaces)
 
-def _set_aside(warehouse: Warehouse, batches: Sequence[Batch]) -> None:
-    """Keep the files' bad rows, and forget those of files that have been put right."""
-    stale = F.lit(False)
-    for batch in batches:
-        read = (F.col("table_name") == batch.table.name) & F.col("file").isin(batch.files)
-        still_bad = [batch.files[number] for finding in batch.findings for number in finding.files]
-        stale |= read & ~F.col("file").isin(still_bad)
-    if warehouse.describe(REJECTED_ROWS.name) and not warehouse.read(REJECTED_ROWS.name).where(stale).isEmpty():
-        warehouse.write(REJECTED_ROWS, warehouse.read(REJECTED_ROWS.name).where(~stale), replace=True)
-    for batch in batches:
-        if batch.rejected is not None:
-            warehouse.merge(REJECTED_ROWS, batch.rejected)
+    warehouse.change(table.name, commit)
+    rejects.clear(warehouse, batch.incoming, batch.parts, batch.files, batch.rejected)
+    outcome = "they replace the table" if options.mode == "replace" else "a new table" if plan.replaces is True else ""
+    return Loaded.of(batch, plan.changes, options.mode, outcome if batch.count else "")

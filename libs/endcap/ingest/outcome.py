@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from endcap import terminal
 from endcap.ingest.batches import Batch
+from endcap.lake.merging import Changes
 from endcap.wording import counted
 
 _SAMPLE_ROWS, _LONGEST_CELL = 5, 80
@@ -15,16 +16,21 @@ _SAMPLE_ROWS, _LONGEST_CELL = 5, 80
 
 @dataclass(frozen=True)
 class Loaded:
-    """What became of one table's files."""
+    """What became of one table's files. Each good row is added, replaced, unchanged or combined."""
 
     table: str
     rows: int
     """The good rows that were read, in all files."""
-    added: int | None
-    """The rows with a new key. Counted only by a merge into an existing table."""
-    replaced: int | None
-    """The rows that differ from their key's stored ones, likewise."""
+    added: int
+    """The rows with a new key."""
+    replaced: int
+    """The rows that differ from their key's stored ones."""
+    unchanged: int
+    combined: int
+    """The rows that were added up into others, or that a later file has too."""
     rejected: int
+    removed: int
+    """The stored rows that --mode days took out."""
     outcome: str
     notes: list[str]
     """How the files were read, and what was rejected."""
@@ -32,24 +38,41 @@ class Loaded:
     """Of a check: the first rows as they would be stored."""
 
     @classmethod
-    def of(cls, batch: Batch, outcome: str, added: int | None = None, replaced: int | None = None) -> Loaded:
+    def of(cls, batch: Batch, changes: Changes, mode: str, whole: str = "") -> Loaded:
+        """`whole` says what became of the rows, where they are now all of the table."""
         rejected = sum(finding.rows for finding in batch.findings)
-        days = " from {} to {}".format(*batch.days) if batch.days else ""
-        read = counted(batch.count, "row") + (f", and {rejected:,} for rejected_rows" if rejected else days)
-        notes = [f"{part.origin}: {note}" for part in batch.parts for note in part.notes]
-        notes += [f"rejected: {finding.text}" for finding in batch.findings]
-        return cls(batch.table.name, batch.count, added, replaced, rejected, f"{read}; {outcome}", notes)
+        distinct = changes.added + changes.replaced + changes.unchanged
+        removed = changes.unmentioned if mode == "days" else 0
+
+        read = counted(batch.count, "row")
+        if batch.incoming.days:
+            read += " from {} to {}".format(*batch.incoming.days)
+        if rejected:
+            read += f", and {rejected:,} for rejected_rows"
+        steps = [read]
+        if distinct < batch.count:
+            added_up = batch.parts[0].hints.add_up
+            steps.append(f"added up to {distinct:,}" if added_up else f"{batch.count - distinct:,} in a later file too")
+        steps.append(whole or _merged(changes, removed))
+        counts = changes.added, changes.replaced, changes.unchanged, batch.count - distinct, rejected, removed
+        return cls(batch.table.name, batch.count, *counts, "; ".join(steps), _notes(batch, changes, mode))
 
     @classmethod
-    def preview(cls, batch: Batch) -> Loaded:
+    def preview(cls, batch: Batch, changes: Changes, mode: str) -> Loaded:
         def named(ours: str, theirs: str) -> str:
             return ours if ours == theirs else f"{ours} from {theirs!r}"
 
         columns = [
-            f"{part.origin}: {', '.join(map(named, part.sources, part.sources.values()))}" for part in batch.parts
+            f"{part.raw.origin}: {', '.join(map(named, part.sources, part.sources.values()))}" for part in batch.parts
         ]
-        loaded = cls.of(batch, "only checked, and nothing was written")
-        return replace(loaded, notes=[*columns, *loaded.notes], sample=batch.rows.limit(_SAMPLE_ROWS).toArrow())
+        would = (
+            "they would replace the table"
+            if mode == "replace"
+            else f"would be: {cls.of(batch, changes, mode).outcome.rpartition('; ')[2]}"
+        )
+        loaded = cls.of(batch, changes, mode, "only checked, and nothing was written")
+        sample = batch.table.select(batch.incoming.rows).limit(_SAMPLE_ROWS).toArrow()
+        return replace(loaded, notes=[*columns, *loaded.notes, would], sample=sample)
 
     def tell(self) -> None:
         terminal.say(f"{self.table}: {self.outcome}")
@@ -59,6 +82,27 @@ class Loaded:
             terminal.grid(
                 self.sample.column_names, (list(map(_shown, row.values())) for row in self.sample.to_pylist())
             )
+
+
+def _merged(changes: Changes, removed: int) -> str:
+    if not (changes.added or changes.replaced or changes.zeroed or removed):
+        return "nothing changed"
+    counts = f"{changes.added:,} added, {changes.replaced:,} replaced"
+    others = {"unchanged": changes.unchanged, "set to 0 by an empty cell": changes.zeroed, "removed": removed}
+    return ", ".join([counts, *(f"{count:,} {what}" for what, count in others.items() if count)])
+
+
+def _notes(batch: Batch, changes: Changes, mode: str) -> list[str]:
+    notes = [f"{part.raw.origin}: {note}" for part in batch.parts for note in part.notes]
+    notes += [f"rejected: {finding.text}" for finding in batch.findings]
+    if batch.forgotten:
+        notes.append(f"{counted(batch.forgotten, 'line')} of forgotten shoppers, stored without their ids")
+    if changes.unmentioned and mode == "merge":
+        notes.append(
+            f"These days hold {counted(changes.unmentioned, 'row')} with keys that the file lacks, which stay. "
+            "If the file corrects its days, give --mode days."
+        )
+    return notes
 
 
 def _shown(value: object) -> str:

@@ -1,104 +1,133 @@
-"""Parquet files, and folders of their parts. Arrow reads the schema here, and Spark the rows."""
+"""Parquet files, folders of their parts, and pandas frames: typed rows that Arrow reads."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset as ds
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyspark.sql import Column, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from endcap.errors import EndcapError
+from endcap.ingest import workers
 from endcap.ingest.files import File, reading
-from endcap.ingest.places import file_number
-from endcap.lake.location import quoted
 from endcap.lake.raw import FILE, FLAW, PLACE, Raw, cell
 
-_SMALL_BYTES = 2**21
+_ROWS_AT_ONCE = 2**17
 _UNSIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
 
 
+@dataclass(frozen=True)
+class _Stretch:
+    """One row group of one file."""
+
+    number: int
+    file: File
+    group: int
+    first_place: int | None
+    """None in a folder of parts, whose rows only their keys can name."""
+    constants: Mapping[str, str | None] = field(default_factory=dict)
+    """What the folders' names say, as in store_id=007."""
+
+
 def read(spark: SparkSession, files: Mapping[int, File], time_zone: str | None) -> Iterator[Raw]:
-    """One frame for all files of one schema. A folder of parts counts as one file, whose rows only keys can name."""
-    alike: dict[tuple[pa.Schema, int | None], dict[int, File]] = defaultdict(dict)
+    """One frame for all files of one schema. A folder of parts counts as one file."""
+    alike: dict[pa.Schema, dict[int, list[_Stretch]]] = defaultdict(dict)
     for number, file in files.items():
         if not file.local:
             yield Raw.of(spark.read.parquet(file.pattern, mergeSchema=True), file.label, number)
             continue
         with reading(file, "Parquet"):
-            parts = file.local.is_dir()
-            schema = _of_parts(file.local, file.label) if parts else _of_file(file.local)
-        alike[schema, number if parts else None][number] = file
-    for (schema, folder), group in alike.items():
-        fields = [field for field in schema if not (pa.types.is_time(field.type) or pa.types.is_duration(field.type))]
-        types = from_arrow_schema(pa.schema([(f.name, _as_stored(f.type)) for f in fields]), prefer_timestamp_ntz=True)
-        frame = spark.read.schema(types).parquet(*(file.pattern for file in group.values()))
-        frame = frame.select(
-            *(_value(field, time_zone).alias(cell(at)) for at, field in enumerate(fields)),
-            file_number(group).alias(FILE),
-            (F.col("_metadata.row_index") + 1 if folder is None else F.lit(None).cast("long")).alias(PLACE),
-            F.lit(None).cast("string").alias(FLAW),
-        )
-        paths = [Path(file.address) for file in group.values() if folder is None]
-        if paths and sum(path.stat().st_size for path in paths) < _SMALL_BYTES:
-            frame = frame.coalesce(1)  # In one partition, no check needs a shuffle.
-        origins = {number: file.label for number, file in group.items()}
-        yield Raw(frame, [field.name for field in fields], origins, rising=_rising(paths[0]) if len(paths) == 1 else ())
+            schema, stretches = _of_parts(number, file) if file.local.is_dir() else _of_file(number, file)
+        alike[schema][number] = stretches
+    for schema, group in alike.items():
+        stretches = [stretch for some in group.values() for stretch in some]
+        pieces = [partial(_rows, stretch, schema, time_zone) for stretch in stretches]
+        shape = _as_cells(pa.RecordBatch.from_pylist([], schema), 0, None, time_zone).schema
+        frame = workers.gathered(spark, pieces, shape, dict.fromkeys(stretch.file for stretch in stretches))
+        yield Raw(frame, schema.names, {number: files[number].label for number in group})
 
 
-def _rising(path: Path) -> list[str]:
-    """The columns in which each row group begins where the one before has ended, or later."""
-    footer = pq.read_metadata(path)
-    groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
-
-    def rises(position: int) -> bool:
-        ranges = [group.column(position).statistics for group in groups]
-        known = all(stated is not None and stated.has_min_max for stated in ranges)
-        return known and all(one.max_raw <= following.min_raw for one, following in pairwise(ranges))
-
-    return [column.path for position, column in enumerate(footer.schema) if len(groups) > 1 and rises(position)]
+def of_pandas(spark: SparkSession, number: int, frame: pd.DataFrame, origin: str, time_zone: str | None) -> Raw:
+    rows = pa.RecordBatch.from_pandas(frame, preserve_index=False)
+    cells = pa.table(_as_cells(rows, number, None, time_zone))
+    return Raw(workers.uploaded(spark, cells), rows.schema.names, {number: origin})
 
 
-def _of_file(path: Path | str) -> pa.Schema:
-    with pq.ParquetFile(path) as file:
+def _of_file(number: int, file: File) -> tuple[pa.Schema, list[_Stretch]]:
+    with file.open(seekable=True) as stream:
+        stored = pq.ParquetFile(stream)
         # Spark's older timestamps are instants, which Arrow would take for a clock's time.
-        instants = {column.path for column in file.schema if column.physical_type == "INT96"}
-        return pa.schema(
-            (f.name, pa.timestamp("us", "UTC") if f.name in instants else f.type) for f in file.schema_arrow
-        )
+        instants = {column.path for column in stored.schema if column.physical_type == "INT96"}
+        types = [
+            (one.name, pa.timestamp("us", "UTC") if one.name in instants else one.type) for one in stored.schema_arrow
+        ]
+        sizes = [stored.metadata.row_group(group).num_rows for group in range(stored.num_row_groups)]
+    starts = np.cumsum([1, *sizes]).tolist()
+    return pa.schema(types), [_Stretch(number, file, group, starts[group]) for group in range(len(sizes))]
 
 
-def _of_parts(path: Path, label: str) -> pa.Schema:
-    """Folder names such as store_id=007 are read as text: left to itself, Spark would make that 7."""
-    parts = ds.dataset(path, format="parquet", partitioning="hive")
+def _of_parts(number: int, folder: File) -> tuple[pa.Schema, list[_Stretch]]:
+    """Folder names such as store_id=007 are read as text, so that the id keeps its zeros."""
+    import pyarrow.dataset as ds
+
+    parts = ds.dataset(folder.address, format="parquet", partitioning="hive")
     if not parts.files:
-        raise EndcapError(f"The folder {label} holds no files.")
-    stored = pa.unify_schemas([_of_file(part) for part in parts.files])
-    return pa.schema([*stored, *((name, pa.string()) for name in parts.schema.names if name not in stored.names)])
+        raise EndcapError(f"The folder {folder.label} holds no files.")
+    schemas, stretches = [], []
+    for path in parts.files:
+        schema, of_part = _of_file(number, File(path, folder.label))
+        pairs = (name.split("=", 1) for name in Path(path).relative_to(folder.address).parent.parts if "=" in name)
+        constants = {name: None if text == "__HIVE_DEFAULT_PARTITION__" else unquote(text) for name, text in pairs}
+        schemas.append(pa.schema([*schema, *((name, pa.string()) for name in constants if name not in schema.names)]))
+        stretches += [_Stretch(number, stretch.file, stretch.group, None, constants) for stretch in of_part]
+    return pa.unify_schemas(schemas), stretches
 
 
-def _as_stored(kind: pa.DataType) -> pa.DataType:
-    """The type under which Spark can read a column. It has no categories, unsigned integers or nanoseconds."""
+def _rows(stretch: _Stretch, schema: pa.Schema, time_zone: str | None) -> Iterator[pa.RecordBatch]:
+    place = stretch.first_place
+    with reading(stretch.file, "Parquet"), stretch.file.open(seekable=True) as stream:
+        stored = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
+        for batch in stored.iter_batches(_ROWS_AT_ONCE, [stretch.group], use_threads=False):
+            if batch.schema.names == schema.names:
+                columns = batch.columns
+            else:
+                held = dict(zip(batch.schema.names, batch.columns, strict=True))
+                columns = [
+                    held[name] if name in held else pa.repeat(pa.scalar(stretch.constants.get(name)), len(batch))
+                    for name in schema.names
+                ]
+            yield _as_cells(pa.record_batch(columns, schema.names).cast(schema), stretch.number, place, time_zone)
+            place = place and place + len(batch)
+
+
+def _as_cells(rows: pa.RecordBatch, number: int, first_place: int | None, time_zone: str | None) -> pa.RecordBatch:
+    count = len(rows)
+    cells = {cell(position): _for_spark(column, time_zone) for position, column in enumerate(rows.columns)}
+    cells[FILE] = pa.repeat(pa.scalar(number, pa.int32()), count)
+    cells[PLACE] = pa.array(np.arange(count) + first_place) if first_place else pa.nulls(count, pa.int64())
+    cells[FLAW] = pa.nulls(count, pa.string())
+    return pa.record_batch(cells)
+
+
+def _for_spark(values: pa.Array, time_zone: str | None) -> pa.Array:
+    """In a type that Spark has. It has no categories, unsigned integers, nanoseconds or times of day."""
+    kind = values.type
     if pa.types.is_dictionary(kind):
-        return _as_stored(kind.value_type)
-    if pa.types.is_timestamp(kind) and kind.unit == "ns":
-        return pa.int64()
-    return pa.int32() if pa.types.is_null(kind) else _UNSIGNED.get(kind, kind)
-
-
-def _value(field: pa.Field, time_zone: str | None) -> Column:
-    value, kind = F.col(quoted(field.name)), field.type
-    if pa.types.is_null(kind):
-        return F.lit(None)
-    if not pa.types.is_timestamp(kind):
-        return value
-    if kind.unit == "ns":
-        value = F.timestamp_micros(F.call_function("div", value, F.lit(1000)))
-        value = value if kind.tz else value.cast("timestamp_ntz")  # Endcap's sessions keep UTC.
-    if kind.tz and "/" in kind.tz and kind.tz != "Etc/UTC" and not time_zone:  # The file names the stores' zone itself.
-        return F.convert_timezone(F.lit("UTC"), F.lit(kind.tz), value.cast("timestamp_ntz"))
-    return value
+        return _for_spark(values.dictionary_decode(), time_zone)
+    if pa.types.is_timestamp(kind):
+        values = values.cast(pa.timestamp("us", kind.tz), safe=False)
+        if kind.tz and "/" in kind.tz and kind.tz != "Etc/UTC" and not time_zone:  # The stores' own zone.
+            return pc.local_timestamp(values)
+        return values.cast(pa.timestamp("us", "UTC")) if kind.tz else values
+    if pa.types.is_null(kind) or pa.types.is_time(kind) or pa.types.is_duration(kind):
+        return values.cast(pa.string())
+    spark_type = from_arrow_type(_UNSIGNED.get(kind, kind), prefer_timestamp_ntz=True)
+    return values.cast(to_arrow_type(spark_type))

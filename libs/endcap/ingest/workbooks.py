@@ -31,8 +31,8 @@ _HEAD_COLUMNS = 2000
 
 def refuse_oversized(file: File) -> None:
     """Reads only the archive's directory. Python's reader never unpacks more than that declares."""
-    with reading(file, "an Excel workbook without a password"), file.open() as stream, ZipFile(stream) as archive:
-        size = sum(entry.file_size for entry in archive.infolist())
+    with reading(file, "an Excel workbook without a password"), file.open(seekable=True) as stream:
+        size = sum(entry.file_size for entry in ZipFile(stream).infolist())
     if size > MOST_BYTES:
         limit = f"{size >> 20:,} MB, and the limit for a workbook is {MOST_BYTES >> 20} MB"
         raise EndcapError(f"{file.label} unpacks to {limit}. Save the sheet as CSV, which has no limit.")
@@ -42,7 +42,7 @@ def read(spark: SparkSession, number: int, file: File, table: Table, options: Op
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which hold no values.
-    with reading(file, "an Excel workbook"), file.open() as stream:
+    with reading(file, "an Excel workbook"), file.open(seekable=True) as stream:
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         sheet, header = _chosen(book, file, table, options)
         found = positions(header.names, table, options.hints(table))
@@ -53,9 +53,8 @@ def read(spark: SparkSession, number: int, file: File, table: Table, options: Op
         raise EndcapError(
             f"{file.label} has more than {MOST_CELLS:,} cells. Save the sheet as CSV, which has no limit."
         )
-    frame = grids.uploaded(spark, width, {number: [row for row in rows if any(row[1])]})
+    frame = grids.uploaded(spark, width, [grids.body(grids.of_lines(number, width, rows), header.names)])
     notes = [f"sheet {sheet.title!r}, the header in row {header.place}"]
-    frame = grids.body(frame, width, [header.names])
     return Raw(frame, header.names, {number: file.label}, written=True, decimal=None, notes=notes)
 
 
@@ -94,7 +93,7 @@ def _text(cell: Any, mark: str, *, word: bool) -> str:
     if isinstance(value, datetime):
         return str(value.date() if value.time() == time() else value)
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
+        return grids.composed(str(value))
     if abs(value) >= 1e15:  # Excel keeps 15 digits. In this form, an id is refused as rounded.
         return f"{value:.14E}"
     if value == int(value):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 from pyspark.sql import Column
@@ -10,7 +11,7 @@ from pyspark.sql import functions as F
 from endcap.errors import EndcapError
 from endcap.lake import contract, spelling
 from endcap.lake.raw import FILE, Raw
-from endcap.lake.styles import Styles
+from endcap.lake.styles import is_nothing
 
 _NUMBERS = ("tinyint", "smallint", "int", "bigint", "float", "double", "decimal")
 _TAKEN_AS_IT_IS = {
@@ -23,6 +24,11 @@ _TAKEN_AS_IT_IS = {
 _EXACT_BELOW = {"float": 2**24, "double": 2**53}
 """Larger whole numbers may have lost their last digits."""
 _NO_ID = ("NULL", "null", "\\N", "nan", "NaN", "None", "<NA>", "N/A", "n/a", "#N/A")
+_YES = ("true", "t", "yes", "y", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero")
+_NO = ("false", "f", "no", "n", "0", "0.0", "off", "nein", "falsch", "non", "faux", "falso")
+_UNREADABLE = "?"
+
+FilesByStyle = Mapping[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,15 @@ def as_text(given: Column, kind: str, column: contract.Column, raw: Raw) -> Colu
         raise EndcapError(
             f"{raw.origin}, column {column.name} holds {held} values. Store text, numbers or dates there."
         )
-    if kind in ("float", "double"):  # pandas keeps 20251015 or 1 so in a column with gaps,
+    if kind in ("float", "double"):  # pandas keeps 20251015 or 1 so in a column with gaps.
         return _digits(given, kind)
-    if raw.written and column.name.endswith("_id"):  # and saves such a column's 7 as 7.0.
-        return F.regexp_replace(F.trim(given), r"^([1-9]\d*|0)\.0$", "$1")
-    return F.trim(given.cast("string"))
+    text = F.trim(given.cast("string"))
+    return without_point_zero(text) if raw.written and column.name.endswith("_id") else text
+
+
+def without_point_zero(text: Column) -> Column:
+    """pandas saves the id 7 as 7.0 if its column has gaps."""
+    return F.when(text.endswith(".0"), F.regexp_replace(text, r"^([1-9][0-9]*|0)\.0$", "$1")).otherwise(text)
 
 
 def from_value(given: Column, kind: str, column: contract.Column, time_zone: str | None) -> Typed:
@@ -61,7 +71,7 @@ def from_value(given: Column, kind: str, column: contract.Column, time_zone: str
         return Typed(local, given.isNull(), F.lit(True))
     if kind not in _NUMBERS:
         return Typed(given, given.isNull())
-    empty = given.isNull() | F.isnan(given)
+    empty = given.isNull() | F.isnan(given) if kind in _EXACT_BELOW else given.isNull()
     if column.type == "double":  # Through text, a float's 0.1 stays 0.1.
         return Typed(F.when(~empty, given.cast("string") if kind == "float" else given), empty)
     return Typed(_digits(given, kind), empty)
@@ -70,53 +80,56 @@ def from_value(given: Column, kind: str, column: contract.Column, time_zone: str
 def _digits(number: Column, kind: str) -> Column:
     """A number as text, with 7.0 as 7. One that is too long for its type is null."""
     exact = F.abs(number) < _EXACT_BELOW[kind] if kind in _EXACT_BELOW else F.lit(True)
-    whole = number.try_cast("decimal(38,0)")
-    return F.when(exact, F.when(number == whole, whole.cast("string")).otherwise(number.cast("string")))
+    whole = number.try_cast("bigint" if kind in _EXACT_BELOW else "decimal(38,0)")
+    return F.when(exact, F.when(number % 1 == 0, whole.cast("string")).otherwise(number.cast("string")))
 
 
-def from_text(text: Column, column: contract.Column, styles: Styles, time_zone: str | None) -> Typed:
+def respelled(text: Column, kind: str, files: FilesByStyle, time_zone: str | None) -> Column:
+    """Numbers or times in the spelling that the engine casts, each file's read in that file's style."""
+    plain = text
+    for style, numbers in files.items():
+        if kind == "double":
+            read = partial(spelling.number, decimal=style)
+        else:
+            read = partial(spelling.moment, order=style, time_zone=time_zone)
+        plain = F.when(F.col(FILE).isin(numbers), _by_distinct_value(read, text)).otherwise(plain)
+    return plain
+
+
+def _by_distinct_value(read: Callable[[str], str | None], text: Column) -> Column:
+    def respell(texts: pd.Series) -> pd.Series:
+        distinct = texts.dropna().unique()
+        plain = {one: "" if one.lower() in spelling.NOTHING else read(one) or _UNREADABLE for one in distinct}
+        return texts.map(plain).astype(object)
+
+    return F.pandas_udf(respell, "string")(text)  # type: ignore[call-overload]
+
+
+def from_text(text: Column, column: contract.Column) -> Typed:
+    """Numbers and times must have been `respelled`."""
     if column.type == "string":
-        return _words(_composed(text) if column.name in styles.loose_text else text, column)
-    empty = spelling.is_nothing(text)
+        return _words(text, column)
+    empty = is_nothing(text)
     if column.type == "boolean":
-        return Typed(spelling.truth(text), empty)
-    files = styles.files.get(column.name)
+        return Typed(F.when(F.lower(text).isin(*_YES), True).when(F.lower(text).isin(*_NO), False), empty)
     if column.type == "double":
-        return Typed(_by_style(spelling.number, text, files) if files else spelling.number(text, "point"), empty)
-    if not files:
-        return Typed(spelling.iso_time(text), empty)
-    value = _by_style(spelling.clock_time, text, files)
-    zone = spelling.zone(text)
-    if time_zone:
-        value = F.convert_timezone(F.coalesce(zone, F.lit(time_zone)), F.lit(time_zone), value)
-    return Typed(value, empty, zone.rlike(spelling.UTC))
-
-
-def _by_style(read: Callable[[Column, str], Column], text: Column, files: Mapping[str, list[int]]) -> Column:
-    """Each file's text, read in that file's style. A file that needs no style is read in the first."""
-    first, *others = files
-    value = read(text, first)
-    for style in others:
-        value = F.when(F.col(FILE).isin(files[style]), read(text, style)).otherwise(value)
-    return value
+        return Typed(F.nanvl(text.try_cast("double"), F.lit(None).cast("double")), empty)
+    in_utc = text.endswith("Z")
+    clock = F.when(in_utc, F.replace(text, F.lit("Z"), F.lit(""))).otherwise(text)
+    return Typed(clock.try_cast("timestamp_ntz"), empty, in_utc)
 
 
 def _words(text: Column, column: contract.Column) -> Typed:
-    empty = text.isNull() | (text == "")
-    if column.optional and column.name.endswith("_id"):  # Or every anonymous sale would go to one shopper, NULL.
-        empty |= text.isin(*_NO_ID)
+    no_value = [""]
+    # Or every anonymous sale would go to one shopper, NULL. As a market, NA may be North America.
+    if column.optional and column.name.endswith("_id"):
+        no_value += [*_NO_ID, "NA"]
+    elif column.optional and column.key:
+        no_value += _NO_ID
+    empty = text.isNull() | text.isin(*no_value)
     if column.rule and column.rule.choices:
-        text = F.regexp_replace(F.lower(text), r"[\h-]+", "_")
+        text = F.regexp_replace(F.lower(text), "[ \t\u00a0-]+", "_")
     return Typed(F.when(~empty, text), empty)
-
-
-def _composed(text: Column) -> Column:
-    """Text that looks the same becomes the same. Spark has no function for Unicode's NFC."""
-
-    def compose(texts: pd.Series) -> pd.Series:
-        return texts.str.normalize("NFC").str.replace("\u00a0", " ")
-
-    return F.pandas_udf(compose, "string")(text)  # type: ignore[call-overload]
 
 
 def without_end_of_time(typed: Typed, column: contract.Column) -> Typed:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from endcap.errors import EndcapError
 from endcap.lake.conform import FAULT, fault
 from endcap.lake.contract import Table
-from endcap.lake.raw import FILE, PLACE
+from endcap.lake.raw import FILE, PLACE, Hints
 from endcap.wording import counted
 
 _EXAMPLES = 3
@@ -19,16 +19,16 @@ _EXAMPLES = 3
 @dataclass(frozen=True)
 class Survey:
     rows: int
-    suspect: bool
-    """Whether a row has a fault or a key may stand twice. Keys are compared by hash, so `findings` decides."""
+    bad: int
+    repeats: bool
+    """Whether a key may stand twice, in one file or in two. Keys are compared by hash, so this is no proof."""
     days: tuple[date, date] | None
-    """The first and the last day."""
+    """The first and the last day of the good rows."""
 
 
 @dataclass(frozen=True)
 class Finding:
     rows: int
-    files: list[int]
     stops: bool
     text: str
 
@@ -43,45 +43,67 @@ def day_of(table: Table) -> Column:
     return F.to_date(table.timeline) if table.timeline else F.lit(None).cast("date")
 
 
-def survey(rows: DataFrame, table: Table) -> Survey:
+def key_text(table: Table) -> Column:
+    """The key's values, for people to read."""
+    return F.concat_ws(", ", *(F.coalesce(value.cast("string"), F.lit("")) for value in key_of(table)))
+
+
+def survey(rows: DataFrame, table: Table, is_bad: Column) -> Survey:
     """One pass. A series' days are bits in words of 64, so finding repeated keys shuffles only the words."""
-    day, dated = day_of(table), table.timeline in table.key
-    series = [name for name in table.key if name != table.timeline]
-    day_number = F.coalesce(F.unix_date(day), F.lit(0)) if dated else F.lit(0)
-    word = F.xxhash64(FILE, F.shiftright(day_number, 6), *series)  # 2**6 days to a word.
+    day = day_of(table)
+    is_good = ~is_bad
+    day_number = F.coalesce(F.unix_date(day), F.lit(0)) if table.timeline in table.key else F.lit(0)
+    if table.repeats:  # Only two files can clash, and only on a day that both have for a store.
+        rows = rows.withColumn("_word", F.xxhash64(day, "store_id"))
+        groups = ["_word", FILE]
+    else:
+        series = [name for name in table.key if name != table.timeline]
+        rows = rows.withColumn("_word", F.xxhash64(F.shiftright(day_number, 6), *series))
+        groups = ["_word"]
     bit = F.call_function("shiftleft", F.lit(1).cast("long"), day_number.bitwiseAND(63))
-    words = rows.groupBy(F.col(FILE) if table.repeats else word).agg(
+    words = rows.groupBy(*groups).agg(
         F.count("*").alias("rows"),
-        F.count_if(F.col(FAULT).isNotNull()).alias("bad"),
+        F.count_if(is_bad).alias("bad"),
         F.bit_count(F.bit_or(bit)).alias("keys"),
-        F.min(day).alias("first"),
-        F.max(day).alias("last"),
+        F.min(F.when(is_good, day)).alias("first"),
+        F.max(F.when(is_good, day)).alias("last"),
     )
-    totals = words.agg(F.sum("rows"), F.sum("bad"), F.sum("keys"), F.min("first"), F.max("last"))
-    count, bad, keys, first, last = totals.collect()[0]
-    return Survey(count or 0, bool(bad) or (keys != count and not table.repeats), (first, last) if first else None)
+    repeats = F.count("*") > F.count_distinct("_word") if table.repeats else F.sum("rows") > F.sum("keys")
+    totals = words.agg(F.sum("rows"), F.sum("bad"), repeats, F.min("first"), F.max("last"))
+    count, bad, repeated, first, last = totals.collect()[0]
+    return Survey(count or 0, bad or 0, bool(repeated), (first, last) if first else None)
 
 
-def with_repeats(rows: DataFrame, table: Table) -> DataFrame:
+def with_repeats(rows: DataFrame, table: Table, cure: str) -> DataFrame:
     """The rows, with a fault on every one that shares its key with another of its file."""
     if table.repeats:
         return rows
-    # A bad row counts too: of two rows with one key, the readable one need not be the right one.
-    repeated = F.count("*").over(Window.partitionBy(FILE, *table.key)) > 1
-    twice = fault(F.lit(", ".join(table.key)), F.lit("must not stand twice; keep one row, or add them up"), _key(table))
-    return rows.withColumn(FAULT, F.coalesce(FAULT, F.when(repeated, twice)))
+    rows = _with_count_of_key(rows, table)
+    cause = f"must not stand twice; keep one row, or make one of them with {cure}"
+    twice = fault(F.lit(", ".join(table.key)), F.lit(cause), key_text(table))
+    return rows.withColumn(FAULT, F.when(F.col(FAULT).isNull() & (F.col("_alike") > 1), twice).otherwise(F.col(FAULT)))
+
+
+def without_repeats(rows: DataFrame, table: Table) -> DataFrame:
+    return _with_count_of_key(rows, table).where(F.col("_alike") == 1)
+
+
+def _with_count_of_key(rows: DataFrame, table: Table) -> DataFrame:
+    """A bad row counts too: of two rows with one key, the readable one need not be the right one."""
+    return rows.withColumn("_alike", F.count("*").over(Window.partitionBy(FILE, *table.key)))
 
 
 def findings(rows: DataFrame, table: Table, places: Mapping[int, str]) -> list[Finding]:
     """Each kind of fault with its count and first examples. `places` has a phrase per file, such as "a.csv line"."""
-    bad = rows.where(F.col(FAULT).isNotNull()).select(f"{FAULT}.*", FILE, PLACE, _key(table).alias("key"))
+    parts = [F.col(FAULT)[part].alias(part) for part in ("column", "cause", "value", "stops")]
+    bad = rows.where(F.col(FAULT).isNotNull()).select(*parts, FILE, PLACE, key_text(table).alias("key"))
     kind = Window.partitionBy("column", "cause")
     # Rows with one key stand together, so that the examples show both.
     order = F.when(F.col("value") == F.col("key"), F.col("key")), FILE, PLACE, "key"
-    counts = {"rows": F.count("*").over(kind), "files": F.collect_set(FILE).over(kind)}
-    ranked = bad.withColumns(counts | {"rank": F.row_number().over(kind.orderBy(*order))})
+    ranked = bad.withColumns({"rows": F.count("*").over(kind), "rank": F.row_number().over(kind.orderBy(*order))})
+    examples = ranked.where(F.col("rank") <= _EXAMPLES).collect()
     kinds: dict[tuple[str, str], list[Row]] = {}
-    for row in sorted(ranked.where(F.col("rank") <= _EXAMPLES).collect(), key=lambda row: (-row["rows"], row["rank"])):
+    for row in sorted(examples, key=lambda row: (-row["rows"], row["rank"], row[FILE], row[PLACE] or 0)):
         kinds.setdefault((row["column"], row["cause"]), []).append(row)
     return [_finding(examples, table, places) for examples in kinds.values()]
 
@@ -93,12 +115,12 @@ def described(found: list[Finding]) -> str:
 
 def check(rows: DataFrame, table: Table, origin: str) -> None:
     """Refuse a user's own table if any of these rows breaks the contract."""
-    if survey(rows, table).suspect and (found := findings(with_repeats(rows, table), table, {})):
+    seen = survey(rows, table, F.col(FAULT).isNotNull())
+    if not (seen.bad or seen.repeats):
+        return
+    cure = Hints(setting=f"inputs.{table.name}").adding_up
+    if found := findings(with_repeats(rows, table, cure), table, {}):
         raise EndcapError(f"{origin}, read as {table.name}, has {described(found)}")
-
-
-def _key(table: Table) -> Column:
-    return F.concat_ws(", ", *(F.coalesce(F.col(name).cast("string"), F.lit("")) for name in table.key))
 
 
 def _finding(examples: list[Row], table: Table, places: Mapping[int, str]) -> Finding:
@@ -110,4 +132,4 @@ def _finding(examples: list[Row], table: Table, places: Mapping[int, str]) -> Fi
     first = examples[0]
     subject = f"{first['column'] or 'a row'} {first['cause']}"
     text = f"{subject} ({counted(first['rows'], 'row')}): {'; '.join(map(shown, examples))}"
-    return Finding(first["rows"], first["files"], first["stops"], text)
+    return Finding(first["rows"], first["stops"], text)

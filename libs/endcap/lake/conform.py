@@ -1,27 +1,35 @@
 """Bringing rows to an input's contract: the one set of expressions that types them and finds their faults.
 
-Ingest sends every file through here, and a run sends a user's own tables. `raw` finds the columns, `styles` and
-`spelling` read text, `cells` types each value, and `checks` counts and reports the faults.
+Ingest sends every file through here, and a run sends a user's own tables. `missing` finds the columns, `derive` works
+out further ones, `styles` and `spelling` read text, `cells` types each value, and `checks` reports the faults.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import reduce
+from operator import or_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.lake import contract
-from endcap.lake.cells import Typed, as_text, from_text, from_value, needs_text, without_end_of_time
+from endcap.lake.adding import added_up
+from endcap.lake.cells import Typed, as_text, from_text, from_value, needs_text, respelled, without_end_of_time
 from endcap.lake.contract import Table
-from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, cell, matched, unused
-from endcap.lake.styles import settled
+from endcap.lake.derive import mentioned, with_derived
+from endcap.lake.frames import stacked
+from endcap.lake.inputs.columns import EMPTY_IS_ZERO
+from endcap.lake.missing import matched
+from endcap.lake.raw import FILE, FLAW, PLACE, Hints, Raw, cell, unused
+from endcap.lake.styles import Spelled, Styles, settled
 from endcap.wording import listed
 
-FAULT, CELLS = "_fault", "_cells"
-"""Beside a typed row: its first fault, if any, and its cells as they were, in JSON."""
+FAULT = "_fault"
+"""Beside a typed row: its first fault, if any."""
 
 _INSTANT = "_instant"
+_STYLE_OF = {"double": "decimal", "date": "dates", "timestamp_ntz": "dates"}
 _UNREADABLE = {
     "double": "must be a number, such as 1234.5",
     "date": "must be a date, such as 2025-10-15",
@@ -29,58 +37,99 @@ _UNREADABLE = {
     "boolean": "must be true or false, yes or no, 1 or 0",
     "string": "is a number too long to have kept its digits; export the column as text",
 }
-_ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
+_ROUNDED_ID = r"^[0-9]([.,][0-9]+)?E\+[0-9][0-9]$"
+
+
+@dataclass(frozen=True)
+class _Fault:
+    """One way in which a row can be bad."""
+
+    column: str | None
+    condition: Column
+    cure: Column
+    shown: Column
+    stops: bool = False
+
+    @property
+    def described(self) -> Column:
+        return fault(F.lit(self.column), self.cure, self.shown, stops=self.stops)
 
 
 @dataclass(frozen=True)
 class Conformed:
-    origin: str
+    table: Table
+    raw: Raw
+    hints: Hints
     rows: DataFrame
-    """The contract's columns, and FILE, PLACE, FAULT and CELLS. Spark computes only those that are asked for."""
+    """The contract's columns, and all that the raw rows have. The engine computes only what is asked for."""
+    faults: Sequence[_Fault]
     sources: dict[str, str]
-    """The user's name of each column that was found."""
+    """The user's name, or SQL, for each column that was found."""
     notes: list[str]
 
+    @property
+    def is_bad(self) -> Column:
+        """Whether a row has a fault, which is quicker to find than which one."""
+        return F.coalesce(reduce(or_, (one.condition for one in self.faults)), F.lit(False))
+
+    def with_faults(self) -> DataFrame:
+        flawed, *others = self.faults
+        first = F.when(flawed.condition, flawed.described)
+        for other in others:
+            first = first.when(other.condition, other.described)
+        return self.rows.withColumn(FAULT, first)
+
     def around(self, first: date | None, last: date) -> DataFrame:
-        """At least the rows of these days. Delta cannot skip files by a local day, but can by the time in UTC."""
-        start, end = (F.lit(str(day)).cast("timestamp") for day in (first or date(1900, 1, 1), last + timedelta(2)))
+        """At least the rows of these days, added up if the hints say so."""
+        # Delta cannot skip files by a local day, but can by the time in UTC.
+        start = F.lit(str(first - timedelta(1) if first else date.min)).cast("timestamp")
+        end = F.lit(str(last + timedelta(2))).cast("timestamp")
         instant = F.col(_INSTANT)
-        return self.rows.where(instant.isNull() | instant.between(start - F.make_dt_interval(F.lit(1)), end))
+        rows = self.with_faults().where(instant.isNull() | instant.between(start, end))
+        rows = rows.select(*self.table.names, FILE, PLACE, FAULT)
+        if not self.hints.add_up:
+            return rows
+        is_good = F.col(FAULT).isNull()
+        return stacked([rows.where(~is_good), added_up(rows.where(is_good), self.table)])
 
 
-def conformed(raw: Raw, table: Table, hints: Hints) -> Conformed:
+def conformed(given: Raw, table: Table, hints: Hints) -> Conformed:
     """Raises for a column that is missing, or whose style is in doubt. A bad row only gets its FAULT."""
-    found = matched(raw, table, hints)
-    types = {name: kind.partition("(")[0] for name, kind in raw.frame.dtypes}
-    kinds = {name: types[cell(position)] for name, position in found.items()}
-    cells = {name: F.col(cell(position)) for name, position in found.items()}
+    found = matched(given, table, hints)
+    raw = with_derived(given, table, hints)
+    positions = found | {name: position for position, name in enumerate(hints.derive, len(given.header))}
+    all_kinds = raw.kinds
+    kinds = {name: all_kinds[position] for name, position in positions.items()}
+    cells = {name: F.col(cell(position)) for name, position in positions.items()}
+
     texts = {
         name: as_text(cells[name], kind, table[name], raw)
         for name, kind in kinds.items()
         if needs_text(kind, table[name])
     }
-    styles = settled(raw, table, texts, hints)
+    frame, styles = _with_plain_texts(raw, table, texts, hints)
 
     def typing(column: contract.Column) -> Typed:
         if column.name in texts:
-            return from_text(texts[column.name], column, styles, hints.time_zone)
-        if kinds.get(column.name, "void") == "void":
-            return Typed(F.lit(None).cast(column.type), F.lit(True))
-        return from_value(cells[column.name], kinds[column.name], column, hints.time_zone)
+            typed = from_text(F.col(_plain(column.name)), column)
+        elif kinds.get(column.name, "void") == "void":
+            typed = Typed(F.lit(None).cast(column.type), F.lit(True))
+        else:
+            typed = from_value(cells[column.name], kinds[column.name], column, hints.time_zone)
+        if column.name in EMPTY_IS_ZERO:
+            return replace(typed, value=F.when(typed.empty, 0.0).otherwise(typed.value.cast("double")))
+        return without_end_of_time(typed, column)
 
-    typed = {column: without_end_of_time(typing(column), column) for column in table.columns}
-    as_given = [part for at, name in enumerate(raw.header) for part in (F.lit(name), F.col(cell(at)).cast("string"))]
+    typed = {column: typing(column) for column in table.columns}
     instant = cells[table.day] if table.day and kinds[table.day] == "timestamp" else F.lit(None).cast("timestamp")
-    rows = raw.frame.withColumns({column.name: one.value.cast(column.type) for column, one in typed.items()}).select(
-        *table.names,
-        FILE,
-        PLACE,
-        _first_fault(typed, cells, hints, written=raw.written).alias(FAULT),
-        F.to_json(F.named_struct(*as_given)).alias(CELLS),
-        instant.alias(_INSTANT),
-    )
-    sources = {name: raw.header[position] for name, position in found.items()}
-    return Conformed(raw.origin, rows, sources, [*raw.notes, *sorted(styles.notes), *_left_over(raw, table, found)])
+    values = {column.name: one.value.cast(column.type) for column, one in typed.items()}
+    rows = frame.withColumns(values | {_INSTANT: instant})
+    faults = _all_faults(typed, cells, hints, written=raw.written)
+
+    sources = {name: given.header[position] for name, position in found.items()} | dict(hints.derive)
+    spare = unused(given.header, [*found.values(), *mentioned(given.header, hints)])
+    notes = [*raw.notes, *sorted(styles.notes), *_left_over(list(spare.values()), table, sources)]
+    return Conformed(table, given, hints, rows, faults, sources, list(dict.fromkeys(notes)))
 
 
 def fault(column: Column, cause: Column, value: Column, *, stops: bool = False) -> Column:
@@ -89,15 +138,36 @@ def fault(column: Column, cause: Column, value: Column, *, stops: bool = False) 
     return F.struct(*(part.cast("string").alias(name) for name, part in parts.items()), F.lit(stops).alias("stops"))
 
 
-def _first_fault(
+def _plain(name: str) -> str:
+    return f"_plain_{name}"
+
+
+def _with_plain_texts(raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints) -> tuple[DataFrame, Styles]:
+    """The rows with each of these texts beside them, spelled so that the engine can cast it."""
+    spelled = {
+        name: Spelled(text, _STYLE_OF[table[name].type])
+        for name, text in texts.items()
+        if table[name].type in _STYLE_OF
+    }
+    styles = settled(raw, spelled, hints)
+    plain = {
+        _plain(name): respelled(text, table[name].type, styles.files.get(name, {}), hints.time_zone)
+        for name, text in texts.items()
+    }
+    return raw.frame.withColumns(plain) if plain else raw.frame, styles
+
+
+def _all_faults(
     typed: Mapping[contract.Column, Typed], cells: Mapping[str, Column], hints: Hints, *, written: bool
-) -> Column:
-    first = F.when(F.col(FLAW).isNotNull(), fault(F.lit(None), F.col(FLAW), F.lit(None)))
+) -> list[_Fault]:
+    faults = [_Fault(None, F.col(FLAW).isNotNull(), F.col(FLAW), F.lit(None))]
     for column, one in typed.items():
+        if column.name not in cells and not column.rule:
+            continue
         shown = cells.get(column.name, F.lit(None))
         for broken, cure, stops in _faults(column, one, hints, written=written):
-            first = first.when(broken, fault(F.lit(column.name), F.lit(cure), shown, stops=stops))
-    return first
+            faults.append(_Fault(column.name, broken, F.lit(cure), shown, stops))
+    return faults
 
 
 def _faults(
@@ -119,14 +189,19 @@ def _faults(
         cure = f"needs the stores' zone, as in {hints.option('time_zone', 'Europe/Paris')}, since it is in UTC"
         yield typed.in_utc & has_clock, cure, True
     if written and column.name.endswith("_id"):
-        yield value.rlike(_ROUNDED_ID), _UNREADABLE["string"], False
+        yield value.contains("E+") & value.rlike(_ROUNDED_ID), _UNREADABLE["string"], False
+    if written and column.name == "market" and "market" not in hints.derive:
+        theirs = hints.columns.get("market", "market")
+        as_name = hints.deriving("market", "market" if theirs.lower() == "market" else f"`{theirs}`")
+        as_empty = hints.deriving("market", "nullif(market, 'NA')")
+        yield value == "NA", f"may mean North America or no market; give {as_name} or {as_empty}", True
     if column.rule:
         yield ~F.expr(column.rule.condition), column.rule.cure, False
 
 
-def _left_over(raw: Raw, table: Table, found: dict[str, int]) -> list[str]:
+def _left_over(spare: list[str], table: Table, sources: Mapping[str, str]) -> list[str]:
     """Which columns go unused. Only then is an absent optional column worth a word: it may be one of them."""
-    spare, absent = unused(raw.header, found.values()), [name for name in table.names if name not in found]
     if not spare:
         return []
+    absent = [name for name in table.names if name not in sources]
     return [f"not used: {listed(spare)}" + (f"; not found: {', '.join(absent)}" if absent else "")]

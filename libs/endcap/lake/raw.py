@@ -6,13 +6,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
+from functools import lru_cache
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from endcap.errors import EndcapError
 from endcap.lake.contract import Table
-from endcap.wording import listed
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -23,7 +21,7 @@ FILE, PLACE, FLAW = "_file", "_place", "_flaw"
 DECIMALS = ("point", "comma")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
-_SYNONYMS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
+_SYNONYMS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon", "h3": "cell", "h3index": "cell"}
 
 
 def cell(position: int) -> str:
@@ -44,8 +42,6 @@ class Raw:
     """Whether people may have typed the text, rather than a program."""
     decimal: str | None = "point"
     """The decimal mark that the format itself suggests, if any."""
-    rising: Sequence[str] = ()
-    """The columns by which the rows are known to be in order, roughly."""
     notes: Sequence[str] = ()
 
     @classmethod
@@ -62,6 +58,12 @@ class Raw:
         first, *others = self.origins.values()
         return first + (f" (and {len(others)} more)" if others else "")
 
+    @property
+    def kinds(self) -> list[str]:
+        """Spark's name for each cell's type, without a decimal's digits."""
+        types = dict(self.frame.dtypes)
+        return [types[cell(position)].partition("(")[0] for position in range(len(self.header))]
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -77,6 +79,8 @@ class Hints:
     """Whether rows with one key are summed."""
     setting: str | None = None
     """The group of settings that holds these, where they are not options of the command."""
+    command: str = ""
+    """The user's command without its --map and --derive, for a message that offers a better one."""
 
     def option(self, name: str, value: str) -> str:
         """How the user would give a hint."""
@@ -84,65 +88,53 @@ class Hints:
 
     def mapping(self, ours: str, theirs: str) -> str:
         pair = f"{ours}={theirs}"
-        return f"--set {quote(f'{self.setting}.columns.{pair}')}" if self.setting else f"--map {quote(pair)}"
+        return f"--set {_for_shell(f'{self.setting}.columns.{pair}')}" if self.setting else f"--map {_for_shell(pair)}"
+
+    def deriving(self, ours: str, sql: str) -> str:
+        if not self.setting:
+            return f"--derive {_for_shell(f'{ours}={sql}')}"
+        # A setting's value is YAML, which would take the quotes off a bare text.
+        value = f"({sql})" if sql.startswith(("'", "`")) else sql
+        return f"--set {_for_shell(f'{self.setting}.derive.{ours}={value}')}"
+
+    @property
+    def adding_up(self) -> str:
+        return self.option("add_up", "true") if self.setting else "--add-up"
 
 
+def _for_shell(word: str) -> str:
+    """SQL is easier to read in double quotes, where they are safe."""
+    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else quote(word)
+
+
+@lru_cache(2**14)
 def bare(name: str) -> str:
     """A column's name without case, spaces and punctuation."""
     letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
     return _SYNONYMS.get(letters, letters or name.strip())
 
 
+def words(name: str) -> list[str]:
+    """The words of a column's name, in lower case: `InvoiceNo` and `invoice_no` have the same two."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
 def positions(header: Sequence[str], table: Table, hints: Hints) -> dict[str, list[int]]:
-    """For each of the table's columns that the header has, where it stands."""
-    names, taken, found = list(map(bare, header)), set(map(bare, hints.columns.values())), {}
+    """For each of the table's columns that the header has, where it stands. One that is derived is not looked for."""
+    names = [bare(name) for name in header]
+    taken = {bare(theirs) for theirs in hints.columns.values()}
+    found = {}
     for ours in table.names:
         # A name that the user has mapped to another column is no longer this one's.
         theirs = hints.columns.get(ours, "" if bare(ours) in taken else ours)
         alike = [position for position, name in enumerate(names) if theirs and name == bare(theirs)]
         exact = [position for position in alike if header[position] == hints.columns.get(ours)]
-        if alike:
+        if alike and ours not in hints.derive:
             found[ours] = exact or alike
     return found
 
 
-def matched(raw: Raw, table: Table, hints: Hints) -> dict[str, int]:
-    """Each column's one position. Columns that are missing or stand twice are refused, all at once."""
-    found = positions(raw.header, table, hints)
-    spare = unused(raw.header, (position for places in found.values() for position in places))
-    faults = [
-        f"{ours} stands twice, as {listed(raw.header[position] for position in places)}. Rename or remove one."
-        for ours, places in found.items()
-        if len(places) > 1
-    ]
-    for column in table.columns:
-        name, theirs = column.name, hints.columns.get(column.name)
-        if name in found or (column.optional and theirs == ""):
-            continue
-        if theirs or not column.optional:
-            nearest = _nearest(theirs or name, spare, likeness=0.4)
-            offer = f"Nearest: {listed(nearest)}" if nearest else f"Unused: {listed(spare) or 'none'}"
-            cure = hints.mapping(name, nearest[0] if nearest else "THEIR_NAME")
-            faults.append(f"{repr(theirs) if theirs else name} is missing. {offer}. Name it with {cure}")
-        elif column.key and (twins := _twins(name, spare)):  # Left empty, a promotion's store would mean all stores.
-            cures = f"{hints.mapping(name, twins[0])}, or that it is not with {hints.mapping(name, '')}"
-            faults.append(f"{name} is missing, and {twins[0]!r} looks like it. Say that it is with {cures}")
-    if faults:
-        raise EndcapError("\n  ".join([f"{raw.origin} lacks the columns of {table.name}:", *faults]))
-    return {ours: places[0] for ours, places in found.items()}
-
-
-def unused(header: Sequence[str], used: Iterable[int]) -> list[str]:
+def unused(header: Sequence[str], used: Iterable[int]) -> dict[int, str]:
     taken = set(used)
-    return [name for position, name in enumerate(header) if name and position not in taken]
-
-
-def _nearest(name: str, names: Sequence[str], likeness: float) -> list[str]:
-    by_bare = {bare(other): other for other in names}
-    return [by_bare[other] for other in get_close_matches(bare(name), by_bare, cutoff=likeness)]
-
-
-def _twins(name: str, names: Sequence[str]) -> list[str]:
-    other_spellings = bare(name).removesuffix("id") + "(s|id|no|nr|num|number|code|key|name)?"
-    spelt = [other for other in names if re.fullmatch(other_spellings, bare(other))]
-    return spelt or _nearest(name, names, likeness=0.85)
+    return {position: name for position, name in enumerate(header) if name and position not in taken}

@@ -1,97 +1,119 @@
-"""Spark expressions that read numbers, times and truth values as people write them. What they cannot read is null."""
+"""Numbers and times as people write them, respelled in the one way that every engine casts. None is unreadable."""
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
+import re
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
-WHOLE_NUMBER = r"^-?\d+$"
-ISO_TIME = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
-UTC = r"^(Z|UTC|GMT|[-+][0:]+)$"
-"""The ways in which a `zone` says UTC."""
+NOTHING = ("", "-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "nat", "null", "none", "\\n")
+"""In lower case, the ways to say that there is no number, date or truth value."""
 
-_NOTHING = ("", "-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "nat", "null", "none", "\\n")
-_YES = ("true", "t", "yes", "y", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero")
-_NO = ("false", "f", "no", "n", "0", "0.0", "off", "nein", "falsch", "non", "faux", "falso")
+_REMEMBERED = 2**17
+"""Room for every second of a day."""
+
+_PLAIN_SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
 _CURRENCY = (
-    r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|kr\.?|zł|Kč)"
+    r"(?:[A-Z]{0,2}[$¢£¤¥֏؋৳฿៛﷼＄￡￥\u20a0-\u20c0]"  # noqa: RUF001
+    r"|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|kr\.?|zł|Kč)"
 )
+_UNIT = re.compile(rf"^([-+(]?) ?{_CURRENCY} ?| ?(?:{_CURRENCY}|%)(?=[-)]?$)")
+_ACCOUNTANTS_MINUS = re.compile(r"^\((.*)\)$|^(.*\d) ?-$")
+
+
+def _number_pattern(mark: str, separator: str) -> re.Pattern[str]:
+    thousands = rf"[1-9]\d{{0,2}}(?:[{separator} ']\d{{3}})+"
+    lakhs = rf"[1-9]\d?(?:[{separator}]\d\d)+[{separator}]\d{{3}}"
+    whole = rf"(?P<whole>{thousands}|{lakhs}|\d*)"
+    return re.compile(rf"(?P<sign>[-+]?){whole}(?:[{mark}](?P<part>\d*))?(?:[eE](?P<power>[-+]?\d{{1,3}}))?", re.ASCII)
+
+
+_NUMBERS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"({'|'.join(_MONTHS)})[a-z]*"
-_DAY, _YEAR = r"(\d\d?)(?:st|nd|rd|th)?", r"(\d{4}|\d\d)(?![\d:])"
-_THREE_NUMBERS = rf"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?{_YEAR}"
-_ORDERS = {
-    "dmy": (_THREE_NUMBERS, "$3~$2~$1"),
-    "mdy": (_THREE_NUMBERS, "$3~$1~$2"),
-    "ymd": (r"^(\d\d)[-/.](\d\d)[-/.](\d\d)(?!\d)", "$1~$2~$3"),
+_MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_MONTH = r"(?P<month>\d\d?)"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_IN_ANY_ORDER = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    rf"{_DAY}[-./ ]*{_MONTH_NAME}[-.,/ ]*{_YEAR}",
+    rf"{_MONTH_NAME}[-./ ]+{_DAY}[-,/ ]+{_YEAR}",
+)
+_IN_ORDER = {
+    "dmy": rf"{_DAY}[-/.] ?{_MONTH}[-/.] ?{_YEAR}",
+    "mdy": rf"{_MONTH}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
+    "ymd": r"(?P<year>\d\d)[-/.](?P<month>\d\d)[-/.](?P<day>\d\d)",
 }
-_PLAIN_TIME = r"^\d\d?[-/.]\d\d?[-/.]\d{4}( \d\d?:\d\d(:\d\d)?)?$"
-_ZONE = r"z|utc|gmt|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_BEFORE_CLOCK = re.compile(r"(?<=\d)(?:[tT]|,?\s+)(?=\d\d?:)")
+_CLOCK = re.compile(
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<part>\d+))?)?\s?"
+    r"(?:(?P<half>[ap]m)|(?P<utc>z|utc|gmt)|(?P<sign>[-+])(?P<hours>0\d|1[0-4])(?::?(?P<minutes>[0-5]\d))?)?"
+)
 
 
-def is_nothing(text: Column) -> Column:
-    """Whether the text says that there is no number, date or truth value."""
-    return text.isNull() | F.lower(text).isin(*_NOTHING)
-
-
-def truth(text: Column) -> Column:
-    return F.when(F.lower(text).isin(*_YES), True).when(F.lower(text).isin(*_NO), False)
-
-
-def number(text: Column, decimal: str) -> Column:
+@lru_cache(_REMEMBERED)
+def number(text: str, decimal: str) -> str | None:
     """Takes thousands separators, currency and percent signs, and the accountants' negatives."""
-    mark, other = (r"\.", ",") if decimal == "point" else (",", r"\.")
-    grouped = rf"[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|[1-9]\d?(?:{other}\d\d)+{other}\d{{3}}"  # The second is India's.
-    signed = _rewritten(
-        F.translate(text, "\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '"),
-        (rf"^([-+(]?) ?{_CURRENCY} ?| ?(?:{_CURRENCY}|%)(?=[-)]?$)", "$1"),
-        (r"^\((.*)\)$|^(.*\d) ?-$", "-$1$2"),
-    )
-    digits = F.regexp_extract(signed, rf"^[-+]?(?:{grouped}|\d*)(?:{mark}\d*)?(?:[eE][-+]?\d+)?$", 0)
+    bare = _UNIT.sub(r"\1", text.translate(_PLAIN_SIGNS))
+    parts = _NUMBERS[decimal].fullmatch(_ACCOUNTANTS_MINUS.sub(r"-\1\2", bare))
+    if not (parts and (parts["whole"] or parts["part"])):
+        return None
+    whole = re.sub(r"\D", "", parts["whole"])
     # Shifting the exponent gives the double nearest to 0.07 for 7%, which dividing by 100 does not always.
-    percent = F.when(text.contains("%"), "e-2").otherwise("")
-    dressed = F.concat(_rewritten(digits, (f"[{other} ']", ""), (",", ".")), percent)
-    plain = F.when(text.rlike(rf"^-?\d+({mark}\d+)?$"), F.replace(text, F.lit(","), F.lit(".")))
-    return plain.otherwise(dressed).try_cast("double")  # Most cells are plain, and are spared the rewriting.
+    power = int(parts["power"] or 0) - (2 if "%" in text else 0)
+    return f"{parts['sign']}{whole or 0}.{parts['part'] or 0}e{power}"
 
 
-def iso_time(text: Column) -> Column:
-    return F.when(text.rlike(ISO_TIME), text).try_cast("timestamp_ntz")
+def moment(text: str, order: str, time_zone: str | None = None) -> str | None:
+    """A date with or without a time, in ISO 8601.
 
-
-def clock_time(text: Column, order: str) -> Column:
-    """The date and time as they are written, whatever zone follows.
-
-    Every spelling is rewritten to year~month~day. No date holds a ~, so no later step mistakes one that is done.
+    A time that states its zone is moved to `time_zone`. Without one it stays as written, and ends in Z if it is in UTC.
     """
-    lower = F.lower(text)
-    year_first = _rewritten(
-        lower,
-        (r"[\h]+", " "),
-        (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
-        (r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)|^(\d{4})(\d\d)(\d\d)", "$1$4~$2$5~$3$6"),
-        (rf"^{_DAY}[-./ ]*{_MONTH}[-.,/ ]*{_YEAR}", "$3~$2~$1"),
-        (rf"^{_MONTH}[-./ ]+{_DAY}[-,/ ]+{_YEAR}", "$3~$1~$2"),
-        _ORDERS[order],
-        (r"^(\d\d)~", "20$1~"),
-        *((f"~{month}~", f"~{count}~") for count, month in enumerate(_MONTHS, 1)),
-        (r"(?<=\d)(?:t|,? )(?=\d\d?:)", " "),
-        (r" 12(:[\d:.]+ ?[ap]m)", " 0$1"),  # 12:30 am is 0:30, and pm adds 12 hours below.
-    )
-    whole = rf"^(\d{{4}}~\d\d?~\d\d?(?: \d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?= ?(?:[ap]m|{_ZONE})?$)|$))"
-    time = F.translate(F.regexp_extract(year_first, whole, 1), "~", "-").try_cast("timestamp_ntz")
-    afternoon = F.when(lower.rlike(r"[^:\d](0?\d|1[0-2]):[\d:.]+\h?pm$"), 12).otherwise(0)
-    pattern, reordered = _ORDERS[order]
-    plain = F.when(text.rlike(_PLAIN_TIME), F.regexp_replace(text, pattern, reordered.replace("~", "-")))
-    rewritten = time + F.make_dt_interval(F.lit(0), afternoon)
-    # Most cells are plain, and are spared the rewriting.
-    return F.coalesce(iso_time(text), plain.try_cast("timestamp_ntz"), rewritten)
+    day_text, *clock_text = _BEFORE_CLOCK.split(text, maxsplit=1)
+    its_day = day(day_text, order)
+    its_clock = clock(clock_text[0]) if clock_text else time()
+    if its_day is None or its_clock is None:
+        return None
+    written = datetime.combine(its_day, its_clock)
+    if written.tzinfo and time_zone and 1 < written.year < 9999:
+        return written.astimezone(ZoneInfo(time_zone)).replace(tzinfo=None).isoformat()
+    return written.replace(tzinfo=None).isoformat() + ("Z" if written.tzinfo == UTC else "")
 
 
-def zone(text: Column) -> Column:
-    """The offset or zone that follows a time, such as +02:00 or Z."""
-    return F.nullif(F.upper(F.regexp_extract(text, rf"(?i):\d\d(?:\.\d+)? ?({_ZONE})$", 1)), F.lit(""))
+@lru_cache(_REMEMBERED)
+def day(text: str, order: str) -> date | None:
+    lower = " ".join(text.lower().split())
+    readings = (re.fullmatch(_WEEKDAY + form, lower) for form in (*_IN_ANY_ORDER, _IN_ORDER[order]))
+    parts = next(filter(None, readings), None)
+    if not parts:
+        return None
+    year = int(parts["year"]) + (2000 if len(parts["year"]) == 2 else 0)
+    month = _MONTHS.index(parts["month"]) + 1 if parts["month"] in _MONTHS else int(parts["month"])
+    try:
+        return date(year, month, int(parts["day"]))
+    except ValueError:
+        return None
 
 
-def _rewritten(text: Column, *steps: tuple[str, str]) -> Column:
-    for pattern, replacement in steps:
-        text = F.regexp_replace(text, pattern, replacement)
-    return text
+@lru_cache(_REMEMBERED)
+def clock(text: str) -> time | None:
+    parts = _CLOCK.fullmatch(text.lower())
+    if not parts:
+        return None
+    hour = int(parts["hour"])
+    if parts["half"] and hour <= 12:
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    microsecond = int((parts["part"] or "").ljust(6, "0")[:6])
+    try:
+        return time(hour, int(parts["minute"]), int(parts["second"] or 0), microsecond, _zone(parts))
+    except ValueError:
+        return None
+
+
+def _zone(parts: re.Match[str]) -> tzinfo | None:
+    if not parts["sign"]:
+        return UTC if parts["utc"] else None
+    offset = timedelta(hours=int(parts["hours"]), minutes=int(parts["minutes"] or 0))
+    return timezone(-offset if parts["sign"] == "-" else offset)

@@ -1,21 +1,21 @@
-"""Settling how each column of text spells its numbers or dates. A style is proved by the values, or asked for."""
+"""Settling how each column of text spells its numbers or dates. A style is proved by the values, or asked for.
 
+The engine boils each column down to a few shapes, such as 1.111,11 for 2.754,30, and the driver reads those.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pyspark.sql import Column, Row
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.lake import spelling
-from endcap.lake.contract import Table
 from endcap.lake.raw import DATE_ORDERS, DECIMALS, FILE, PLACE, Hints, Raw
 
-_HINT_OF = {"double": "decimal", "date": "dates", "timestamp_ntz": "dates"}
 _STYLES = {"decimal": DECIMALS, "dates": DATE_ORDERS}
-_TELLS_NOTHING = {"decimal": spelling.WHOLE_NUMBER, "dates": spelling.ISO_TIME, "text": "^[^\\p{M}\u00a0]*+$"}
-"""The values that need no style. Text needs one only if it has a no-break space or a loose accent."""
 _WORDS = {
     "point": "a decimal point",
     "comma": "a decimal comma",
@@ -23,98 +23,130 @@ _WORDS = {
     "mdy": "the month first",
     "ymd": "the year first",
 }
+_WHOLE_NUMBER = "^-?[0-9]+$"
+_CLEAR_POINT = r"^-?[0-9]+\.([0-9][0-9]?|[0-9]{4,})$"
+_ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?$"
+_THREE_NUMBERS = r"^(?:[A-Za-z]+\.?,? )?([0-9][0-9]?[-/.] ?[0-9][0-9]?[-/.] ?[0-9]{2,4})"
+_TELLS_NOTHING = ""
+"""The shape of a value that no engine casts, and that all styles read alike or not at all."""
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """A column of text that holds numbers or dates."""
+
+    text: Column
+    kind: str
+    """The hint that would settle its style: decimal or dates."""
+
+    @property
+    def shape(self) -> Column:
+        """What the value tells of the style. It is null for a whole number, an ISO date or an empty cell."""
+        text = self.text
+        if self.kind == "dates":
+            shapes = F.when(text.rlike(_ISO_TIME) | text.isNull(), None).when(is_nothing(text), None)
+            return shapes.otherwise(F.regexp_extract(text, _THREE_NUMBERS, 1))
+        without_lone_zero = F.regexp_replace(text, "(^|[^0-9.,' ])0([.,])", "$1$2")  # 0,125 cannot be thousands.
+        return (
+            F.when(text.rlike(_WHOLE_NUMBER) | text.isNull(), None)
+            .when(text.rlike(_CLEAR_POINT), "1.1")
+            .when(is_nothing(text), None)
+            .when(text.rlike("[A-Za-z]{4}|.{40}|^[^0-9]*$"), _TELLS_NOTHING)
+            .otherwise(F.translate(without_lone_zero, "023456789", "111111111"))
+        )
 
 
 @dataclass
 class Styles:
     files: dict[str, dict[str, list[int]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
-    """For each column and style, the files that use it. A column of whole numbers or ISO dates has no entry."""
-    loose_text: set[str] = field(default_factory=set)
-    """The columns with no-break spaces, or with accents that stand apart from their letters."""
+    """For each column and style, the files that use it. A column that the engine can cast as it is has no entry."""
     notes: set[str] = field(default_factory=set)
 
 
-def settled(raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints) -> Styles:
-    """The styles of the columns in `texts`, file by file, from one pass. Without such columns it costs nothing."""
-    hint_of = _HINT_OF | ({"string": "text"} if raw.written else {})
-    kinds = {name: hint_of[table[name].type] for name in texts if table[name].type in hint_of}
-    styles, evidence = Styles(), _evidence(raw, texts, kinds) if kinds else []
-    for seen in evidence:
-        name, kind = seen["name"], seen["kind"]
-        if kind == "text":
-            styles.loose_text.add(name)
-            continue
-        fitting = [given] if (given := getattr(hints, kind)) else _fitting(seen)
-        if _in_doubt(fitting, seen):
-            fitting = _narrowed(fitting, seen, evidence, raw.decimal)
-        if not fitting or _in_doubt(fitting, seen):
-            raise _question(raw, texts[name], seen, fitting, hints)
-        styles.files[name][fitting[0]].append(seen[FILE])
-        if len(fitting) == 1 and fitting != ["point"]:
-            styles.notes.add(f"{name} is read with {_WORDS[fitting[0]]}")
+@dataclass(frozen=True)
+class _Evidence:
+    """What one column of one file shows."""
+
+    file: int
+    name: str
+    kind: str
+    readings: dict[str, dict[str, object]]
+    """For each shape that some style can read, what each of those styles makes of it."""
+
+    @property
+    def fitting(self) -> list[str]:
+        """The styles that read every value that any style reads."""
+        return [style for style in _STYLES[self.kind] if all(style in ways for ways in self.readings.values())]
+
+    def in_doubt(self, styles: list[str]) -> str | None:
+        """A shape that these styles read differently. Several may fit and yet agree on all, as on 04/04/2025."""
+        differing = (shape for shape, ways in self.readings.items() if len({ways.get(style) for style in styles}) > 1)
+        return min(differing, default=None)
+
+
+def is_nothing(text: Column) -> Column:
+    """Whether the text says that there is no number, date or truth value."""
+    return text.isNull() | F.lower(text).isin(*spelling.NOTHING)
+
+
+def settled(raw: Raw, columns: Mapping[str, Spelled], hints: Hints) -> Styles:
+    """The columns' styles, file by file, from one pass. Without such columns it costs nothing."""
+    styles = Styles()
+    if not columns:
+        return styles
+    per_file = raw.frame.groupBy(FILE).agg(*(F.collect_set(column.shape) for column in columns.values()))
+    for file, *found in sorted(per_file.collect(), key=lambda row: row[0]):
+        shapes = {name: some for name, some in zip(columns, found, strict=True) if some}
+        evidence = [_evidence(file, name, columns[name].kind, some) for name, some in shapes.items()]
+        for seen in evidence:
+            fitting = _fitting(seen, evidence, raw, hints)
+            if not fitting or seen.in_doubt(fitting):
+                raise _question(raw, columns[seen.name], seen, fitting, hints)
+            style = fitting[0]
+            if not (style == "point" and all(re.fullmatch(r"-?1*\.1+", shape) for shape in shapes[seen.name])):
+                styles.files[seen.name][style].append(file)
+            if len(fitting) == 1 and style != "point" and seen.readings:
+                styles.notes.add(f"{seen.name} is read with {_WORDS[style]}")
     return styles
 
 
-def _evidence(raw: Raw, texts: Mapping[str, Column], kinds: Mapping[str, str]) -> list[Row]:
-    """Per file and column: how many distinct values each style can read, and one that two styles read differently."""
-    cells = [
-        F.struct(
-            F.lit(name).alias("name"),
-            F.lit(kind).alias("kind"),
-            F.when(~texts[name].rlike(_TELLS_NOTHING[kind]), texts[name]).alias("text"),
-        )
-        for name, kind in kinds.items()
-    ]
-    values = raw.frame.select(FILE, F.inline(F.array(*cells))).where(F.col("text").isNotNull()).distinct()
-    text, kind = F.col("text"), F.col("kind")
-    # 14/03/25 is taken for a day of 2025. Only 25-03-14, which follows ISO 8601, could as well begin with its year.
-    dated = {
-        order: (kind == "dates") & (F.lit(order != "ymd") | ~text.rlike(r"^\d\d[/.]")) for order in _STYLES["dates"]
-    }
-    readings = {mark: F.when(kind == "decimal", spelling.number(text, mark)) for mark in _STYLES["decimal"]}
-    readings |= {order: F.when(wanted, spelling.clock_time(text, order)) for order, wanted in dated.items()}
-    values = values.withColumns({style: reading.cast("string") for style, reading in readings.items()})
-    two_ways = F.least(*readings) != F.greatest(*readings)
-    readable = F.coalesce(*readings).isNotNull()
-    per_column = values.groupBy(FILE, "name", "kind").agg(
-        F.count_if(readable).alias("readable"),
-        F.min(F.when(two_ways, text)).alias("two_ways"),
-        *(F.count(style).alias(style) for style in readings),
-        *(F.min(F.when(readable & F.col(style).isNull(), text)).alias(f"not_{style}") for style in readings),
-    )
-    return sorted(per_column.collect(), key=lambda seen: (seen[FILE], seen["name"]))
+def _evidence(file: int, name: str, kind: str, shapes: list[str]) -> _Evidence:
+    def read(shape: str, style: str) -> object:
+        if kind == "decimal":
+            return spelling.number(shape, style)
+        # 14/03/25 is taken for a day of 2025. Only 25-03-14, which follows ISO 8601, could as well begin with its year.
+        return None if style == "ymd" and "-" not in shape else spelling.day(shape, style)
+
+    readings = {shape: {style: way for style in _STYLES[kind] if (way := read(shape, style))} for shape in shapes}
+    return _Evidence(file, name, kind, {shape: ways for shape, ways in readings.items() if ways})
 
 
-def _fitting(seen: Row) -> list[str]:
-    """The styles that read every value that any style reads."""
-    return [style for style in _STYLES[seen["kind"]] if seen[style] == seen["readable"]]
-
-
-def _in_doubt(fitting: list[str], seen: Row) -> bool:
-    """Several styles may fit and yet agree on every value, as on 4 March 2025."""
-    return len(fitting) > 1 and seen["two_ways"] is not None
-
-
-def _narrowed(fitting: list[str], seen: Row, evidence: list[Row], suggested: str | None) -> list[str]:
+def _fitting(seen: _Evidence, evidence: list[_Evidence], raw: Raw, hints: Hints) -> list[str]:
     """A column that fits two styles takes the one that the rest of its file proves, such as 1,234 beside 5.25."""
-    siblings = [other for other in evidence if (other[FILE], other["kind"]) == (seen[FILE], seen["kind"])]
-    shared = [style for style in fitting if all(style in _fitting(other) for other in siblings)]
-    if suggested == "point" and "point" in shared and "," not in seen["two_ways"]:
+    if given := getattr(hints, seen.kind):
+        return [given]
+    doubtful = seen.in_doubt(seen.fitting)
+    if not doubtful:
+        return seen.fitting
+    siblings = [other for other in evidence if other.kind == seen.kind]
+    shared = [style for style in seen.fitting if all(style in other.fitting for other in siblings)]
+    if raw.decimal == "point" and "point" in shared and "," not in doubtful:
         return ["point"]
-    return shared or fitting
+    return shared or seen.fitting
 
 
-def _question(raw: Raw, text: Column, seen: Row, fitting: list[str], hints: Hints) -> EndcapError:
-    def shown(value: str) -> str:
-        place = raw.frame.where((text == value) & (F.col(FILE) == seen[FILE])).agg(F.min(PLACE)).collect()[0][0]
+def _question(raw: Raw, column: Spelled, seen: _Evidence, fitting: list[str], hints: Hints) -> EndcapError:
+    def example(shape: str | None) -> str:
+        alike = raw.frame.where((column.shape == shape) & (F.col(FILE) == seen.file))
+        place, value = alike.select(PLACE, column.text.alias("text")).orderBy(PLACE, "text").take(1)[0]
         return repr(value) + (f" in {raw.unit} {place}" if place else "")
 
-    styles = fitting or _STYLES[seen["kind"]][:2]
+    styles = fitting or _STYLES[seen.kind][:2]
     if fitting:
         ways = " or with ".join(_WORDS[style] for style in styles)
-        cause = f"{shown(seen['two_ways'])} can be read with {ways}, and no other value settles which"
+        cause = f"{example(seen.in_doubt(fitting))} can be read with {ways}, and no other value settles which"
     else:
-        examples = dict.fromkeys(seen[f"not_{style}"] for style in styles)
-        cause = f"{' and '.join(map(shown, examples))} are written in different styles"
-    options = " or ".join(hints.option(seen["kind"], style) for style in styles)
-    return EndcapError(f"{raw.origins[seen[FILE]]}, column {seen['name']}: {cause}. Give {options}.")
+        unread = (min(shape for shape, ways in seen.readings.items() if style not in ways) for style in styles)
+        cause = f"{' and '.join(map(example, dict.fromkeys(unread)))} are written in different styles"
+    options = " or ".join(hints.option(seen.kind, style) for style in styles)
+    return EndcapError(f"{raw.origins[seen.file]}, column {seen.name}: {cause}. Give {options}.")

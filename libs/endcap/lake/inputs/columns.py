@@ -2,6 +2,17 @@
 
 from endcap.lake.contract import Column, Rule
 
+ADDITIVE = frozenset(
+    {
+        *("units", "quantity", "on_hand", "ordered_units", "received_units", "count"),
+        *("sales", "sales_value", "spend", "impressions", "extra_spend", "extra_sales", "value"),
+    }
+)
+"""The columns that --add-up sums. A price, a discount or a position is not among them."""
+
+EMPTY_IS_ZERO = frozenset({"spend"})
+"""The columns in which an empty cell or a dash is how people write none."""
+
 
 def identifier(name: str, comment: str, *, key: bool = True, optional: bool = False) -> Column:
     return Column(name, "string", comment, key=key, optional=optional)

@@ -9,7 +9,7 @@ TRANSACTIONS = Table(
     identifier("basket_id", "The receipt's number, which may repeat in other stores and on other days"),
     identifier("shopper_id", "The shopper; empty for an anonymous sale", key=False, optional=True),
     STORE,
-    identifier("product_id", "The product", key=False),
+    PRODUCT,
     Column("sold_at", "timestamp_ntz", "The time on the store's own clock; its day is part of the key", key=True),
     Column("quantity", "double", "Units or weight sold; negative for a return"),
     VALUE,
@@ -36,7 +36,7 @@ DAILY_SALES = Table(
 )
 REJECTED_ROWS = Table(
     "rejected_rows",
-    "Bad rows that an ingest with --bad-rows reject set aside. A file's next ingest replaces its rows here",
+    "Bad rows that an ingest with --bad-rows reject set aside. A row stays here until an ingest stores its key",
     Column("table_name", "string", "The input table that the row was meant for", key=True),
     Column("file", "string", "The row's file", key=True),
     Column("place", "bigint", "Its line, row or feature there, from 1; empty in a table without order", optional=True),
@@ -44,5 +44,6 @@ REJECTED_ROWS = Table(
     Column("cause", "string", "What that column must be"),
     Column("value", "string", "What it held", optional=True),
     Column("cells", "string", "The whole row under the file's own names, as JSON"),
+    Column("row_key", "string", "The values of its table's key; empty where one could not be read", optional=True),
     repeats=True,
 )

@@ -1,0 +1,127 @@
+"""Where a reader runs. It is the same function everywhere: bytes in, Arrow batches out.
+
+Small files are read on the driver, so they need not lie where a cluster sees them. The others are read by the workers.
+"""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from typing import IO, Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from endcap.errors import EndcapError
+from endcap.ingest.files import File, reading
+
+SMALL_BYTES = 2**21
+"""Up to this size in all, files are read on the driver."""
+
+_MOST_TASKS = 200
+_HEAD_LINES = 200
+
+Reader = Callable[[int, File, IO[bytes]], Iterator[pa.RecordBatch]]
+"""Takes a file's number, the file and its bytes."""
+Piece = Callable[[], Iterator[pa.RecordBatch]]
+"""Reads a file, or a stretch of one."""
+
+
+def streamed(spark: SparkSession, files: Mapping[int, File], reader: Reader, schema: pa.Schema, form: str) -> DataFrame:
+    """The rows of files that are read from their start, each by one task."""
+    local = {number: file for number, file in files.items() if file.local}
+    frames = [
+        _lines(spark, file).mapInArrow(partial(_read_lines, reader, number, file, form), _for_spark(schema))
+        for number, file in files.items()
+        if not file.local
+    ]
+    if local:
+        pieces = [partial(_read_file, reader, number, file, form) for number, file in local.items()]
+        frames.append(gathered(spark, pieces, schema, local.values()))
+    return reduce(lambda one, other: one.union(other), frames)
+
+
+def gathered(spark: SparkSession, pieces: Sequence[Piece], schema: pa.Schema, files: Iterable[File]) -> DataFrame:
+    """The rows of all pieces of these files."""
+    room = SMALL_BYTES
+    for file in files:
+        room -= file.size
+        if room < 0:
+            numbers = spark.range(0, len(pieces), 1, min(len(pieces), _MOST_TASKS) or 1)
+            return numbers.mapInArrow(partial(_read_pieces, pieces), _for_spark(schema))
+    return uploaded(spark, pa.Table.from_batches((batch for piece in pieces for batch in piece()), schema))
+
+
+def uploaded(spark: SparkSession, rows: pa.Table) -> DataFrame:
+    """Rows that the driver holds. In one partition, no check needs a shuffle."""
+    return spark.createDataFrame(rows.combine_chunks(), _for_spark(rows.schema)).coalesce(1)
+
+
+def head(spark: SparkSession, file: File, size: int) -> bytes:
+    """The first bytes, unpacked. From a URI, the first lines instead."""
+    if not file.local:
+        return b"".join(bytes(row[0]) + b"\n" for row in _lines(spark, file).take(_HEAD_LINES))
+    with file.open() as stream:
+        return stream.read(size)
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """What a reader has refused in a worker comes back as the text of a traceback."""
+    try:
+        yield
+    except EndcapError:
+        raise
+    except Exception as error:
+        if refusal := re.search(r"endcap\.errors\.EndcapError: (.*)", str(error)):
+            raise EndcapError(refusal[1]) from error
+        raise
+
+
+def _for_spark(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema, prefer_timestamp_ntz=True)
+
+
+def _read_pieces(pieces: Sequence[Piece], numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in numbers:
+        for number in batch[0].to_pylist():
+            yield from pieces[number]()
+
+
+def _read_file(reader: Reader, number: int, file: File, form: str) -> Iterator[pa.RecordBatch]:
+    with reading(file, form), file.open() as stream:
+        yield from reader(number, file, stream)
+
+
+def _lines(spark: SparkSession, file: File) -> DataFrame:
+    """A file under a URI, in order and in one task. Only Spark holds the credentials for it, so Spark fetches it."""
+    return spark.read.text(file.pattern, lineSep="\n").select(F.col("value").cast("binary")).coalesce(1)
+
+
+def _read_lines(
+    reader: Reader, number: int, file: File, form: str, lines: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    chunks = (b"\n".join([*batch[0].to_pylist(), b""]) for batch in lines if len(batch))
+    with reading(file, form):
+        yield from reader(number, file, io.BufferedReader(_Stream(chunks)))
+
+
+class _Stream(io.RawIOBase):
+    """Chunks of bytes as a file."""
+
+    def __init__(self, chunks: Iterator[bytes]):
+        self._chunks = chunks
+        self._chunk = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._chunk.readinto(buffer):
+            return count
+        self._chunk = io.BytesIO(next(self._chunks, b""))
+        return self._chunk.readinto(buffer)
