@@ -11,7 +11,7 @@ from endcap.lake.location import Location
         ("s3a://lake/endcap/", "`delta`.`s3a://lake/endcap/runs`"),
         ("abfss://box@shop.example/w", "`delta`.`abfss://box@shop.example/w/runs`"),
         ("/Volumes/main/retail/files", "`delta`.`/Volumes/main/retail/files/runs`"),
-        ("file:///data/a`b", "`delta`.`file:/data/a``b/runs`"),
+        ("file:///data/a`b", "`delta`.`file:///data/a``b/runs`"),
     ],
 )
 def test_a_table_is_named_in_sql_as_text(warehouse, identifier):

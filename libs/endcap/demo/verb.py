@@ -63,7 +63,7 @@ def demo(
         shared = {"warehouse": folder, "conf": conf, "settings": settings, "spark": place.spark}
         loaded: list[str] = []
         for name in names:  # Each job's tables are loaded just before it, so that the first answer comes early.
-            terminal.say(f"\n{job(name).question} [{_RESTS_ON[name]}]")
+            terminal.say(f"\n{job(name).question}" + (f" [{_RESTS_ON[name]}]" if name in _RESTS_ON else ""))
             tables = [table for table in _tables_for(name) if table not in loaded]
             _ingest(place, retailer, tables)
             loaded += tables

@@ -2,11 +2,12 @@
 
 import json
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import reduce
 from importlib import import_module
 from typing import Any
 
@@ -17,7 +18,6 @@ from endcap import __version__, terminal
 from endcap.errors import EndcapError, MissingInput
 from endcap.lake.contract import Table
 from endcap.lake.faults import explain
-from endcap.lake.frames import stacked
 from endcap.lake.warehouse import Warehouse
 from endcap.running import workers
 from endcap.running.job import Job
@@ -66,7 +66,8 @@ def _run_and_record(
         )
     warehouse.create()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(warehouse.claim, [table.name for table in (*job.outputs, *SHARED, RUNS)]))
+        names = [table.name for table in (*job.outputs, *SHARED, RUNS)]
+        new_tables = {name for name, stored in zip(names, pool.map(warehouse.claim, names), strict=True) if not stored}
     if warehouse.engine == "embedded":
         workers.warm_up(warehouse.settings.core_count, job.module)
 
@@ -103,7 +104,7 @@ def _run_and_record(
         raise
     _record(warehouse, row | _ending(run, "succeeded", "\n".join(run.findings)), tracker)
     tracker.finish(succeeded=True)
-    _tidy(run)
+    _tidy(run, new_tables)
     if tracker.failure:
         terminal.note(tracker.failure)
     return Result(job.name, run_id, run.as_of, run.findings, run.metrics, run.seconds)
@@ -121,16 +122,20 @@ def _write(run: Run) -> None:
 
 
 def _append(run: Run, table: Table) -> None:
+    """One commit. A table without rows gets one too, so that it exists, with all of its columns."""
     stored = stamped(table)
     stamps = {"as_of": run.as_of, "run_id": run.run_id} | ({"job": run.job.name} if table in SHARED else {})
     held = [part for part in run.parts[table.name] if isinstance(part, pd.DataFrame) and len(part)]
-    spread = [table.select(part) for part in run.parts[table.name] if not isinstance(part, pd.DataFrame)]
-    if held or not spread:
-        rows = stored.to_arrow(pd.concat(held, ignore_index=True).assign(**stamps) if held else pd.DataFrame())
+    spread = [part for part in run.parts[table.name] if not isinstance(part, pd.DataFrame)]
+    rows = stored.to_arrow(pd.concat(held, ignore_index=True).assign(**stamps) if held else pd.DataFrame())
+    if not spread:
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
-    if spread:
-        frame = stacked(spread).withColumns({name: F.lit(str(value)) for name, value in stamps.items()})
-        run.warehouse.write(stored, frame, partitions=partitions(table))
+        return
+    constants = {name: F.lit(str(value)) for name, value in stamps.items()}
+    frames = [stored.select(part.withColumns(constants)) for part in spread]
+    if held:
+        frames.append(run.spark.createDataFrame(rows, stored.ddl))
+    run.warehouse.write(stored, reduce(lambda one, other: one.union(other), frames), partitions=partitions(table))
 
 
 def _ending(run: Run | None, status: str, message: str) -> dict[str, Any]:
@@ -151,13 +156,16 @@ def _record(warehouse: Warehouse, row: Mapping[str, Any], tracker: Tracker) -> N
     warehouse.append_arrow(RUNS, RUNS.to_arrow(pd.DataFrame([{**row, "mlflow_run_id": tracker.mlflow_run_id}])))
 
 
-def _tidy(run: Run) -> None:
-    """Delete superseded rows and renew the views. The run is published by now, so a fault here does not fail it."""
+def _tidy(run: Run, new_tables: Collection[str]) -> None:
+    """Delete superseded rows and make the views. The run is published by now, so a fault here does not fail it."""
     try:
         history = History.load(run.warehouse, run.job.name)
         tables = (*run.job.outputs, *SHARED)
+        # A table that was missing when the run began holds no earlier rows, unless another run has finished meanwhile.
+        alone = history.finished == [run.run_id]
+        used = [table for table in tables if not (alone and table.name in new_tables)]
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda table: run.warehouse.delete(table.name, history.obsolete(table, run.as_of)), tables))
+            list(pool.map(lambda table: run.warehouse.delete(table.name, history.obsolete(table, run.as_of)), used))
         if run.warehouse.location.schema:
             create_views(run.warehouse, [table.name for table in tables])
     except Exception as error:
