@@ -28,6 +28,7 @@ from endcap.lake.warehouse import Warehouse
 Source: TypeAlias = File | DataFrame | pd.DataFrame
 
 _BAD, _FORGOTTEN = "_bad", "_forgotten"
+_FIRST_ROWS = 1000
 _MEANS_ALL = ("store_id", "market")
 """Left empty in a key, these mean all stores or all markets."""
 
@@ -53,17 +54,11 @@ def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], opti
     hints = options.hints(table)
     files = [one.whole_address if isinstance(one, File) else _frame_name(at) for at, one in enumerate(sources)]
     longs = [wide.lengthened(raw, table, options) for raw in _read(warehouse, table, sources, options)]
-    parts = [conformed(long.raw, table, long.hints) for long in longs]
-    parts = in_one_spelling(warehouse, table, parts, replaces=options.mode == "replace")
-    lacking = [name for name in table.names if name not in table.key and any(_may_lack(part, name) for part in parts)]
-
-    rows = _typed(warehouse, parts, lacking)
-    if any(part.raw.written for part in parts) and not options.check:  # What is stored is then what was checked.
-        rows = warehouse.keep(rows)
+    parts, rows, survey = _surveyed(warehouse, table, longs, options)
+    lacking = _lacking(parts)
     blanks = None
     if BLANK in rows.columns:
         rows, blanks = rows.where(~F.col(BLANK)), rows.where(F.col(BLANK) & ~F.col(_BAD))
-    survey = checks.survey(rows, table, F.col(_BAD))
 
     findings: list[checks.Finding] = []
     rejected = None
@@ -128,8 +123,39 @@ def _frame_name(number: int) -> str:
     return f"frame {number + 1}"
 
 
+def _surveyed(
+    warehouse: Warehouse, table: Table, longs: Sequence[wide.Long], options: Options
+) -> tuple[list[Conformed], DataFrame, checks.Survey]:
+    """Most large files spell their numbers and dates plainly, and one pass can both show that and type them."""
+    is_text = any(long.raw.written for long in longs)
+
+    def typed(*, plain_only: bool) -> tuple[list[Conformed], DataFrame]:
+        parts = [conformed(long.raw, table, long.hints, plain_only=plain_only) for long in longs]
+        parts = in_one_spelling(warehouse, table, parts, replaces=options.mode == "replace")
+        return parts, _slim(warehouse, parts)
+
+    def surveyed(parts: list[Conformed], rows: DataFrame) -> tuple[list[Conformed], DataFrame, checks.Survey]:
+        if is_text and not options.check:  # What is stored is then what was checked, even if the file still grows.
+            rows = warehouse.keep(rows)
+        given = rows.where(~F.col(BLANK)) if BLANK in rows.columns else rows
+        return parts, rows, checks.survey(given, table, F.col(_BAD))
+
+    if is_text and table.timeline and "spend" not in table.names and not any(long.hints.derive for long in longs):
+        parts, rows = typed(plain_only=True)
+        if not any(row[0] for row in rows.select(_BAD).take(_FIRST_ROWS)):
+            parts, rows, survey = surveyed(parts, rows)
+            if not survey.bad:
+                return parts, rows, survey
+    return surveyed(*typed(plain_only=False))
+
+
 def _is_wide(part: Conformed) -> bool:
     return BLANK in part.raw.frame.columns
+
+
+def _lacking(parts: Sequence[Conformed]) -> list[str]:
+    table = parts[0].table
+    return [name for name in table.names if name not in table.key and any(_may_lack(part, name) for part in parts)]
 
 
 def _may_lack(part: Conformed, name: str) -> bool:
@@ -141,13 +167,13 @@ def _lacks(part: Conformed, name: str) -> Column:
     return F.col(name).isNull() if _may_lack(part, name) and name in part.sources else F.lit(name not in part.sources)
 
 
-def _typed(warehouse: Warehouse, parts: Sequence[Conformed], lacking: Sequence[str]) -> DataFrame:
+def _slim(warehouse: Warehouse, parts: Sequence[Conformed]) -> DataFrame:
     """All parts' rows, with no more than it takes to count and to store them."""
     table = parts[0].table
     has_blanks = "spend" in table.names and any(map(_is_wide, parts))
 
     def slim(part: Conformed) -> DataFrame:
-        flags = {lacks(name): _lacks(part, name) for name in lacking} | {_BAD: part.is_bad}
+        flags = {lacks(name): _lacks(part, name) for name in _lacking(parts)} | {_BAD: part.is_bad}
         if has_blanks:
             flags[BLANK] = F.col(BLANK) if _is_wide(part) else F.lit(False)
         return part.rows.select(*table.names, FILE, *(flag.alias(name) for name, flag in flags.items()))

@@ -100,14 +100,16 @@ def _rows(layout: _Layout, number: int, file: File, stream: IO[bytes]) -> Iterat
     for first_line, block in _blocks(stream, layout, file):
         groups = _split(block, layout.separator, width)
         last_place = max(places.max(initial=0) for places, _ in groups)
-        for places, cells in groups:
+        is_padded = '"' in block or grids.is_padded(block)
+        for places, given in groups:
+            cells = [grids.trimmed(column) for column in given] if is_padded else given
             flaws = None
             if len(cells) > width:  # A separator inside a cell has pushed the others along.
-                spilled = reduce(pc.or_, (pc.not_equal(grids.trimmed(spare), "") for spare in cells[width:]))
+                spilled = reduce(pc.or_, (pc.not_equal(spare, "") for spare in cells[width:]))
                 flaws = pc.if_else(spilled, too_many, pa.scalar(None, pa.string()))
-            elif len(cells) < width and not block.endswith("\n") and grids.stripped([cells[0][-1].as_py()]):
+            elif len(cells) < width and not block.endswith("\n") and any(column[-1].as_py() for column in cells):
                 flaws = pa.array([_CUT_SHORT if place == last_place else None for place in places], pa.string())
-            cells = (cells + [pa.repeat("", len(places))] * width)[:width]
+            cells = cells[:width] + [pa.repeat("", len(places)) for _ in range(len(cells), width)]
             yield grids.body(grids.of_columns(number, cells, pa.array(places + first_line), flaws), layout.header)
 
 

@@ -61,6 +61,11 @@ def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
+def is_padded(text: str) -> bool:
+    """Whether any cell of an unquoted text could need trimming."""
+    return any(character in text for character in _PADDING.replace("\n", ""))
+
+
 def trimmed(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(cells, _PADDING)
 
@@ -73,14 +78,14 @@ def schema(width: int) -> pa.Schema:
 def of_columns(number: int, cells: Sequence[pa.Array], places: pa.Array, flaws: pa.Array | None) -> pa.RecordBatch:
     files = pa.repeat(pa.scalar(number, pa.int32()), len(places))
     flaws = pa.nulls(len(places), pa.string()) if flaws is None else flaws
-    return pa.record_batch([*map(trimmed, cells), files, places, flaws], schema=schema(len(cells)))
+    return pa.record_batch([*cells, files, places, flaws], schema=schema(len(cells)))
 
 
 def of_lines(
     number: int, width: int, lines: Sequence[Line], flaws: Sequence[str | None] | None = None
 ) -> pa.RecordBatch:
     columns = [
-        pa.array([cells[position] if position < len(cells) else "" for _, cells in lines], pa.string())
+        trimmed(pa.array([cells[position] if position < len(cells) else "" for _, cells in lines], pa.string()))
         for position in range(width)
     ]
     places = pa.array([place for place, _ in lines], pa.int64())

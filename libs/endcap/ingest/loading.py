@@ -18,7 +18,7 @@ from endcap.ingest.workbooks import refuse_oversized
 from endcap.ingest.workers import own_errors
 from endcap.lake.faults import explain
 from endcap.lake.inputs import INPUTS
-from endcap.lake.merging import Plan, in_order, planned
+from endcap.lake.merging import Plan, planned
 from endcap.lake.warehouse import Warehouse
 
 Sources = Mapping[str, Sequence[Source]]
@@ -110,7 +110,7 @@ def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
         if _version(warehouse, table.name) != checked.version:  # Another ingest got in between.
             plan = planned(warehouse, batch.incoming, options.mode)
         if plan.rows is not None:
-            warehouse.write(table, in_order(table, plan.rows), replace=plan.replaces)
+            warehouse.write(table, plan.rows, replace=plan.replaces)
 
     warehouse.change(table.name, commit)
     rejects.clear(warehouse, batch.incoming, batch.parts, batch.files, batch.rejected)

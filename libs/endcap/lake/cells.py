@@ -26,7 +26,8 @@ _EXACT_BELOW = {"float": 2**24, "double": 2**53}
 _NO_ID = ("NULL", "null", "\\N", "nan", "NaN", "None", "<NA>", "N/A", "n/a", "#N/A")
 _YES = ("true", "t", "yes", "y", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero")
 _NO = ("false", "f", "no", "n", "0", "0.0", "off", "nein", "falsch", "non", "faux", "falso")
-_UNREADABLE = "?"
+UNREADABLE = "?"
+"""A text that no engine casts."""
 
 FilesByStyle = Mapping[str, list[int]]
 
@@ -99,7 +100,7 @@ def respelled(text: Column, kind: str, files: FilesByStyle, time_zone: str | Non
 def _by_distinct_value(read: Callable[[str], str | None], text: Column) -> Column:
     def respell(texts: pd.Series) -> pd.Series:
         distinct = texts.dropna().unique()
-        plain = {one: "" if one.lower() in spelling.NOTHING else read(one) or _UNREADABLE for one in distinct}
+        plain = {one: "" if one.lower() in spelling.NOTHING else read(one) or UNREADABLE for one in distinct}
         return texts.map(plain).astype(object)
 
     return F.pandas_udf(respell, "string")(text)  # type: ignore[call-overload]

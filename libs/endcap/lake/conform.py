@@ -15,7 +15,16 @@ from pyspark.sql import functions as F
 
 from endcap.lake import contract
 from endcap.lake.adding import added_up
-from endcap.lake.cells import Typed, as_text, from_text, from_value, needs_text, respelled, without_end_of_time
+from endcap.lake.cells import (
+    UNREADABLE,
+    Typed,
+    as_text,
+    from_text,
+    from_value,
+    needs_text,
+    respelled,
+    without_end_of_time,
+)
 from endcap.lake.contract import Table
 from endcap.lake.derive import mentioned, with_derived
 from endcap.lake.frames import stacked
@@ -93,8 +102,11 @@ class Conformed:
         return stacked([rows.where(~is_good), added_up(rows.where(is_good), self.table)])
 
 
-def conformed(given: Raw, table: Table, hints: Hints) -> Conformed:
-    """Raises for a column that is missing, or whose style is in doubt. A bad row only gets its FAULT."""
+def conformed(given: Raw, table: Table, hints: Hints, *, plain_only: bool = False) -> Conformed:
+    """Raises for a column that is missing, or whose style is in doubt. A bad row only gets its fault.
+
+    `plain_only` spares the pass that settles the styles, and takes any number or date that needs one for a bad one.
+    """
     found = matched(given, table, hints)
     raw = with_derived(given, table, hints)
     positions = found | {name: position for position, name in enumerate(hints.derive, len(given.header))}
@@ -107,7 +119,7 @@ def conformed(given: Raw, table: Table, hints: Hints) -> Conformed:
         for name, kind in kinds.items()
         if needs_text(kind, table[name])
     }
-    frame, styles = _with_plain_texts(raw, table, texts, hints)
+    frame, styles = _with_plain_texts(raw, table, texts, hints, plain_only)
 
     def typing(column: contract.Column) -> Typed:
         if column.name in texts:
@@ -142,18 +154,23 @@ def _plain(name: str) -> str:
     return f"_plain_{name}"
 
 
-def _with_plain_texts(raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints) -> tuple[DataFrame, Styles]:
+def _with_plain_texts(
+    raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints, plain_only: bool
+) -> tuple[DataFrame, Styles]:
     """The rows with each of these texts beside them, spelled so that the engine can cast it."""
     spelled = {
         name: Spelled(text, _STYLE_OF[table[name].type])
         for name, text in texts.items()
         if table[name].type in _STYLE_OF
     }
-    styles = settled(raw, spelled, hints)
+    styles = Styles() if plain_only else settled(raw, spelled, hints)
     plain = {
         _plain(name): respelled(text, table[name].type, styles.files.get(name, {}), hints.time_zone)
         for name, text in texts.items()
     }
+    if plain_only:
+        for name, column in spelled.items():
+            plain[_plain(name)] = F.when(column.needs_no_style(raw, hints), column.text).otherwise(UNREADABLE)
     return raw.frame.withColumns(plain) if plain else raw.frame, styles
 
 

@@ -26,6 +26,7 @@ _AGE = "_age"
 """Orders the rows of one key: the stored ones, then file after file, and in a file a blank before a value."""
 _STORED = -1
 _MOST_SPANS = 32
+_STRETCH = 50_000
 
 
 def lacks(name: str) -> str:
@@ -82,20 +83,22 @@ def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> Plan:
     if mode != "replace" and warehouse.describe(table.name):
         stored = table.select(_read(warehouse, incoming).where(span))
     if not incoming.overlap and (stored is None or stored.isEmpty()):
-        if stored is None:
-            return Plan(Changes(incoming.count), table.select(incoming.rows) if incoming.count else None, True)
-        # The write reads these days itself, so Delta notices another writer who gets to them first.
-        rows = stored.unionByName(table.select(incoming.rows))
-        return Plan(Changes(incoming.count), rows if incoming.count else None, span)
+        if not incoming.count:  # An empty daily_sales would hide the one that is derived from transactions.
+            return Plan(Changes(), None, False)
+        rows = table.select(incoming.rows)
+        if stored is not None:  # If the write reads these days, Delta notices another writer who gets to them first.
+            rows = stored.union(rows)
+        rows = rows if _come_day_by_day(incoming) else _in_order(table, rows)
+        return Plan(Changes(incoming.count), rows, True if stored is None else span)
 
     rows = _side_by_side(incoming, stored)
-    _refuse_doubles(rows, incoming)
+    _refuse_doubles(rows, incoming, removes=mode == "days")
     changes, days = _changes(rows, incoming, removes=mode == "days")
     if not (changes.added or changes.replaced or changes.zeroed or (mode == "days" and changes.unmentioned)):
         return Plan(changes, None, False)
     touched = on_days(table, days)
     rows = _winners(rows.where(touched) if table.timeline in table.key else rows, table, removes=mode == "days")
-    return Plan(changes, table.select(rows.where(touched)), True if stored is None else touched)
+    return Plan(changes, _in_order(table, table.select(rows.where(touched))), True if stored is None else touched)
 
 
 def _read(warehouse: Warehouse, incoming: Incoming) -> DataFrame:
@@ -188,7 +191,7 @@ def _completed(rows: DataFrame, table: Table, lacking: Sequence[str]) -> DataFra
     return rows.withColumns(values)
 
 
-def _refuse_doubles(rows: DataFrame, incoming: Incoming) -> None:
+def _refuse_doubles(rows: DataFrame, incoming: Incoming, *, removes: bool) -> None:
     """An order that comes once with its id and once without would be stored twice."""
     table = incoming.table
     for name in incoming.unsure_keys:
@@ -196,7 +199,8 @@ def _refuse_doubles(rows: DataFrame, incoming: Incoming) -> None:
         unnamed = F.when(F.col(name).isNull(), F.col(_AGE))
         named = F.when(F.col(name).isNotNull(), F.col(_AGE))
         apart = (F.max(unnamed) != F.max(named)) & (F.min(unnamed) != F.min(named))
-        groups = rows.where(~F.col(BLANK)).groupBy(*others).agg(apart.alias("_apart"))
+        is_removed = (F.col(_AGE) == _STORED) & F.lit(removes and name != "market")
+        groups = rows.where(~F.col(BLANK) & ~is_removed).groupBy(*others).agg(apart.alias("_apart"))
         if example := groups.where("_apart").select(*others).take(1):
             by_days = " To replace the stored days, give --mode days." if name == "order_id" else ""
             as_meant = f" If the rows are for all of them, say so with --map {name}=" if name == "market" else ""
@@ -292,7 +296,16 @@ def _winners(rows: DataFrame, table: Table, *, removes: bool) -> DataFrame:
     return rows.where(wins)
 
 
-def in_order(table: Table, rows: DataFrame) -> DataFrame:
+def _come_day_by_day(incoming: Incoming) -> bool:
+    """Whether a long stretch of the rows has few of their days. A wrong answer only costs later runs some time."""
+    if not incoming.days or incoming.count < 10 * _STRETCH:
+        return False
+    day = day_of(incoming.table)
+    first, last = incoming.rows.limit(_STRETCH).agg(F.min(day), F.max(day)).collect()[0]
+    return 10 * (last - first) <= incoming.days[1] - incoming.days[0]
+
+
+def _in_order(table: Table, rows: DataFrame) -> DataFrame:
     """Each task's files then cover one stretch of days each, without the cost of a shuffle."""
     return rows.sortWithinPartitions(table.timeline) if table.timeline else rows
 

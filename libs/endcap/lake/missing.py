@@ -146,7 +146,7 @@ def _offered(
         if theirs := _likeliest(column, mistyped or column.name, free):
             columns[column.name] = theirs
             del free[theirs]
-        elif not column.optional and (constant := _constant(column.name)):
+        elif not column.optional and (constant := _constant(column.name, free)):
             derive[column.name] = constant
         elif mistyped or not column.optional:
             columns[column.name] = _UNKNOWN
@@ -194,9 +194,13 @@ def _most(values: Sequence[str], read: Callable[[str], object]) -> bool:
     return bool(filled) and sum(bool(read(text)) for text in filled) >= _LEAST_FITTING * len(filled)
 
 
-def _constant(name: str) -> str | None:
+def _constant(name: str, free: Mapping[str, list[str]]) -> str | None:
     """What an export leaves out because it is the same in every line: its one shop, or the one unit of a scan."""
-    return {"store_id": "'main'", "quantity": "1", "units": "1"}.get(name)
+    if name == "store_id":
+        return "'main'"
+    no_amounts = {"id", "price", *" ".join(signs for ours, signs in _SIGNS.items() if ours.endswith("_id")).split()}
+    may_count = (_fits("double", values) and not no_amounts & set(words(theirs)) for theirs, values in free.items())
+    return "1" if name in ("quantity", "units") and not any(may_count) else None
 
 
 def _in_sql(name: str) -> str:

@@ -25,6 +25,7 @@ _WORDS = {
 }
 _WHOLE_NUMBER = "^-?[0-9]+$"
 _CLEAR_POINT = r"^-?[0-9]+\.([0-9][0-9]?|[0-9]{4,})$"
+_ANY_POINT = r"^-?[0-9]+(\.[0-9]+)?$"
 _ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?$"
 _THREE_NUMBERS = r"^(?:[A-Za-z]+\.?,? )?([0-9][0-9]?[-/.] ?[0-9][0-9]?[-/.] ?[0-9]{2,4})"
 _TELLS_NOTHING = ""
@@ -38,6 +39,16 @@ class Spelled:
     text: Column
     kind: str
     """The hint that would settle its style: decimal or dates."""
+
+    def needs_no_style(self, raw: Raw, hints: Hints) -> Column:
+        """Whether the value is one that `settled` would leave to the engine, if all others in its file are too."""
+        if self.kind == "dates":
+            plain = _ISO_TIME
+        elif hints.decimal == "comma":
+            plain = _WHOLE_NUMBER
+        else:
+            plain = _ANY_POINT if "point" in (hints.decimal, raw.decimal) else f"{_WHOLE_NUMBER}|{_CLEAR_POINT}"
+        return F.when(self.text.rlike(plain), True).otherwise(is_nothing(self.text))
 
     @property
     def shape(self) -> Column:
