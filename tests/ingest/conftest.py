@@ -4,11 +4,11 @@ import endcap
 from endcap.ingest.batches import prepared
 from endcap.ingest.loading import wanted
 from endcap.ingest.options import Options
-from endcap.ingest.workers import own_errors
+from endcap.ingest.readers.workers import own_errors
 from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import INPUTS
 from endcap.lake.location import Location
-from endcap.lake.merging import planned
+from endcap.lake.merging.plan import planned
 from endcap.lake.session import open_warehouse
 from tests.warehouses import read as fetched
 

@@ -68,6 +68,19 @@ def test_till_lines_keep_the_shopper_the_time_and_the_money_that_a_later_export_
     assert set(held("transactions", "shopper_id", "sold_at")) == {("ann", datetime(2025, 3, 4, 10, 0, 7))}
 
 
+def test_two_receipts_of_one_number_stay_apart_under_an_export_without_times(load, held):
+    load("transactions", till("milk,3,6"), till("milk,1,2", shopper="bob", time="15:30:21"))
+    again = "store_id,basket_id,sold_at,product_id,quantity\nS,1,2025-03-04,milk,1\nS,1,2025-03-04,milk,3\n"
+    assert load("transactions", again).unchanged == 2
+
+
+def test_a_folder_by_days_only_merges_the_tables_without_days(ingest, load, saved, held):
+    load("products", "product_id\nA\n")
+    saved("in/products.csv", "product_id\nB\n")
+    ingest(saved("in/daily_sales.csv", f"{SALES}1,B,2025-03-04,5\n").parent, mode="days")
+    assert held("products", "product_id") == [("A",), ("B",)]
+
+
 def test_a_units_sale_outlives_an_export_without_it_unless_they_contradict(load, held):
     load("stock_units", "unit_id,product_id,listed_on,sold_on\n1,A,2025-03-01,2025-03-05\n")
     load("stock_units", "unit_id,product_id,listed_on\n1,B,2025-03-02\n")

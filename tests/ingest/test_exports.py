@@ -11,10 +11,10 @@ import pytest
 from deltalake import write_deltalake
 
 from endcap import EndcapError, cli
-from endcap.ingest import workers
 from endcap.ingest.batches import prepared
 from endcap.ingest.files import File
 from endcap.ingest.options import Options
+from endcap.ingest.readers import workers
 from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import DAILY_SALES, PRODUCTS
 from endcap.lake.location import Location
@@ -185,9 +185,12 @@ def test_a_style_that_shows_only_far_down_a_file_counts_for_all_of_it(read, save
 
 
 @pytest.mark.jvm
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 def test_a_file_under_a_uri_goes_through_the_same_reader(spark, saved, place, encoding):
-    path = saved("p.csv.gz", gzip.compress('Title\r\nproduct_id;name\r\n1;"Crème\r\nfraîche"\r\n2'.encode(encoding)))
+    path = saved("p.csv", 'Title\r\nproduct_id;name\r\n1;"Crème\r\nfraîche"\r\n2\r\n'.encode(encoding))
     with open_warehouse(Location.parse(place), SparkSettings(), spark) as warehouse:
         batch = prepared(warehouse, PRODUCTS, [File(path.as_uri(), "theirs")], Options(encoding=encoding))
         assert sorted(row[:2] for row in batch.incoming.rows.collect()) == [("1", "Crème\nfraîche"), ("2", None)]
+        path.write_bytes("product_id;name\n1;Tea\n2".encode(encoding))
+        with pytest.raises(EndcapError, match="must not be cut short"):
+            prepared(warehouse, PRODUCTS, [File(path.as_uri(), "theirs")], Options(encoding=encoding))

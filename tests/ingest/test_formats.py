@@ -14,7 +14,7 @@ from deltalake import write_deltalake
 
 import endcap
 from endcap import EndcapError
-from endcap.ingest import delimited, workbooks, workers
+from endcap.ingest.readers import delimited, workbooks, workers
 
 HEADER = "store_id,product_id,date,units,sales_value"
 ODD = "12\" pizza, `large`; ../'x'"

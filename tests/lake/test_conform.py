@@ -15,7 +15,7 @@ from endcap.lake.conform import FAULT, conformed
 from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import DAILY_SALES, PROMOTIONS, SHELF_REPORTS, STOCK_UNITS, STORES, TRANSACTIONS
 from endcap.lake.location import Location
-from endcap.lake.merging import on_days
+from endcap.lake.merging.days import on_days
 from endcap.lake.missing import matched
 from endcap.lake.raw import DECIMALS, Hints, Raw
 from endcap.lake.session import open_warehouse

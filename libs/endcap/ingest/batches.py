@@ -10,18 +10,19 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.ingest import delimited, documents, parquet, rejects, wide, workbooks
+from endcap.ingest import rejects, wide
 from endcap.ingest.files import File
 from endcap.ingest.names import in_one_spelling
 from endcap.ingest.options import Options
 from endcap.ingest.ordering import is_oldest_first
+from endcap.ingest.readers import delimited, documents, parquet, workbooks
 from endcap.lake import checks
 from endcap.lake.adding import added_up
 from endcap.lake.conform import FAULT, Conformed, conformed
 from endcap.lake.contract import Table
 from endcap.lake.forgotten import is_forgotten
 from endcap.lake.frames import stacked
-from endcap.lake.merging import BLANK, Incoming, lacks
+from endcap.lake.merging.incoming import BLANK, Incoming, lacks
 from endcap.lake.raw import FILE, PLACE, Hints, Raw
 from endcap.lake.warehouse import Warehouse
 

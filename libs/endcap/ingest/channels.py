@@ -1,8 +1,9 @@
 """Which columns of a wide file of spend are channels, and which of those hold money and which impressions."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from endcap.lake.raw import bare, words
 
@@ -31,43 +32,53 @@ class Channel:
     """The columns' positions."""
 
 
+class _Measure(NamedTuple):
+    """One column of a channel."""
+
+    kind: str
+    channel: str
+    position: int
+
+
 def is_calendar(header: str) -> bool:
     return set(words(header)) <= _CALENDAR
 
 
-def by_patterns(columns: Mapping[int, str], patterns: Mapping[str, str]) -> list[Channel]:
-    """`patterns` has one for spend or impressions or both, in which * stands for the channel's name."""
-    found = [
-        (measure, name, position)
-        for measure, pattern in patterns.items()
-        for position, header in columns.items()
-        if (name := starred(pattern, header))
-    ]
-    return _paired(found)
-
-
-def by_names(columns: Mapping[int, str], *, asked_for: bool) -> list[Channel]:
-    """`TV`, `TV spend` and `spend_TV` are the channel TV, and `TV impressions` belongs to it.
+def among(columns: Mapping[int, str], patterns: Mapping[str, str], *, asked_for: bool) -> list[Channel]:
+    """`patterns` may have one for spend and one for impressions, in which * stands for the channel's name.
 
     Unless the columns were `asked_for`, those that are named after something else than a medium are left out.
     """
-    robyn = {position: _ROBYN.fullmatch(header) for position, header in columns.items()}
-    is_robyn = any(parts and parts["mark"] == "S" for parts in robyn.values())
-    found = []
+    found = [
+        _Measure(measure, name, position)
+        for measure, pattern in patterns.items()
+        for position, name in starred(pattern, columns).items()
+    ]
+    if "spend" in patterns:
+        return _paired(found)
+    taken = {one.position for one in found}
+    others = {position: header for position, header in columns.items() if position not in taken}
+    channels = _paired([*found, *_by_names(others, asked_for)])
+    return [one for one in channels if asked_for or one.spend is not None or one.impressions in taken]
+
+
+def starred(pattern: str, columns: Mapping[int, str]) -> dict[int, str]:
+    """For the columns that fit the pattern, what its first * stands for."""
+    form = re.compile("(.+)".join(map(re.escape, pattern.split("*"))), re.I | re.S)
+    return {position: parts[1] for position, header in columns.items() if (parts := form.fullmatch(header))}
+
+
+def _by_names(columns: Mapping[int, str], asked_for: bool) -> Iterator[_Measure]:
+    """`TV`, `TV spend` and `spend_TV` are the channel TV, and `TV impressions` belongs to it."""
+    is_robyn = any(header.endswith("_S") for header in columns.values())
     for position, header in columns.items():
-        if is_robyn and (parts := robyn[position]):
-            found.append(("spend" if parts["mark"] == "S" else "impressions", parts["name"], position))
+        if is_robyn and (parts := _ROBYN.fullmatch(header)):
+            yield _Measure("spend" if parts["mark"] == "S" else "impressions", parts["name"], position)
         elif parts := _MARKED.fullmatch(header):
             mark = (parts["before"] or parts["after"] or "").lower()
-            if asked_for or (not _NEVER & set(words(header)) and (mark or (not is_robyn and _is_medium(header)))):
-                found.append(("impressions" if mark.startswith("imp") else "spend", parts["name"], position))
-    return [channel for channel in _paired(found) if asked_for or channel.spend is not None]
-
-
-def starred(pattern: str, header: str) -> str | None:
-    """What the pattern's first * stands for in the header, if that fits it."""
-    parts = re.fullmatch("(.+)".join(map(re.escape, pattern.split("*"))), header, re.I | re.S)
-    return parts[1] if parts and parts.groups() else None
+            is_channel = bool(mark) or (_is_medium(header) and not is_robyn)
+            if asked_for or (is_channel and not _NEVER & set(words(header))):
+                yield _Measure("impressions" if mark.startswith("imp") else "spend", parts["name"], position)
 
 
 def _is_medium(header: str) -> bool:
@@ -75,9 +86,8 @@ def _is_medium(header: str) -> bool:
     return not (its_words & _OTHER_MEASURES or its_words <= _NO_MEDIA | _CALENDAR)
 
 
-def _paired(found: Iterable[tuple[str, str, int]]) -> list[Channel]:
+def _paired(found: Sequence[_Measure]) -> list[Channel]:
     """Two columns of money for one name stay two, and are then refused as a key that stands twice."""
-    found = list(found)
     channels = [Channel(name, spend=position) for measure, name, position in found if measure == "spend"]
     by_name = {bare(channel.name): channel for channel in channels}
     for measure, name, position in found:

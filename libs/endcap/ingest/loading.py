@@ -14,11 +14,11 @@ from endcap.ingest.batches import Batch, Source, prepared
 from endcap.ingest.files import File, in_folder, of_one_table
 from endcap.ingest.options import Options
 from endcap.ingest.outcome import Loaded
-from endcap.ingest.workbooks import refuse_oversized
-from endcap.ingest.workers import own_errors
+from endcap.ingest.readers.workbooks import refuse_oversized
+from endcap.ingest.readers.workers import own_errors
 from endcap.lake.faults import explain
 from endcap.lake.inputs import INPUTS
-from endcap.lake.merging import Plan, planned
+from endcap.lake.merging.plan import Plan, planned
 from endcap.lake.warehouse import Warehouse
 
 Sources = Mapping[str, Sequence[Source]]

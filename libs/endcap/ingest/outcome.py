@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from endcap import terminal
 from endcap.ingest.batches import Batch
-from endcap.lake.merging import Changes
+from endcap.lake.merging.changes import Changes
 from endcap.wording import counted
 
 _SAMPLE_ROWS, _LONGEST_CELL = 5, 80
@@ -65,14 +65,10 @@ class Loaded:
         columns = [
             f"{part.raw.origin}: {', '.join(map(named, part.sources, part.sources.values()))}" for part in batch.parts
         ]
-        would = (
-            "they would replace the table"
-            if mode == "replace"
-            else f"would be: {cls.of(batch, changes, mode).outcome.rpartition('; ')[2]}"
-        )
         loaded = cls.of(batch, changes, mode, "only checked, and nothing was written")
         sample = batch.table.select(batch.incoming.rows).limit(_SAMPLE_ROWS).toArrow()
-        return replace(loaded, notes=[*columns, *loaded.notes, would], sample=sample)
+        effect = "the table is replaced" if mode == "replace" else _merged(changes, loaded.removed)
+        return replace(loaded, notes=[*columns, *loaded.notes, f"without --check: {effect}"], sample=sample)
 
     def tell(self) -> None:
         terminal.say(f"{self.table}: {self.outcome}")

@@ -15,7 +15,7 @@ from endcap.lake.conform import FAULT, Conformed
 from endcap.lake.forgotten import is_forgotten
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import REJECTED_ROWS
-from endcap.lake.merging import Incoming
+from endcap.lake.merging.incoming import Incoming
 from endcap.lake.raw import FILE, FLAW, PLACE, cell
 from endcap.lake.warehouse import Warehouse
 

@@ -20,7 +20,7 @@ from endcap.lake import spelling
 from endcap.lake.contract import Table
 from endcap.lake.derive import mentioned
 from endcap.lake.inputs import AREA_FEATURES, DAILY_SALES, INVENTORY, MARKET_FACTORS, MARKET_SALES, MEDIA_SPEND
-from endcap.lake.merging import BLANK
+from endcap.lake.merging.incoming import BLANK
 from endcap.lake.missing import matched
 from endcap.lake.raw import DATE_ORDERS, FILE, FLAW, PLACE, Hints, Raw, bare, cell, positions, unused
 from endcap.wording import listed
@@ -82,9 +82,11 @@ def lengthened(raw: Raw, table: Table, options: Options) -> Long:
     if not groups:
         return Long(raw, hints)
 
-    matched(raw, table, hints if not patterns else plain, besides=spread)  # While the file's own columns can be shown.
+    matched(raw, table, plain, besides=spread)  # While the file's own columns can be shown.
+    names = [str(group[0]) for group in groups]
+    by_day = spread[0] == "date"
     used = {*kept, *(one for group in groups for one in group if isinstance(one, int))}
-    notes = [*raw.notes, f"wide, with a column per {spread[0]}: {listed((str(group[0]) for group in groups), 20)}"]
+    notes = [*raw.notes, f"wide, with a column per {spread[0]}: {listed(names, 3 if by_day else 40)}"]
     if others := unused(raw.header, used):
         notes.append(f"no {spread[0]}: {listed(others.values())}; --only chooses the columns")
     long = replace(raw, header=[*(raw.header[position] for position in kept), *spread], notes=notes)
@@ -117,19 +119,11 @@ def _named(
 ) -> list[list[_Cell]]:
     """For each channel, factor or feature, the cells of its long rows."""
     if table is MEDIA_SPEND:
-        found = channels.by_patterns(free, patterns) if "spend" in patterns else []
-        if "spend" not in patterns:
-            views = {
-                at: name
-                for at, header in free.items()
-                if (name := channels.starred(patterns.get("impressions", ""), header))
-            }
-            renamed = {**free, **{at: f"{name} impressions" for at, name in views.items()}}
-            found = channels.by_names(renamed, asked_for=bool(options.only))
+        found = channels.among(free, patterns, asked_for=bool(options.only))
         return [[one.name, _or_empty(one.spend), _or_empty(one.impressions)] for one in found]
 
     if "value" in patterns:
-        names = {at: name for at, header in free.items() if (name := channels.starred(patterns["value"], header))}
+        names = channels.starred(patterns["value"], free)
     elif options.only:
         names = dict(free)
     else:

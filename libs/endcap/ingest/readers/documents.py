@@ -10,8 +10,8 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from endcap.errors import EndcapError
-from endcap.ingest import grids, workers
 from endcap.ingest.files import File, reading
+from endcap.ingest.readers import grids, workers
 from endcap.lake.contract import Table
 from endcap.lake.raw import Hints, Raw, bare, positions
 

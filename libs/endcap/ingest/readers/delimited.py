@@ -16,9 +16,9 @@ from pyarrow import csv
 from pyspark.sql import SparkSession
 
 from endcap.errors import EndcapError
-from endcap.ingest import grids, workers
 from endcap.ingest.files import File, reading
 from endcap.ingest.options import Options
+from endcap.ingest.readers import grids, workers
 from endcap.lake.contract import Table
 from endcap.lake.raw import Raw
 

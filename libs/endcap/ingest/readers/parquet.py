@@ -16,8 +16,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from endcap.errors import EndcapError
-from endcap.ingest import workers
 from endcap.ingest.files import File, reading
+from endcap.ingest.readers import workers
 from endcap.lake.raw import FILE, FLAW, PLACE, Raw, cell
 
 _ROWS_AT_ONCE = 2**17

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from zipfile import ZipFile
 
 from endcap.errors import EndcapError, unknown
-from endcap.ingest import grids
 from endcap.ingest.files import File, reading
 from endcap.ingest.options import Options
+from endcap.ingest.readers import grids
 from endcap.lake.contract import Table
 from endcap.lake.raw import Raw, bare, positions
 from endcap.wording import listed

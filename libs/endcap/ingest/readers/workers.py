@@ -3,6 +3,7 @@
 Small files are read on the driver, so they need not lie where a cluster sees them. The others are read by the workers.
 """
 
+import codecs
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -99,15 +100,27 @@ def _read_file(reader: Reader, number: int, file: File, form: str) -> Iterator[p
 
 def _lines(spark: SparkSession, file: File) -> DataFrame:
     """A file under a URI, in order and in one task. Only Spark holds the credentials for it, so Spark fetches it."""
-    return spark.read.text(file.pattern, lineSep="\n").select(F.col("value").cast("binary")).coalesce(1)
+    lines = spark.read.text(file.pattern, lineSep="\n")
+    return lines.select(F.col("value").cast("binary"), "_metadata.file_size").coalesce(1)
 
 
 def _read_lines(
     reader: Reader, number: int, file: File, form: str, lines: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    chunks = (b"\n".join([*batch[0].to_pylist(), b""]) for batch in lines if len(batch))
     with reading(file, form):
-        yield from reader(number, file, io.BufferedReader(_Stream(chunks)))
+        yield from reader(number, file, io.BufferedReader(_Stream(_joined(lines))))
+
+
+def _joined(lines: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    """The file's bytes again. Only its size tells whether the last line had an end."""
+    count, size = 0, 0
+    for batch in filter(len, lines):
+        chunk = (b"\n" if size else b"") + b"\n".join(batch[0].to_pylist())
+        count += len(chunk)
+        size = batch[1][0].as_py()
+        yield chunk
+    if size not in (count, count + len(codecs.BOM_UTF8)):  # Spark drops that mark.
+        yield b"\n"
 
 
 class _Stream(io.RawIOBase):
@@ -123,5 +136,5 @@ class _Stream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if count := self._chunk.readinto(buffer):
             return count
-        self._chunk = io.BytesIO(next(self._chunks, b""))
+        self._chunk = io.BytesIO(next(filter(None, self._chunks), b""))
         return self._chunk.readinto(buffer)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 
-from endcap.ingest import workers
+from endcap.ingest.readers import workers
 from endcap.lake.contract import Table
 from endcap.lake.derive import mentioned
 from endcap.lake.raw import FILE, FLAW, PLACE, Hints, cell, positions

@@ -1,0 +1,104 @@
+"""Counting what a merge changes, in one pass: from rows to a row per key, to a row per day, to one row."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
+from endcap.lake.checks import day_of
+from endcap.lake.contract import Table
+from endcap.lake.merging.incoming import BLANK, Incoming
+from endcap.lake.merging.matching import AGE, STORED, identity, key_columns, scope_of
+
+_COUNTS = ("added", "replaced", "unchanged", "zeroed", "unmentioned")
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The first three count new rows, and the others stored ones."""
+
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    zeroed: int = 0
+    """Set to zero by a blank."""
+    unmentioned: int = 0
+    """On a day that the new rows cover for that store or market, but with a key that they lack."""
+
+
+def counted_changes(rows: DataFrame, incoming: Incoming, *, by_days: bool) -> tuple[Changes, set[date]]:
+    """The counts, and the days that change. `rows` are the new and the stored ones, side by side."""
+    table = incoming.table
+    days = _per_day(_per_key(rows, incoming), table)
+    is_touched = F.col("changed") | (F.col("unmentioned").isNotNull() & F.lit(by_days))
+    total = days.agg(
+        *(F.sum(name).alias(name) for name in _COUNTS),
+        F.collect_set(F.when(is_touched, F.col("day"))).alias("days"),
+        F.collect_set("day_left").alias("days_left"),
+        F.min("disputed").alias("disputed"),
+        F.min("broken").alias("broken"),
+    ).collect()[0]
+
+    if total["disputed"] and incoming.if_files_differ:
+        key = f"({', '.join(table.key)}) = ({total['disputed']})"
+        raise EndcapError(f"Two files give {table.name} different values for {key}. {incoming.if_files_differ}")
+    if total["broken"]:
+        raise EndcapError(
+            f"{table.name} would keep a stored value that the new row contradicts, for {total['broken']}. "
+            f"Export {', '.join(incoming.lacking)} too."
+        )
+    changes = Changes(**{name: total[name] or 0 for name in _COUNTS})
+    return changes, {*(total["days"] or ()), *(total["days_left"] or ())}
+
+
+def _per_key(rows: DataFrame, incoming: Incoming) -> DataFrame:
+    """Each key's newest rows beside its stored ones. Rows are the same, in any order, if their hashes add up alike."""
+    table = incoming.table
+    # xxhash64 passes over nulls, so a value that moved to the next column would go unseen.
+    row_hash = F.xxhash64(*table.names, *(F.col(name).isNull() for name in table.names))
+    # A value that a row takes over must fit the row's own, as a day of sale must fit a new day of listing.
+    rules = [column.rule for column in table.columns if column.rule and column.name in incoming.lacking]
+    broken = [F.when(~F.expr(rule.condition), rule.cure) for rule in rules]
+    per_file = rows.groupBy(*identity(table), AGE).agg(
+        F.count_if(~F.col(BLANK)).alias("rows"),
+        F.sum(F.shiftright(row_hash, 16)).alias("content"),  # Shifted, so that the sum cannot overflow.
+        F.max(day_of(table)).alias("day"),
+        F.max(scope_of(table)).alias("scope"),
+        F.max(F.coalesce(*broken, F.lit(""))).alias("broken"),
+    )
+
+    is_new = F.col(AGE) != STORED
+    given_content = F.when(is_new & (F.col("rows") > 0), F.col("content"))
+    return per_file.groupBy(*identity(table)).agg(
+        F.max(is_new).alias("new"),
+        *(F.max_by(name, AGE).alias(name) for name in ("rows", "content", "day", "scope", "broken")),
+        F.max(F.when(~is_new, F.col("content"))).alias("stored_content"),
+        F.max(F.when(~is_new, F.col("day"))).alias("stored_day"),
+        (F.min(given_content) != F.max(given_content)).alias("disputed"),
+    )
+
+
+def _per_day(keys: DataFrame, table: Table) -> DataFrame:
+    """The counts of each store's or market's day, and an example of each kind of contradiction."""
+    is_new, rows = F.col("new"), F.col("rows")
+    is_added = F.col("stored_content").isNull()
+    is_same = F.col("stored_content").eqNullSafe(F.col("content"))
+    is_changed = is_new & ~is_same
+    is_covered = F.max(is_new) & F.lit(table.timeline in table.key)
+    key = F.concat_ws(", ", *(F.col(name).cast("string") for name in key_columns(table)))
+    broken = F.when(is_new & (F.col("broken") != ""), F.concat(key, F.lit(": it "), "broken"))
+
+    # A correction can move a unit to another day, and then changes two.
+    keys = keys.withColumn("day_left", F.when(F.col("stored_day") != F.col("day"), F.col("stored_day")))
+    return keys.groupBy("scope", "day", "day_left").agg(
+        F.sum(F.when(is_added, rows)).alias("added"),
+        F.sum(F.when(is_changed & ~is_added, rows)).alias("replaced"),
+        F.sum(F.when(is_new & is_same, rows)).alias("unchanged"),
+        F.count_if(is_changed & (rows == 0)).alias("zeroed"),
+        F.when(is_covered, F.sum(F.when(~is_new, rows))).alias("unmentioned"),
+        F.max(is_changed).alias("changed"),
+        F.min(F.when(F.col("disputed"), key)).alias("disputed"),
+        F.min(broken).alias("broken"),
+    )

@@ -1,0 +1,138 @@
+"""Which new and stored rows tell of the same thing, and which of them stays."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
+from endcap.lake.checks import day_of, key_of
+from endcap.lake.contract import Table
+from endcap.lake.inputs.columns import ADDITIVE
+from endcap.lake.merging.incoming import BLANK, Incoming, lacks
+from endcap.lake.raw import FILE
+
+AGE = "_age"
+"""Orders the rows of one key: the stored ones, then file after file, and in a file a blank before a value."""
+STORED = -1
+
+_RECEIPT = "_receipt"
+
+
+def key_columns(table: Table) -> list[str]:
+    return [f"_key{position}" for position in range(len(table.key))]
+
+
+def identity(table: Table) -> list[str]:
+    """The columns in which rows agree if they tell of the same thing."""
+    return [*key_columns(table), _RECEIPT] if table.repeats else key_columns(table)
+
+
+def scope_of(table: Table) -> Column:
+    """The store or market for which a file covers a day."""
+    names = [name for name in ("store_id", "dc_id", "market") if name in table.key]
+    return F.coalesce(*names, F.lit(""))
+
+
+def side_by_side(incoming: Incoming, stored: DataFrame | None) -> DataFrame:
+    """All rows with their identity and AGE, and with the values that their own file does not speak of."""
+    table = incoming.table
+    lacking = list(incoming.lacking)
+
+    def aged(rows: DataFrame, age: Column, *, blank: bool = False, complete: bool = False) -> DataFrame:
+        flags = [F.lit(False).alias(lacks(name)) if complete else lacks(name) for name in lacking]
+        return rows.select(*table.names, *flags, age.alias(AGE), F.lit(blank).alias(BLANK))
+
+    rows = aged(incoming.rows, 2 * F.col(FILE) + 1)
+    if incoming.blanks is not None:
+        rows = rows.union(aged(incoming.blanks, 2 * F.col(FILE), blank=True, complete=True).distinct())
+    if stored is not None:
+        rows = rows.union(aged(stored, F.lit(STORED), complete=True))
+    rows = rows.withColumns(dict(zip(key_columns(table), key_of(table), strict=True)))
+
+    if table.repeats:
+        rows = _with_receipt(rows, table)
+        lacking.append("sold_at")
+    if incoming.blanks is not None:
+        only_blanks = F.min(BLANK).over(Window.partitionBy(*identity(table)))
+        rows = rows.withColumn("_only_blanks", only_blanks).where(~F.col("_only_blanks"))
+    return _completed(rows, table, lacking) if lacking else rows
+
+
+def winners(rows: DataFrame, table: Table, *, by_days: bool) -> DataFrame:
+    """Each key's newest rows. With `by_days`, no stored row outlives a day that the new rows cover."""
+    rows = rows.withColumn("_newest", F.max(AGE).over(Window.partitionBy(*identity(table))))
+    wins = F.col(AGE) == F.col("_newest")
+    if by_days:
+        rows = rows.withColumn("_newest_of_day", F.max(AGE).over(Window.partitionBy(scope_of(table), day_of(table))))
+        wins &= (F.col(AGE) != STORED) | (F.col("_newest_of_day") == STORED)
+    return rows.where(wins)
+
+
+def refuse_doubles(rows: DataFrame, incoming: Incoming, *, by_days: bool) -> None:
+    """An order that comes once with its id and once without would be stored twice."""
+    table = incoming.table
+    for name in incoming.unsure_keys:
+        others = [other for other in table.key if other != name]
+        without = F.when(F.col(name).isNull(), F.col(AGE))
+        with_it = F.when(F.col(name).isNotNull(), F.col(AGE))
+        in_different_files = (F.max(without) != F.max(with_it)) & (F.min(without) != F.min(with_it))
+        # A file without markets covers no market's days, so those rows would stay.
+        is_removed = (F.col(AGE) == STORED) & F.lit(by_days and name != "market")
+        groups = rows.where(~F.col(BLANK) & ~is_removed).groupBy(*others).agg(in_different_files.alias("_twice"))
+        if example := groups.where("_twice").select(*others).take(1):
+            cure = "if the rows are for all markets, give --map market=" if name == "market" else "give --mode days."
+            raise EndcapError(
+                f"{table.name} would hold ({', '.join(others)}) = ({', '.join(map(str, example[0]))}) twice: "
+                f"once with its {name}, and once without. Export it with {name} each time, or {cure}"
+            )
+
+
+def _with_receipt(rows: DataFrame, table: Table) -> DataFrame:
+    """Tell apart the receipts of two tills that gave out the same number on one day.
+
+    Lines are of one receipt if all name one shopper, or if they have the same time to the precision of the coarsest.
+    """
+    time, shopper = F.col("sold_at"), F.col("shopper_id")
+    rows = rows.withColumn("_second", 3600 * F.hour(time) + 60 * F.minute(time) + F.second(time).cast("int"))
+    second = F.col("_second")
+
+    same_key = Window.partitionBy(*key_columns(table))
+    all_are_named = F.min(shopper.isNotNull()).over(same_key)
+    one_shopper = F.min(shopper).over(same_key) == F.max(shopper).over(same_key)
+    to_the_day = F.min(second).over(same_key) == 0
+    to_the_minute = F.min(second % 60).over(same_key) == 0
+    receipt = (
+        F.when(all_are_named & (one_shopper | to_the_day), shopper)
+        .when(to_the_day, "")
+        .when(to_the_minute, (second - second % 60).cast("string"))
+        .otherwise(second.cast("string"))
+    )
+    # A file with days alone does not speak of the time.
+    return rows.withColumns({_RECEIPT: receipt, lacks("sold_at"): (second == 0) & (F.col(AGE) != STORED)})
+
+
+def _completed(rows: DataFrame, table: Table, lacking: Sequence[str]) -> DataFrame:
+    """The rows, each with the newest value that is known of a column that it lacks."""
+    alike = Window.partitionBy(*identity(table))
+    if table.repeats:
+        of_one_file = Window.partitionBy(*identity(table), AGE)
+        line = F.row_number().over(of_one_file.orderBy("quantity", "sold_at", "sales_value", "shopper_id"))
+        rows = rows.withColumns({"_line": line, "_lines": F.count("*").over(of_one_file)})
+    sources = {f"_source_{name}": F.max(F.when(~F.col(lacks(name)), F.col(AGE))).over(alike) for name in lacking}
+    rows = rows.withColumns(sources)
+
+    values = {}
+    for name in lacking:
+        source = F.col(f"_source_{name}")
+        is_source = (F.col(AGE) == source) & ~F.col(lacks(name))
+        known = F.when(is_source, F.col(name))
+        value = F.max(known).over(alike)
+        if table.repeats:  # Line by line if they are as many. Else money goes in equal shares, so that none is lost.
+            as_many_lines = F.count_if(is_source).over(alike) == F.col("_lines")
+            of_same_line = F.max(known).over(Window.partitionBy(*identity(table), "_line"))
+            shared = F.sum(known).over(alike) / F.col("_lines") if name in ADDITIVE else value
+            value = F.when(as_many_lines, of_same_line).otherwise(shared)
+        # In one file, a line at midnight beside one at noon is as it was written.
+        values[name] = F.when(F.col(lacks(name)) & (source != F.col(AGE)), value).otherwise(F.col(name))
+    return rows.withColumns(values)
