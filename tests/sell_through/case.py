@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.stock import Stock
+from endcap.sell_through.model.units.stock import Stock
 
 AS_OF = date(2025, 6, 30)
 EFFECT = 2.5

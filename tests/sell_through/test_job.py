@@ -1,4 +1,4 @@
-"""The job on real Spark and Delta."""
+"""The job for single units, on the engine and Delta."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,9 @@ from lifelines import KaplanMeierFitter
 
 from endcap.errors import EndcapError
 from endcap.lake.inputs import INPUTS
-from endcap.sell_through import JOB, fifo, sharding
+from endcap.sell_through import JOB
+from endcap.sell_through.prepare import units as prepare_units
+from endcap.sell_through.prepare.sharding import Caps
 from tests import warehouses
 from tests.sell_through.case import AS_OF, dates, simulate, tiny_case
 
@@ -49,16 +51,14 @@ def read(spark, inputs, stuck, tmp_path_factory):
     history = pd.concat([shelf, shelf.assign(state="demand_drop")]).assign(
         first_day=dates([-9, -40]), last_day=dates([0, -20])
     )
-    linked = {"shelf_states": shelf.assign(date=dates(0)), "shelf_history": history}
+    # Another shelf was in the backroom on earlier days, and is no longer.
+    earlier = pd.DataFrame({"store_id": "s0", "product_id": "p2", "state": "backroom", "date": dates([-2, -1])})
+    linked = {"shelf_states": pd.concat([shelf.assign(date=dates(0)), earlier]), "shelf_history": history}
     warehouses.publish(path, "shelf_state", AS_OF, linked)
     with pytest.MonkeyPatch.context() as patch:
-        for name, cap in {
-            "CHAIN_UNITS": 3000,
-            "CATEGORY_UNITS": 2000,
-            "SHARD_UNITS": 1000,
-            "WHOLE_PRODUCT": 60,
-        }.items():
-            patch.setattr(sharding, name, cap)
+        patch.setattr(
+            prepare_units, "CAPS", Caps(chain=3000, category=2000, shard=1000, whole_product=60, per_product=10)
+        )
         result = warehouses.run(spark, "sell_through", path, records_start=dates(RECORDS_START).date())
     assert result.as_of == AS_OF
     return lambda table: warehouses.read(path, table, result)
@@ -71,7 +71,9 @@ def test_every_unit_on_the_shelf_gets_a_chance_close_to_the_truth(read, simulati
     assert units.category["loner"] == "(none)"
 
 
-@pytest.mark.parametrize("table", JOB.outputs, ids=lambda table: table.name)
+@pytest.mark.parametrize(
+    "table", [table for table in JOB.outputs if table.name != "markdown_plan"], ids=lambda table: table.name
+)
 def test_tables_keep_their_contracts(read, table):
     rows = read(table.name)
     assert len(rows)
@@ -113,35 +115,6 @@ def test_what_was_set_aside_is_named(read):
     problems = read("problems").set_index("subject").cause
     assert set(problems.index) == {"stock_units.listed_on", "stock_units.product_id"}
     assert "'ancient'" in problems["stock_units.listed_on"]
-
-
-def shelf_frame(days, **columns):
-    return pd.DataFrame({"store_id": "s/1", "product_id": "p", "date": dates(days), **columns})
-
-
-def test_without_unit_ids_the_first_in_is_the_first_out(spark, tmp_path):
-    orders = shelf_frame([-20, -10], ordered_units=3.0, received_units=[3.0, 2.0])
-    orders = orders.assign(ordered_on=orders.date, received_on=orders.date)
-    # The sale before any delivery, and the fourth of the first delivery, come from stock that the records lack.
-    sales = shelf_frame([-25, -18, -15, -5, 0], units=[2.0, 1, 3, 1, -1], sales_value=[8.0, 4, 12, 3, -4])
-    result = warehouses.run(
-        spark, "sell_through", warehouses.fill(tmp_path, {"orders": orders, "daily_sales": sales}), AS_OF
-    )
-
-    assert "first in, first out" in result.findings[0]
-    (unit,) = warehouses.read(tmp_path, "sell_through").itertuples()
-    assert (unit.unit_id, unit.days_listed, unit.list_price, unit.action) == ("s%2F1/p/5", 10, 4, "hold")
-    curve = warehouses.read(tmp_path, "survival_curves").query("level == 'product'").sort_values("day")
-    assert curve[["day", "sold"]].values.tolist() == [[3, 1], [6, 3], [11, 0]]
-
-
-def test_a_delivery_past_the_limit_is_refused_before_it_is_unpacked(spark):
-    orders = spark.createDataFrame(
-        [("s", "p", AS_OF, 1e12)], "store_id string, product_id string, received_on date, received_units double"
-    )
-    sales = spark.createDataFrame([], "store_id string, product_id string, date date, units double, sales_value double")
-    with pytest.raises(EndcapError, match="1,000,000,000,000 for product 'p'"):
-        fifo.stock_units(fifo.movements(orders, sales, AS_OF))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
-"""Sell-through: the time from a unit's listing to its sale, and the markdown that shortens it."""
+"""Sell-through: how much of the stock will sell in time, and the markdowns that earn most from the rest."""
 
-from endcap.lake.inputs import DAILY_SALES, MARKDOWNS, ORDERS, PRODUCTS, STOCK_UNITS
+from endcap.lake.inputs import DAILY_SALES, INVENTORY, MARKDOWNS, ORDERS, PRODUCTS, STOCK_UNITS
 from endcap.running.job import Job
 from endcap.sell_through.settings import SellThroughSettings
 from endcap.sell_through.tables import OUTPUTS
@@ -10,7 +10,7 @@ JOB = Job(
     question="Will this unit sell within 30 days, and what discount would make it?",
     settings=SellThroughSettings,
     needs=(STOCK_UNITS,),
-    or_needs=((ORDERS, DAILY_SALES),),
+    or_needs=((DAILY_SALES, INVENTORY), (DAILY_SALES, ORDERS)),
     reads={"shelf_state": ("shelf_states", "shelf_history")},
     uses=(PRODUCTS, MARKDOWNS),
     facts=(STOCK_UNITS, DAILY_SALES),

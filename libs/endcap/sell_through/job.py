@@ -1,89 +1,122 @@
-"""Learn what the categories share, answer shard by shard, and sum up."""
+"""Single units and shelves each go the same way: learn what the categories share, fit each, and answer by shard."""
 
-from collections.abc import Callable
-from functools import partial
-
-import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from endcap.lake.contract import Table
-from endcap.lake.frames import exact_sum
-from endcap.running.groups import Group, Results, fit_groups
-from endcap.sell_through import backtest
-from endcap.sell_through.curves import survival_curves
-from endcap.sell_through.drivers import store_drivers
-from endcap.sell_through.prepare import StockRun, prepare
-from endcap.sell_through.shard import LIFE, TALLY, Shared, answer_shard
-from endcap.sell_through.stock import Stock
-from endcap.sell_through.tables import OUTPUTS, SELL_THROUGH, SELL_THROUGH_DRIVERS, SURVIVAL_CURVES
+from endcap.lake.frames import stacked
+from endcap.lake.inputs import STOCK_UNITS
+from endcap.running.groups import fit_groups
+from endcap.sell_through.advice import summary, unit_rows
+from endcap.sell_through.advice.drivers import store_drivers
+from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, TALLY
+from endcap.sell_through.advice.unit_shard import UnitModel
+from endcap.sell_through.prepare import movements
+from endcap.sell_through.prepare.days import StockRun
+from endcap.sell_through.prepare.shelves import Shelves, gather_shelves
+from endcap.sell_through.prepare.units import Units, gather_units
+from endcap.sell_through.tables import (
+    MARKDOWN_PLAN,
+    SELL_THROUGH,
+    SELL_THROUGH_DRIVERS,
+    SELL_THROUGH_PRODUCTS,
+    STOCK_OUTLOOK,
+    SURVIVAL_CURVES,
+)
+
+_SHARD = ["category", "shard"]
 
 
 def answer(run: StockRun) -> None:
-    stock_of = partial(
-        Stock.of,
-        first_day=(run.settings.window_start(run.as_of) - run.as_of).days,
-        left_out=tuple(((gap.first - run.as_of).days, (gap.last - run.as_of).days) for gap in run.settings.leave_out),
-    )
-    with run.step("Gather the units"):
-        prepared = prepare(run)
-    with run.step("Learn what the categories share"):
-        shared = Shared.learn(stock_of(prepared.sample.toArrow().to_pandas()), run.settings)
-        run.write(SELL_THROUGH_DRIVERS, store_drivers(shared.chain))
-        run.log_model(shared.chain.summary())
-    with run.step("Fit the categories and products"):
-        inputs = {"products": prepared.plan.select("category", "shard", "product_id"), "rows": prepared.dealt}
-        fit = partial(_fit_shard, stock_of, shared)
-        results = fit_groups(run, inputs, ["category", "shard"], fit, [*OUTPUTS, LIFE, TALLY], ordered=False)
-    with run.step("Sum up"):
-        if len(life := _added_up(results[LIFE.name], LIFE)):
-            curves = survival_curves(life.rename(columns={"category": "item"}))
-            run.write(SURVIVAL_CURVES, curves.assign(level="category", item_id=curves["item"]))
-        _report_actions(run, results[SELL_THROUGH.name])
-        _report_backtest(run, _added_up(results[TALLY.name], TALLY))
-    for table in OUTPUTS:
-        run.write(table, results[table.name])
+    with run.step("Gather the stock"):
+        units = gather_units(run) if run.has(STOCK_UNITS) else None
+        shelves = gather_shelves(run, units)
+
+    learned: dict[str, object] = {}
+    rows_of_units = []
+    if units:
+        rows_of_units.append(_answer_units(run, units, learned))
+    if shelves and (like_units := _answer_shelves(run, shelves, units, learned)) is not None:
+        rows_of_units.append(like_units)
+    run.log_model(learned)
+
+    if rows_of_units:
+        with run.step("Sum up the units"):
+            rows = stacked(rows_of_units)
+            run.write(SELL_THROUGH, rows)
+            summary.report_units(run, rows)
 
 
-def _fit_shard(stock_of: Callable[[pd.DataFrame], Stock], shared: Shared, group: Group) -> Results:
-    category, number = group.key
-    results = answer_shard(category, group["products"].product_id, stock_of(group["rows"]), shared)
-    if number > 0:  # All shards of a category find the same drivers.
-        del results[SELL_THROUGH_DRIVERS.name]
-    return results
+def _answer_units(run: StockRun, units: Units, learned: dict[str, object]) -> DataFrame:
+    """Write all that stock_units gives, but return the single units' rows of `sell_through`."""
+    with run.step("Learn what single units share"):
+        model = UnitModel.learn(units.chain_sample().toArrow().to_pandas(), run.as_of, run.settings)
+        run.write(SELL_THROUGH_DRIVERS, store_drivers(model.chain))
+        learned |= model.chain.summary()
+
+    with run.step("Answer for the units"):
+        products = units.plan.select(*_SHARD, "product_id", "alike", "unit_cost")
+        inputs = {"products": products, "rows": units.shards()}
+        if units.totals.last_shard and units.totals.single:
+            samples = {"rows": units.category_samples()}
+            outputs = [MODELS, SELL_THROUGH_DRIVERS]
+            fitted = fit_groups(run, samples, ["category"], model.fit_large_category, outputs, ordered=False)
+            run.write(SELL_THROUGH_DRIVERS, fitted[SELL_THROUGH_DRIVERS.name])
+            inputs["models"] = _for_each_shard(fitted[MODELS.name], products)
+
+        published = [SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES, SELL_THROUGH_DRIVERS, STOCK_OUTLOOK]
+        outputs = [*published, SELL_THROUGH, LIFE, TALLY]
+        results = fit_groups(run, inputs, _SHARD, model.answer_shard, outputs, ordered=False)
+        for table in published:
+            run.write(table, results[table.name])
+        summary.write_category_curves(run, results[LIFE.name])
+        if units.totals.single:
+            summary.report_unit_backtest(run, results[TALLY.name])
+    return results[SELL_THROUGH.name]
 
 
-def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
-    """The shards' sums, in the order of their key."""
-    sums = [exact_sum(c.name).cast(c.type).alias(c.name) for c in table.columns if not c.key]
-    return parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas().sort_values(table.key, ignore_index=True)
+def _answer_shelves(
+    run: StockRun, shelves: Shelves, units: Units | None, learned: dict[str, object]
+) -> DataFrame | None:
+    """Write the shelves' tables, and return their units' rows of `sell_through` if they get any."""
+    from endcap.sell_through.advice.shelf_shard import ShelfModel  # It loads numba, which single units do without.
+
+    with run.step("Learn what shelves share"):
+        sample = shelves.sample.where("in_chain").drop("category", "in_chain").toArrow()
+        products = shelves.products("chain_share").toArrow().to_pandas()
+        rows = sample.to_pandas(strings_to_categorical=True)
+        model = ShelfModel.learn(rows, products, shelves.calendar, run.as_of, run.settings, derives_units=not units)
+        summary.report_shelf_backtest(run, model.backtest.metrics)
+        learned["shelves"] = model.chain.summary()
+
+    with run.step("Fit the shelves' categories"):
+        inputs = {"rows": shelves.sample.drop("in_chain"), "products": shelves.products("category_share")}
+        fitted = fit_groups(
+            run, inputs, ["category"], model.fit_category, [MODELS, SELL_THROUGH_DRIVERS], ordered=False
+        )
+        run.write(SELL_THROUGH_DRIVERS, fitted[SELL_THROUGH_DRIVERS.name])
+
+    with run.step("Plan the shelves"):
+        models = _for_each_shard(fitted[MODELS.name], shelves.products())
+        inputs = {"products": shelves.products(), "rows": shelves.shards(), "models": models}
+        published = [STOCK_OUTLOOK, MARKDOWN_PLAN, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES]
+        results = fit_groups(run, inputs, _SHARD, model.answer_shard, [*published, LOTS, LIFE, FAULTS], ordered=False)
+        for table in published:
+            run.write(table, results[table.name])
+        summary.report_faults(run, results[FAULTS.name])
+        on_hand = summary.report_plan(run, results[STOCK_OUTLOOK.name])
+
+    if units:
+        if not units.totals.alike:
+            return None
+        on_shelf = movements.on_shelf(units.alike(), units.markdowns)
+        return run.keep(unit_rows.identified(results[LOTS.name], on_shelf))
+
+    summary.write_category_curves(run, results[LIFE.name])
+    if on_hand > unit_rows.MOST_DERIVED_UNITS:
+        run.say(f"sell_through has no rows for these {on_hand:,.0f} units without ids. Read stock_outlook for them.")
+        return None
+    run.say("There is no stock_units, so the units in sell_through are numbered by shelf: first in, first out.")
+    return unit_rows.derived(results[LOTS.name])
 
 
-def _report_actions(run: StockRun, units: DataFrame) -> None:
-    money = [exact_sum(name).alias(name) for name in ("value_at_risk", "markdown_cost")]
-    on_track = F.count_if(F.col("p_sold") >= run.settings.confidence).alias("on_track")
-    rows = units.groupBy("action").agg(F.count("*").alias("units"), on_track, *money).collect()
-    for row in rows:
-        for name in ("units", "value_at_risk", "markdown_cost"):
-            if row[name] is not None:
-                run.metric(row.action, name, row[name])
-    if not rows:
-        run.say("No unit is on the shelf.")
-        return
-    counts = {row.action: row.units for row in rows}
-    late = sum(row.units - row.on_track for row in rows)
-    steps = [f"{action} {counts[action]:,}" for action in ("mark down", "clear", "send to shelf") if action in counts]
-    run.say(
-        f"{late:,} of {sum(counts.values()):,} units on the shelf fall short of {run.settings.confidence:.0%} to sell "
-        f"within {run.settings.horizon_days} days" + (f": {', '.join(steps)}." if steps else ".")
-    )
-    if late and not steps:
-        run.say("The markdowns on record do not show what a discount would do for them.")
-
-
-def _report_backtest(run: StockRun, tallies: pd.DataFrame) -> None:
-    if tallies.empty:
-        run.problem("backtest", f"No unit with a history was on the shelf {run.settings.horizon_days} days earlier.")
-        return
-    for (scope, name), value in backtest.figures(tallies).items():
-        run.metric(scope, name, value)
+def _for_each_shard(models: DataFrame, products: DataFrame) -> DataFrame:
+    return models.join(products.select(*_SHARD).distinct(), "category")

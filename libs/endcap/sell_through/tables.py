@@ -4,6 +4,9 @@ from endcap.lake.contract import Column, Table
 
 _CATEGORY = Column("category", "string", "The product's category, or (none)")
 _BASIS = Column("basis", "string", "The narrowest history behind the answer: product, category or chain")
+_DEEPEST_TRIED = Column(
+    "deepest_tried", "double", "The deepest discount that the category has tried; 0 for none", optional=True
+)
 _DECISION = (
     Column("p_low", "double", "The lower end of the chance's 80% interval"),
     Column("p_high", "double", "The upper end of the chance's 80% interval"),
@@ -25,6 +28,7 @@ _DECISION = (
         "best_net_revenue", "double", "Expected revenue less holding cost at that discount, in money", optional=True
     ),
     _BASIS,
+    _DEEPEST_TRIED,
 )
 
 SELL_THROUGH = Table(
@@ -137,6 +141,7 @@ STOCK_OUTLOOK = Table(
     *_GAIN,
     Column("reason", "string", "Why the plan is as it is, in words", optional=True),
     _BASIS,
+    _DEEPEST_TRIED,
 )
 MARKDOWN_PLAN = Table(
     "markdown_plan",

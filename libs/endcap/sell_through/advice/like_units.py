@@ -1,0 +1,123 @@
+"""A shelf's answer as that of each of its units: any one of them is as likely to be sold as the next."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.advice.shelves import Advice
+from endcap.sell_through.advice.units import at_each_discount, smallest_enough
+from endcap.sell_through.model.common import Array, Numbers, ratio
+from endcap.sell_through.model.shelves import fifo
+from endcap.sell_through.model.shelves.books import MATURE, Books, bare_periods
+from endcap.sell_through.model.shelves.forecast import Forecast
+from endcap.sell_through.model.shelves.levels import Levels
+from endcap.sell_through.model.shelves.movements import Kind
+from endcap.sell_through.model.shelves.sales import expected_sold
+from endcap.sell_through.settings import SellThroughSettings
+
+
+def lots(books: Books, advice: Advice, have_ids: bool, settings: SellThroughSettings) -> pd.DataFrame:
+    """The rows of `LOTS`."""
+    forecast, shelves = advice.forecast, advice.shelves
+    chances = _Chances(forecast, shelves.days_of_horizon.to_numpy())
+    today = shelves.discount.to_numpy()
+    _, low, high = chances.with_interval(today[:, None])
+    shelves = shelves.assign(
+        p_low=low[:, 0],
+        p_high=high[:, 0],
+        p_sold_after=chances.at(shelves.new_discount.to_numpy()[:, None])[:, 0],
+        value_at_risk=shelves.value_at_risk / shelves.on_hand,
+        markdown_cost=shelves.list_price * (shelves.new_discount - today),
+        **chances.decide(today, settings),
+    )
+    if settings.holding_cost_per_day is not None and forecast.category.response.is_evident:
+        is_priced = shelves.list_price.notna()
+        shelves["best_discount"] = shelves.new_discount.where(is_priced)
+        shelves["best_net_revenue"] = (advice.plan.earnings / shelves.on_hand).where(is_priced)
+
+    if have_ids:
+        arrivals = books.movements[Kind.DELIVERY][["shelf", "day"]].rename(columns={"day": "listed"}).drop_duplicates()
+    else:
+        arrivals = fifo.lots_in_stock(books)
+    arrivals = arrivals.assign(days_listed=-arrivals.listed, days_not_counted=_days_not_counted(books, arrivals))
+    return arrivals.join(shelves, "shelf", how="inner")
+
+
+def price_points(books: Books, forecast: Forecast, levels: Levels, settings: SellThroughSettings) -> pd.DataFrame:
+    """For each product, a unit on a new shelf of its usual depth, at each discount."""
+    products = books.movements.products
+    first_stock = np.where(np.isfinite(books.first_stock), books.first_stock, books.on_hand)
+    is_stocked = first_stock > 0
+    shelf_count = books.by_product(is_stocked)
+
+    def usual(values: Array, otherwise: Array | float) -> Array:
+        """By product, the mean over its shelves."""
+        means = ratio(books.by_product(np.where(is_stocked, values, 0)), shelf_count)
+        return np.where(shelf_count > 0, means, otherwise)
+
+    new_shelves = Forecast(
+        forecast.category,
+        stock=usual(first_stock, np.median(first_stock[is_stocked]) if is_stocked.any() else 1.0),
+        age=np.where(usual(books.launch_week == -MATURE, 0.0) > 0.5, MATURE, 0),
+        level=usual(forecast.level, levels.product_level),
+        level_variance=levels.product_variance + forecast.category.shelves.spread,
+        drift=np.full(len(products), forecast.category.products.drift),
+        dispersion=usual(forecast.dispersion, 1.0),
+        is_counted=np.full(len(products), True),
+        widening=forecast.widening,
+    )
+    chances = _Chances(new_shelves, np.full(len(products), settings.horizon_days))
+    list_price = pd.Series(books.prices.list_price).groupby(books.movements.product).median()
+    new = products[["product_id"]].assign(
+        list_price=list_price.reindex(products.index).fillna(products.list_price),
+        units_sold=np.rint(books.by_product(books.units.sum(axis=1))),
+        basis=np.where(books.by_product(books.exposure.sum(axis=1)) > 0, "product", "category"),
+        **chances.decide(np.zeros(len(products)), settings),
+    )
+    discounts = np.array(settings.discounts if forecast.category.response.deepest_tried else [0.0])
+    return at_each_discount(new, discounts, *chances.with_interval(discounts))
+
+
+class _Chances:
+    """A unit's chance of a sale within so many days. Discounts are [case] or [shelf, case], and chances the latter."""
+
+    def __init__(self, forecast: Forecast, days: Numbers) -> None:
+        self._forecast = forecast
+        self._supply = forecast.supply(days)
+        self._demand = forecast.weekly_demand(days).sum(axis=1)[:, None]
+
+    def at(self, discounts: Array) -> Array:
+        return expected_sold(self._supply, self._demand * self._forecast.lift(discounts)) / self._supply.stock[:, None]
+
+    def with_interval(self, discounts: Array) -> tuple[Array, Array, Array]:
+        """The interval is that of the chance: it holds the doubt about the level, and not the luck of the draw."""
+        chance = self.at(discounts)
+        demand = self._demand * self._forecast.lift(discounts)
+        level_known = self._supply._replace(variance=np.zeros(len(demand)))
+        low, high = (
+            expected_sold(level_known, demand * factor[:, None]) / self._supply.stock[:, None]
+            for factor in self._forecast.widened(1 / self._supply.variance)
+        )
+        return chance, np.minimum(low, chance), np.maximum(high, chance)
+
+    def decide(self, today: Array, settings: SellThroughSettings) -> dict[str, np.ndarray]:
+        response = self._forecast.category.response
+        offered = np.array(settings.discounts if response.is_evident else [0.0])
+        chance_today = self.at(today[:, None])[:, 0]
+        needed = smallest_enough(offered, self.at(offered), today, chance_today, settings.confidence)
+        otherwise = "unreachable" if response.is_evident else "unknown"
+        return {
+            "discount_needed": needed,
+            "discount_status": np.where(np.isnan(needed), otherwise, "reached"),
+            "deepest_tried": np.full(len(needed), response.deepest_tried),
+            "beyond_tried": needed > response.deepest_tried + 1e-9,
+        }
+
+
+def _days_not_counted(books: Books, arrivals: pd.DataFrame) -> Numbers:
+    """Since each arrival: the days with a bare shelf, or in a period that is left out."""
+    calendar = books.movements.calendar
+    is_left_out = ~calendar.on_record() & (calendar.period_ends - calendar.period_days + 1 >= calendar.first_day)
+    is_skipped = (bare_periods(books.movements) & (books.ledger.sold <= 0)) | is_left_out
+    from_then_on = is_skipped[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
+    listed = arrivals.listed.to_numpy()
+    return np.minimum(calendar.period_days * from_then_on[arrivals.shelf, calendar.period_of(listed)], 1 - listed)

@@ -1,0 +1,144 @@
+"""All answers for one shard of shelves: a category, or some of a large category's products."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from endcap.running.fitting import Group, Results
+from endcap.sell_through.advice import like_units
+from endcap.sell_through.advice.drivers import shelf_drivers
+from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, packed, unpacked
+from endcap.sell_through.advice.shelves import Advice
+from endcap.sell_through.model.shelves import fifo
+from endcap.sell_through.model.shelves.backtest import Backtest, backtest
+from endcap.sell_through.model.shelves.books import Books
+from endcap.sell_through.model.shelves.category import Category
+from endcap.sell_through.model.shelves.forecast import Forecast
+from endcap.sell_through.model.shelves.movements import Calendar, Kind, Movements
+from endcap.sell_through.model.survival import survival_curves
+from endcap.sell_through.settings import SellThroughSettings
+from endcap.sell_through.tables import (
+    MARKDOWN_PLAN,
+    SELL_THROUGH_DRIVERS,
+    SELL_THROUGH_PRODUCTS,
+    STOCK_OUTLOOK,
+    SURVIVAL_CURVES,
+)
+
+MOST_BACKTEST_CATEGORIES = 60
+"""The largest of the sample. Each one costs the driver a fit."""
+
+
+@dataclass(frozen=True)
+class ShelfModel:
+    """What every shard is given."""
+
+    as_of: date
+    settings: SellThroughSettings
+    calendar: Calendar
+    derives_units: bool
+    """Whether the retailer has no unit ids at all, so that the tables about units are filled from the shelves."""
+    chain: Category
+    backtest: Backtest
+
+    @classmethod
+    def learn(
+        cls,
+        sample: pd.DataFrame,
+        products: pd.DataFrame,
+        calendar: Calendar,
+        as_of: date,
+        settings: SellThroughSettings,
+        derives_units: bool,
+    ) -> "ShelfModel":
+        """From the movements of a sample of the shelves, and their products with a category each."""
+        chain = Movements.of(sample, products, calendar)
+        category = chain.products.category.to_numpy()[chain.product]
+        largest = pd.Series(category).value_counts().sort_index().nlargest(MOST_BACKTEST_CATEGORIES).index
+        tested = backtest(chain, [chain.only(category == name) for name in largest], settings.horizon_days)
+        return cls(as_of, settings, calendar, derives_units, Category.fit(Books.of(chain)), tested)
+
+    def fit_category(self, group: Group) -> Results:
+        """From the category's sample."""
+        (name,) = group.key
+        category = Category.fit(
+            Books.of(Movements.of(group.coded("rows"), group["products"], self.calendar)), self.chain
+        )
+        # Only the drivers need the covariance, which is large.
+        slim = replace(category, curves=replace(category.curves, covariance=np.empty((0, 0))))
+        return {
+            MODELS.name: packed(name, slim),
+            SELL_THROUGH_DRIVERS.name: shelf_drivers(category).assign(category=name),
+        }
+
+    def answer_shard(self, group: Group) -> Results:
+        products = group["products"]
+        # A category that could not be fitted leans on the chain, which supports no advice for it.
+        category = unpacked(group) or self.chain.without_markdowns()
+        results = self.answer(Movements.of(group.coded("rows"), products, self.calendar), category)
+        return {table: rows.assign(category=products.category.iloc[0]) for table, rows in results.items()}
+
+    def answer(self, movements: Movements, category: Category) -> Results:
+        books = Books.of(movements)
+        levels = category.levels(books)
+        forecast = Forecast.of(books, category, levels, self.backtest.widening)
+        results = {FAULTS.name: _faults(books)}
+
+        # Where there is a table of units, only its own products have rows in the tables about units.
+        has_units = movements.products.has_ids.to_numpy(bool) | self.derives_units
+        if has_units.any():
+            points = like_units.price_points(books, forecast, levels, self.settings)
+            results[SELL_THROUGH_PRODUCTS.name] = points[has_units[points.index]]
+        if self.derives_units:
+            results |= _curves(books)
+        if not books.on_hand.any():
+            return results
+
+        advice = Advice.of(books, forecast, self.as_of, self.settings)
+        results[STOCK_OUTLOOK.name] = _with_empty_stores(advice.shelves)
+        results[MARKDOWN_PLAN.name] = _with_empty_stores(advice.plan_rows(self.as_of))
+        if has_units.any():
+            lots = like_units.lots(books, advice, not self.derives_units, self.settings)
+            results[LOTS.name] = lots[has_units[lots["product"]]]
+        return results
+
+
+def _with_empty_stores(rows: pd.DataFrame) -> pd.DataFrame:
+    """Units without a store have come here under an empty name."""
+    return rows.assign(store_id=rows.store_id.where(rows.store_id != ""))
+
+
+def _curves(books: Books) -> dict[str, pd.DataFrame]:
+    life = fifo.life_by_product(books)
+    if life.empty:
+        return {}
+    curves = survival_curves(life)
+    product_ids = books.movements.products.product_id.to_numpy()
+    return {
+        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=product_ids[curves["item"]]),
+        LIFE.name: life.groupby("day", as_index=False)[["change", "sold"]].sum(),
+    }
+
+
+def _faults(books: Books) -> pd.DataFrame:
+    """The rows of `FAULTS`. `summary` has a sentence for each name."""
+    movements, prices = books.movements, books.prices
+    in_stock = books.on_hand > 0
+    has_fault = {
+        "above_list": prices.above_list.any(axis=1),
+        "given_away": prices.given_away.any(axis=1),
+        "free": in_stock & (movements.of_product("list_price") == 0),
+        "salvage": in_stock & (movements.of_product("salvage_value") > prices.list_price),
+        "cost": in_stock & (movements.of_product("unit_cost") > prices.list_price),
+        "unrecorded": ~movements.has(Kind.COUNT) & ~movements.has(Kind.DELIVERY) & movements.has(Kind.SALE),
+        "dropped_out": books.ledger.dropped_out,
+    }
+    rows = []
+    for fault, shelves in has_fault.items():
+        if shelves.any():
+            first = shelves.argmax()
+            product = movements.products.product_id.iloc[movements.product[first]]
+            rows.append((fault, shelves.sum(), f"{product!r} in store {movements.store_ids[movements.store[first]]!r}"))
+    return pd.DataFrame(rows, columns=FAULTS.names)

@@ -1,0 +1,152 @@
+"""The metrics, problems and sentences of the whole run, from sums over its shards."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from endcap.lake.contract import Table
+from endcap.lake.frames import exact_sum
+from endcap.sell_through.advice.parts import LIFE, TALLY
+from endcap.sell_through.model.survival import survival_curves
+from endcap.sell_through.model.units import backtest
+from endcap.sell_through.tables import SURVIVAL_CURVES
+from endcap.wording import counted
+
+if TYPE_CHECKING:
+    from endcap.sell_through.prepare.days import StockRun
+
+_FAULTS = {
+    "above_list": (
+        "daily_sales.sales_value",
+        "sold above the list price in some weeks. Those prices are not used, and a shelf whose latest price is such a "
+        "one gets no markdown. Check products.list_price, and that both include tax or neither.",
+    ),
+    "given_away": (
+        "daily_sales.sales_value, too low",
+        "sold for under a twentieth of the list price in some weeks. Those prices are not used, and a shelf whose "
+        "latest price is such a one gets no markdown. Check that sales_value is the total, in the same money.",
+    ),
+    "free": ("products.list_price", "had a list price of 0, so it was read from the sales."),
+    "salvage": ("products.salvage_value", "had a salvage value above the list price, and got no markdown."),
+    "cost": ("products.unit_cost", "had a cost above the list price. Check that it is the cost of one unit."),
+    "unrecorded": ("daily_sales", "had sales, but neither a count in inventory nor a delivery, and got no answer."),
+    "dropped_out": ("inventory", "dropped out of the counts with stock on the books. That stock is taken to be gone."),
+}
+"""By fault: the problem's subject, and what is said of the shelves."""
+
+
+def write_category_curves(run: StockRun, life: DataFrame) -> None:
+    tables = _added_up(life, LIFE)
+    if len(tables):
+        curves = survival_curves(tables.rename(columns={"category": "item"}))
+        run.write(SURVIVAL_CURVES, curves.assign(level="category", item_id=curves["item"]))
+
+
+def report_units(run: StockRun, units: DataFrame) -> None:
+    """From the rows of `sell_through`."""
+    settings = run.settings
+    rows = (
+        units.groupBy("action")
+        .agg(
+            F.count("*").alias("units"),
+            F.count_if(F.col("p_sold") < settings.confidence).alias("late"),
+            F.count_if(F.col("discount_status") == "unknown").alias("unknown"),
+            exact_sum("value_at_risk").alias("value_at_risk"),
+            exact_sum("markdown_cost").alias("markdown_cost"),
+        )
+        .collect()
+    )
+    for row in rows:
+        for name in ("units", "value_at_risk", "markdown_cost"):
+            if row[name] is not None:
+                run.metric(row.action, name, row[name])
+    if not rows:
+        run.say("No unit is on the shelf.")
+        return
+
+    counts = {row.action: row.units for row in rows}
+    late = sum(row.late for row in rows)
+    steps = [f"{action} {counts[action]:,}" for action in ("mark down", "clear", "send to shelf") if action in counts]
+    run.say(
+        f"{late:,} of {sum(counts.values()):,} units on the shelf fall short of {settings.confidence:.0%} to sell "
+        f"within {settings.horizon_days} days" + (f": {', '.join(steps)}." if steps else ".")
+    )
+    if not steps and any(row.unknown for row in rows):
+        run.say("The markdowns on record do not show what a discount would do for them.")
+
+
+def report_unit_backtest(run: StockRun, tallies: DataFrame) -> None:
+    sums = _added_up(tallies, TALLY)
+    if sums.empty:
+        run.problem("backtest", f"No unit with a history was on the shelf {run.settings.horizon_days} days earlier.")
+        return
+    for (scope, name), value in backtest.figures(sums).items():
+        run.metric(scope, name, value)
+
+
+def report_plan(run: StockRun, outlook: DataFrame) -> float:
+    """From the shelves' rows of `stock_outlook`. Returns the units that they hold."""
+    from endcap.sell_through.advice.shelves import NO_EFFECT, NOT_TRIED, TO_HORIZON
+
+    total = outlook.select(
+        F.count("*").alias("shelves"),
+        F.count("next_markdown_on").alias("shelves_marked_down"),
+        F.count_if(F.col("action") == "mark down").alias("shelves_marked_down_tomorrow"),
+        F.count_if(F.col("action") == "clear").alias("shelves_to_clear"),
+        F.count_if(F.col("reason").contains(TO_HORIZON)).alias("shelves_without_end"),
+        F.count_if(F.col("reason").isin(NOT_TRIED, NO_EFFECT)).alias("shelves_without_evidence"),
+        *(exact_sum(name).alias(name) for name in ("on_hand", "expected_left", "left_with_plan", "gain")),
+    ).collect()[0]
+    if not total.shelves:
+        return 0.0
+    for name, value in total.asDict().items():
+        if value is not None:
+            run.metric("plan", name, value)
+
+    shelves = counted(total.shelves, "shelf", "shelves")
+    if total.shelves_marked_down:
+        gain = "" if total.gain is None else f" It should earn {total.gain:,.0f} more than today's prices."
+        run.say(
+            f"The plan marks down {total.shelves_marked_down:,} of {shelves}, {total.shelves_marked_down_tomorrow:,} "
+            f"of them tomorrow, and leaves {total.left_with_plan:,.0f} units in place of "
+            f"{total.expected_left:,.0f}.{gain}"
+        )
+    else:
+        run.say(f"The plan keeps today's price on all of {shelves}.")
+    if total.shelves_to_clear:
+        run.say(f"Clear {total.shelves_to_clear:,} of them: their goods have stopped selling, or their season is over.")
+    if total.shelves_without_evidence:
+        run.say(
+            f"For {total.shelves_without_evidence:,} of them, the prices on record do not show what a cut would do."
+        )
+    if total.shelves_without_end:
+        run.say(
+            f"{total.shelves_without_end:,} of them have no season's end ahead, so they are planned to the horizon, "
+            f"{counted(run.settings.horizon_days, 'day')} from now. Give products.season_ends_on and salvage_value."
+        )
+    return total.on_hand
+
+
+def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
+    if not metrics:
+        run.problem("shelf backtest", "No shelf with a history had stock one horizon earlier and has sold since.")
+    for name, value in metrics.items():
+        run.metric("shelf backtest", name, value)
+
+
+def report_faults(run: StockRun, faults: DataFrame) -> None:
+    for row in (
+        faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example")).collect()
+    ):
+        subject, cause = _FAULTS[row.fault]
+        run.problem(subject, f"{counted(row.shelves, 'shelf', 'shelves')}, such as {row.example}, {cause}")
+
+
+def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
+    """The shards' sums, in the order of their key."""
+    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in table.columns if not column.key]
+    return parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas().sort_values(table.key, ignore_index=True)

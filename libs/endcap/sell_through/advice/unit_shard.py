@@ -1,0 +1,131 @@
+"""All answers for one shard of units: a category, or some of a large category's products.
+
+A unit is `in_sample` if the category's coefficients are fitted on it, and `in_history` if its product's effect and
+curve are. Units that are `alike` get only their curves here: the model for shelves answers for them.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from endcap.running.fitting import Group, Results
+from endcap.sell_through.advice.drivers import unit_drivers
+from endcap.sell_through.advice.parts import LIFE, MODELS, TALLY, packed, unpacked
+from endcap.sell_through.advice.units import advise, by_shelf, price_points
+from endcap.sell_through.model.survival import life_table, survival_curves
+from endcap.sell_through.model.units import backtest
+from endcap.sell_through.model.units.chain import fit_chain
+from endcap.sell_through.model.units.hazard import Category, ChainPrior, Fit, fit_category
+from endcap.sell_through.model.units.stock import Stock, product_numbers
+from endcap.sell_through.settings import SellThroughSettings
+from endcap.sell_through.tables import (
+    SELL_THROUGH,
+    SELL_THROUGH_DRIVERS,
+    SELL_THROUGH_PRODUCTS,
+    STOCK_OUTLOOK,
+    SURVIVAL_CURVES,
+)
+
+MOST_CHAIN_CATEGORIES = 300
+"""The largest of the sample. Each one costs the driver a fit in every round."""
+
+
+@dataclass(frozen=True)
+class UnitModel:
+    """What every shard is given: the run's day and settings, and the chain as known today and one horizon ago."""
+
+    as_of: date
+    settings: SellThroughSettings
+    chain: ChainPrior
+    chain_before: ChainPrior
+
+    @classmethod
+    def learn(cls, sample: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> "UnitModel":
+        """From a sample of the units, which also have a category."""
+        stock = _stock(sample, as_of, settings)
+        largest = stock.units.category.value_counts().sort_index().nlargest(MOST_CHAIN_CATEGORIES).index
+
+        def chain_on(day: int) -> ChainPrior:
+            spells = stock.spells(last=day)
+            rows = spells.groupby(stock.units.category.to_numpy()[spells.unit]).indices
+            return fit_chain([spells.iloc[rows[name]] for name in largest if name in rows] or [spells])
+
+        return cls(as_of, settings, chain_on(0), chain_on(-settings.horizon_days))
+
+    def fit_large_category(self, group: Group) -> Results:
+        """For a category of several shards, from its sample."""
+        (name,) = group.key
+        stock = _stock(group["rows"], self.as_of, self.settings)
+        *categories, drivers = self._fit(stock.spells(), stock.spells(last=-self.settings.horizon_days))
+        return {MODELS.name: packed(name, categories), SELL_THROUGH_DRIVERS.name: drivers.assign(category=name)}
+
+    def answer_shard(self, group: Group) -> Results:
+        name, _ = group.key
+        results = self.answer(group["products"], group["rows"], unpacked(group))
+        return {table: rows.assign(category=name) for table, rows in results.items()}
+
+    def answer(self, products: pd.DataFrame, rows: pd.DataFrame, categories: list[Category] | None) -> Results:
+        """The rows of each table. A category that is a single shard has not been fitted yet, and is fitted here."""
+        stock = _stock(rows, self.as_of, self.settings).with_products(products.product_id)
+        products = products.astype({"product_id": stock.units.product_id.dtype}).sort_values("product_id")
+        spells = stock.spells()
+        results = _curves(_marked(spells, stock.units.in_history))
+        if products.alike.all():
+            return results
+
+        spells_before = stock.spells(last=-self.settings.horizon_days)
+        if categories is None:
+            samples = (_marked(some, stock.units.in_sample) for some in (spells, spells_before))
+            *categories, results[SELL_THROUGH_DRIVERS.name] = self._fit(*samples)
+        category, category_before = categories
+
+        is_single = ~products.alike.to_numpy(bool)[product_numbers(stock.units)]
+        in_history = stock.units.in_history & is_single
+        fit = Fit.of(_marked(spells, in_history), category, self.chain)
+        units = stock.on_shelf()
+        units = units[is_single[units.index]]
+        units = units.assign(
+            days_not_counted=stock.only(units.index).days_not_counted(),
+            unit_cost=products.unit_cost.to_numpy(float)[product_numbers(units)],
+        )
+        advised = advise(fit, units, self.settings)
+        history = stock.units[in_history]
+        return results | {
+            SELL_THROUGH.name: advised,
+            STOCK_OUTLOOK.name: by_shelf(advised, history, self.as_of, self.settings),
+            SELL_THROUGH_PRODUCTS.name: price_points(fit, products.product_id[~products.alike], history, self.settings),
+            TALLY.name: self._backtest(stock, in_history, _marked(spells_before, in_history), category_before),
+        }
+
+    def _fit(self, spells: pd.DataFrame, spells_before: pd.DataFrame) -> tuple[Category, Category, pd.DataFrame]:
+        """The category today and one horizon ago, and today's drivers."""
+        fit = fit_category(spells, self.chain)
+        return fit.category, fit_category(spells_before, self.chain_before).category, unit_drivers(fit)
+
+    def _backtest(self, stock: Stock, scored: pd.Series, before: pd.DataFrame, category: Category) -> pd.DataFrame:
+        if before.empty:
+            return pd.DataFrame()
+        horizon = self.settings.horizon_days
+        units = stock.on_shelf(-horizon)
+        units = units[scored[units.index]]
+        since = stock.only(units.index).spells(first=1 - horizon)
+        return backtest.tally(Fit.of(before, category, self.chain_before), before, units, since, horizon)
+
+
+def _stock(rows: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> Stock:
+    return Stock.of(rows, settings.first_day(as_of), settings.days_left_out(as_of))
+
+
+def _marked(spells: pd.DataFrame, flag: pd.Series) -> pd.DataFrame:
+    """The spells of the units that have the flag."""
+    return spells if flag.all() else spells[flag.to_numpy()[spells.unit]]
+
+
+def _curves(spells: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    curves = survival_curves(life_table(product_numbers(spells), spells))
+    return {
+        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=spells.product_id.cat.categories[curves["item"]]),
+        LIFE.name: life_table(np.zeros(len(spells)), spells),
+    }

@@ -1,0 +1,164 @@
+"""From chances to decisions: the discount that a single unit needs, and what to do with it today."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import SAME_DISCOUNT, Z_80, Array, deepest_allowed, ratio
+from endcap.sell_through.model.units.hazard import Fit
+from endcap.sell_through.model.units.outlook import Outlook
+from endcap.sell_through.model.units.stock import product_numbers
+from endcap.sell_through.settings import SellThroughSettings
+
+MOST_LIST_PRICES = 5
+_SHELF = ["store_id", "product_id"]
+
+
+def advise(fit: Fit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
+    """For units on the shelf, each with its age, its discount, its unit_cost and whether it is `in_backroom`."""
+    outlook = Outlook(fit, units, settings.horizon_days)
+    chance, low, high = (values[:, 0] for values in outlook.with_interval(outlook.today))
+    deepest = _deepest(outlook, units, settings)
+    units = units.assign(p_sold=chance, p_low=low, p_high=high, **_decide(fit, outlook, units, deepest, settings))
+
+    today = units.discount.to_numpy()
+    step_towards_goal = np.minimum(units.discount_needed, deepest)
+    action = np.select(
+        [
+            units.in_backroom,
+            chance >= settings.confidence,
+            step_towards_goal > today + SAME_DISCOUNT,
+            units.discount_status == "unreachable",
+        ],
+        ["send to shelf", "hold", "mark down", "clear"],
+        "hold",
+    )
+    # Where a lower price has not been seen to help, clearing means another outlet, not a giveaway on the shelf.
+    wanted = np.select([action == "mark down", action == "clear"], [step_towards_goal, deepest], 0.0)
+    new_discount = np.maximum(wanted, today)
+    return units.assign(
+        days_listed=units.age,
+        action=action,
+        new_discount=new_discount,
+        p_sold_after=outlook.chance(new_discount[:, None])[:, 0],
+        value_at_risk=units.list_price * (1 - today) * (1 - chance),
+        markdown_cost=units.list_price * (new_discount - today),
+    )
+
+
+def price_points(fit: Fit, products: pd.Series, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
+    """A new unit of each product in an unnamed store, at the list prices that its `units` had and at each discount."""
+    counts = units.groupby(["product_id", "list_price"], observed=True).size()
+    commonest = counts.sort_values(ascending=False, kind="stable").groupby("product_id", observed=True)
+    prices = commonest.head(MOST_LIST_PRICES).index.to_frame(index=False)
+    new = products.to_frame("product_id").merge(prices, "left", "product_id").astype({"product_id": products.dtype})
+    new = new.assign(store_id=pd.Categorical([None] * len(new)), age=-1, discount=0.0, unit_cost=np.nan)
+
+    outlook = Outlook(fit, new, settings.horizon_days)
+    decisions = _decide(fit, outlook, new, _deepest(outlook, new, settings), settings)
+    new = new.assign(units_sold=fit.design.sales[product_numbers(new)], **decisions)
+    discounts = np.array(settings.discounts if outlook.deepest_tried else [0.0])
+    return at_each_discount(new, discounts, *outlook.with_interval(discounts))
+
+
+def at_each_discount(new: pd.DataFrame, discounts: Array, chance: Array, low: Array, high: Array) -> pd.DataFrame:
+    """A row for each of `new` and each discount. The chances are [row of new, discount]."""
+    points = new.loc[new.index.repeat(len(discounts))].assign(discount=np.tile(discounts, len(new)))
+    price = points.list_price * (1 - points.discount)
+    return points.assign(price=price, p_sold=chance.ravel(), p_low=low.ravel(), p_high=high.ravel())
+
+
+def smallest_enough(offered: Array, chances: Array, today: Array, chance_today: Array, confidence: float) -> Array:
+    """The smallest discount on offer that is enough. Failing that, today's if it is; else missing.
+
+    `chances` is [unit, discount on offer].
+    """
+    is_enough = chances >= confidence
+    otherwise = np.where(chance_today >= confidence, today, np.nan)
+    return np.where(is_enough.any(axis=1), offered[is_enough.argmax(axis=1)], otherwise)
+
+
+def by_shelf(advised: pd.DataFrame, history: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> pd.DataFrame:
+    """The single units' rows of `stock_outlook`. `history` has all their products' units, sold or not."""
+    # Each unit's own luck is independent of the others'. The doubt about their chances is shared.
+    doubt = (advised.p_high - advised.p_low) / (2 * Z_80)
+    luck = (advised.p_sold * (1 - advised.p_sold) - doubt**2).clip(lower=0)
+    shelves = (
+        advised.assign(luck=luck, doubt=doubt)
+        .groupby(_SHELF, observed=True, dropna=False, as_index=False)
+        .agg(
+            on_hand=("p_sold", "size"),
+            list_price=("list_price", "mean"),
+            discount=("discount", "mean"),
+            expected_units=("p_sold", "sum"),
+            value_at_risk=("value_at_risk", "sum"),
+            luck=("luck", "sum"),
+            doubt=("doubt", "sum"),
+            basis=("basis", "first"),
+            deepest_tried=("deepest_tried", "first"),
+        )
+    )
+    sales = history.groupby(_SHELF, observed=True, dropna=False, as_index=False).sold.sum()
+    sold = shelves[_SHELF].merge(sales, "left", _SHELF).sold.fillna(0).to_numpy()
+
+    on_hand, expected = shelves.on_hand.to_numpy(), shelves.expected_units.to_numpy()
+    margin = Z_80 * np.sqrt(shelves.luck + shelves.doubt**2)
+    return shelves.assign(
+        like_units=False,
+        units_low=np.rint(expected - margin).clip(0, on_hand),
+        units_high=np.rint(expected + margin).clip(0, on_hand),
+        p_sold=expected / on_hand,
+        value_at_risk=shelves.value_at_risk.where(shelves.list_price.notna()),
+        sell_through=sold / (sold + on_hand),
+        weeks_of_cover=ratio(on_hand * settings.horizon_days / 7, expected, np.nan),
+        ends_on=as_of + timedelta(settings.horizon_days),
+        expected_left=on_hand - expected,
+        expected_sell_through=(sold + expected) / (sold + on_hand),
+    )
+
+
+def _deepest(outlook: Outlook, units: pd.DataFrame, settings: SellThroughSettings) -> Array:
+    """By unit: the deepest discount that may be advised."""
+    ladder = np.array(settings.discounts)
+    tried = outlook.deepest_tried if outlook.discounts_work else 0.0
+    is_open = np.tile(ladder <= deepest_allowed(ladder, tried, settings.steps_past_tried), (len(units), 1))
+    if settings.floor_at_cost:
+        prices = units.list_price.to_numpy(float)[:, None] * (1 - ladder)
+        is_open &= ~(prices < units.unit_cost.to_numpy(float)[:, None] - 1e-9)
+    return (is_open * ladder).max(axis=1)
+
+
+def _decide(
+    fit: Fit, outlook: Outlook, units: pd.DataFrame, deepest: Array, settings: SellThroughSettings
+) -> dict[str, np.ndarray]:
+    offered = np.array(settings.discounts if outlook.discounts_work else [0.0])
+    chance_today = outlook.chance(outlook.today)[:, 0]
+    needed = smallest_enough(offered, outlook.chance(offered), outlook.today[:, 0], chance_today, settings.confidence)
+
+    # With a measured effect that cannot be told from none, only the interval can rule the confidence out.
+    _, _, at_best = outlook.with_interval(np.maximum(outlook.today, settings.discounts[-1]))
+    hopeless = at_best[:, 0] < settings.confidence
+    unreachable = outlook.discounts_work | (hopeless & (outlook.deepest_tried > 0))
+    has_history = fit.product_slopes[product_numbers(units)].any(axis=1)
+    return {
+        "discount_needed": needed,
+        "discount_status": np.select([~np.isnan(needed), unreachable], ["reached", "unreachable"], "unknown"),
+        "deepest_tried": np.full(len(needed), outlook.deepest_tried),
+        "beyond_tried": needed > outlook.deepest_tried + 1e-9,
+        "basis": np.where(has_history, "product", "category" if fit.category.has_history else "chain"),
+        **_best_discount(outlook, units.list_price.to_numpy(float), deepest, settings),
+    }
+
+
+def _best_discount(
+    outlook: Outlook, list_price: Array, deepest: Array, settings: SellThroughSettings
+) -> dict[str, Array]:
+    """Today's discount or a deeper one, held until the sale. A unit still unsold after a year brings nothing."""
+    if settings.holding_cost_per_day is None or not outlook.discounts_work:
+        return {}
+    discounts = np.maximum(outlook.today, np.minimum(settings.discounts, deepest[:, None]))
+    sold, days = outlook.stay(discounts)
+    net = list_price[:, None] * (1 - discounts) * sold - settings.holding_cost_per_day * days
+    best = (np.arange(len(net)), net.argmax(axis=1))
+    return {"best_discount": np.where(np.isnan(list_price), np.nan, discounts[best]), "best_net_revenue": net[best]}

@@ -1,0 +1,36 @@
+"""What both models use."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Numbers = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+Periods = tuple[tuple[int, int], ...]
+"""Stretches of time, each a first and a last day."""
+
+Z_80 = 1.2815515655446004
+"""The middle 80% of a normal distribution lie within this many standard deviations of its mean."""
+Z_EVIDENT = 1.645
+"""An effect can be told from none once it is this many standard errors above it: a one-sided test at 5%."""
+SAME_DISCOUNT = 0.005
+"""Discounts that lie this close together are the same one."""
+
+
+def sum_by(group: Numbers, values: NDArray, groups: int) -> Array:
+    """The sum of the values of each numbered group."""
+    return np.bincount(group, values, groups).astype(float, copy=False)
+
+
+def ratio(numerator: NDArray, denominator: NDArray, otherwise: float = 0.0) -> Array:
+    """The quotient where the denominator is positive."""
+    result = np.full(np.broadcast(numerator, denominator).shape, otherwise, float)
+    return np.divide(numerator, denominator, out=result, where=denominator > 0)
+
+
+def deepest_allowed(ladder: Array, deepest_tried: float, steps_past: int) -> float:
+    """The discount that lies so many steps of the ladder past those that were tried. With none tried it is 0."""
+    if deepest_tried <= 0:
+        return 0.0
+    last_tried = int((ladder <= deepest_tried + SAME_DISCOUNT).sum()) - 1
+    return float(ladder[min(last_tried + steps_past, len(ladder) - 1)])

@@ -1,0 +1,113 @@
+"""The shelves' forecasts of one horizon ago against what sold, beside the rate of the last four weeks.
+
+Everything is fitted again on what was known then. The forecast is given two things that the retailer did since: its
+lasting markdowns and, for a shelf that was restocked, the time for which it had stock. A passing promotion is not
+given, so it counts against the intervals.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import Array, ratio
+from endcap.sell_through.model.shelves.books import Books
+from endcap.sell_through.model.shelves.category import Category
+from endcap.sell_through.model.shelves.forecast import Forecast
+from endcap.sell_through.model.shelves.movements import WEEK, Movements
+
+COVERAGE = 0.8
+WIDENINGS = 1.08 ** np.arange(19)
+"""The factors that are tried, from 1 to 4."""
+FEWEST_SHELVES = 20
+PLENTY = 1e12
+"""The stock of a shelf that is restocked."""
+WRITTEN_OFF = 0.2
+"""A shelf is not scored if this share of its stock has left it unsold."""
+
+
+@dataclass(frozen=True)
+class Backtest:
+    widening: float
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """Arrays are by shelf."""
+
+    forecast: Forecast
+    demand: Array
+    days: np.ndarray
+    last_four_weeks: Array
+    sold: Array
+
+    def holds(self, widening: float) -> np.ndarray:
+        low, high = replace(self.forecast, widening=widening).interval(self.demand, self.days)
+        return (low - 1e-6 <= self.sold) & (self.sold <= high + 1e-6)
+
+
+def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: int) -> Backtest:
+    """Over the whole weeks that come nearest to the horizon, and at most half of those on record."""
+    calendar = chain.calendar
+    weeks = min(max(round(horizon_days / WEEK), 1), (calendar.weeks - 1) // 2)
+    if weeks < 1:
+        return Backtest(1.0, {})
+    day = calendar.last_day - weeks * WEEK
+    chain_then = Category.fit(Books.of(chain.until(day)))
+    trials = [_trial(Books.of(own.until(day)), Books.of(own), chain_then) for own in categories]
+
+    sold = np.concatenate([trial.sold for trial in trials])
+    if not sold.any():
+        return Backtest(1.0, {})
+    expected = np.concatenate([trial.forecast.sold(trial.demand[:, None], trial.days)[:, 0] for trial in trials])
+    last_four_weeks = np.concatenate([trial.last_four_weeks for trial in trials])
+
+    def coverage(widening: float) -> float:
+        return float(np.concatenate([trial.holds(widening) for trial in trials]).mean())
+
+    # A shortfall within one standard error is put down to chance.
+    enough = COVERAGE - math.sqrt(COVERAGE * (1 - COVERAGE) / len(sold))
+    widening = 1.0
+    if len(sold) >= FEWEST_SHELVES:
+        widening = next((factor for factor in WIDENINGS if coverage(factor) >= enough), WIDENINGS[-1])
+    metrics = {
+        "shelves": len(sold),
+        "weeks": weeks,
+        "units": sold.sum(),
+        "expected_units": expected.sum(),
+        "units_error": np.abs(expected - sold).sum() / sold.sum(),
+        "units_error_last_four_weeks": np.abs(last_four_weeks - sold).sum() / sold.sum(),
+        "coverage": coverage(1.0),
+        "widening": widening,
+        "coverage_widened": coverage(widening),
+    }
+    return Backtest(float(widening), metrics)
+
+
+def _trial(then: Books, now: Books, chain: Category) -> _Trial:
+    category = Category.fit(then, chain)
+    since = slice(then.weeks, None)
+    weeks = now.weeks - then.weeks
+    days = np.full(len(then.on_hand), weeks * WEEK)
+
+    restocked = now.restocked[:, since].max(axis=1)
+    stock = np.where(restocked, PLENTY, then.on_hand)
+    forecast = replace(Forecast.of(then, category, category.levels(then)), stock=stock)
+
+    # A shelf that only sold out could have sold for the whole time: the forecast has to foresee that.
+    has_run_out = (now.supply[:, since] == 0) & ~restocked[:, None]
+    exposure = np.where(has_run_out, 1.0, now.exposure[:, since])
+    lasting = pd.DataFrame(now.prices.discount[:, since][:, ::-1]).cummin(axis=1).to_numpy()[:, ::-1]
+    discount = np.maximum(lasting, then.prices.today[:, None])
+    demand = (forecast.weekly_demand(days) * forecast.lift(discount) * exposure).sum(axis=1)
+
+    sold = now.units[:, since].sum(axis=1)
+    rate = ratio(then.units[:, -4:].sum(axis=1), then.exposure[:, -4:].sum(axis=1))
+    last_four_weeks = np.minimum(rate * exposure.sum(axis=1), stock)
+
+    written_off = then.on_hand - sold - now.on_hand > WRITTEN_OFF * then.on_hand
+    scored = (then.on_hand > 0) & now.exposure[:, since].any(axis=1) & (restocked | ~written_off)
+    return _Trial(forecast.only(scored), demand[scored], days[scored], last_four_weeks[scored], sold[scored])

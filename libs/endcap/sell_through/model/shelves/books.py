@@ -1,0 +1,196 @@
+"""Each shelf's weeks: what sold, for how long it could sell, at what price and from what stock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammainc
+
+from endcap.sell_through.model.common import Array, Flags, Numbers, ratio
+from endcap.sell_through.model.shelves.ledger import NOTHING, Ledger
+from endcap.sell_through.model.shelves.movements import WEEK, Kind, Movements
+from endcap.sell_through.model.shelves.prices import Prices
+
+MATURE = 52
+"""From this age on, in weeks, the life cycle is flat."""
+SHORT_COVER, RECENT_WEEKS = 1.5, 3
+"""A shelf is likely to run out with stock for less than so many weeks, at the rate of its last few."""
+SHORT_WEIGHT = 0.05
+RESTOCK_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Books:
+    """Arrays are [shelf, week]."""
+
+    movements: Movements
+    ledger: Ledger
+    prices: Prices
+    units: Array
+    """Sold while the shelf was on offer."""
+    exposure: Array
+    """The share of the week for which it was on offer: with stock, on the shelf and in an open store."""
+    weight: Array
+    """How much the week counts as evidence of demand."""
+    sold_out: Flags
+    """Whether weekly sales took the last unit, at some unknown time in the week."""
+    supply: Array
+    """That of the week's first period with stock. Later ones would depend on the week's own sales."""
+    restocked: Flags
+    """Whether more stock came, after the first."""
+    launch_week: Numbers
+    """By shelf, the week in which it was 0 weeks old."""
+
+    @classmethod
+    def of(cls, movements: Movements) -> "Books":
+        calendar = movements.calendar
+        ledger = Ledger.of(movements)
+        offered = _time_on_offer(movements, ledger)
+        sold = np.where(offered > 0, ledger.sold, 0)
+        sold_out = (sold > 0) & (ledger.closing <= NOTHING) & np.isfinite(ledger.supply)
+        if calendar.period_days == 1:
+            # Of n sales at random times of a day, the last comes n / (n + 1) of the way through.
+            offered[sold_out] *= (sold / (sold.clip(min=0) + 1))[sold_out].clip(min=0.5)
+            sold_out[:] = False
+
+        units = calendar.by_week(sold).sum(axis=2).clip(min=0)
+        exposure = calendar.by_week(offered).mean(axis=2)
+        supplies = calendar.by_week(ledger.supply)
+        supply = np.take_along_axis(supplies, (supplies > 0).argmax(axis=2, keepdims=True), axis=2)[:, :, 0]
+        restocked = calendar.by_week(_restocks(ledger)).max(axis=2)
+        return cls(
+            movements,
+            ledger,
+            Prices.of(movements, ledger),
+            units=units,
+            exposure=exposure,
+            weight=_weights(units, exposure, supply) if calendar.period_days == WEEK else np.ones_like(units),
+            sold_out=calendar.by_week(sold_out).max(axis=2),
+            supply=supply,
+            restocked=restocked,
+            launch_week=_launch_weeks(movements, ledger, restocked),
+        )
+
+    @property
+    def on_hand(self) -> Array:
+        return self.ledger.closing[:, -1]
+
+    @property
+    def first_stock(self) -> Array:
+        return self.supply[np.arange(len(self.supply)), (self.supply > 0).argmax(axis=1)]
+
+    @property
+    def weeks(self) -> int:
+        return self.units.shape[1]
+
+    def ages(self, weeks: Numbers) -> Numbers:
+        """[shelf, week]: the weeks since its launch."""
+        return (weeks - self.launch_week[:, None]).clip(0, MATURE)
+
+    def by_product(self, values: np.ndarray) -> Array:
+        """Sum the first axis from shelves to products."""
+        product = self.movements.product
+        firsts = np.flatnonzero(np.diff(product, prepend=-1))
+        sums = np.zeros((len(self.movements.products), *values.shape[1:]))
+        sums[product[firsts]] = np.add.reduceat(values, firsts, dtype=float)
+        return sums
+
+
+def time_to_sell_out(units: Array, demand: Array) -> Array:
+    """The expected share of a week that it took to sell so many units, given that they did sell within it.
+
+    The time of the n-th sale of a Poisson process has a gamma distribution.
+    """
+    demand = np.maximum(demand, units / 2)  # Further out, the chances underflow.
+    within_week = gammainc(units, demand)
+    return ratio(units / demand * gammainc(units + 1, demand), within_week, 1.0).clip(0.01, 1)
+
+
+def _time_on_offer(movements: Movements, ledger: Ledger) -> Array:
+    """[shelf, period]: the share of the period in which a shopper could have bought the product."""
+    calendar = movements.calendar
+    offered = ((ledger.supply > NOTHING) & calendar.on_record()).astype(float)
+
+    # An empty shelf is on offer from the day of its delivery.
+    deliveries = movements[Kind.DELIVERY]
+    cell = deliveries.cell.to_numpy()
+    days_left = calendar.period_ends[cell % calendar.periods] - deliveries.day.to_numpy() + 1
+    since_delivery = np.zeros_like(offered)
+    np.maximum.at(since_delivery.ravel(), cell, days_left.clip(1, calendar.period_days) / calendar.period_days)
+    arrived = (_opening(ledger) <= NOTHING) & (since_delivery > 0)
+    arrived &= ledger.supply <= movements.total(deliveries) + NOTHING
+    offered[arrived] *= since_delivery[arrived]
+
+    offered[_closed(movements) | _past_the_season(movements, ledger)] = 0
+    return np.where(ledger.sold > 0, offered, offered * ~bare_periods(movements))
+
+
+def _weights(units: Array, exposure: Array, supply: Array) -> Array:
+    """A week's total from a shelf that was likely to run out says more about its stock than about demand.
+
+    Only earlier weeks decide that. Choosing by the week's own sales would keep the bad weeks and drop the good.
+    """
+    weights = np.ones_like(units)
+    for week in range(1, units.shape[1]):
+        before = slice(max(week - RECENT_WEEKS, 0), week)
+        rate = ratio(units[:, before].sum(axis=1), exposure[:, before].sum(axis=1))
+        weights[supply[:, week] < SHORT_COVER * rate, week] = SHORT_WEIGHT
+    return weights
+
+
+def _opening(ledger: Ledger) -> Array:
+    return np.pad(ledger.closing[:, :-1], [(0, 0), (1, 0)])
+
+
+def _closed(movements: Movements) -> Flags:
+    """[shelf, period]: whether the store was shut that week."""
+    calendar = movements.calendar
+    store = movements.store_ids.get_indexer(calendar.closed.store_id)
+    week = (calendar.closed.day.to_numpy(int) - calendar.origin) // WEEK
+    ours = (store >= 0) & (week >= 0) & (week < calendar.weeks)
+    closed = np.zeros((len(movements.store_ids), calendar.weeks), bool)
+    closed[store[ours], week[ours]] = True
+    return closed[movements.store].repeat(calendar.periods_per_week, axis=1)
+
+
+def _past_the_season(movements: Movements, ledger: Ledger) -> Flags:
+    """[shelf, period]: whether both the season's end and the product's last sale lie before the period."""
+    calendar = movements.calendar
+    last_sale = np.where(ledger.sold > 0, calendar.period_ends, calendar.origin).max(axis=1)
+    last_sale = pd.Series(last_sale).groupby(movements.product).transform("max").to_numpy()
+    last_day = np.maximum(movements.of_product("season_end"), last_sale)  # Missing without a season's end.
+    return calendar.period_ends - calendar.period_days >= last_day[:, None]
+
+
+def bare_periods(movements: Movements) -> Flags:
+    """[shelf, period]: whether shelf state found the shelf bare."""
+    calendar, spells = movements.calendar, movements[Kind.BARE]
+    edges = np.zeros((movements.shelves, calendar.periods + 1), np.int16)
+    first_day = spells.day.to_numpy()
+    last_day = first_day + spells.units.to_numpy(int) - 1
+    np.add.at(edges, (spells.shelf, calendar.period_of(first_day)), 1)
+    np.add.at(edges, (spells.shelf, calendar.period_of(last_day) + 1), -1)
+    return edges.cumsum(axis=1, dtype=np.int16)[:, :-1] > 0
+
+
+def _restocks(ledger: Ledger) -> Flags:
+    """[shelf, period]: whether stock came in, by a delivery or by the counts, after the shelf's first."""
+    opening = _opening(ledger)
+    came = ledger.closing + ledger.sold - opening
+    had_stock = np.maximum.accumulate(opening > 0, axis=1)
+    # Stock that rises by little, against both the stock and the period's sales, is a correction.
+    is_much = (came > RESTOCK_SHARE * opening) | ((ledger.sold > 0) & (came >= ledger.sold))
+    return had_stock & (came > 1) & is_much
+
+
+def _launch_weeks(movements: Movements, ledger: Ledger, restocked: Flags) -> Numbers:
+    """Goods that were there when the records begin, and are bought again and again, count as mature."""
+    calendar = movements.calendar
+    first_period = ((ledger.supply > 0) | (ledger.sold > 0)).argmax(axis=1)
+    first_day = calendar.period_ends[first_period]
+    deliveries = movements[Kind.DELIVERY]
+    np.minimum.at(first_day, deliveries.shelf.to_numpy(), deliveries.day.to_numpy())
+
+    was_there = first_day < calendar.first_day + 2 * WEEK
+    is_seasonal = ~np.isnan(movements.of_product("season_end")) | ~restocked.any(axis=1)
+    return np.where(was_there & ~is_seasonal, -MATURE, (first_day - calendar.origin) // WEEK)

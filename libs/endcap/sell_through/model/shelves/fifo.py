@@ -1,0 +1,75 @@
+"""A shelf's stock as single units, for a retailer that has no unit ids: the first to come is the first to go."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.running.compiled import kernel
+from endcap.sell_through.model.common import Array, Numbers
+from endcap.sell_through.model.shelves.books import Books
+from endcap.sell_through.model.shelves.movements import Kind
+
+
+def lots_in_stock(books: Books) -> pd.DataFrame:
+    """A row for each arrival of which whole units are left: shelf, listed, first_number and last_number.
+
+    A shelf's units are numbered from 1 in the order in which they came.
+    """
+    calendar = books.movements.calendar
+    came_so_far = _came(books).cumsum(axis=1)
+    last_number = np.floor(came_so_far.round(6))
+    gone = last_number[:, -1] - np.floor(books.on_hand)
+    first_number = np.maximum(np.pad(last_number[:, :-1], [(0, 0), (1, 0)]), gone[:, None]) + 1
+    shelf, period = np.nonzero(first_number <= last_number)
+
+    # What came without a delivery is dated by the period in which it showed.
+    deliveries = books.movements[Kind.DELIVERY]
+    delivered_on = deliveries.day.groupby(deliveries.cell).max().reindex(shelf * calendar.periods + period).to_numpy()
+    listed = np.where(np.isnan(delivered_on), calendar.period_ends[period] - calendar.period_days + 1, delivered_on)
+    numbers = {"first_number": first_number[shelf, period], "last_number": last_number[shelf, period]}
+    return pd.DataFrame({"shelf": shelf, "listed": listed, **numbers}).astype(np.int64)
+
+
+def life_by_product(books: Books) -> pd.DataFrame:
+    """The life table that `survival_curves` takes. A week's sales count on its last day."""
+    movements = books.movements
+    sold = books.ledger.sold.clip(min=0)
+    by_age = _match(_came(books), sold, books.ledger.closing, movements.product, len(movements.products))
+    sold, unsold = np.rint(by_age).astype(np.int64)
+
+    change = -(sold + unsold)
+    change[:, 0] = -change.sum(axis=1)
+    product, age = np.nonzero(change)
+    days = age * movements.calendar.period_days
+    return pd.DataFrame({"item": product, "day": days, "change": change[product, age], "sold": sold[product, age]})
+
+
+def _came(books: Books) -> Array:
+    """[shelf, period]: all that was added to the stock, returns and corrections included."""
+    ledger = books.ledger
+    came = np.diff(ledger.closing, axis=1, prepend=0) + ledger.sold.clip(min=0) * (ledger.supply > 0)
+    return came.clip(min=0)
+
+
+@kernel
+def _match(came: Array, sold: Array, closing: Array, product: Numbers, products: int) -> Array:
+    """[sold or not, product, periods on offer]: the units that left at that age, or are still there."""
+    periods = came.shape[1]
+    by_age = np.zeros((2, products, periods + 1))
+    for shelf in range(len(came)):
+        left = came[shelf].copy()  # Of each period's arrivals.
+        oldest, stock = 0, 0.0
+        for period in range(periods):
+            stock += came[shelf, period]
+            sales = min(sold[shelf, period], stock)
+            losses = stock - sales - (closing[shelf, period] if period < periods - 1 else 0.0)
+            for fate, units in enumerate((sales, losses)):
+                while units > 1e-9 and oldest <= period:
+                    taken = min(units, left[oldest])
+                    if period > 0:  # Period 0 gathers what happened before the records.
+                        by_age[fate, product[shelf], period - oldest + 1] += taken
+                    left[oldest] -= taken
+                    units -= taken
+                    stock -= taken
+                    if units > 1e-9:
+                        oldest += 1
+    return by_age

@@ -1,0 +1,115 @@
+"""The demand ahead of some shelves, and what it will take from their stock.
+
+    demand in a week = level x life cycle(age) x season(week) x lift(discount)
+
+Over several weeks, its variance is dispersion x mean + relative variance x mean squared. The second part is the doubt
+about today's level and about its drift from here on.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from endcap.sell_through.model.common import Array, Flags, Numbers, ratio
+from endcap.sell_through.model.shelves.books import MATURE, Books
+from endcap.sell_through.model.shelves.category import Category
+from endcap.sell_through.model.shelves.levels import Levels
+from endcap.sell_through.model.shelves.movements import WEEK
+from endcap.sell_through.model.shelves.sales import Supply, expected_sold, units_sold
+from endcap.sell_through.model.shelves.terms import FEW_LEFT, Axis, percent
+
+FADE_DAMPING = 0.9
+"""Past the oldest age on record, each week keeps this share of the fade of the week before."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Arrays are by shelf."""
+
+    category: Category
+    stock: Array
+    age: Numbers
+    """In the first week ahead."""
+    level: Array
+    level_variance: Array
+    drift: Array
+    dispersion: Array
+    is_counted: Flags
+    """Whether the product sells in whole units."""
+    widening: float = 1.0
+    """By how much the backtest has shown that intervals must be widened."""
+
+    @classmethod
+    def of(cls, books: Books, category: Category, levels: Levels, widening: float = 1.0) -> "Forecast":
+        weighed = books.by_product((books.ledger.sold % 1 != 0).any(axis=1)) > 0
+        return cls(
+            category,
+            stock=books.on_hand,
+            age=books.ages(np.array([books.weeks]))[:, 0],
+            level=levels.level,
+            level_variance=levels.variance,
+            drift=levels.drift,
+            dispersion=levels.dispersion,
+            is_counted=~weighed[books.movements.product],
+            widening=widening,
+        )
+
+    def only(self, shelves: np.ndarray) -> "Forecast":
+        arrays = {name: values[shelves] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        return replace(self, **arrays)
+
+    def lift(self, discount: Array) -> Array:
+        return self.category.curves.lift[percent(discount)]
+
+    def weekly_demand(self, days: Numbers) -> Array:
+        """[shelf, week ahead]: at the list price, within each shelf's next so many days."""
+        curves = self.category.curves
+        ahead = np.arange(max(math.ceil(days.max(initial=0) / WEEK), 1))
+        season = curves.table(Axis.WEEK, "season", "holidays")[curves.weeks + ahead]
+        life = self._life_cycle()[np.minimum(self.age[:, None] + ahead, MATURE)]
+        share_of_week = (days[:, None] / WEEK - ahead).clip(0, 1)
+        return self.level[:, None] * np.exp(life + season) * share_of_week
+
+    def variance(self, days: Numbers) -> Array:
+        """The relative variance of the mean level over so many days. A random walk's mean has a third of its end's."""
+        return self.level_variance + self.drift * (days / WEEK / 3 + 0.5)
+
+    def supply(self, days: Numbers) -> Supply:
+        """For sales within so many days."""
+        # The curve was measured on a week's opening stock, and the week's sales are made from less: by half of them.
+        half_week = self.weekly_demand(np.full(len(days), WEEK)) / 2
+        floors = (np.append(0, FEW_LEFT) - half_week).clip(min=0)
+        return Supply(self.stock, floors, self.category.curves.few_left, self.dispersion, self.variance(days))
+
+    def sold(self, demand: Array, days: Numbers) -> Array:
+        """[shelf, case]: the expected sales, from the demand of so many days in each case."""
+        return expected_sold(self.supply(days), np.ascontiguousarray(demand))
+
+    def interval(self, demand: Array, days: Numbers) -> tuple[Array, Array]:
+        """The 80% interval of the sales, for a gamma distribution of demand."""
+        relative_variance = ratio(self.dispersion, demand, 1.0) + self.variance(days)
+        factors = np.column_stack(self.widened(1 / relative_variance))
+        ends = units_sold(self.supply(days), demand[:, None] * factors).T
+        # A count k stands for all from k - 1/2 to k + 1/2. Each end takes in the counts that are mostly inside.
+        low, high = np.where(self.is_counted, [np.ceil(ends[0] - COUNT_MARGIN), np.floor(ends[1] + COUNT_MARGIN)], ends)
+        high = np.minimum(np.maximum(low, high), self.stock)
+        return np.minimum(low, high).clip(min=0), high
+
+    def widened(self, shape: Array) -> tuple[Array, Array]:
+        """The ends of the middle 80% of a gamma distribution with a mean of 1, moved out by the widening."""
+        low, high = gammaincinv(shape, np.array([[0.1], [0.9]])) / shape
+        return low**self.widening, np.maximum(high, 1 + self.widening * (high - 1))
+
+    def _life_cycle(self) -> Array:
+        """By age. Past the oldest on record, a fade dies away, and growth is not counted on."""
+        life, oldest = self.category.curves.table(Axis.AGE).copy(), self.category.oldest
+        trend = self.category.curves.table(Axis.AGE, "fade", "bends")
+        if oldest < MATURE:
+            fade = min(trend[oldest + 1] - trend[oldest], 0)
+            life[oldest + 1 :] = trend[oldest] + fade * np.cumsum(FADE_DAMPING ** np.arange(MATURE - oldest))
+        return life
+
+
+COUNT_MARGIN = 0.1

@@ -1,0 +1,157 @@
+"""Each shelf's stock through time.
+
+    closing stock = opening stock + deliveries - removals - sales
+
+A count of the book stock overrules that sum. So the counts bring in what no other record shows: the opening stock,
+shrink and transfers.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from endcap.running.compiled import kernel
+from endcap.sell_through.model.common import Array, Flags
+from endcap.sell_through.model.shelves.movements import Kind, Movements
+
+NOTHING = 1e-6
+"""Less stock than this is a rounding error."""
+SURPRISES = 3
+"""A shelf whose counts find more than the records explain this often is restocked off the record."""
+MISSED_COUNTS = 4
+"""A shelf has dropped out of the stock file once it has missed this many of its store's counts, and four weeks."""
+MISSED_DAYS = 28
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Arrays are [shelf, period]."""
+
+    sold: Array
+    """Net of returns."""
+    closing: Array
+    supply: Array
+    """The opening stock and all that came in. It is infinite where there was stock, but the books miss some."""
+    dropped_out: Flags
+    """By shelf: whether the stock file has stopped listing it, so that its last stock is taken to be gone."""
+
+    @classmethod
+    def of(cls, movements: Movements) -> "Ledger":
+        sold = movements.total(movements[Kind.SALE])
+        delivered = movements.total(movements[Kind.DELIVERY])
+        removed = movements.total(movements[Kind.REMOVAL])
+        counted = _counts(movements, sold)
+        dropped_out = _write_off_dropped_shelves(movements, counted, (sold != 0) | (delivered > 0))
+        closing, supply = _roll(delivered, sold, removed, counted)
+
+        # Sales alone say nothing about the stock.
+        unrecorded = ~movements.has(Kind.COUNT) & ~movements.has(Kind.DELIVERY)
+        closing[unrecorded] = supply[unrecorded] = 0
+        return cls(sold, closing.round(6), supply, dropped_out)
+
+
+def _counts(movements: Movements, sold: Array) -> Array:
+    """[shelf, period]: the stock at the period's close, by its last count. It is missing without one."""
+    calendar, counts = movements.calendar, movements[Kind.COUNT]
+    cell, day = counts.cell.to_numpy(), counts.day.to_numpy()
+    counted_on = np.full(sold.size, np.iinfo(day.dtype).min)
+    np.maximum.at(counted_on, cell, day)
+    is_last = day == counted_on[cell]
+    cell, day, units = cell[is_last], day[is_last], counts.units.to_numpy()[is_last]
+
+    # A count in the middle of a week has not seen the rest of that week.
+    days_after = (calendar.period_ends[cell % calendar.periods] - day).clip(0, calendar.period_days)
+    deliveries = movements[Kind.DELIVERY]
+    delivered_after = movements.total(deliveries[deliveries.day > counted_on[deliveries.cell]])
+    sold_after = sold.ravel()[cell] * days_after / calendar.period_days
+
+    counted = np.full(sold.size, np.nan)
+    counted[cell] = units + delivered_after.ravel()[cell] - sold_after
+    return counted.reshape(sold.shape)
+
+
+def _write_off_dropped_shelves(movements: Movements, counted: Array, moved: Flags) -> Flags:
+    """Many stock files leave out what is at zero. Give the shelves that left such a file a closing count of 0."""
+    has_count = ~np.isnan(counted)
+    # A file that lists only changes never repeats a count, and its silence means that the stock is still there.
+    counts = pd.Series(counted[has_count])
+    shelf_of_count = pd.Series(np.nonzero(has_count)[0])
+    repeats = (counts.diff() == 0) & (shelf_of_count.diff() == 0) & (counts > 0)
+    if not repeats.any():
+        return np.zeros(len(counted), bool)
+
+    periods = counted.shape[1]
+    last_seen = periods - 1 - (has_count | moved)[:, ::-1].argmax(axis=1)
+    # A store's count is a full one if it lists most of the shelves that were in the file before and after.
+    in_file = np.maximum.accumulate(has_count, axis=1) & np.maximum.accumulate(has_count[:, ::-1], axis=1)[:, ::-1]
+    listed, expected = (pd.DataFrame(flags).groupby(movements.store).transform("sum") for flags in (has_count, in_file))
+    is_complete = has_count.sum() > 0.9 * in_file.sum()
+    missed = (listed > expected / 2).to_numpy() & (np.arange(periods) > last_seen[:, None])
+
+    last_count = counted[np.arange(len(counted)), periods - 1 - has_count[:, ::-1].argmax(axis=1)]
+    silent_days = (periods - 1 - last_seen) * movements.calendar.period_days
+    dropped = is_complete & (last_count > 0) & (missed.sum(axis=1) >= MISSED_COUNTS) & (silent_days >= MISSED_DAYS)
+    counted[dropped, missed[dropped].argmax(axis=1)] = 0
+    return dropped
+
+
+@kernel
+def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tuple[Array, Array]:
+    """The closing stock and the supply. A shelf's time is cut into stretches, each of which ends with a count."""
+    closing = np.zeros_like(sold)
+    supply = np.zeros_like(sold)
+    change = delivered - sold - removed
+    shelves, periods = sold.shape
+    for shelf in range(shelves):
+        first = 0
+        while first < periods and not (delivered[shelf, first] > 0 or sold[shelf, first] > 0):
+            if counted[shelf, first] > 0:
+                break
+            first += 1
+
+        start, stock, surprises = first, 0.0, 0
+        while start < periods:
+            end, balance, missing = _to_next_count(change[shelf], counted[shelf], start, stock)
+            count = counted[shelf, end]
+            books_miss_stock = missing > NOTHING
+            if start == first and count - balance >= missing - NOTHING:
+                missing, books_miss_stock = max(count - balance, 0.0), False  # The count shows the opening stock.
+            elif count > balance + NOTHING:
+                surprises += 1
+
+            stock += missing
+            for period in range(start, end + 1):
+                supply[shelf, period] = stock + delivered[shelf, period]
+                if books_miss_stock:
+                    supply[shelf, period] = 0.0 if count <= 0 else np.inf
+                stock += change[shelf, period]
+                closing[shelf, period] = max(stock, 0.0)
+
+            if count <= 0 and stock > NOTHING:
+                # The rest was written off or sent away, at some time after the last sale.
+                period = end
+                while period >= start and sold[shelf, period] <= 0:
+                    supply[shelf, period] = 0.0
+                    period -= 1
+            if count > 0 and supply[shelf, end] <= NOTHING:
+                supply[shelf, end] = np.inf
+            if not np.isnan(count):
+                stock = closing[shelf, end] = max(count, 0.0)
+            start = end + 1
+
+        if surprises >= SURPRISES:
+            supply[shelf] = np.where(supply[shelf] > NOTHING, np.inf, 0.0)
+    return closing, supply
+
+
+@kernel
+def _to_next_count(change: Array, counted: Array, start: int, stock: float) -> tuple[int, float, float]:
+    """Follow one shelf's records: the period of its next count, the stock by then, and how far it fell below zero."""
+    missing = 0.0
+    for period in range(start, len(change)):
+        stock += change[period]
+        missing = max(missing, -stock)
+        if not np.isnan(counted[period]):
+            return period, stock, missing
+    return len(change) - 1, stock, missing

@@ -1,0 +1,151 @@
+"""What happened to the stock of some shelves, and the calendar on which it is laid out."""
+
+import math
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import Array, Flags, Numbers, Periods, sum_by
+
+WEEK = 7
+
+
+class Kind(IntEnum):
+    """What a row of movements stands for, and so what its `units` and its `value` are."""
+
+    SALE = 0
+    """Units sold, net of returns, and the money taken. A week's sales stand on its last day."""
+    DELIVERY = 1
+    """Units received and, where units have ids, their list prices summed."""
+    COUNT = 2
+    """Units on the books at the day's close."""
+    REMOVAL = 3
+    """Units that left unsold."""
+    MARKDOWN = 4
+    """Where units have ids, the value is the change in the sum of their discounts."""
+    BARE = 5
+    """The first day of a spell with a bare shelf. The units are its length in days."""
+    BACKROOM = 6
+    """The shelf's stock is in the backroom now."""
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Whole weeks that end on `last_day`. Week 0 gathers all that happened before the records begin."""
+
+    first_day: int
+    """The first day whose sales are on record."""
+    last_day: int
+    period_days: int
+    """The books' unit of time: 1 for daily sales, 7 for weekly ones."""
+    left_out: Periods = ()
+    closed: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"store_id": [], "day": []}))
+    """The weeks in which a store was shut or sent no sales: its store_id, and the week's last day."""
+
+    @property
+    def weeks(self) -> int:
+        return 1 + math.ceil((self.last_day - self.first_day + 1) / WEEK)
+
+    @property
+    def periods_per_week(self) -> int:
+        return WEEK // self.period_days
+
+    @property
+    def periods(self) -> int:
+        return self.weeks * self.periods_per_week
+
+    @property
+    def origin(self) -> int:
+        """The first day of week 0."""
+        return self.last_day + 1 - self.weeks * WEEK
+
+    @property
+    def period_ends(self) -> Numbers:
+        return self.origin + self.period_days * np.arange(1, self.periods + 1) - 1
+
+    def period_of(self, day: Numbers) -> Numbers:
+        return ((day - self.origin) // self.period_days).clip(0, self.periods - 1)
+
+    def on_record(self) -> Flags:
+        """By period, whether all of its sales count."""
+        ends = self.period_ends
+        starts = ends - self.period_days + 1
+        counts = starts >= self.first_day
+        for first, last in self.left_out:
+            counts &= (ends < first) | (starts > last)
+        return counts
+
+    def by_week(self, values: np.ndarray) -> np.ndarray:
+        """[shelf, period] as [shelf, week, period of the week]."""
+        return values.reshape(len(values), self.weeks, self.periods_per_week)
+
+
+@dataclass(frozen=True)
+class Movements:
+    calendar: Calendar
+    products: pd.DataFrame
+    """By product's number: product_id, list_price, unit_cost, salvage_value and season_end, which is a day."""
+    store_ids: pd.Index
+    product: Numbers
+    """By shelf, its product's number. A product's shelves lie together."""
+    store: Numbers
+    """By shelf, its store's number."""
+    rows: pd.DataFrame
+    """shelf, kind, day, units and value."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, products: pd.DataFrame, calendar: Calendar) -> "Movements":
+        """From rows with a store_id and a product_id. Shelves are numbered in the order of their ids."""
+        products = products.sort_values("product_id", ignore_index=True)
+        stores = pd.Categorical(rows.store_id)
+        store_ids = stores.categories.sort_values()
+        store = stores.set_categories(store_ids).codes
+        product = pd.Categorical(rows.product_id, products.product_id).codes.astype(np.int64)
+
+        store_count = max(len(store_ids), 1)
+        shelf, keys = pd.factorize(product * store_count + store, sort=True)
+        numbered = rows[["kind", "day", "units", "value"]].assign(shelf=shelf)
+        return cls(calendar, products, store_ids, keys // store_count, keys % store_count, numbered)
+
+    @property
+    def shelves(self) -> int:
+        return len(self.product)
+
+    def until(self, day: int) -> "Movements":
+        """The same shelves, as they were known at the close of an earlier week's last day."""
+        return replace(self, calendar=replace(self.calendar, last_day=day), rows=self.rows[self.rows.day <= day])
+
+    def only(self, shelves: Flags) -> "Movements":
+        """Some of the shelves, and only their products."""
+        products, product = np.unique(self.product[shelves], return_inverse=True)
+        rows = self.rows[shelves[self.rows.shelf]]
+        rows = rows.assign(shelf=(shelves.cumsum() - 1)[rows.shelf])
+        catalogue = self.products.iloc[products].reset_index(drop=True)
+        return replace(self, products=catalogue, product=product, store=self.store[shelves], rows=rows)
+
+    def of_product(self, column: str) -> Array:
+        """By shelf, a number from the catalogue."""
+        return self.products[column].to_numpy(float, na_value=np.nan)[self.product]
+
+    def __getitem__(self, kind: Kind) -> pd.DataFrame:
+        """The rows of one kind, with their `cell`: the place in a flattened [shelf, period] array."""
+        return self._by_kind[kind]
+
+    def total(self, rows: pd.DataFrame, column: str = "units") -> Array:
+        """[shelf, period]: the sum of a column of some rows."""
+        sums = sum_by(rows.cell.to_numpy(), rows[column].to_numpy(), self.shelves * self.calendar.periods)
+        # Rounded, so that ten sales of 0.1 kg make one kilo in any order.
+        return sums.round(6).reshape(self.shelves, self.calendar.periods)
+
+    def has(self, kind: Kind) -> Flags:
+        """By shelf, whether it has a row of that kind."""
+        return np.bincount(self[kind].shelf, minlength=self.shelves) > 0
+
+    @cached_property
+    def _by_kind(self) -> dict[Kind, pd.DataFrame]:
+        period = self.calendar.period_of(self.rows.day.to_numpy())
+        rows = self.rows.assign(cell=self.rows.shelf * self.calendar.periods + period)
+        return {kind: rows[rows.kind == kind] for kind in Kind}

@@ -1,0 +1,125 @@
+"""Each shelf's list price, and its discount week by week.
+
+Where units have ids, their markdowns give the discount. Elsewhere it is 1 - sales value / (units x list price).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import Array, Flags, ratio
+from endcap.sell_through.model.shelves.ledger import Ledger
+from endcap.sell_through.model.shelves.movements import Kind, Movements
+
+ROUNDING = 0.02
+"""A price within this share of the list price is the list price."""
+DEEPEST = 0.95
+"""A sale for less than the rest is a giveaway or a mistake, and says nothing about the price."""
+FULL_PRICE_RANK = 0.9
+"""Without a list price, this quantile of the shelf's weekly prices stands in."""
+FEW_PRICES = 4
+LATEST_DAYS = 3
+"""With daily sales, today's price is that of the last few days."""
+
+
+@dataclass(frozen=True)
+class Prices:
+    list_price: Array
+    """By shelf; missing where unknown."""
+    discount: Array
+    """[shelf, week]."""
+    today: Array
+    """By shelf, today's discount."""
+    above_list: Flags
+    """[shelf, week]: whether the week's sales were made above a stated list price."""
+    given_away: Flags
+    """[shelf, week]: whether they were made for next to nothing, or for less."""
+    is_doubtful: Flags
+    """By shelf: whether its latest price was one of these two."""
+
+    @classmethod
+    def of(cls, movements: Movements, ledger: Ledger) -> "Prices":
+        calendar, sales = movements.calendar, movements[Kind.SALE]
+        priced = sales[(sales.units > 0) & sales.value.notna()]
+        value = calendar.by_week(movements.total(priced, "value"))
+        units = calendar.by_week(movements.total(priced))
+        price = ratio(value.sum(axis=2), units.sum(axis=2), np.nan)
+        price[:, 0] = np.nan  # Week 0 may gather years.
+        stated = _stated_list_prices(movements)
+        list_price = (
+            stated if (stated > 0).all() else np.where(stated > 0, stated, _top_prices(price, movements.product))
+        )
+
+        seen = 1 - price / list_price[:, None]
+        above_list = (seen < -ROUNDING) & (stated > 0)[:, None]
+        given_away = (seen > DEEPEST) | (price <= 0)
+        is_bad = above_list | given_away
+        last_priced = calendar.weeks - 1 - np.isnan(price)[:, ::-1].argmin(axis=1)
+        is_doubtful = is_bad[np.arange(len(price)), last_priced]
+        discount = _filled(np.where(is_bad, np.nan, _rounded(seen)), movements.product)
+
+        latest_price = ratio(value[:, -1, -LATEST_DAYS:].sum(axis=1), units[:, -1, -LATEST_DAYS:].sum(axis=1), np.nan)
+        latest = _rounded(1 - latest_price / list_price)
+        today = np.where((latest <= DEEPEST) & ~is_doubtful, latest, discount[:, -1])
+
+        has_markdowns = movements.has(Kind.MARKDOWN)
+        if has_markdowns.any():
+            recorded, recorded_today = _recorded_discounts(movements, ledger)
+            discount[has_markdowns] = recorded[has_markdowns]
+            today[has_markdowns] = recorded_today[has_markdowns]
+        return cls(list_price, discount, today, above_list, given_away, is_doubtful)
+
+
+def _stated_list_prices(movements: Movements) -> Array:
+    """By shelf: the mean of its units' own, or else the catalogue's."""
+    deliveries = movements[Kind.DELIVERY]
+    priced = deliveries[deliveries.value > 0]
+    value = movements.total(priced, "value").sum(axis=1)
+    units = movements.total(priced).sum(axis=1)
+    return np.where(units > 0, ratio(value, units).round(6), movements.of_product("list_price"))
+
+
+def _top_prices(price: Array, product: np.ndarray) -> Array:
+    """By shelf, its usual top price. `price` is [shelf, week]."""
+    ranked = np.sort(np.where(price > 0, price, np.nan), axis=1)  # Missing ones come last.
+    priced_weeks = (ranked > 0).sum(axis=1)
+    rank = np.ceil(FULL_PRICE_RANK * (priced_weeks - 1)).astype(int)
+    own = ranked[np.arange(len(ranked)), rank]
+    # A shelf with few sales may never have sold at its full price.
+    in_other_stores = pd.Series(own).groupby(product).transform("median").to_numpy()
+    return np.where(priced_weeks < FEW_PRICES, np.fmax(own, in_other_stores), own).round(4)
+
+
+def _rounded(discount: Array) -> Array:
+    return np.where(discount < ROUNDING, 0.0, discount.round(2))
+
+
+def _filled(seen: Array, product: np.ndarray) -> Array:
+    """A week without a sale shows no price, so it takes that of the product in other stores.
+
+    Carrying the last price forward would have every markdown begin with a sale, and so flatter it.
+    """
+    weeks = pd.DataFrame(seen)
+    before = weeks.ffill(axis=1).fillna(0).to_numpy()
+    after = weeks.bfill(axis=1).to_numpy()
+    in_all_stores = weeks.groupby(product)
+    usual = in_all_stores.transform("mean").to_numpy()
+    least = in_all_stores.transform("min").to_numpy()
+
+    between = np.where(np.isnan(usual), (before + after) / 2, usual)
+    between = between.clip(np.minimum(before, after), np.maximum(before, after))
+    # After its last sale, a shelf follows only a markdown that all other stores have taken.
+    ahead = np.isnan(after)
+    since = pd.DataFrame(np.where(ahead, least, np.nan)).ffill(axis=1).to_numpy()
+    return np.where(ahead, np.fmax(before, since), between).round(2)
+
+
+def _recorded_discounts(movements: Movements, ledger: Ledger) -> tuple[Array, Array]:
+    """The mean discount of the units on offer: by [shelf, week], and by shelf on the last day with stock."""
+    calendar = movements.calendar
+    summed = movements.total(movements[Kind.MARKDOWN], "value").cumsum(axis=1)
+    by_period = ratio(summed, ledger.supply).clip(0, DEEPEST)
+    stocked = ledger.supply > 0
+    weekly = ratio(calendar.by_week(by_period).sum(axis=2), calendar.by_week(stocked).sum(axis=2))
+    return weekly.round(2), by_period[:, -1].round(2)

@@ -1,0 +1,73 @@
+"""From demand to sales: a shelf cannot sell more than it holds, and sells worse once few are left.
+
+In a band of stock whose multiplier is m, it takes 1 / m units of demand to sell one unit. So sales are a broken line
+in all the demand so far, however that was spread over time, and the line is a weighted sum of min(demand, limit). Each
+such term has a closed mean where demand is lognormal (the limited expected value; Klugman, Panjer and Willmot, "Loss
+Models").
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from endcap.running.compiled import kernel
+from endcap.sell_through.model.common import Array
+
+
+class Supply(NamedTuple):
+    """What turns the demand of some shelves into sales."""
+
+    stock: Array
+    """By shelf."""
+    floors: Array
+    """[shelf, band]: the stock at which the band ends. The first band's is 0."""
+    few_left: Array
+    """By band, its multiplier."""
+    dispersion: Array
+    variance: Array
+    """By shelf. Demand has the variance dispersion x mean + variance x mean squared."""
+
+
+def units_sold(supply: Supply, demand: Array) -> Array:
+    """[shelf, case]: what exactly so much demand takes from the stock."""
+    sold = np.zeros_like(demand)
+    for floor, multiplier in zip(supply.floors.T[::-1], supply.few_left[::-1], strict=True):
+        in_band = ((supply.stock - floor)[:, None] - sold).clip(min=0)
+        taken = np.minimum(in_band, demand * multiplier)
+        sold += taken
+        demand = (demand - taken / multiplier).clip(min=0)
+    return sold
+
+
+@kernel
+def expected_sold(supply: Supply, demand: Array) -> Array:
+    """[shelf, case]: the mean of that, where demand is uncertain and has this mean."""
+    sold = np.zeros_like(demand)
+    stock, floors, few_left, dispersion, variance = supply
+    for shelf in range(len(stock)):
+        for case in range(demand.shape[1]):
+            mean = demand[shelf, case]
+            if not mean > 0:
+                continue
+            deviation = math.sqrt(math.log1p(dispersion[shelf] / mean + variance[shelf]))
+            limit, left = 0.0, stock[shelf]
+            for band in range(len(few_left) - 1, -1, -1):
+                if left <= floors[shelf, band]:
+                    continue
+                limit += (left - floors[shelf, band]) / few_left[band]
+                left = floors[shelf, band]
+                weight = few_left[band] - (few_left[band - 1] if left > 0 else 0.0)
+                if weight > 0:
+                    sold[shelf, case] += weight * _limited_mean(mean, deviation, limit)
+            sold[shelf, case] = min(sold[shelf, case], stock[shelf])
+    return sold
+
+
+@kernel
+def _limited_mean(mean: float, deviation: float, limit: float) -> float:
+    """The mean of min(X, limit), for a lognormal X with this mean and this standard deviation of its log."""
+    distance = math.log(limit / mean) / deviation
+    below = 0.5 * math.erfc(-(distance - deviation / 2) / math.sqrt(2))
+    above = 0.5 * math.erfc((distance + deviation / 2) / math.sqrt(2))
+    return mean * below + limit * above

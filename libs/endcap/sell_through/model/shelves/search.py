@@ -1,0 +1,152 @@
+"""The search for the path of discounts that earns most, for a group of shelves that take one path together.
+
+A path gives each period a step of the ladder, and never goes back down. With prices p and expected sales so far S,
+
+    earnings = sum over periods of (p - leftover value) x (S at its end - S at its start) - holding costs
+
+S depends only on the demand so far (see `sales`), so it is worked out once for each shelf, on a grid. From today's
+price, the search keeps making the best move until none gains. A move gives one period another step, or makes all
+changes of price from some period on a period sooner or later.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from endcap.running.compiled import kernel
+from endcap.sell_through.model.common import Array, Numbers
+from endcap.sell_through.model.shelves.sales import Supply, expected_sold
+
+GRID = 40
+MOST_MOVES = 30
+SOONER, LATER = -2, -1
+"""The two moves that are no step of the ladder."""
+
+
+class Shelves(NamedTuple):
+    """By shelf. The shelves of a group lie together."""
+
+    stock: Array
+    sales_rate: Array
+    """[shelf, point]: see `sales_grid`."""
+    demand: Array
+    """[shelf, period], at the list price."""
+    lift: Array
+    """[shelf, step]."""
+    margin: Array
+    """[shelf, step]: the price less what a leftover brings."""
+
+
+class Groups(NamedTuple):
+    """By group."""
+
+    first_shelf: Numbers
+    """With one more at the end."""
+    periods: Numbers
+    deepest_step: Numbers
+    first_period: Numbers
+    """The earliest in which the price may change."""
+    least_gap: Numbers
+    """In periods, between two changes."""
+    holding_cost: Array
+    """Of one unit for one period."""
+    step_cost: Array
+    """What a change of price must earn to be made."""
+    units_wanted: Array
+    """The sales that reach the sell-through that is wanted."""
+    shortfall_cost: Array
+    """For each unit short of that."""
+
+
+def sales_grid(supply: Supply, most_demand: Array) -> Array:
+    """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most."""
+    shares = (np.arange(GRID + 1) / GRID).clip(1e-6, 1 - 1e-6)
+    demand = supply.stock[:, None] * shares / (1 - shares)
+    is_needed = shares <= (most_demand / (most_demand + supply.stock))[:, None] + 1.5 / GRID
+    return expected_sold(supply, demand * is_needed * (most_demand[:, None] > 0)) / demand
+
+
+@kernel
+def best_paths(shelves: Shelves, groups: Groups, most_steps: int) -> Numbers:
+    """[group, period]: the step. After a group's last period it stays."""
+    paths = np.zeros((len(groups.periods), shelves.demand.shape[1]), np.int64)
+    for group in range(len(paths)):
+        periods = groups.periods[group]
+        if periods and groups.deepest_step[group]:
+            paths[group, :periods] = _best_path(shelves, groups, group, most_steps)
+            paths[group, periods:] = paths[group, periods - 1]
+    return paths
+
+
+@kernel
+def _best_path(shelves: Shelves, groups: Groups, group: int, most_steps: int) -> Numbers:
+    best_path = np.zeros(groups.periods[group], np.int64)
+    best = _earnings(best_path, shelves, groups, group)
+    trial = best_path.copy()
+    for _ in range(MOST_MOVES):
+        path, before = best_path.copy(), best
+        for period in range(len(path)):
+            for move in range(SOONER, groups.deepest_step[group] + 1):
+                if move == path[period]:
+                    continue
+                _move(path, period, move, trial)
+                steps = _steps_taken(trial, groups.first_period[group], groups.least_gap[group])
+                if steps > most_steps:
+                    continue
+                earnings = _earnings(trial, shelves, groups, group) - steps * groups.step_cost[group]
+                if earnings > best + 1e-9 * abs(best):
+                    best = earnings
+                    best_path[:] = trial
+        if best == before:
+            break
+    return best_path
+
+
+@kernel
+def _move(path: Numbers, period: int, move: int, moved: Numbers) -> None:
+    """A move that is a step changes the other periods just enough that the path never goes back down."""
+    last = len(path) - 1
+    for other in range(last + 1):
+        if other < period:
+            moved[other] = path[other] if move < 0 else min(path[other], move)
+        elif move == SOONER:
+            moved[other] = path[min(other + 1, last)]
+        elif move == LATER:
+            moved[other] = path[other - 1] if other else 0
+        else:
+            moved[other] = max(path[other], move) if other > period else move
+
+
+@kernel
+def _steps_taken(path: Numbers, first_period: int, least_gap: int) -> float:
+    """How often the price changes; infinite if a change comes too soon."""
+    steps, earliest, before = 0.0, first_period, 0
+    for period in range(len(path)):
+        if path[period] != before:
+            if period < earliest:
+                return np.inf
+            steps, earliest, before = steps + 1, period + least_gap, path[period]
+    return steps
+
+
+@kernel
+def _earnings(path: Numbers, shelves: Shelves, groups: Groups, group: int) -> float:
+    first, end = groups.first_shelf[group], groups.first_shelf[group + 1]
+    holding_cost = groups.holding_cost[group]
+    earnings, all_sold = 0.0, 0.0
+    for shelf in range(first, end):
+        stock, demand, sold = shelves.stock[shelf], 0.0, 0.0
+        for period in range(len(path)):
+            step = path[period]
+            demand += shelves.demand[shelf, period] * shelves.lift[shelf, step]
+            if holding_cost == 0 and period + 1 < len(path) and path[period + 1] == step:
+                continue  # The next period has the same price, and can be added up with this one.
+            place = GRID * demand / (demand + stock)
+            point = min(int(place), GRID - 1)
+            below, above = shelves.sales_rate[shelf, point], shelves.sales_rate[shelf, point + 1]
+            sold_by_end = min(demand * (below + (place - point) * (above - below)), stock)
+            earnings += shelves.margin[shelf, step] * (sold_by_end - sold)
+            earnings -= holding_cost * (stock - (sold + sold_by_end) / 2)
+            sold = sold_by_end
+        all_sold += sold
+    return earnings - groups.shortfall_cost[group] * max(groups.units_wanted[group] - all_sold, 0.0)

@@ -1,0 +1,64 @@
+"""The forecasts of one horizon ago against what happened, beside those of each product's Kaplan-Meier curve."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import ratio
+from endcap.sell_through.model.survival import kaplan_meier, life_table, survival_on
+from endcap.sell_through.model.units.hazard import Fit
+from endcap.sell_through.model.units.outlook import Outlook
+from endcap.sell_through.model.units.stock import product_numbers
+
+FORECASTS = ("", "_kaplan_meier")
+"""The endings of the two forecasts' figures."""
+
+
+def tally(fit: Fit, before: pd.DataFrame, units: pd.DataFrame, since: pd.DataFrame, horizon: int) -> pd.DataFrame:
+    """Sums by forecast and tenth of its chance, which add up over categories.
+
+    `fit` has seen only the spells `before`; `units` were on the shelf then, and `since` are their later spells.
+    """
+    outcomes = pd.DataFrame({"observed": since.sold, "expected": fit.expected_in(since)}).groupby(since.unit).sum()
+    units = units.loc[outcomes.index]
+    outlook = Outlook(fit, units, horizon)
+    chances = (outlook.chance(outlook.today)[:, 0], _kaplan_meier_chance(before, units, horizon))
+
+    scored = pd.concat(
+        outcomes.assign(forecast=name, units=1, predicted=chance, squared_error=(chance - outcomes.observed) ** 2)
+        for name, chance in zip(FORECASTS, chances, strict=True)
+    )
+    scored["tenth"] = (10 * scored.predicted).astype(int).clip(upper=9)
+    return scored.groupby(["forecast", "tenth"], as_index=False).sum()
+
+
+def figures(tallies: pd.DataFrame) -> dict[tuple[str, str], float]:
+    """Metrics by scope and name.
+
+    A forecast assumes that the discount stays, and units that are marked down later beat it. `expected` is the same
+    model on the days and discounts that the units really had, so it is the one that should match `observed`.
+    """
+    result = {}
+    for name, tenths in tallies.groupby("forecast"):
+        units = tenths.units.sum()
+        result["backtest", f"brier{name}"] = tenths.squared_error.sum() / units
+        result["backtest", f"calibration_error{name}"] = (tenths.predicted - tenths.observed).abs().sum() / units
+
+    tenths = tallies[tallies.forecast == FORECASTS[0]].set_index("tenth")
+    result["backtest", "units"] = units = tenths.units.sum()
+    misses = (tenths.expected - tenths.observed).abs()
+    result["backtest", "calibration_error_at_actual_discounts"] = misses.sum() / units
+    for tenth, row in tenths.iterrows():
+        scope = f"calibration {10 * tenth}-{10 * tenth + 10}"
+        result[scope, "units"] = row.units
+        result |= {(scope, name): row[name] / row.units for name in ("predicted", "expected", "observed")}
+    return result
+
+
+def _kaplan_meier_chance(spells: pd.DataFrame, units: pd.DataFrame, horizon: int) -> np.ndarray:
+    """From each product's own curve: of the units that were unsold at this age, the share that sold in time."""
+    curves = kaplan_meier(life_table(product_numbers(spells), spells))
+    product = product_numbers(units)
+    days_on_offer = units.age.to_numpy(int) + 1
+    unsold_now = survival_on(curves, product, days_on_offer)
+    unsold_later = survival_on(curves, product, days_on_offer + horizon)
+    return 1 - ratio(unsold_later, unsold_now)

@@ -1,0 +1,88 @@
+"""What the categories share, learned from all of them at once by empirical Bayes (Efron and Morris, 1973).
+
+a category's coefficients ~ Normal(the chain's mean, a variance for each term)
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import Array, sum_by
+from endcap.sell_through.model.units.hazard import Category, ChainPrior, Design, Fit, without_absent_products
+from endcap.sell_through.model.units.shrinkage import Effects, learn_variance, shrink
+from endcap.sell_through.model.units.terms import CATEGORY_DEVIATION, CHAIN_DEVIATION, LEVEL, TERMS
+
+ROUNDS = 20
+GUESSED_PRODUCT_VARIANCE = 0.25
+GUESSED_STORE_VARIANCE = 0.05
+GUESS_WEIGHT, PRODUCT_GUESS_WEIGHT = 2, 0.5
+"""A guessed variance counts as this many well-measured stores or categories, and products."""
+
+
+def fit_chain(spells: Sequence[pd.DataFrame]) -> ChainPrior:
+    """Take turns at the categories, the stores and the priors. One frame per category, all of one `Stock`."""
+    spells = [without_absent_products(own) for own in spells]
+    chain = _first_guess(spells)
+    categories = [Category.before_fit(own, chain) for own in spells]
+    designs = [Design(own, category, chain) for own, category in zip(spells, categories, strict=True)]
+    for _ in range(ROUNDS):
+        fits = [
+            Fit(design, replace(category, product_variance=chain.product_variance), chain)
+            for design, category in zip(designs, categories, strict=True)
+        ]
+        categories = [fit.improved() for fit in fits]
+        chain = _learn_stores(_learn_products(chain, fits), fits)
+        chain, uncertainty = _learn_prior(chain, categories)
+    return replace(chain, covariance=chain.covariance + uncertainty)
+
+
+def _first_guess(spells: Sequence[pd.DataFrame]) -> ChainPrior:
+    sales = sum(own.sold.sum() for own in spells)
+    days = sum((own.stop - own.start).sum() for own in spells)
+    mean = np.zeros(TERMS)
+    mean[LEVEL] = np.log((sales + 0.5) / (days + 1))
+    stores = pd.DataFrame({"mean": 0.0, "variance": 0.0}, index=spells[0].store_id.cat.categories)
+    return ChainPrior(mean, np.diag(CATEGORY_DEVIATION**2), GUESSED_PRODUCT_VARIANCE, stores, GUESSED_STORE_VARIANCE)
+
+
+def _learn_products(chain: ChainPrior, fits: Sequence[Fit]) -> ChainPrior:
+    products = Effects(*np.hstack([fit.products for fit in fits]))
+    variance = learn_variance(products, chain.product_variance, GUESSED_PRODUCT_VARIANCE, PRODUCT_GUESS_WEIGHT)
+    return replace(chain, product_variance=float(variance))
+
+
+def _learn_stores(chain: ChainPrior, fits: Sequence[Fit]) -> ChainPrior:
+    if chain.stores.empty:
+        return replace(chain, store_variance=0.0)
+    sold, expected = np.zeros((2, len(chain.stores)))
+    bins = len(chain.stores) + 1
+    for fit in fits:
+        store = fit.design.store + 1  # Bin 0 takes the spells without a store.
+        sold += sum_by(store, fit.design.sold, bins)[1:]
+        expected += sum_by(store, fit.expected_sales, bins)[1:]
+
+    effects = shrink(sold, expected / np.exp(chain.stores["mean"].to_numpy()), chain.store_variance)
+    effects = effects._replace(mean=effects.mean - effects.mean.mean())  # The level belongs to the categories.
+    variance = learn_variance(effects, chain.store_variance, GUESSED_STORE_VARIANCE, GUESS_WEIGHT)
+    stores = chain.stores.assign(mean=effects.mean, variance=effects.variance)
+    return replace(chain, stores=stores, store_variance=float(variance))
+
+
+def _learn_prior(chain: ChainPrior, categories: Sequence[Category]) -> tuple[ChainPrior, Array]:
+    """The categories' mean by generalised least squares, their variances around it, and that mean's covariance."""
+    variance = np.diag(chain.covariance)
+    gaps = np.array([category.coefficients for category in categories]) - chain.mean  # [category, term]
+    covariances = np.array([category.covariance for category in categories])  # [category, term, term]
+
+    # Newton's step for the mean. A category informs it as far as its own data have narrowed its prior.
+    information = (chain.covariance - covariances).sum(axis=0) / np.outer(variance, variance)
+    uncertainty = np.linalg.inv(information + np.diag(CHAIN_DEVIATION**-2.0))
+    step = uncertainty @ (gaps.sum(axis=0) / variance - chain.mean / CHAIN_DEVIATION**2)
+    step /= max(np.abs(step).max(), 1)  # Far from the optimum a full step overshoots.
+
+    gaps += (covariances / variance) @ step - step  # Each category follows the mean as far as it leans on it.
+    effects = Effects(gaps, np.diagonal(covariances, axis1=1, axis2=2), variance)
+    variance = learn_variance(effects, variance, CATEGORY_DEVIATION**2, GUESS_WEIGHT)
+    return replace(chain, mean=chain.mean + step, covariance=np.diag(variance)), uncertainty

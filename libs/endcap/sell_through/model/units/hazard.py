@@ -1,0 +1,256 @@
+"""The hazard of a sale within one category.
+
+    log hazard = age curve + discount + list price + readiness to be marked down + product + store
+
+The coefficients are the category's, with a normal prior from the chain. Products are normal random effects, and stores
+are the chain's. The likelihood is that of a piecewise exponential model, which is Poisson (Holford, 1980).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from endcap.sell_through.model.common import Array, Numbers, sum_by
+from endcap.sell_through.model.units.habit import Habit
+from endcap.sell_through.model.units.shrinkage import Effects, at_risk, learn_variance, shrink
+from endcap.sell_through.model.units.stock import product_numbers
+from endcap.sell_through.model.units.terms import (
+    AGE,
+    COVARIATES,
+    DISCOUNT,
+    LEVEL,
+    NAMES,
+    READINESS,
+    TERMS,
+    AgeCurve,
+    age_basis,
+    half_days,
+)
+
+MOST_STEPS = 40
+TOLERANCE = 2e-3
+"""A fit ends once no coefficient moves by this much."""
+CHAIN_WEIGHT = 10
+"""The chain's variance of products counts as this many of a category's own products."""
+TRIED_UNITS = 5
+"""A discount counts as tried once this many units have been offered at it or deeper."""
+TRIED_SHARE = 0.01
+"""And at least this share of the units that were marked down."""
+
+
+@dataclass(frozen=True)
+class ChainPrior:
+    """What all categories share: a prior for their coefficients, the variance of products, and the stores' effects."""
+
+    mean: Array
+    covariance: Array
+    product_variance: float
+    stores: pd.DataFrame
+    """By store_id, the mean and the variance of its effect."""
+    store_variance: float
+
+    def store_numbers(self, store_ids: pd.Series) -> Numbers:
+        """Each store's row of `stores`; -1 for a store without history, or no store."""
+        ids = store_ids.array
+        row_of_category = self.stores.index.get_indexer(ids.categories)
+        return np.append(row_of_category, -1).take(ids.codes)
+
+    def store_means(self, numbers: Numbers) -> Array:
+        """Store -1 is an average one."""
+        return np.append(self.stores["mean"].to_numpy(), 0.0).take(numbers)
+
+    def store_variances(self, numbers: Numbers) -> Array:
+        return np.append(self.stores.variance.to_numpy(), self.store_variance).take(numbers)
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "terms": NAMES,
+            "mean": self.mean.tolist(),
+            "covariance": self.covariance.tolist(),
+            "product_variance": self.product_variance,
+            "store_variance": self.store_variance,
+        }
+
+
+@dataclass(frozen=True)
+class Category:
+    """A category's fitted hazard, without its products."""
+
+    coefficients: Array
+    covariance: Array
+    product_variance: float
+    habit: Habit
+    log_price: float
+    """The mean over its products."""
+    deepest_tried: float
+    """0 where it has tried no discount."""
+    has_history: bool
+
+    @classmethod
+    def before_fit(cls, spells: pd.DataFrame, chain: ChainPrior) -> "Category":
+        return cls(
+            chain.mean,
+            chain.covariance,
+            chain.product_variance,
+            Habit.fit(spells),
+            log_price=pd.Series(_usual_log_prices(spells)).mean(),
+            deepest_tried=_deepest_tried(spells),
+            has_history=not spells.empty,
+        )
+
+
+class Design:
+    """Spells as the arrays that the likelihood needs. The products are the categories of `product_id`."""
+
+    def __init__(self, spells: pd.DataFrame, category: Category, chain: ChainPrior) -> None:
+        # By product.
+        self.log_prices = _usual_log_prices(spells)
+        self.relative_price = np.nan_to_num(self.log_prices - category.log_price)
+        self.readiness = category.habit.readiness(spells)
+        products = len(self.log_prices)
+
+        # By spell, in the order of their products.
+        spells = spells.take(np.argsort(product_numbers(spells), kind="stable"))
+        self.spells = spells
+        self.product = product_numbers(spells)
+        self.store = chain.store_numbers(spells.store_id)
+        self.sold = spells.sold.to_numpy(int)
+        self.start, self.stop = half_days(spells)
+        self.covariates = self.covariates_of(spells)
+        self._first_spell = np.searchsorted(self.product, np.arange(products + 1))
+
+        self.days = int(spells.stop.to_numpy().max(initial=1))
+        self.sales = sum_by(self.product, self.sold, products)
+        sales_by_age = sum_by(spells.stop.to_numpy() - 1, self.sold, self.days)
+        self.observed = np.append(sales_by_age @ age_basis(np.arange(self.days)), self.sold @ self.covariates)
+        """By term, its sum over the sales."""
+
+        signs = np.tile([-1.0, 1.0], len(spells))
+        ends = np.column_stack([self.start, self.stop]).ravel()
+        self.ends = sparse.csr_array((signs, ends, 2 * np.arange(len(spells) + 1)), (len(spells), 2 * self.days + 1))
+        """[spell, half day]: -1 at its start and 1 at its stop. Times a running total, it gives each spell's part."""
+
+    def by_product(self, weight: Array) -> sparse.csr_array:
+        """[product, spell]: times the spells' values, it gives each product's weighted sum."""
+        return sparse.csr_array((weight, np.arange(len(weight)), self._first_spell), (len(self.sales), len(weight)))
+
+    def ends_by_product(self, weight: Array) -> sparse.csr_array:
+        """`by_product(weight) @ ends`, which needs no multiplying out since a product's spells lie together."""
+        cells = (self.ends.data * weight.repeat(2), self.ends.indices, 2 * self._first_spell)
+        return sparse.csr_array(cells, (len(self.sales), self.ends.shape[1]))
+
+    def covariates_of(self, units: pd.DataFrame) -> Array:
+        """[unit, covariate]. A dear product and a dear unit of a product are different, so price has two terms."""
+        product = product_numbers(units)
+        premium = np.nan_to_num(_log_price(units) - self.log_prices[product])
+        return np.column_stack([units.discount, premium, self.relative_price[product], self.readiness.mean[product]])
+
+
+class Fit:
+    """The products' effects that go with given coefficients, and the likelihood's slope and curvature there."""
+
+    def __init__(self, design: Design, category: Category, chain: ChainPrior) -> None:
+        self.design = design
+        self.category = category
+        self.chain = chain
+        coefficients = category.coefficients
+        self.curve = AgeCurve(coefficients, design.days)
+
+        # By spell, were its product average: the multiplier of the age curve, and the sales to be expected.
+        self.pace = np.exp(design.covariates @ coefficients[COVARIATES] + chain.store_means(design.store))
+        self._exposure = self.pace * self.curve.between(design.start, design.stop)
+
+        # [product, term]: the gradient of those sales. In the column of the level, that is the sales themselves.
+        by_age = design.ends_by_product(self.pace) @ self.curve.total
+        by_covariate = design.by_product(self._exposure) @ design.covariates
+        product_slopes = np.hstack([by_age, by_covariate])
+
+        # A product whose readiness is poorly known may lie further from what that readiness predicts.
+        prior = category.product_variance + coefficients[READINESS] ** 2 * design.readiness.variance
+        self.products: Effects = shrink(design.sales, product_slopes[:, LEVEL], prior)
+        self.product_slopes = self.products.factor[:, None] * product_slopes
+
+    @classmethod
+    def of(cls, spells: pd.DataFrame, category: Category, chain: ChainPrior) -> "Fit":
+        """A fitted category, with the effects of the products in any of its spells."""
+        return cls(Design(spells, category, chain), category, chain)
+
+    @property
+    def expected_sales(self) -> Array:
+        """By spell."""
+        return self.products.factor[self.design.product] * self._exposure
+
+    def expected_in(self, spells: pd.DataFrame) -> Array:
+        """The sales to be expected in other spells of the same products."""
+        coefficients = self.category.coefficients
+        curve = AgeCurve(coefficients, spells.stop.to_numpy().max(initial=1))
+        store = self.chain.store_means(self.chain.store_numbers(spells.store_id))
+        pace = np.exp(self.design.covariates_of(spells) @ coefficients[COVARIATES] + store)
+        return self.products.factor[product_numbers(spells)] * pace * curve.between(*half_days(spells))
+
+    def improved(self) -> Category:
+        """One step of Newton's method on the coefficients."""
+        coefficients = self.category.coefficients
+        precision = np.linalg.inv(self.chain.covariance)
+        slope = self.design.observed - self.product_slopes.sum(axis=0) - precision @ (coefficients - self.chain.mean)
+        covariance = np.linalg.inv(self._information() + precision)
+        step = covariance @ slope
+
+        # Far from the optimum a full step overshoots: no hazard may move by much more than a factor of e at once.
+        reach = np.abs(self.curve.basis @ step[AGE]).max() + abs(step[DISCOUNT]) / 2
+        return replace(self.category, coefficients=coefficients + step / max(reach, 1), covariance=covariance)
+
+    def _information(self) -> Array:
+        """[term, term]: the curvature, less what the products' effects absorb (a Schur complement)."""
+        design, curve = self.design, self.curve
+        rate = self.products.factor[design.product] * self.pace
+        sales_by_age = curve.hazard * at_risk(design.start, design.stop, rate, len(curve.hazard))
+        covariates_by_end = design.ends.T @ (design.covariates * rate[:, None])
+
+        information = np.empty((TERMS, TERMS))
+        information[AGE, AGE] = (curve.basis.T * sales_by_age) @ curve.basis
+        information[COVARIATES, AGE] = covariates_by_end.T @ curve.total
+        information[COVARIATES, COVARIATES] = (design.covariates.T * self.expected_sales) @ design.covariates
+        information[:, COVARIATES] = information[COVARIATES].T
+
+        absorbed = (self.product_slopes.T * self.products.variance) @ self.product_slopes
+        return information - absorbed
+
+
+def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> Fit:
+    """With no spells at all, the answer is the chain's."""
+    spells = without_absent_products(spells)
+    category = Category.before_fit(spells, chain)
+    design = Design(spells, category, chain)
+    for _ in range(MOST_STEPS):
+        fit = Fit(design, category, chain)
+        variance = learn_variance(fit.products, category.product_variance, chain.product_variance, CHAIN_WEIGHT)
+        category = replace(fit.improved(), product_variance=float(variance))
+        if np.abs(category.coefficients - fit.category.coefficients).max() < TOLERANCE:
+            break
+    return Fit(design, category, chain)
+
+
+def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:
+    return spells.assign(product_id=spells.product_id.cat.remove_unused_categories())
+
+
+def _deepest_tried(spells: pd.DataFrame) -> float:
+    """One giveaway does not make a deep discount tried."""
+    if spells.discount.nunique() < 2:
+        return 0.0
+    deepest = spells.discount[spells.discount > 0].groupby(spells.unit).max()
+    needed = max(TRIED_UNITS, int(TRIED_SHARE * len(deepest)))
+    return float(deepest.nlargest(needed).iloc[-1]) if len(deepest) >= needed else 0.0
+
+
+def _log_price(units: pd.DataFrame) -> Array:
+    price = units.list_price.to_numpy(float, na_value=np.nan)
+    return np.log(np.where(price > 0, price, np.nan))
+
+
+def _usual_log_prices(spells: pd.DataFrame) -> Array:
+    """Each product's mean; missing where it has no price."""
+    return pd.Series(_log_price(spells)).groupby(spells.product_id.array, observed=False).mean().to_numpy()

@@ -1,0 +1,102 @@
+"""What a fitted hazard says about the days ahead of some units.
+
+    chance of a sale = mean of 1 - exp(-hazard summed over the horizon)
+
+The mean is over a normal log hazard, whose variance comes from the delta method.
+"""
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import Z_80, Z_EVIDENT, Array
+from endcap.sell_through.model.units.hazard import Fit
+from endcap.sell_through.model.units.silence import share_still_selling
+from endcap.sell_through.model.units.stock import product_numbers
+from endcap.sell_through.model.units.terms import COVARIATES, DISCOUNT, LEVEL, AgeCurve
+
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+"""Gauss-Hermite quadrature, for a mean over a normal log hazard."""
+YEAR = np.array([0, 3, 7, 14, 21, 30, 45, 60, 90, 130, 180, 260, 365])
+"""The steps in which a unit's stay on the shelf is followed for its net revenue."""
+
+
+class Outlook:
+    """For units with product_id, store_id, list_price, discount, and age: the last one lived, so -1 for a new unit.
+
+    The methods take discounts as [case] or [unit, case], and return [unit, case].
+    """
+
+    def __init__(self, fit: Fit, units: pd.DataFrame, horizon: int) -> None:
+        category = fit.category
+        coefficients = category.coefficients
+        product = product_numbers(units)
+        store = fit.chain.store_numbers(units.store_id)
+        covariates = fit.design.covariates_of(units.assign(discount=0.0))
+
+        self.today = units.discount.to_numpy(float)[:, None]
+        self.deepest_tried = category.deepest_tried
+        # Held at zero or above: whatever noise says, a lower price does not drive shoppers away.
+        self.effect = max(coefficients[DISCOUNT], 0.0)
+        self._effect_variance = category.covariance[DISCOUNT, DISCOUNT]
+
+        self._log_pace = (
+            covariates @ coefficients[COVARIATES]
+            + (fit.products.mean + np.log(share_still_selling(fit)))[product]
+            + fit.chain.store_means(store)
+            + self.today[:, 0] * (coefficients[DISCOUNT] - self.effect)
+        )
+        self._tomorrow = 2 * (units.age.to_numpy(int) + 1)  # In half days, as the curve counts.
+        self._curve = AgeCurve(coefficients, self._tomorrow.max(initial=0) // 2 + max(horizon, YEAR[-1]))
+        ahead = self._curve.gradient_between(self._tomorrow, self._tomorrow + 2 * horizon)
+        self._log_hazard = (self._log_pace + np.log(ahead[:, LEVEL]))[:, None]
+
+        # [unit, term]. An error in the coefficients is partly made up for by the product's own effect.
+        product_variance = fit.products.variance[product]
+        gradient = np.hstack([ahead / ahead[:, [LEVEL]], covariates])
+        gradient -= product_variance[:, None] * fit.product_slopes[product]
+        covariance = gradient @ category.covariance
+        from_coefficients = (covariance * gradient).sum(axis=1)
+        self._variance = (from_coefficients + product_variance + fit.chain.store_variances(store))[:, None]
+        self._covariance = covariance[:, [DISCOUNT]]
+
+    @property
+    def discounts_work(self) -> bool:
+        """Whether the category has tried discounts, and their effect can be told from none."""
+        return bool(self.deepest_tried > 0 and self.effect > Z_EVIDENT * np.sqrt(self._effect_variance))
+
+    def chance(self, discounts: Array) -> Array:
+        """The chance of a sale within the horizon, averaged over what is unknown about the unit's hazard today."""
+        log_hazard = self._log_hazard + self.effect * discounts
+        deviation = self._deviation(self.today)
+        chances = (weight * _chance(log_hazard + node * deviation) for node, weight in zip(NODES, WEIGHTS, strict=True))
+        return np.minimum(sum(chances) / WEIGHTS.sum(), 1)
+
+    def with_interval(self, discounts: Array) -> tuple[Array, Array, Array]:
+        """That chance, and the ends of its 80% interval."""
+        chance = self.chance(discounts)
+        log_hazard = self._log_hazard + self.effect * discounts
+        margin = Z_80 * self._deviation(discounts)
+        # Close to certainty, a mean can lie outside the middle 80%.
+        low = np.minimum(_chance(log_hazard - margin), chance)
+        high = np.maximum(_chance(log_hazard + margin), chance)
+        return chance, low, high
+
+    def stay(self, discounts: Array) -> tuple[Array, Array]:
+        """The chance of a sale within a year, and the expected days on the shelf in that year."""
+        pace = np.exp(self._log_pace[:, None] + self.effect * discounts)
+        unsold = np.ones_like(pace)
+        days = np.zeros_like(pace)
+        for start, length in zip(YEAR[:-1], np.diff(YEAR), strict=True):
+            first = self._tomorrow + 2 * start
+            hazard = (pace * self._curve.between(first, first + 2 * length)[:, None]).clip(min=1e-12)
+            share_of_step = -np.expm1(-hazard) / hazard
+            days += unsold * length * share_of_step
+            unsold *= np.exp(-hazard)
+        return 1 - unsold, days
+
+    def _deviation(self, discounts: Array) -> Array:
+        return np.sqrt(self._variance + 2 * discounts * self._covariance + discounts**2 * self._effect_variance)
+
+
+def _chance(log_hazard: Array) -> Array:
+    return -np.expm1(-np.exp(log_hazard))

@@ -1,0 +1,118 @@
+"""A retailer's units, and their lives on the shelf cut into spells at one discount.
+
+An age is the days since listing, 0 on the listing day.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from endcap.sell_through.model.common import Periods
+
+LONG_AGO = -100_000
+
+
+@dataclass(frozen=True)
+class Stock:
+    """`units`: unit_id, product_id, store_id, list_price, listed, left (missing while on the shelf) and sold.
+
+    `changes`: unit (its label in `units`), day, and either the discount from that day on, or `hidden`: 1 on the first
+    day of an absence from the shelf and -1 on the day after its last.
+
+    Sales are on record from `first_day`. The periods `left_out`, each a first and a last day, count for no unit.
+    """
+
+    units: pd.DataFrame
+    changes: pd.DataFrame
+    first_day: int = LONG_AGO
+    left_out: Periods = ()
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, first_day: int = LONG_AGO, left_out: Periods = ()) -> "Stock":
+        """From units left-joined to their changes. Sorting by id keeps every sum the same in any row order."""
+        unit, ids = pd.factorize(rows.unit_id.astype("string[pyarrow]"), sort=True)
+        row_of_unit = np.empty(len(ids), int)
+        row_of_unit[unit] = np.arange(len(unit))  # Any of its rows will do.
+        units = rows.drop(columns=["day", "discount", "hidden"]).take(row_of_unit).reset_index(drop=True)
+        units = units.astype({"product_id": "category", "store_id": "category", "left": float})
+
+        changes = rows[["day", "discount", "hidden"]].astype(float).assign(unit=unit).dropna(subset="day")
+        changes = changes.fillna({"hidden": 0}).astype({"day": int, "hidden": int})
+        return cls(units, changes.sort_values(["unit", "day"]), first_day, left_out)
+
+    def with_products(self, product_ids: pd.Series) -> "Stock":
+        """Give a number to products that have no unit, so that the models answer for them too."""
+        known = self.units.product_id.cat
+        numbered = known.set_categories(sorted({*known.categories, *product_ids}))
+        return replace(self, units=self.units.assign(product_id=numbered))
+
+    def only(self, units: pd.Index) -> "Stock":
+        return replace(self, units=self.units.loc[units], changes=self.changes[self.changes.unit.isin(units)])
+
+    def on_shelf(self, day: int = 0) -> pd.DataFrame:
+        """The units that were there at that day's close, with their age and discount."""
+        units = self.units[(self.units.listed <= day) & ~(self.units.left <= day)]
+        discount = self.changes[self.changes.day <= day].groupby("unit").discount.last()
+        return units.assign(age=day - units.listed, discount=discount.reindex(units.index).fillna(0.0))
+
+    def spells(self, first: int = LONG_AGO, last: int = 0) -> pd.DataFrame:
+        """The stretches within those days in which a unit could be seen to sell, at ages start <= age < stop.
+
+        A discount belongs to the days on which it was in force and no others: a unit marked down in its fifth week
+        was a full-price unit that failed to sell for four.
+        """
+        unit, day, hidden, discount = self._edges(max(first, self.first_day), last)
+        in_sight = hidden.cumsum()[:-1] < 0
+        opens = np.flatnonzero(in_sight & (np.diff(day) > 0))
+
+        units = self.units[["product_id", "store_id", "list_price", "listed", "left", "sold"]].loc[unit[opens]]
+        listed = units.listed.to_numpy()
+        end = day[opens + 1]
+        return units.assign(
+            start=day[opens] - listed,
+            stop=end - listed,
+            discount=discount[opens],
+            sold=units.sold.to_numpy(bool) & (units.left.to_numpy() + 1 == end),
+        ).reset_index(names="unit")
+
+    def days_not_counted(self) -> pd.Series:
+        """For each unit, the days on record on which it was off the shelf or that are left out."""
+        spells = self.spells()
+        counted = (spells.stop - spells.start).groupby(spells.unit).sum().reindex(self.units.index, fill_value=0)
+        on_record = self.units.left.fillna(0) + 1 - self.units.listed.clip(lower=self.first_day)
+        return on_record - counted
+
+    def _edges(self, first: int, last: int) -> tuple[np.ndarray, ...]:
+        """Every change in order: its unit, its day, its step of `hidden`, and the discount in force after it.
+
+        A unit is in sight while the running sum of `hidden` is negative.
+        """
+        # A step is some units, the day of each, and by how much it changes `hidden`.
+        enters = np.maximum(self.units.listed.to_numpy(int), first)
+        leaves = np.fmin(self.units.left.to_numpy(), last).astype(int) + 1
+        seen = enters < leaves
+        steps = [(seen, enters, -1), (seen, leaves, 1)]
+        for begins, ends in self.left_out:
+            inside = (enters <= ends) & (leaves > begins)
+            steps += [(inside, np.maximum(enters, begins), 1), (inside, np.minimum(leaves, ends + 1), -1)]
+
+        labels = self.units.index.to_numpy()
+        changes = self.changes
+        parts = [[changes[name].to_numpy() for name in ("unit", "day", "hidden")]]
+        parts += [[labels[which], days[which], np.full(which.sum(), step)] for which, days, step in steps]
+        unit, day, hidden = map(np.concatenate, zip(*parts, strict=True))
+        discount = np.append(changes.discount.to_numpy(), np.full(len(unit) - len(changes), np.nan))
+
+        order = np.argsort(unit * 2**32 + day, kind="stable")  # One key and a merge sort: each part is in order.
+        unit, day, hidden, discount = (values[order] for values in (unit, day, hidden, discount))
+
+        # A discount holds until the unit's next one, and a unit starts with none.
+        is_new = ~np.isnan(discount) | (np.diff(unit, prepend=-1) != 0)
+        in_force = np.nan_to_num(discount)[is_new][is_new.cumsum() - 1]
+        return unit, day, hidden, in_force
+
+
+def product_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """For units or spells, each one's place among the categories of `product_id`."""
+    return rows.product_id.array.codes.astype(int)

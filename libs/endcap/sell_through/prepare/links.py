@@ -1,0 +1,42 @@
+"""What shelf state knows: when a shelf was bare, and whose stock is in the backroom now."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from endcap.sell_through.prepare.days import SHELF, StockRun, day
+
+BARE_STATES = ["not_carried", "backroom", "not_orderable", "dc_oos", "shelf_oos"]
+SILENT_DAYS = 14
+"""A product that has sold nowhere for longer may well have ended, whatever shelf state makes of its silence."""
+
+
+@dataclass(frozen=True)
+class Links:
+    spells: DataFrame
+    """The spells in which a shelf was most probably bare: the shelf, and its first and last day."""
+    backroom: DataFrame
+    """The shelves."""
+
+
+def shelf_state(run: StockRun, last_sales: DataFrame) -> Links | None:
+    """`last_sales` has each product's last_sale, as a day. A bare shelf is no excuse for selling nowhere at all."""
+    if not run.settings.use_shelf_state:
+        return None
+    history = run.linked("shelf_state", "shelf_history")
+    states = run.linked("shelf_state", "shelf_states")
+    if history is None or states is None:
+        return None
+
+    last_sales = F.broadcast(last_sales.select("product_id", "last_sale"))
+    still_sells = F.coalesce(F.col("last_sale") >= -SILENT_DAYS, F.lit(False))
+
+    spells = history.where(F.col("state").isin(BARE_STATES))
+    spells = spells.select(*SHELF, day(run, "first_day").alias("first"), day(run, "last_day").alias("last"))
+    spells = spells.join(last_sales, "product_id").where(still_sells | (F.col("last") < F.col("last_sale")))
+
+    # The table may hold several days of each shelf.
+    backroom = states.where((F.col("date") == F.col("as_of")) & (F.col("state") == "backroom")).select(*SHELF)
+    backroom = backroom.join(last_sales, "product_id").where(still_sells)
+    return Links(spells.drop("last_sale"), backroom.drop("last_sale"))

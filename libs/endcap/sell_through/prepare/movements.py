@@ -1,0 +1,82 @@
+"""All that happened to each shelf, as one table: store_id, product_id, kind, day, units and value."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from endcap.lake.frames import exact_sum, stacked
+from endcap.lake.inputs import INVENTORY, ORDERS
+from endcap.sell_through.model.shelves.movements import WEEK, Kind
+from endcap.sell_through.prepare.days import SHELF, StockRun, day
+from endcap.sell_through.prepare.links import Links
+
+
+def read_sales(run: StockRun) -> DataFrame:
+    """The sales that the books need, each with its last `day`.
+
+    Without counts, the stock is all that ever came less all that ever sold. A sale in a period that is left out still
+    takes its unit off the shelf.
+    """
+    sales = run.read_sales(whole_history=not run.has(INVENTORY) or bool(run.settings.leave_out))
+    return _within_books(run, sales.withColumn("day", day(run, "date") + F.col("days") - 1))
+
+
+def of_files(run: StockRun, sales: DataFrame) -> DataFrame:
+    """From a buyer's files: sales, with book stock, deliveries or both."""
+    parts = [_rows(sales.where(F.col("days") <= WEEK), Kind.SALE, F.col("day"), F.col("units"), F.col("sales_value"))]
+    if run.has(INVENTORY):
+        counts = run.read(INVENTORY, whole_history=bool(run.settings.leave_out))
+        parts.append(_within_books(run, _rows(counts, Kind.COUNT, day(run, "date"), F.col("on_hand"))))
+    if run.has(ORDERS):
+        received = F.coalesce("received_units", "ordered_units")
+        orders = run.read(ORDERS, whole_history=True).where(F.col("received_on").isNotNull() & (received > 0))
+        parts.append(_within_books(run, _rows(orders, Kind.DELIVERY, day(run, "received_on"), received)))
+    return stacked(parts)
+
+
+def of_units(units: DataFrame, markdowns: DataFrame) -> DataFrame:
+    """From like units that have ids."""
+    left = units.where(F.col("left").isNotNull())
+    parts = [
+        _rows(units, Kind.DELIVERY, F.col("listed"), F.lit(1), F.col("list_price")),
+        _rows(left.where("sold"), Kind.SALE, F.col("left"), F.lit(1)),
+        _rows(left.where(~F.col("sold")), Kind.REMOVAL, F.col("left"), F.lit(1)),
+    ]
+
+    # A markdown adds its change to the sum of the shelf's discounts, until its unit has left.
+    cuts = units.join(markdowns, "unit_id").where(F.col("left").isNull() | (F.col("day") <= F.col("left")))
+    before = F.lag("discount", 1, 0.0).over(Window.partitionBy("unit_id").orderBy("day"))
+    cuts = cuts.withColumn("change", F.col("discount") - before)
+    parts.append(_rows(cuts, Kind.MARKDOWN, F.greatest("day", "listed"), F.lit(0), F.col("change")))
+    parts.append(_rows(cuts.where(F.col("left") < 0), Kind.MARKDOWN, F.col("left") + 1, F.lit(0), -F.col("change")))
+
+    # Units without a price are summed apart, so that they do not lower the mean.
+    days = stacked(parts).groupBy(*SHELF, "kind", "day", F.col("value").isNull().alias("is_unpriced"))
+    return days.agg(F.sum("units").alias("units"), exact_sum("value").alias("value")).drop("is_unpriced")
+
+
+def of_links(links: Links) -> DataFrame:
+    spells = _rows(links.spells, Kind.BARE, F.col("first"), F.col("last") - F.col("first") + 1)
+    return stacked([spells, _rows(links.backroom, Kind.BACKROOM, F.lit(0), F.lit(0))])
+
+
+def on_shelf(units: DataFrame, markdowns: DataFrame) -> DataFrame:
+    """The units that are on the shelf, each with today's discount."""
+    units = units.where(F.col("left").isNull())
+    theirs = markdowns.join(units.select("unit_id"), "unit_id")
+    latest = theirs.groupBy("unit_id").agg(F.max_by("discount", "day").alias("discount"))
+    return units.join(latest, "unit_id", "left").fillna({"discount": 0.0})
+
+
+def _within_books(run: StockRun, rows: DataFrame) -> DataFrame:
+    """With counts, the books need nothing from before the window."""
+    return rows.where(F.col("day") >= run.settings.first_day(run.as_of)) if run.has(INVENTORY) else rows
+
+
+def _rows(frame: DataFrame, kind: Kind, day: Column, units: Column, value: Column | None = None) -> DataFrame:
+    return frame.select(
+        *SHELF,
+        F.lit(int(kind)).cast("int").alias("kind"),
+        day.cast("int").alias("day"),
+        units.cast("double").alias("units"),
+        (F.lit(None) if value is None else value).cast("double").alias("value"),
+    )

@@ -1,0 +1,137 @@
+"""The movements of all shelves of like units, in samples and shards."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
+from endcap.lake.frames import stacked
+from endcap.lake.inputs import DAILY_SALES, INVENTORY, MARKDOWNS, ORDERS, PRODUCTS
+from endcap.running.ids import Ids
+from endcap.sell_through.model.shelves.movements import Calendar, Kind
+from endcap.sell_through.prepare import calendar, links, movements, sharding
+from endcap.sell_through.prepare.days import SHELF, StockRun, day
+from endcap.sell_through.prepare.sharding import Caps, lottery
+from endcap.sell_through.prepare.units import Units
+
+CHAIN_SHELVES = 4000
+CATEGORY_SHELVES = 3000
+WHOLE_PRODUCT = 20
+SHARD_CELLS = 1_000_000
+"""A shard's shelves times the books' periods."""
+MOST_CELLS = 10_000_000
+"""Of one product, which is never split."""
+
+_PRODUCT = ["product_id", "category", "has_ids", "list_price", "unit_cost", "salvage_value", "season_end"]
+_MOVEMENT = [*SHELF, "kind", "day", "units", "value"]
+
+
+@dataclass(frozen=True)
+class Shelves:
+    calendar: Calendar
+    plan: DataFrame
+    """A row for each product: its category, its prices, its shard and its samples."""
+    movements: DataFrame
+    sample: DataFrame
+    """The movements in the categories' samples, with their category and whether they are `in_chain`'s too."""
+
+    def products(self, share: str | None = None) -> DataFrame:
+        """All of them, or those with such a share in a sample."""
+        return (self.plan.where(F.col(share) > 0) if share else self.plan).select(*_PRODUCT, "shard")
+
+    def shards(self) -> DataFrame:
+        return self.movements.join(F.broadcast(self.plan.select("product_id", "category", "shard")), "product_id")
+
+
+def gather_shelves(run: StockRun, units: Units | None) -> Shelves | None:
+    """Like units from stock_units, and all other goods that have sales and stock. There may be none."""
+    parts = []
+    weeks = None
+    if run.has(DAILY_SALES) and (run.has(INVENTORY) or run.has(ORDERS)):
+        sales = movements.read_sales(run)
+        if weeks := calendar.of_sales(run, sales):
+            parts.append(_without_ids(movements.of_files(run, sales), units))
+    if units and units.totals.alike:
+        parts.append(run.keep(movements.of_units(units.alike(), units.markdowns)))
+    if not parts:
+        return None
+
+    rows = stacked(parts)
+    is_sale = F.col("kind") == int(Kind.SALE)
+    shelves = rows.groupBy(*SHELF).agg(
+        F.max(F.when(is_sale & (F.col("units") > 0), F.col("day"))).alias("last_sale"),
+        F.max(F.col("kind").isin(int(Kind.COUNT), int(Kind.DELIVERY)).cast("int")).alias("has_stock"),
+    )
+    shelves = run.keep(shelves)
+    weeks = weeks or calendar.of_units(run)
+    plan = run.keep(_plan(run, shelves, units, weeks))
+    if not _check(run, shelves, plan, units, weeks):
+        return None
+
+    if found := links.shelf_state(run, plan):
+        rows = stacked([rows, movements.of_links(found).join(shelves.select(*SHELF), SHELF)])
+    return Shelves(weeks, plan, rows, run.keep(_sample(rows, plan)))
+
+
+def _without_ids(rows: DataFrame, units: Units | None) -> DataFrame:
+    """stock_units answers for the products that it has."""
+    if not units:
+        return rows
+    return rows.join(F.broadcast(units.plan.where(F.col("size") > 0).select("product_id")), "product_id", "left_anti")
+
+
+def _plan(run: StockRun, shelves: DataFrame, units: Units | None, weeks: Calendar) -> DataFrame:
+    sizes = shelves.groupBy("product_id").agg(
+        F.count("*").alias("size"), F.max("last_sale").alias("last_sale"), F.max("has_stock").alias("has_stock")
+    )
+    catalogue = run.read(PRODUCTS).withColumn("season_end", day(run, "season_ends_on").cast("double"))
+    catalogue = catalogue.select([name for name in _PRODUCT if name != "has_ids"])
+    products = sharding.with_catalogue(sizes.where(F.col("has_stock") > 0), catalogue)
+    if units:
+        # The units' plan has the products without stock too. Each product is answered by one of the two.
+        products = products.join(units.plan.select("product_id", "alike"), "product_id", "left")
+        products = products.withColumn("has_ids", F.coalesce("alike", F.lit(False)))
+        products = products.where(F.col("has_ids") | F.col("last_sale").isNotNull())
+    else:
+        products = products.withColumn("has_ids", F.lit(False))
+    caps = Caps(CHAIN_SHELVES, CATEGORY_SHELVES, max(SHARD_CELLS // weeks.periods, 1), WHOLE_PRODUCT, per_product=1)
+    return sharding.plan(products, caps, sampled=F.lit(True))
+
+
+def _sample(rows: DataFrame, plan: DataFrame) -> DataFrame:
+    """All products are sampled in the same stores."""
+    taken = plan.where(F.col("category_share") > 0).select("product_id", "category", "category_share", "chain_share")
+    ticket = lottery("store_id")
+    sample = rows.join(F.broadcast(taken), "product_id").where(ticket < F.col("category_share"))
+    return sample.select(*_MOVEMENT, "category", (ticket < F.col("chain_share")).alias("in_chain"))
+
+
+def _check(run: StockRun, shelves: DataFrame, plan: DataFrame, units: Units | None, weeks: Calendar) -> bool:
+    """Whether there is any shelf. What cannot be right is refused."""
+    found = sharding.totals(plan, F.max("size").alias("widest"))
+    if (found.widest or 0) * weeks.periods > MOST_CELLS:
+        raise EndcapError(
+            f"A product is in {found.widest:,} stores over {weeks.periods:,} days or weeks, and the limit is "
+            f"{MOST_CELLS:,} of both together. Lower sell_through.history_days, or load sales by the week."
+        )
+    if units:
+        return bool(found["size"])
+
+    if not found["size"]:
+        raise EndcapError(
+            "There is no stock_units, and neither a count in inventory nor a delivery in orders by the run's day. "
+            "Load inventory, or fill in orders.received_on and received_units."
+        )
+    if run.has(MARKDOWNS):
+        run.problem(
+            MARKDOWNS.name, "Not used: its unit ids need stock_units. Discounts are read from the sales' value."
+        )
+    stocked = shelves.where(F.col("has_stock") > 0)
+    tables = {(INVENTORY if run.has(INVENTORY) else ORDERS).name: stocked}
+    sold = {DAILY_SALES.name: shelves.where(F.col("last_sale").isNotNull())}
+    checks = [Ids("product_id", tables | sold), Ids("store_id", tables | sold)]
+    if run.has(PRODUCTS):
+        checks.append(Ids("product_id", {DAILY_SALES.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}))
+    run.check_ids(*checks)
+    return True

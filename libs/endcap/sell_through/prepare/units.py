@@ -1,0 +1,189 @@
+"""Units with their days as numbers, joined to all that changed for them, in samples and shards."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame, Row, Window
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError
+from endcap.lake.frames import stacked
+from endcap.lake.inputs import MARKDOWNS, PRODUCTS, STOCK_UNITS
+from endcap.running.ids import Ids
+from endcap.sell_through.prepare import links, sharding
+from endcap.sell_through.prepare.days import SHELF, StockRun, day
+from endcap.sell_through.prepare.sharding import Caps, lottery
+
+CAPS = Caps(chain=400_000, category=60_000, shard=200_000, whole_product=200, per_product=10)
+"""A product's history, too, counts one shard's units at most."""
+OLDEST_DAYS = 3650
+MOST_ON_SHELF = 250_000
+"""Single units of one product."""
+CHECKED_IDS = 1_000_000
+
+LEAST_BATCH = 2
+"""Units are alike if on average this many are listed together: in one store, on one day and at one price."""
+STREAM = 0.5
+"""Unless they are listed on over this share of all days, which is how single units of a busy product come."""
+
+
+@dataclass(frozen=True)
+class Units:
+    units: DataFrame
+    markdowns: DataFrame
+    plan: DataFrame
+    """A row for each product: its category, its shard, its samples, and whether its units are `alike`."""
+    totals: Row
+    """Among others, how many units are `single` and `alike`, and the `last_shard` of any category."""
+    links: links.Links | None
+
+    def chain_sample(self) -> DataFrame:
+        return self._sample("chain_share", self.plan)
+
+    def category_samples(self) -> DataFrame:
+        """Those of the categories that have several shards."""
+        return self._sample("category_share", self.plan.where(F.col("last_shard") > 0))
+
+    def shards(self) -> DataFrame:
+        homes = self.plan.select("product_id", "category", "shard", "size", "category_share", "alike")
+        rows = self.units.join(F.broadcast(homes), "product_id")
+        flags = {
+            "in_sample": lottery("unit_id") < F.col("category_share"),
+            "in_history": lottery("unit_id") * F.col("size") < CAPS.shard,
+        }
+        is_advised = F.col("left").isNull() & ~F.col("alike")
+        rows = rows.withColumns(flags).where(F.col("in_sample") | F.col("in_history") | is_advised)
+        return self._with_changes(self._with_backroom(rows.drop("size", "category_share", "alike")))
+
+    def alike(self) -> DataFrame:
+        """The like units, with an empty name for no store."""
+        products = F.broadcast(self.plan.where("alike").select("product_id"))
+        return self.units.join(products, "product_id").fillna({"store_id": ""})
+
+    def _sample(self, share: str, products: DataFrame) -> DataFrame:
+        taken = F.broadcast(products.where(F.col(share) > 0).select("product_id", "category", share))
+        return self._with_changes(
+            self.units.join(taken, "product_id").where(lottery("unit_id") < F.col(share)).drop(share)
+        )
+
+    def _with_backroom(self, units: DataFrame) -> DataFrame:
+        if not self.links:
+            return units.withColumn("in_backroom", F.lit(False))
+        backroom = self.links.backroom.withColumn("in_backroom", F.lit(True))
+        return units.join(backroom, SHELF, "left").fillna({"in_backroom": False})
+
+    def _with_changes(self, units: DataFrame) -> DataFrame:
+        """A row for each of a unit's markdowns and both ends of each absence from the shelf, or one if it has none."""
+        changes = self.markdowns.withColumn("hidden", F.lit(0))
+        if self.links:
+            overlaps = (F.col("last") >= F.col("listed")) & (F.col("first") <= F.coalesce("left", F.lit(0)))
+            absences = units.join(self.links.spells, SHELF).where(overlaps)
+            begins = absences.select("unit_id", F.col("first").alias("day"), F.lit(1).alias("hidden"))
+            ends = absences.select("unit_id", (F.col("last") + 1).alias("day"), F.lit(-1).alias("hidden"))
+            changes = stacked([changes, begins, ends])
+        return units.join(changes, "unit_id", "left")
+
+
+def gather_units(run: StockRun) -> Units:
+    # The whole history, because a unit that was listed before the window may still have been on offer within it.
+    stock = run.read(STOCK_UNITS, whole_history=True)
+    units = stock.select(
+        "unit_id",
+        *SHELF,
+        "list_price",
+        day(run, "listed_on").alias("listed"),
+        day(run, F.coalesce("sold_on", "removed_on")).alias("left"),
+        F.col("sold_on").isNotNull().alias("sold"),
+    )
+    units = units.where(F.col("left").isNull() | (F.col("left") >= run.settings.first_day(run.as_of)))
+    too_old = F.coalesce("left", F.lit(0)) - F.col("listed") > OLDEST_DAYS
+
+    sizes = units.groupBy("product_id").agg(
+        F.count_if(~too_old).alias("size"),
+        F.count_if(F.col("left").isNull()).alias("on_shelf"),
+        F.count_if(too_old).alias("too_old"),
+        F.max(F.when(F.col("sold"), F.col("left"))).alias("last_sale"),
+        F.count_distinct(F.xxhash64("store_id", "listed", "list_price")).alias("batches"),
+    )
+    products = sharding.with_catalogue(
+        _with_alike(run, run.keep(sizes), units), run.read(PRODUCTS).select("product_id", "category", "unit_cost")
+    )
+    # A product without units is taken to be like most of its category's.
+    most_are_alike = F.avg(F.col("alike").cast("double")).over(Window.partitionBy("category")) > 0.5
+    products = products.withColumn("alike", F.coalesce("alike", most_are_alike))
+    plan = run.keep(sharding.plan(products, CAPS, sampled=~F.col("alike")))
+
+    totals = _check_plan(run, plan, units.where(too_old))
+    _check_ids(run, stock, plan, totals["size"])
+    markdowns = run.read(MARKDOWNS, whole_history=True).select(
+        "unit_id", day(run, "starts_on").alias("day"), "discount"
+    )
+    return Units(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
+
+
+def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
+    """Whether each product's units share one demand."""
+    if run.settings.like_units is not None:
+        return sizes.withColumn("alike", F.lit(run.settings.like_units))
+    in_batches = sizes.where(F.col("size") >= LEAST_BATCH * F.col("batches")).select("product_id")
+    if not in_batches.limit(1).collect():
+        return sizes.withColumn("alike", F.lit(False))
+
+    shelves = (
+        units.join(F.broadcast(in_batches), "product_id")
+        .groupBy(*SHELF)
+        .agg(
+            F.count_distinct("listed").alias("listing_days"),
+            (F.max(F.coalesce("left", F.lit(0))) - F.min("listed") + 1).alias("days"),
+        )
+    )
+    # A shelf's first listing day says nothing about a stream.
+    is_alike = F.sum(F.col("listing_days") - 1) <= STREAM * F.sum("days")
+    alike = shelves.groupBy("product_id").agg(is_alike.alias("alike"))
+    return sizes.join(alike, "product_id", "left").fillna({"alike": False})
+
+
+def _check_plan(run: StockRun, plan: DataFrame, too_old: DataFrame) -> Row:
+    """Refuse what is past a limit, and report what is set aside."""
+    is_single = ~F.col("alike")
+    found = sharding.totals(
+        plan,
+        F.sum(F.when(is_single, F.col("size")).otherwise(0)).alias("single"),
+        F.sum(F.when(is_single, 0).otherwise(F.col("size"))).alias("alike"),
+        F.max("last_shard").alias("last_shard"),
+        F.min(F.when(is_single & (F.col("on_shelf") > MOST_ON_SHELF), F.col("product_id"))).alias("too_full"),
+        F.count_if(F.col("size") > CAPS.shard).alias("sampled"),
+        F.sum("too_old").alias("too_old"),
+    )
+    if not found["size"]:
+        raise EndcapError(
+            f"No unit that was on offer in the window is under {OLDEST_DAYS:,} days old. Check stock_units.listed_on."
+        )
+    if found.too_full is not None:
+        raise EndcapError(
+            f"Product {found.too_full!r} has over {MOST_ON_SHELF:,} single units on the shelf, which is the limit. "
+            "Fill in stock_units.removed_on for those that have left."
+        )
+    if found.too_old:
+        # Asked apart: the least text of each product would have Spark sort all units, where it now hashes them.
+        example = too_old.agg(F.min("unit_id")).collect()[0][0]
+        cause = f"{found.too_old:,} units, such as {example!r}, were listed for over {OLDEST_DAYS:,} days"
+        run.problem("stock_units.listed_on", f"{cause} and are left out. Check their dates.")
+    if found.sampled:
+        cause = f"{found.sampled:,} products have over {CAPS.shard:,} units"
+        run.problem(STOCK_UNITS.name, f"{cause}. The history of each is a sample of that many.")
+    return found
+
+
+def _check_ids(run: StockRun, stock: DataFrame, plan: DataFrame, units: int) -> None:
+    checks = []
+    if run.has(PRODUCTS):
+        stocked = plan.where(F.col("size") > 0)
+        checks.append(Ids("product_id", {STOCK_UNITS.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}))
+    if run.has(MARKDOWNS):
+        # Ids that are written differently show in a sample, which spares a shuffle of every unit.
+        step = 1 + units // CHECKED_IDS
+        checked = F.pmod(F.xxhash64("unit_id"), F.lit(step)) == 0
+        name = f"sampled {MARKDOWNS.name}" if step > 1 else MARKDOWNS.name
+        markdowns = run.read(MARKDOWNS, whole_history=True)
+        checks.append(Ids("unit_id", {name: markdowns.where(checked), STOCK_UNITS.name: stock.where(checked)}))
+    run.check_ids(*checks)
