@@ -1,7 +1,7 @@
 import pandas as pd
 
-from endcap.shopping_list.profiles import profile_categories, profile_shoppers
-from endcap.shopping_list.relations import group_substitutes
+from endcap.shopping_list.model.groups import group_substitutes
+from endcap.shopping_list.model.profiles import profile_categories, profile_shoppers
 from tests.shopping_list.arrays import bought, panel
 
 
@@ -39,5 +39,5 @@ def test_groups_come_from_the_catalogue_and_from_switching():
     switchers = [(1, "a1", range(0, 40, 2)), (1, "b", range(1, 20, 2))]
     both_at_once = [(2, "a1", range(20)), (2, "c", range(15))]
     shop = panel(bought(*switchers, *both_at_once), products)
-    groups = pd.Series(shop.catalogue.ids).groupby(group_substitutes(shop.baskets, shop.catalogue)).agg(tuple)
+    groups = shop.catalogue.ids.to_pandas().groupby(group_substitutes(shop.baskets, shop.catalogue)).agg(tuple)
     assert set(groups) == {("a1", "a2", "b"), ("c",), ("x",), ("y",)}

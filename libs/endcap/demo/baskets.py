@@ -13,6 +13,8 @@ from endcap.demo.case import Case
 
 CUT = date(2017, 11, 30)
 LIST_LENGTH = 20
+_STORE_CLOCK = "America/New_York"
+"""The package gives its times in UTC. On this clock, the stores are busiest in the late afternoon."""
 _FIRST_MONDAY = pd.Timestamp("2016-12-26")
 """Of the source's week 1."""
 
@@ -30,14 +32,20 @@ def cut(as_of: date = CUT) -> Case:
     ]
     lines = _source("transactions", columns=columns)
     lines = lines.rename(columns={"household_id": "shopper_id", "transaction_timestamp": "sold_at"})
+    lines["sold_at"] = lines.sold_at.dt.tz_localize("UTC").dt.tz_convert(_STORE_CLOCK).dt.tz_localize(None)
+    return cut_lines(_ids_as_text(lines), _catalogue(), as_of)
+
+
+def cut_lines(lines: pd.DataFrame, products: pd.DataFrame, as_of: date) -> Case:
+    """The same for any retailer's till lines."""
     end = pd.Timestamp(as_of) + pd.Timedelta(days=1)
     past = lines[lines.sold_at < end]
     later = lines[lines.sold_at.between(end, end + pd.Timedelta(days=28)) & (lines.quantity > 0)]
-    visits = past.groupby("shopper_id").basket_id.nunique()
+    visits = past[past.quantity > 0].groupby("shopper_id").basket_id.nunique()
     first = later.sort_values(["sold_at", "basket_id"]).groupby("shopper_id").basket_id.first()
     scored = later.basket_id.isin(first[first.index.isin(visits.index[visits >= 5])])
     truth = later.loc[scored, ["shopper_id", "product_id"]].drop_duplicates()
-    return Case({"transactions": _ids_as_text(past), "products": _catalogue()}, {"baskets": _ids_as_text(truth)}, as_of)
+    return Case({"transactions": past, "products": products}, {"baskets": truth}, as_of)
 
 
 def promotions(case: Case) -> pd.DataFrame:

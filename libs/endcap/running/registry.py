@@ -1,4 +1,4 @@
-"""A job's models in MLflow's registry. A registry that is off or down holds nothing and takes nothing."""
+"""A job's models in MLflow's registry. A registry that is off or down takes nothing, and costs no result."""
 
 import hashlib
 import warnings
@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from endcap import __version__
 from endcap.running.tracking import Tracker
 
-_FILE = "model.json"
+_FILE = "model.arrow"
 
 
 class Registry:
-    """A model is a text, which `_load_pyfunc(path)` in its `loader` module turns into something with `predict`."""
+    """A model is bytes, which `_load_pyfunc(path)` in its `loader` module turns into something with `predict`."""
 
     def __init__(self, tracker: Tracker, job: str):
         self._tracker, self._job = tracker, job
@@ -29,7 +29,7 @@ class Registry:
         return ".".join([*(warehouse.location.schema or (catalog.currentCatalog(), catalog.currentDatabase())), name])
 
     def register(
-        self, model: str, run_id: str, loader: str, inputs: Sequence[str], outputs: Sequence[str]
+        self, model: bytes, run_id: str, loader: str, inputs: Sequence[str], outputs: Sequence[str]
     ) -> str | None:
         """Store the model that the run trained as a new version, and return its number."""
         with self._tracker.guarded(), TemporaryDirectory() as folder:
@@ -49,35 +49,19 @@ class Registry:
                 )
         return None
 
-    def load(self, version: str, run_id: str) -> str | None:
-        """A version's model, if it is still there and is the one that the run trained: a new registry starts at 1."""
-        with self._tracker.guarded(), TemporaryDirectory() as folder:
-            if client := self._tracker.client:
-                from mlflow.exceptions import MlflowException
-
-                try:
-                    found = client.get_model_version(self.name, version)
-                    if found.tags.get("run_id") == run_id:
-                        return Path(
-                            client.download_artifacts(str(found.run_id), f"model/data/{_FILE}", folder)
-                        ).read_text()
-                except (MlflowException, OSError):  # Somebody tidied up. A fault of the server shows at `register`.
-                    return None
-        return None
-
     def point(self, alias: str, version: str) -> None:
         with self._tracker.guarded():
             if client := self._tracker.client:
                 client.set_registered_model_alias(self.name, alias, version)
 
 
-def _save(model: str, folder: Path, loader: str, inputs: Sequence[str], outputs: Sequence[str]) -> str:
+def _save(model: bytes, folder: Path, loader: str, inputs: Sequence[str], outputs: Sequence[str]) -> str:
     """Write MLflow's model folder. All columns are doubles, since a signature's integers refuse an unknown value."""
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
-    (folder / _FILE).write_text(model)
+    (folder / _FILE).write_bytes(model)
     takes, gives = (Schema([ColSpec("double", name) for name in names]) for names in (inputs, outputs))
     with warnings.catch_warnings(action="ignore"):  # MLflow asks for an example, which would be a shopper's data.
         pyfunc.save_model(

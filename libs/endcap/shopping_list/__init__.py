@@ -1,6 +1,6 @@
 """What will this shopper buy on the next visit?"""
 
-from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS, TRANSACTIONS
+from endcap.lake.inputs import ASSORTMENT, INVENTORY, PRODUCTS, PROMOTIONS, TRANSACTIONS
 from endcap.running.job import Job
 from endcap.shopping_list.settings import ShoppingListSettings
 from endcap.shopping_list.tables import OUTPUTS
@@ -10,7 +10,7 @@ JOB = Job(
     question="What will this shopper buy on the next visit?",
     settings=ShoppingListSettings,
     needs=(TRANSACTIONS,),
-    uses=(PRODUCTS, PROMOTIONS, ASSORTMENT),
+    uses=(PRODUCTS, PROMOTIONS, ASSORTMENT, INVENTORY),
     facts=(TRANSACTIONS,),
     outputs=OUTPUTS,
     reads={"shelf_state": ("shelf_states",)},

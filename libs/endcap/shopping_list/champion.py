@@ -1,48 +1,87 @@
-"""Which model makes a run's lists: retrain weekly, score daily, and let a new model in only if it is no worse."""
+"""Which model makes a run's lists: retrain weekly, score daily, and let a new model in only if it is no worse.
+
+A run stores its model in the warehouse, and the next finds it there. MLflow gets a copy.
+"""
 
 import hashlib
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import pandas as pd
 
+from endcap.lake.inputs import PRODUCTS, PROMOTIONS
 from endcap.running.record import History
 from endcap.running.registry import Registry
 from endcap.running.run import Run
-from endcap.shopping_list.accuracy import Trial, measure, merit
-from endcap.shopping_list.features import REVISION
-from endcap.shopping_list.panel import Panel
-from endcap.shopping_list.ranker import Ranker
+from endcap.shopping_list.advice.parts import RANKER, packed_parts
+from endcap.shopping_list.model.features import REVISION
+from endcap.shopping_list.model.packing import pack, unpack
+from endcap.shopping_list.model.panel import Panel
+from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.training import LEAST_DAYS, train
+from endcap.shopping_list.model.trial import Trial, merit
 from endcap.shopping_list.settings import ShoppingListSettings
-from endcap.shopping_list.tables import MODELS
+from endcap.shopping_list.tables import MODELS, PARTS
+from endcap.wording import counted
 
 Record = dict[str, Any]
+"""A row of shopping_list_models."""
 
-_SHAPING = {"history_days", "history_start", "leave_out", "validation_days", "cutoffs", "panel_purchases"}
+_SHAPING = {
+    "history_days",
+    "history_start",
+    "leave_out",
+    "validation_days",
+    "cutoffs",
+    "panel_purchases",
+    "keep_products",
+}
 
 
-def choose_model(run: Run[ShoppingListSettings], panel: Panel, trial: Trial) -> Ranker:
+@dataclass(frozen=True)
+class Standing:
+    """The model that the latest run up to this run's day used, if it is of the same recipe."""
+
+    record: Record
+    ranker: Ranker | None
+    serves: bool
+    """Whether this run uses it without training."""
+    is_backfill: bool
+
+    @classmethod
+    def of(cls, run: Run[ShoppingListSettings]) -> "Standing":
+        records = _published(run, _recipe(run))
+        record = next((record for record in records if record["as_of"] <= run.as_of), {})
+        ranker = _load(run, record) if record else None
+        young = ranker is not None and not is_due(record, run.as_of, run.settings.retrain_days)
+        is_backfill = any(record["as_of"] > run.as_of for record in records)
+        return cls(record, ranker, young and not run.settings.force_training, is_backfill)
+
+
+def choose_model(run: Run[ShoppingListSettings], standing: Standing, panel: Panel, trial: Trial) -> Ranker | Rule:
     """Every model is trained on days before its own run's trial, so neither of two has seen the later one's."""
-    settings, registry, recipe = run.settings, Registry(run.tracker, run.job.name), _recipe(run, trial)
-    records = _published(run, recipe)
-    record = next((record for record in records if record["as_of"] <= run.as_of), None)
-    standing = _load(run, registry, record) if record else None
-    if record and standing and not settings.force_training and not is_due(record, run.as_of, settings.retrain_days):
-        run.write(MODELS, pd.DataFrame([record | {"decision": "reused"}]))
-        return standing
+    if standing.ranker and standing.serves:
+        _write(run, standing.record, decision="reused")
+        return standing.ranker
 
-    new = Ranker.fit(panel.examples(trial.shoppers.market.day, settings.cutoffs))
-    version = registry.register(new.to_json(), run.run_id, Ranker.__module__, new.names, ["probability", "smallness"])
-    if record and standing and not _takes_over(run, trial, new, standing):
-        chosen, alias, record = standing, "challenger", record | {"decision": "kept"}
-    else:
-        chosen, alias = new, "champion"
-        record = {"recipe": recipe, "decision": "trained", "trained_as_of": run.as_of, "trained_by": run.run_id}
-        record |= {"model_name": version and registry.name, "model_version": version}
-    if version and not (records and records[0]["as_of"] > run.as_of):  # A backfill leaves the aliases alone.
-        registry.point(alias, version)
-    run.write(MODELS, pd.DataFrame([record | {"last_training": run.as_of}]))
-    return chosen
+    new = train(panel, trial.shoppers.market.day, run.settings.cutoffs)
+    fresh = {"recipe": _recipe(run), "trained_as_of": run.as_of, "trained_by": run.run_id, "last_training": run.as_of}
+    if new is None:
+        _write(run, fresh, decision="untrained")
+        _say_untrained(run, panel)
+        return Rule()
+
+    registry = Registry(run.tracker, run.job.name)
+    version = registry.register(pack(new), run.run_id, Ranker.__module__, new.names, ["probability", "smallness"])
+    kept = standing.ranker if standing.ranker and not _takes_over(run, trial, new, standing.ranker) else None
+    if version and not standing.is_backfill:
+        registry.point("challenger" if kept else "champion", version)
+    if kept:
+        _write(run, standing.record, decision="kept", last_training=run.as_of)
+        return kept
+    _write(run, fresh, decision="trained", model_name=version and registry.name, model_version=version)
+    return new
 
 
 def is_due(record: Record, as_of: date, retrain_days: int) -> bool:
@@ -50,17 +89,31 @@ def is_due(record: Record, as_of: date, retrain_days: int) -> bool:
     return record["as_of"] < as_of and (as_of - record["last_training"]).days >= retrain_days
 
 
+def _write(run: Run, record: Record, **changes: Any) -> None:
+    run.write(MODELS, pd.DataFrame([record | changes]))
+
+
+def _say_untrained(run: Run, panel: Panel) -> None:
+    finding = (
+        f"The lists use an untrained rule, as there is too little to learn from in {counted(panel.days, 'day')}. "
+        f"A model needs {LEAST_DAYS} days, with some hundreds of visits by returning shoppers."
+    )
+    run.say(finding)
+    run.problem("model", finding)
+
+
 def _takes_over(run: Run, trial: Trial, new: Ranker, standing: Ranker) -> bool:
-    merits = [merit(measure(trial.lists(ranker), trial.truth)) for ranker in (new, standing)]
-    run.metric("challenger", "mean_r_precision", merits[0])
-    run.metric("champion", "mean_r_precision", merits[1])
-    return merits[0] >= merits[1]
+    challenger = merit(trial.measure(trial.lists(new)))
+    champion = merit(trial.measure(trial.lists(standing)))
+    run.metric("challenger", "mean_r_precision", challenger)
+    run.metric("champion", "mean_r_precision", champion)
+    return challenger >= champion
 
 
-def _recipe(run: Run, trial: Trial) -> str:
+def _recipe(run: Run) -> str:
     """An input that comes or goes changes what the features mean."""
-    inputs = [table.name for table in run.job.inputs if run.has(table)]
-    parts = (REVISION, list(trial.features), inputs, run.settings.model_dump_json(include=_SHAPING))
+    inputs = [table.name for table in (PRODUCTS, PROMOTIONS) if run.has(table)]
+    parts = (REVISION, inputs, run.settings.model_dump_json(include=_SHAPING))
     return hashlib.blake2s(repr(parts).encode(), digest_size=6).hexdigest()
 
 
@@ -73,12 +126,9 @@ def _published(run: Run, recipe: str) -> list[Record]:
     return [record for record in records if record["run_id"] in published]
 
 
-def _load(run: Run, registry: Registry, record: Record) -> Ranker | None:
-    version = record["model_version"]
-    saved = version and registry.load(version, record["trained_by"])
-    if version and not saved:
-        cause = (
-            f"Version {version} of {record['model_name']} could not be loaded from MLflow, so a new one was trained."
-        )
-        run.problem("model", cause)
-    return Ranker.from_json(saved) if saved else None
+def _load(run: Run, record: Record) -> Ranker | None:
+    """None where that run used the untrained rule, or its parts were removed."""
+    if not run.warehouse.describe(PARTS.name):
+        return None
+    parts = packed_parts(run.warehouse.fetch(PARTS.name, run_id=record["run_id"], part=RANKER))
+    return unpack(Ranker, parts[RANKER]) if parts else None

@@ -1,96 +1,119 @@
-"""Learn from a panel on the driver, then score every shopper in parallel."""
+"""Learn from a panel on the driver, then make every shopper's list: in parallel, unless the panel holds them all."""
 
-from datetime import date, timedelta
+from collections.abc import Mapping
 
-from pyspark.sql import DataFrame
+import pyarrow as pa
 from pyspark.sql import functions as F
 
-from endcap.errors import EndcapError
-from endcap.lake.frames import exact_sum
 from endcap.running.groups import fit_groups
 from endcap.shopping_list import tables
-from endcap.shopping_list.accuracy import Trial, measure
-from endcap.shopping_list.champion import choose_model
-from endcap.shopping_list.explain import MILLIONTHS, drivers
-from endcap.shopping_list.gather import gather
-from endcap.shopping_list.lists import Rules
-from endcap.shopping_list.panel import LEAST_AHEAD, LEAST_PAST
-from endcap.shopping_list.prepare import ListRun, Prepared, day_number, prepare
-from endcap.shopping_list.ranker import Ranker
-from endcap.shopping_list.relations import describe_groups
-from endcap.shopping_list.scoring import Scorer
+from endcap.shopping_list.advice import parts, scoring
+from endcap.shopping_list.advice.drivers import drivers
+from endcap.shopping_list.advice.lists import Rules
+from endcap.shopping_list.advice.maker import Knowledge
+from endcap.shopping_list.advice.pivot import MILLIONTHS
+from endcap.shopping_list.advice.spend import product_spend
+from endcap.shopping_list.champion import Standing, choose_model
+from endcap.shopping_list.model.calibration import Calibration
+from endcap.shopping_list.model.groups import describe_groups, group_substitutes
+from endcap.shopping_list.model.panel import Panel
+from endcap.shopping_list.model.profiles import profile_categories
+from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.trial import Trial
+from endcap.shopping_list.prepare.panel import gather
+from endcap.shopping_list.prepare.stores import by_home_store, on_driver
+from endcap.shopping_list.prepare.tills import ListRun, Tills, day_number
+
+_PIVOT = tables.REPURCHASE_PIVOT
+_BANDS = [*_PIVOT.key, "days_to", "score_to"]
 
 
 def answer(run: ListRun) -> None:
-    settings, today = run.settings, day_number(run.as_of)
-    _check_history(run, run.as_of)
+    settings = run.settings
     with run.step("Gather the baskets"):
-        prepared = prepare(run)
-        panel, chain = gather(run, prepared)
+        tills = Tills.of(run)
+        standing = Standing.of(run)
+        panel, chain = gather(run, tills, for_training=not standing.serves)
+
     with run.step("Train or load the model"):
-        # The last visit, not the run's day, ends the trial: a run may be as of a day without facts.
-        last_day = int(panel.baskets.visit_day.max())
-        _check_history(run, run.as_of - timedelta(today - last_day))
-        trial = Trial.of(panel, last_day - settings.validation_days, last_day)
-        ranker = choose_model(run, panel, trial)
+        trial = Trial.of(panel, settings.validation_days)
+        ranker = choose_model(run, standing, panel, trial)
+
     with run.step("Measure and explain it"):
-        _assess(run, ranker, trial)
-        market = panel.on(today).market
-        run.write(tables.CATEGORY_PROFILES, market.relations.categories)
-        run.write(tables.PRODUCT_GROUPS, describe_groups(market.relations.group, panel.catalogue, chain.best_sellers))
-    with run.step("Make the lists"):
-        rules = Rules(settings.length, settings.one_per_group)
-        lists = _score(run, prepared, Scorer(ranker, market, chain, rules, settings.pivot_products))
-    with run.step("Sum up"):
-        _sum_up(run, lists)
-
-
-def _check_history(run: ListRun, last_day: date) -> None:
-    days, needed = (last_day - run.first_day).days + 1, LEAST_PAST + LEAST_AHEAD + run.settings.validation_days
-    if days < needed:
-        raise EndcapError(
-            f"shopping_list needs at least {needed} days of transactions to train and measure a model, and has {days} "
-            f"({run.first_day} to {last_day}). Load a longer history, or choose a later --as-of."
+        calibration = _assess(run, ranker, trial)
+        today = panel.on(day_number(run.as_of), trial.shoppers.market.companions)
+        knowledge = Knowledge(
+            market=today.market,
+            calibration=calibration,
+            rules=Rules(settings.length, settings.one_per_group),
+            group=group_substitutes(panel.baskets, panel.catalogue),
+            usual_spend=product_spend(panel.baskets),
+            pivot_products=panel.catalogue.find(settings.pivot_products),
         )
+        run.write(tables.CATEGORY_PROFILES, profile_categories(panel.baskets, panel.catalogue))
+        run.write(tables.PRODUCT_GROUPS, describe_groups(knowledge.group, panel.catalogue, chain.share))
+        run.write(tables.PARTS, parts.part_rows({parts.CHAIN: knowledge}))
+        if isinstance(ranker, Ranker):
+            run.write(tables.DRIVERS, drivers(ranker, today))
+            run.write(tables.PARTS, parts.part_rows({parts.RANKER: ranker}))
+
+    with run.step("Make the lists"):
+        scorer = scoring.Scorer(ranker, knowledge, chain)
+        # A panel of all shoppers need not be read again, nor sent anywhere.
+        stores = on_driver(run, tills) if tills.panel_share == 1 else None
+        totals = _list_here(run, tills, scorer, panel, stores) if stores else _list_on_workers(run, tills, scorer)
+    for name, total in sorted(totals.items()):
+        run.metric("lists", name, total)
+    if totals["replaced_rows"]:
+        run.say(f"{totals['replaced_rows']:,.0f} products on the lists gave way, being probably unavailable.")
 
 
-def _assess(run: ListRun, ranker: Ranker, trial: Trial) -> None:
+def _assess(run: ListRun, ranker: Ranker | Rule, trial: Trial) -> Calibration:
+    """Record how the model did on the latest baskets, and return the correction that they call for."""
     lists = trial.lists(ranker)
-    model, baseline = measure(lists, trial.truth), measure(trial.own_frequency(), trial.truth)
-    for scope, figures in (("model", model), ("own_frequency", baseline)):
-        for name, value in figures.items():
+    visits = trial.visits(ranker)
+    calibration = trial.calibration(lists, visits)
+    model = trial.measure(lists)
+    baseline = trial.measure(trial.own_frequency())
+    figures = {"model": model, "own_frequency": baseline, "correction": vars(calibration)}
+    if len(visits):
+        figures["visits"] = {"visitors": visits.came.sum(), "expected_visitors": visits.chance.sum()}
+    for scope, of_scope in figures.items():
+        for name, value in of_scope.items():
             run.metric(scope, name, value)
-    run.write(tables.DRIVERS, drivers(ranker, trial, lists))
-    if not model["shoppers"]:
+
+    if model["shoppers"]:
+        run.say(
+            f"On {model['shoppers']:,} shoppers' latest baskets, the top 10 of a list had an r-precision of "
+            f"{model['r_precision_10']:.1%}, against {baseline['r_precision_10']:.1%} for their most frequent products."
+        )
+    else:
         run.problem("accuracy", "No measurable shopper came during validation_days, so the lists were not measured.")
-        return
-    run.say(
-        f"On {model['shoppers']:,} shoppers' latest baskets, the top 10 of a list had an r-precision of "
-        f"{model['r_precision_10']:.1%}, against {baseline['r_precision_10']:.1%} for their most frequent products."
-    )
+    return calibration
 
 
-def _score(run: ListRun, prepared: Prepared, scorer: Scorer) -> DataFrame:
-    outputs = [tables.SHOPPING_LISTS, tables.SHOPPER_PROFILES, tables.REPURCHASE_PIVOT]
-    inputs = prepared.by_home_store()
-    rows = fit_groups(run, inputs, ["home", "part"], scorer, outputs, together=True, ordered=False, call_megabytes=32)
-    lists, profiles, cells = (rows[table.name] for table in outputs)
-    pivot = cells.groupBy(tables.REPURCHASE_PIVOT.names[:-2]).agg(
+def _list_here(
+    run: ListRun, tills: Tills, scorer: scoring.Scorer, panel: Panel, stores: Mapping[str, pa.Table]
+) -> dict[str, float]:
+    rows = dict(scorer.answer(panel.baskets, tills.shoppers.select("shopper_id", "home").toArrow(), stores))
+    cells = rows[_PIVOT.name].groupby(_BANDS, as_index=False).sum()
+    rows[_PIVOT.name] = cells.assign(expected_buyers=cells.expected_buyers / MILLIONTHS)
+    totals = rows.pop(scoring.TOTALS.name)
+    for table in tables.OUTPUTS:
+        if table.name in rows:
+            run.write(table, rows[table.name])
+    return (totals.groupby("name").millionths.sum() / MILLIONTHS).to_dict()
+
+
+def _list_on_workers(run: ListRun, tills: Tills, scorer: scoring.Scorer) -> dict[str, float]:
+    inputs = by_home_store(run, tills)
+    rows = fit_groups(run, inputs, ["home", "part"], scorer, scoring.OUTPUTS, together=True, ordered=False)
+    cells = rows[_PIVOT.name].groupBy(*_BANDS)
+    rows[_PIVOT.name] = cells.agg(
         F.sum("shoppers").alias("shoppers"), (F.sum("expected_buyers") / MILLIONTHS).alias("expected_buyers")
     )
-    for table, frame in zip(outputs, (lists, profiles, pivot), strict=True):
-        run.write(table, frame)
-    return lists
-
-
-def _sum_up(run: ListRun, lists: DataFrame) -> None:
-    replaced, value = F.col("replaces_product_id").isNotNull(), F.col("expected_value")
-    totals = lists.select(
-        exact_sum(value).alias("expected_value"),
-        F.count_if(replaced).alias("replaced_rows"),
-        exact_sum(F.when(replaced, value)).alias("replaced_value"),
-    ).collect()[0]
-    for name, total in totals.asDict().items():
-        run.metric("lists", name, total or 0)
-    if totals["replaced_rows"]:
-        run.say(f"{totals['replaced_rows']:,} products on the lists gave way, being probably unavailable.")
+    totals = rows.pop(scoring.TOTALS.name).groupBy("name").agg(F.sum("millionths").alias("millionths"))
+    for table in tables.OUTPUTS:
+        if table.name in rows:
+            run.write(table, rows[table.name])
+    return {name: millionths / MILLIONTHS for name, millionths in totals.collect()}

@@ -18,25 +18,37 @@ SHOPPING_LISTS = Table(
     _STORE,
     Column("reason", "string", "Why it is on the list, in plain words"),
     Column("replaces_product_id", "string", "The probably unavailable product that gave way to it", optional=True),
+    Column("value_at_stake", "double", "The expected value times the chance of a visit within 7 days", optional=True),
+)
+STORE_LISTS = Table(
+    "store_lists",
+    "Each store's list for a shopper whom it does not know: its recent best sellers that are available",
+    Column("store_id", "string", "The store", key=True),
+    Column("rank", "int", "The place on the list, from 1", key=True),
+    Column("product_id", "string", "The product"),
+    _NAME,
+    Column("probability", "double", "Chance that a basket in this store holds it"),
+    Column("expected_value", "double", "The probability times the usual spend on one purchase", optional=True),
 )
 SHOPPER_PROFILES = Table(
     "shopper_profiles",
     "Each shopper's rhythm within the run's window",
     _SHOPPER,
     _STORE,
-    Column("measurable", "boolean", "Whether the shopper came on at least 4 days, and so may be learned from"),
+    Column("measurable", "boolean", "Whether the shopper came on at least 4 days, and so shows a rhythm"),
     Column("status", "string", "Active; Occasional after 2 usual gaps away; Gone after 6 of them and 28 days"),
     Column("visits", "int", "Baskets with a purchase; for a shared card, those of the sample that was read"),
     Column("usual_gap_days", "double", "Mean days between shopping days; empty after only one", optional=True),
     Column("days_since_visit", "int", "Days since the last visit"),
     Column("basket_size", "double", "Mean number of different products in a basket"),
     Column("basket_value", "double", "Mean spend on a basket", optional=True),
+    Column("p_visit", "double", "Chance of a visit within the 7 days after the run's day", optional=True),
 )
 CATEGORY_PROFILES = Table(
     "category_profiles",
     "How each category is bought, from its measurable buyers in the panel",
     Column("category", "string", "The category", key=True),
-    Column("measurable", "boolean", "Whether it has at least 10 repeat buyers, and so is learned from"),
+    Column("measurable", "boolean", "Whether it has at least 10 repeat buyers, and so has a profile"),
     Column("buyers", "int", "Measurable shoppers who bought it"),
     Column("repeat_buyers", "int", "Those who bought it on two days or more"),
     Column("usual_gap_days", "double", "Median of the repeat buyers' mean days between purchases", optional=True),
@@ -81,11 +93,29 @@ MODELS = Table(
     "shopping_list_models",
     "The model that made each run's lists",
     Column("recipe", "string", "A digest of the features and of the settings that shape a model", key=True),
-    Column("decision", "string", "trained, reused, or kept (a new model was trained and did worse)"),
+    Column("decision", "string", "trained, reused, kept (a new model did worse), or untrained (too little history)"),
     Column("trained_as_of", "date", "The day of the run that trained it"),
     Column("trained_by", "string", "That run"),
     Column("last_training", "date", "The day of the last training, whether or not its model took over"),
     Column("model_name", "string", "Its name in MLflow's registry; empty where it is not registered", optional=True),
     Column("model_version", "string", "Its version there", optional=True),
 )
-OUTPUTS = (SHOPPING_LISTS, SHOPPER_PROFILES, CATEGORY_PROFILES, PRODUCT_GROUPS, DRIVERS, REPURCHASE_PIVOT, MODELS)
+PARTS = Table(
+    "shopping_list_parts",
+    "What the next run and endcap.list_maker load to make lists. It holds no shopper's id or baskets",
+    Column("part", "string", "ranker, chain, or store: and a store's id", key=True),
+    Column("piece", "int", "The piece of the part, from 0", key=True),
+    Column("revision", "int", "The revision of the features and of the content's layout"),
+    Column("content", "binary", "The piece's bytes; all pieces in order make an Arrow stream"),
+)
+OUTPUTS = (
+    SHOPPING_LISTS,
+    STORE_LISTS,
+    SHOPPER_PROFILES,
+    CATEGORY_PROFILES,
+    PRODUCT_GROUPS,
+    DRIVERS,
+    REPURCHASE_PIVOT,
+    MODELS,
+    PARTS,
+)

@@ -1,0 +1,187 @@
+"""A few shoppers' lists on demand, from the model of the latest published run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from endcap.errors import EndcapError
+from endcap.running.record import History
+from endcap.settings import Conf, Settings
+from endcap.shopping_list import JOB
+from endcap.shopping_list.advice import parts
+from endcap.shopping_list.advice.maker import Batch, Knowledge
+from endcap.shopping_list.advice.shelves import Shelves
+from endcap.shopping_list.model.arrays import fading
+from endcap.shopping_list.model.packing import unpack
+from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.receipts import HOME_HALF_LIFE, LINE_COLUMNS, read_baskets
+from endcap.shopping_list.model.shoppers import Shoppers
+from endcap.shopping_list.tables import PARTS, SHOPPING_LISTS, STORE_LISTS
+from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+MOST_LINES = 1_000_000
+MOST_DAYS_LATER = 28
+"""After the run's day. By then its shelves and best sellers say little."""
+_EPOCH = date(1970, 1, 1)
+_IDS = ["shopper_id", "store_id", "basket_id", "product_id"]
+
+
+def list_maker(
+    *,
+    warehouse: Place = DEFAULT_WAREHOUSE,
+    conf: Conf = None,
+    settings: Mapping[str, Any] | None = None,
+    spark: SparkSession | None = None,
+) -> ListMaker:
+    """Load what the latest run of shopping_list learned. A local folder needs no engine, and the result never does."""
+    with opened(warehouse, Settings.load(conf, settings), spark, engine=False) as place:
+        run_id = History.load(place, JOB.name).latest()
+        if not run_id:
+            raise EndcapError(f"{place.location} has no shopping lists yet. Make them with `endcap run shopping_list`.")
+        packed = parts.packed_parts(place.fetch(PARTS.name, run_id=run_id)) if place.describe(PARTS.name) else {}
+    if parts.CHAIN not in packed:
+        raise EndcapError("Another version of Endcap made the latest lists. Run `endcap run shopping_list` again.")
+    return ListMaker(packed)
+
+
+class ListMaker:
+    """Call it with shoppers' till lines to get their lists. It changes nothing, so threads may share it."""
+
+    def __init__(self, packed: Mapping[str, bytes]):
+        self._ranker = unpack(Ranker, packed[parts.RANKER]) if parts.RANKER in packed else Rule()
+        self._knowledge = unpack(Knowledge, packed[parts.CHAIN])
+        self._stores = {
+            name.removeprefix(parts.STORE): part for name, part in packed.items() if name.startswith(parts.STORE)
+        }
+        self._warm_up()
+
+    @property
+    def as_of(self) -> date:
+        """The day of the run."""
+        return _EPOCH + timedelta(self._knowledge.market.day)
+
+    def __call__(
+        self, lines: pd.DataFrame, *, store_id: str | None = None, as_of: date | str | None = None
+    ) -> pd.DataFrame:
+        """The rows of shopping_lists, with `p_visit`, for each shopper in `lines`.
+
+        lines: all of those shoppers' history, in the columns of transactions. `sales_value` may be absent.
+        store_id: the store whose shelves count. By default each shopper's home store.
+        as_of: the day that has just closed. By default the run's day, or that of a later line.
+        """
+        lines = _typed(lines)
+        day = self._day(lines, as_of)
+        lines = lines[lines.day <= day]
+        columns = [*SHOPPING_LISTS.names, "p_visit"]
+        if lines.empty:
+            return pd.DataFrame(columns=columns)
+        market = self._knowledge.market.later(day)
+        baskets = read_baskets(pa.table({name: lines[name] for name in LINE_COLUMNS}), market.catalogue)
+        home = _homes(lines, day, self._stores) if store_id is None else pd.Series(str(store_id), baskets.shopper_ids)
+        home = home[baskets.shopper_ids].to_numpy()
+
+        known = np.flatnonzero(baskets.visits > 0)
+        lists = []
+        if len(known):
+            shoppers = Shoppers(baskets.only_shoppers(known), market)
+            shelves = {store: self._shelves(store) for store in set(home[known])}
+            batch = Batch(self._ranker, replace(self._knowledge, market=market), shoppers, home[known], shelves)
+            rows = batch.lists()
+            lists.append(rows.assign(p_visit=batch.p_visit[rows.shopper]))
+        # Someone whose lines hold no known purchase is as good as unknown.
+        for shopper in np.flatnonzero(baskets.visits == 0):
+            rows = self._knowledge.store_lists({home[shopper]: self._shelves(home[shopper])})
+            lists.append(rows.assign(shopper_id=baskets.shopper_ids[shopper], reason="A popular product"))
+        return _plain(pd.concat(lists, ignore_index=True).reindex(columns=columns))
+
+    def for_store(self, store_id: str) -> pd.DataFrame:
+        """The rows of store_lists: the list for a shopper whom the store does not know."""
+        store = str(store_id)
+        return _plain(self._knowledge.store_lists({store: self._shelves(store)})[STORE_LISTS.names])
+
+    def _shelves(self, store: str) -> Shelves:
+        if store not in self._stores:
+            raise EndcapError(
+                f"The run of {self.as_of} knows no store {store!r}. Give a store_id such as {min(self._stores)!r}."
+            )
+        return unpack(Shelves, self._stores[store])
+
+    def _day(self, lines: pd.DataFrame, as_of: date | str | None) -> int:
+        run_day = self._knowledge.market.day
+        try:
+            day = (
+                (pd.Timestamp(as_of).date() - _EPOCH).days if as_of else int(lines.day.to_numpy().max(initial=run_day))
+            )
+        except ValueError:
+            raise EndcapError(f"as_of {as_of} is not a day. Write it as 2025-10-15.") from None
+        if not run_day <= day <= run_day + MOST_DAYS_LATER:
+            raise EndcapError(
+                f"These lists would be as of {_EPOCH + timedelta(day)}, but the run of {self.as_of} serves its own day "
+                f"and the {MOST_DAYS_LATER} after it. Check as_of and sold_at, or run shopping_list again."
+            )
+        return day
+
+    def _warm_up(self) -> None:
+        """Load the compiled loops now, so that the first call is as fast as the others."""
+        catalogue = self._knowledge.market.catalogue
+        product = catalogue.ids[int(catalogue.goods.argmax())].as_py()
+        line = dict.fromkeys(_IDS, min(self._stores)) | {"product_id": product, "sold_at": self.as_of, "quantity": 1}
+        self(pd.DataFrame([line]))
+
+
+def _typed(lines: pd.DataFrame) -> pd.DataFrame:
+    """The lines in the types of transactions, with their `day`."""
+    needed = [name for name in LINE_COLUMNS if name != "sales_value"]
+    if missing := [name for name in needed if name not in lines]:
+        raise EndcapError(f"The lines lack {', '.join(missing)}. They need the columns {', '.join(needed)}.")
+    if len(lines) > MOST_LINES:
+        raise EndcapError(f"A call takes {MOST_LINES:,} lines at most. For so many, run shopping_list.")
+    typed = {}
+    for name, values in lines.reindex(columns=LINE_COLUMNS).items():
+        if name in needed and values.isna().any():
+            raise EndcapError(
+                f"{name} is empty in row {values.isna().idxmax()} of the lines. Fill it, or drop the row."
+            )
+        try:
+            typed[name] = _typed_column(str(name), values)
+        except (ValueError, TypeError) as error:
+            raise EndcapError(f"{name} of the lines cannot be read: {str(error).partition('You might')[0]}") from None
+    return pd.DataFrame(typed).assign(day=typed["sold_at"].astype("datetime64[D]").astype(int))
+
+
+def _typed_column(name: str, values: pd.Series) -> np.ndarray:
+    if name in _IDS:
+        # pandas reads whole numbers as 7.0 where a column had a gap.
+        return (values.astype("int64") if values.dtype.kind == "f" else values).astype(str).to_numpy()
+    if name != "sold_at":
+        return values.to_numpy(float, na_value=np.nan)
+    times = pd.to_datetime(values, format="ISO8601")
+    if times.dt.tz:
+        raise ValueError("it has a time zone. Give the time on the store's own clock, without one.")
+    return times.to_numpy("datetime64[us]")
+
+
+def _homes(lines: pd.DataFrame, day: int, stores: Mapping[str, bytes]) -> pd.Series:
+    """Each shopper's most visited store, as a run finds it. A store that the run knows goes before one that is new."""
+    receipts = lines.sort_values("quantity").drop_duplicates(
+        ["shopper_id", "store_id", "day", "basket_id"], keep="last"
+    )
+    recency = fading(day - receipts.day, HOME_HALF_LIFE) * (receipts.quantity > 0)
+    use = recency.groupby([receipts.shopper_id, receipts.store_id]).sum().reset_index(name="use")
+    use["known"] = [store in stores for store in use.store_id]
+    return use.sort_values(["known", "use", "store_id"]).groupby("shopper_id").store_id.last()
+
+
+def _plain(rows: pd.DataFrame) -> pd.DataFrame:
+    """With text as Python's own, and None where there is none, as `endcap.show` gives it."""
+    return pa.Table.from_pandas(rows, preserve_index=False).to_pandas(ignore_metadata=True)

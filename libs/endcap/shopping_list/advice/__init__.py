@@ -1,0 +1,1 @@
+"""The model's chances as lists, reasons and summaries."""

@@ -1,0 +1,46 @@
+"""Why a product is on a list, in words that the shopper would recognise."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.shopping_list.model.catalogue import Catalogue
+
+WIDELY_PROMOTED = 0.5
+"""Of the product's stores."""
+ACCOMPANIED = 0.02
+"""The value of the feature `companions` from which it is given as the reason."""
+DUE_FROM = 0.8
+DUE_TO = 2
+"""Usual gaps since the last purchase. After that the habit has lapsed."""
+_TOLD = ["product_purchases", "visits", "product_days_since", "product_usual_gap", "section_share_season", "companions"]
+
+
+def reasons(lists: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) -> list[str]:
+    """A sentence for each list row. `features` has a row for each."""
+    told = [_habit(*facts) for facts in features[_TOLD].to_numpy().tolist()]
+    for row in np.flatnonzero(features.offer_ahead > WIDELY_PROMOTED):
+        told[row] += "; widely on promotion"
+
+    product, replaces, substitute = (lists[name].to_numpy() for name in ("product", "replaces", "substitute"))
+    for row in np.flatnonzero(replaces >= 0):
+        lost = catalogue.label(replaces[row])
+        if lost == catalogue.label(product[row]):  # Catalogues give one name to several products.
+            lost = f"another {lost}"
+        if substitute[row]:
+            told[row] = f"Instead of {lost}, which is probably unavailable"
+        else:
+            told[row] += f"; added as {lost} is probably unavailable and has no substitute"
+    return told
+
+
+def _habit(purchases: float, visits: float, days: float, gap: float, section_share: float, companions: float) -> str:
+    if not purchases:
+        if companions > ACCOMPANIED:
+            return "Bought by shoppers with similar baskets"
+        return "A popular choice from a shelf that the shopper buys from" if section_share > 0 else "A popular product"
+    when = f"{int(days)} days ago" if days > 1 else "yesterday" if days else "today"
+    if purchases == 1:
+        return f"Bought once, {when}"
+    if purchases >= 3 and gap >= 2 and DUE_FROM <= days / gap <= DUE_TO:
+        return f"Due: bought about every {gap:.0f} days, most recently {when}"
+    return f"Bought on {int(purchases)} of {int(visits)} visits, most recently {when}"

@@ -1,0 +1,140 @@
+"""Making some stores' lists, and their shoppers' lists, profiles and share of the pivot."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from endcap.lake.contract import Column, Table
+from endcap.running.fitting import Group, Results
+from endcap.shopping_list import tables
+from endcap.shopping_list.advice.maker import Batch, Knowledge
+from endcap.shopping_list.advice.parts import STORE, part_rows
+from endcap.shopping_list.advice.pivot import MILLIONTHS, pivot_cells
+from endcap.shopping_list.advice.shelves import ChainSales, Shelves, StoreRows
+from endcap.shopping_list.model.arrays import Columns, numbered, starts
+from endcap.shopping_list.model.baskets import Baskets
+from endcap.shopping_list.model.profiles import profile_shoppers
+from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.receipts import read_baskets
+from endcap.shopping_list.model.shoppers import Shoppers
+from endcap.shopping_list.model.shortlist import SPARE
+
+TOTALS = Table(
+    "totals",
+    "Each batch's share of the run's figures",
+    Column("name", "string", "The figure"),
+    Column("millionths", "bigint", "Its value, in whole numbers, which add up alike in any order"),
+)
+OUTPUTS = (
+    tables.SHOPPING_LISTS,
+    tables.SHOPPER_PROFILES,
+    tables.REPURCHASE_PIVOT,
+    tables.STORE_LISTS,
+    tables.PARTS,
+    TOTALS,
+)
+BATCH_CANDIDATES = 100_000
+"""Few enough at a time for a worker: each takes about 1 kB while its features are made."""
+BATCH_SHELVES = 30_000_000
+"""Stores times products."""
+_NO_ROWS = {"product": np.empty(0, int), "current": np.empty(0, bool), "day": np.empty(0, int)}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """All that a worker needs besides its own rows."""
+
+    ranker: Ranker | Rule
+    knowledge: Knowledge
+    chain: ChainSales
+
+    def __call__(self, group: Group) -> Results:
+        """In a worker. `group` has some shoppers' `lines` and their stores' rows, each with a `home` and a `part`."""
+        stores = dict(group.tables)
+        lines = stores.pop("lines")
+        homes = lines.group_by("shopper_id", use_threads=False).aggregate([("home", "one")])
+        baskets = read_baskets(lines, self.knowledge.market.catalogue)
+        return self.answer(baskets, homes.rename_columns({"home_one": "home"}), stores)
+
+    def answer(self, baskets: Baskets, homes: pa.Table, stores: Mapping[str, pa.Table]) -> Results:
+        """`homes` has each shopper's `home` store, and `stores` the inputs of `StoreRows` by `home` and `part`."""
+        home = homes.to_pandas().set_index("shopper_id").home[baskets.shopper_ids]
+        _, store_ids = numbered(stores["traffic"]["home"])
+        stores_a_batch = max(BATCH_SHELVES // len(self.knowledge.market.catalogue), 1)
+        shoppers_a_batch = BATCH_CANDIDATES // (self.knowledge.rules.length + SPARE)
+        results: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        for start in range(0, len(store_ids), stores_a_batch):
+            shelves, answered_here = self._shelves(stores, store_ids[start : start + stores_a_batch])
+            if answered_here:
+                results[tables.STORE_LISTS.name].append(self.knowledge.store_lists(answered_here))
+                results[tables.PARTS.name].append(part_rows({STORE + key: one for key, one in answered_here.items()}))
+            theirs = np.flatnonzero(home.isin(shelves).to_numpy() & (baskets.visits > 0))
+            for first in range(0, len(theirs), shoppers_a_batch):
+                some = theirs[first : first + shoppers_a_batch]
+                for name, rows in self._answer_shoppers(baskets.only_shoppers(some), home.to_numpy()[some], shelves):
+                    results[name].append(rows)
+        return {name: pd.concat(parts, ignore_index=True) for name, parts in results.items()}
+
+    def _shelves(
+        self, stores: Mapping[str, pa.Table], store_ids: pa.Array
+    ) -> tuple[dict[str, Shelves], dict[str, Shelves]]:
+        """These stores' shelves, and those of the stores whose first part is here: the others are another worker's."""
+        inputs = {name: self._by_store(rows, store_ids) for name, rows in stores.items()}
+        shelves = {}
+        with_first_part = {}
+        for number, store in enumerate(store_ids.to_pylist()):
+            rows = {"assortment": _NO_ROWS, "unavailable": _NO_ROWS} | {name: of[number] for name, of in inputs.items()}
+            shelves[store] = Shelves.of(self.chain, StoreRows(**rows))
+            if rows["traffic"]["part"][0] == 0:
+                with_first_part[store] = shelves[store]
+        return shelves, with_first_part
+
+    def _answer_shoppers(
+        self, baskets: Baskets, home: np.ndarray, shelves: dict[str, Shelves]
+    ) -> Iterator[tuple[str, pd.DataFrame]]:
+        market = self.knowledge.market
+        batch = Batch(
+            self.ranker, self.knowledge, Shoppers(baskets, market), home, {key: shelves[key] for key in set(home)}
+        )
+        profiles = profile_shoppers(baskets, market.day).assign(store_id=home, p_visit=batch.p_visit)
+        lists = batch.lists()
+        yield TOTALS.name, _totals(lists, profiles)
+        yield tables.SHOPPING_LISTS.name, lists[tables.SHOPPING_LISTS.names]
+        yield tables.SHOPPER_PROFILES.name, profiles
+        yield tables.REPURCHASE_PIVOT.name, pivot_cells(batch.bought(), market.catalogue, self.knowledge.pivot_products)
+
+    def _by_store(self, table: pa.Table, stores: pa.Array) -> list[Columns]:
+        """Each store's columns, with products by number. A store's rows come once for each part, and one copy stays."""
+        columns = {name: table[name].to_numpy() for name in table.column_names if name not in ("home", "product_id")}
+        store = pc.index_in(table["home"], stores).fill_null(len(stores)).to_numpy()
+        first_part = np.full(len(stores) + 1, np.iinfo(np.int64).max)
+        np.minimum.at(first_part, store, columns["part"].astype(np.int64))
+        kept = columns["part"] == first_part[store]
+        if "product_id" in table.column_names:
+            columns["product"] = self.knowledge.market.catalogue.find(table["product_id"])
+            kept &= columns["product"] >= 0
+
+        rows = np.flatnonzero(kept)
+        rows = rows[np.argsort(store[rows], kind="stable")]
+        bounds = starts(store[rows], len(stores))
+        return [{name: values[some] for name, values in columns.items()} for some in np.split(rows, bounds[1:])[:-1]]
+
+
+def _totals(lists: pd.DataFrame, profiles: pd.DataFrame) -> pd.DataFrame:
+    replaced = lists.replaces >= 0
+    terms = {
+        "shoppers": np.ones(len(profiles)),
+        "measurable_shoppers": profiles.measurable,
+        "expected_visitors": profiles.p_visit,
+        "expected_value": lists.expected_value,
+        "value_at_stake": lists.value_at_stake,
+        "replaced_rows": replaced,
+        "replaced_value": lists.expected_value[replaced],
+    }
+    sums = [np.rint(np.nan_to_num(values) * MILLIONTHS).astype(np.int64).sum() for values in terms.values()]
+    return pd.DataFrame({"name": list(terms), "millionths": sums})

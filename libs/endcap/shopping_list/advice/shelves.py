@@ -1,0 +1,147 @@
+"""What each store offers. Silence alone proves nothing: a product counts as gone only where many sales are missing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from endcap.shopping_list.model.arrays import Columns, fading, most, shrunk
+from endcap.shopping_list.model.shortlist import ELSEWHERE, NOT_CARRIED, OFFERED, UNAVAILABLE
+
+MISSING_SALES = 20
+"""Promotions and seasons make sales far burstier than Poisson, for which 7 missing sales would do."""
+SILENT_DAYS = 14
+COMPLETE_ASSORTMENT = 0.5
+"""Of a store's sales. An assortment that covers less is taken to speak only of what it names."""
+RECENT_HALF_LIFE = 28
+CHAIN_BASKETS = 100
+"""A store's recent baskets are joined by this many of the chain's, which decide the list of a new store."""
+CHAIN_BEST_SELLERS = 500
+"""They fill lists in a store that has sold few products."""
+
+
+def stopped(sales: Columns, traffic: Columns) -> np.ndarray:
+    """Which rows of `sales` (lines, first_day, last_day) have ceased, given the `baskets` of each `day`.
+
+    Time is counted in baskets and trading days, so a closure or a period that was left out is no silence.
+    """
+    order = np.argsort(traffic["day"])
+    days = traffic["day"][order]
+    passed = np.append(0, np.cumsum(traffic["baskets"][order]))
+    end = np.searchsorted(days, sales["last_day"], side="right")
+    # One busy week does not set a rate.
+    start = np.minimum(np.searchsorted(days, sales["first_day"]), np.maximum(end - 2 * SILENT_DAYS, 0))
+    rate = sales["lines"] / np.maximum(passed[end] - passed[start], 1)
+    missing = rate * (passed[-1] - passed[end])
+    return (missing >= MISSING_SALES) & (len(days) - end >= SILENT_DAYS)
+
+
+def _recent_baskets(traffic: Columns, today: int) -> float:
+    return np.sort(traffic["baskets"] * fading(today - traffic["day"], RECENT_HALF_LIFE)).sum()
+
+
+@dataclass(frozen=True)
+class ChainSales:
+    """All stores' sales. Each array but `best_sellers` has a value per product."""
+
+    today: int
+    share: np.ndarray
+    """Of all lines."""
+    chance: np.ndarray
+    """Of being in a basket, of late."""
+    lines_per_purchase: np.ndarray
+    """Some tills print a line for each unit."""
+    listable: np.ndarray
+    stopped: np.ndarray
+    best_sellers: np.ndarray
+
+    @classmethod
+    def of(
+        cls, sales: Columns, traffic: Columns, lines_per_purchase: np.ndarray, listable: np.ndarray, today: int
+    ) -> "ChainSales":
+        """`sales` has a value per product: lines, recent_lines, first_day and last_day."""
+        chance = sales["recent_lines"] / lines_per_purchase / _recent_baskets(traffic, today)
+        ceased = stopped(sales, traffic)
+        best_sellers = most((chance + 1e-12) * (listable & ~ceased), CHAIN_BEST_SELLERS)
+        share = sales["lines"] / sales["lines"].sum()
+        return cls(today, share.astype(np.float32), chance, lines_per_purchase, listable, ceased, best_sellers)
+
+
+@dataclass(frozen=True)
+class StoreRows:
+    """One store's rows of the workers' inputs, by column. All but `traffic` have the number of a `product`."""
+
+    traffic: Columns
+    sales: Columns
+    assortment: Columns
+    """With whether each product is `current`."""
+    unavailable: Columns
+    """With the `day` on which that was found."""
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """One store's products."""
+
+    state: np.ndarray
+    """For each product, a value such as `OFFERED`."""
+    best_sellers: np.ndarray
+    """What is offered and has sold here, or sells well in the chain. The best comes first."""
+    chance: np.ndarray
+    """For each of those, its chance of being in a basket here."""
+
+    @classmethod
+    def of(cls, chain: ChainSales, store: StoreRows) -> "Shelves":
+        state = _states(chain, store)
+        sold = store.sales["product"]
+        current = store.assortment["product"][store.assortment["current"]]
+        products = np.unique(np.concatenate([sold, current, chain.best_sellers]))
+        recent_lines = np.zeros(len(products))
+        recent_lines[np.searchsorted(products, sold)] = store.sales["recent_lines"]
+        purchases = recent_lines / chain.lines_per_purchase[products]
+        chance = shrunk(purchases, _recent_baskets(store.traffic, chain.today), chain.chance[products], CHAIN_BASKETS)
+        order = np.argsort(-chance, kind="stable")
+        order = order[state[products[order]] == OFFERED]
+        return cls(state, products[order].astype(np.int32), chance[order].clip(max=1).astype(np.float32))
+
+    def top(self, length: int, group: np.ndarray | None) -> np.ndarray:
+        """The places of enough best sellers to fill a list; with `group`, only the best of each group."""
+        if group is None:
+            return np.arange(min(length, len(self.best_sellers)))
+        return np.flatnonzero(~pd.Index(group[self.best_sellers]).duplicated())[:length]
+
+
+def _states(chain: ChainSales, store: StoreRows) -> np.ndarray:
+    def marked(products: np.ndarray) -> np.ndarray:
+        marks = np.zeros(len(chain.share), bool)
+        marks[products] = True
+        return marks
+
+    sold = store.sales["product"]
+    lines = store.sales["lines"]
+    named = marked(store.assortment["product"])
+    current = marked(store.assortment["product"][store.assortment["current"]])
+    complete = lines[named[sold]].sum() > COMPLETE_ASSORTMENT * lines.sum()
+    unavailable = marked(_still_unavailable(store))
+
+    # An outage is no delisting: the product keeps its place, and gives way to a substitute.
+    ceased = (chain.stopped | marked(sold[stopped(store.sales, store.traffic)])) & ~unavailable
+    carried = (current if complete else current | ~(named | ceased)) & chain.listable
+    if not carried.any():  # The store has closed, and its shoppers will go to another.
+        carried = ~chain.stopped & chain.listable
+    elsewhere = (chain.share >= MISSING_SALES / max(float(lines.sum()), 1)) & ~marked(sold) & ~current
+
+    state = np.full(len(carried), OFFERED, np.int8)
+    state[elsewhere] = ELSEWHERE
+    state[unavailable] = UNAVAILABLE
+    state[~carried] = NOT_CARRIED
+    return state
+
+
+def _still_unavailable(store: StoreRows) -> np.ndarray:
+    """A sale on a later day than the finding shows that the product is back."""
+    product = store.unavailable["product"]
+    if not len(product):
+        return product
+    last_sale = pd.Series(store.sales["last_day"], store.sales["product"]).reindex(product).to_numpy()
+    return product[~(last_sale > store.unavailable["day"])]

@@ -1,0 +1,27 @@
+"""The usual spend on one purchase. Medians keep one huge order from setting it."""
+
+import numpy as np
+
+from endcap.shopping_list.model.arrays import lower_medians
+from endcap.shopping_list.model.baskets import Baskets
+
+LEAST_PURCHASES = 3
+"""A product with fewer shows no usual spend, so its median is held to what most purchases of anything cost."""
+ORDINARY_QUANTILE = 0.95
+SINGLE_PURCHASE_CAP = 3
+"""A shopper's only purchase counts for at most this many times the product's usual spend."""
+
+
+def product_spend(baskets: Baskets) -> np.ndarray:
+    """For each product, over all shoppers."""
+    median, count = lower_medians(baskets.product, baskets.spend, baskets.product_count)
+    if not count.any():
+        return median
+    ordinary = np.quantile(baskets.spend[baskets.spend >= 0], ORDINARY_QUANTILE, method="lower")
+    return np.where(count >= LEAST_PURCHASES, median, np.minimum(median, ordinary))
+
+
+def shopper_spend(baskets: Baskets, row: np.ndarray, of_product: np.ndarray) -> np.ndarray:
+    """For each list row. `row` is each purchase's list row, or -1; `of_product` is each row's `product_spend`."""
+    median, count = lower_medians(row[row >= 0], baskets.spend[row >= 0], len(of_product))
+    return np.select([count == 0, count == 1], [of_product, np.fmin(median, SINGLE_PURCHASE_CAP * of_product)], median)

@@ -1,0 +1,51 @@
+"""Correcting the chances by what happened on the latest baskets.
+
+Each kind of chance has its odds multiplied by one factor: the one that makes the expected count equal the real count.
+Chance alone moves that count, so the factor's logarithm s is shrunk to s * max(0, 1 - variance / s^2) (James and Stein
+1961). A model that is right is left alone, and one that is far off is corrected in full.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+WEEK_TO_WEEK = 0.03
+"""How much the logarithm of the factor moves between weeks for no lasting reason."""
+_WIDEST = 6
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Factors on the odds."""
+
+    measurable: float = 1.0
+    """For the candidates of shoppers who came on several days."""
+    new: float = 1.0
+    """For those of the other shoppers."""
+    long_shots: float = 1.0
+    visits: float = 1.0
+
+    def of_candidates(self, chance: np.ndarray, measurable: np.ndarray) -> np.ndarray:
+        return corrected(chance, np.where(measurable, self.measurable, self.new))
+
+
+def corrected(chance: np.ndarray, factor: np.ndarray | float) -> np.ndarray:
+    return chance * factor / (1 - chance + chance * factor)
+
+
+def odds_factor(chance: np.ndarray, happened: np.ndarray, shopper: np.ndarray) -> float:
+    """The factor for these chances. One shopper's outcomes go together, so the variance is taken over shoppers."""
+
+    def excess(shift: float) -> float:
+        return corrected(chance, np.exp(shift)).sum() - happened.sum()
+
+    if excess(-_WIDEST) * excess(_WIDEST) >= 0:  # Nothing happened, or all did.
+        return 1.0
+    shift = brentq(excess, -_WIDEST, _WIDEST)
+    fitted = corrected(chance, np.exp(shift))
+    information = (fitted * (1 - fitted)).sum()
+    # A handful of shoppers cannot show their own spread, so independent outcomes set a floor.
+    spread = max((np.bincount(shopper, happened - fitted) ** 2).sum(), information)
+    variance = spread / information**2 + WEEK_TO_WEEK**2
+    return float(np.exp(shift * (1 - variance / max(shift**2, variance))))

@@ -1,0 +1,58 @@
+"""Which products are bought together: each common product's presence in a basket, regressed on all the others'.
+
+With G the products' Gram matrix over baskets and P = (G + ridge I)^-1, the weight of product i in the regression for
+product j is -P[i, j] / P[j, j] (EASE: Steck 2019). Only each product's largest weights are kept.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from endcap.shopping_list.model.arrays import fading, most
+from endcap.shopping_list.model.baskets import Baskets
+
+COMMON_PRODUCTS = 2_000
+"""Rarer products share too few baskets to be related."""
+COMPANIONS = 48
+HALF_LIFE_DAYS = 120
+RIDGE = 2
+"""In units of the Gram matrix's mean diagonal."""
+LARGEST_BASKET = 300
+"""A larger one says little of any two products, at a cost that grows with its square."""
+
+
+@dataclass(frozen=True)
+class Companions:
+    row: np.ndarray
+    """For each product, its row below; -1 for a rare one."""
+    product: np.ndarray
+    """Common products by their companions, the closest first."""
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, baskets: Baskets, day: int) -> "Companions":
+        recency = fading(day - baskets.visit_day, HALF_LIFE_DAYS)
+        held = baskets.matrix()
+        common = most(held.T @ recency.astype(np.float32), COMMON_PRODUCTS)
+        usable = baskets.visit_size <= LARGEST_BASKET
+        visit_weight = np.sqrt(recency / np.sqrt(baskets.visit_size + 3))[usable].astype(np.float32)
+        weighted = sparse.diags_array(visit_weight) @ held[usable][:, common]
+        weights = regress_on_each_other((weighted.T @ weighted).toarray())
+
+        count = min(COMPANIONS, len(common))
+        closest = np.argpartition(-weights, count - 1, axis=1)[:, :count]
+        order = np.argsort(-np.take_along_axis(weights, closest, axis=1), axis=1, kind="stable")
+        closest = np.take_along_axis(closest, order, axis=1)
+        row = np.full(baskets.product_count, -1, np.int32)
+        row[common] = np.arange(len(common))
+        return cls(row, common[closest].astype(np.int32), np.take_along_axis(weights, closest, axis=1).clip(min=0))
+
+
+def regress_on_each_other(gram: np.ndarray) -> np.ndarray:
+    """Row j holds the other products' weights in the ridge regression for product j. `gram` is used up."""
+    gram[np.diag_indices_from(gram)] += RIDGE * gram.diagonal().mean() + 1e-6
+    weights = linalg.inv(gram, overwrite_a=True, check_finite=False)
+    weights /= -weights.diagonal()[:, None]
+    np.fill_diagonal(weights, 0)
+    return np.ascontiguousarray(weights)

@@ -1,0 +1,59 @@
+"""A dataclass of arrays as bytes, and back. The bytes are an Arrow stream, so loading them runs no code."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, get_origin, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+
+Packed = TypeVar("Packed")
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+
+
+def pack(whole: Any) -> bytes:
+    """One row, with a column for each array or number. A column's name is its path, and its metadata its shape."""
+    columns = []
+    schema = []
+    for path, value in _leaves(whole, ""):
+        if isinstance(value, pa.Array):
+            flat, shape = value, [len(value)]
+        else:
+            flat, shape = pa.array(np.ravel(value)), list(np.shape(value))
+        columns.append(pa.ListArray.from_arrays([0, len(flat)], flat))
+        schema.append(pa.field(path, columns[-1].type, metadata={"shape": json.dumps(shape)}))
+    row = pa.record_batch(columns, schema=pa.schema(schema))
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, row.schema, options=_COMPRESSED) as stream:
+        stream.write(row)
+    return sink.getvalue().to_pybytes()
+
+
+def unpack(kind: type[Packed], packed: bytes) -> Packed:
+    return _build(kind, "", pa.ipc.open_stream(packed).read_next_batch())
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, dict):
+        for name, part in value.items():
+            yield from _leaves(part, f"{path}/{name}")
+    else:
+        yield path, value
+
+
+def _build(kind: Any, path: str, row: pa.RecordBatch) -> Any:
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: _build(part, f"{path}/{name}", row) for name, part in get_type_hints(kind).items()})
+    if get_origin(kind) is dict:
+        inside = [name for name in row.schema.names if name.startswith(f"{path}/")]
+        return {name.removeprefix(f"{path}/"): _build(np.ndarray, name, row) for name in inside}
+    flat = row[path].values
+    if kind is pa.Array:
+        return flat
+    shape = json.loads(row.schema.field(path).metadata[b"shape"])
+    # Writable, since numba would compile its loops again for arrays that are not.
+    array = flat.to_numpy(zero_copy_only=False, writable=True).reshape(shape)
+    return array if kind is np.ndarray else array.tolist()

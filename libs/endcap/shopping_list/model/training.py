@@ -1,0 +1,151 @@
+"""Training: stand on several past days, and learn what the panel's shoppers did next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from endcap.shopping_list.model.arrays import place_in_run
+from endcap.shopping_list.model.baskets import Baskets
+from endcap.shopping_list.model.features import features
+from endcap.shopping_list.model.network import Network
+from endcap.shopping_list.model.panel import HORIZON, Panel, anywhere_shortlist, came_within, holds
+from endcap.shopping_list.model.ranker import (
+    SIZE_EDGES,
+    SIZE_ONLY,
+    SIZES,
+    SMALLNESS,
+    Ranker,
+    purchase_offset,
+    size_offset,
+)
+from endcap.shopping_list.model.shoppers import Shoppers
+from endcap.shopping_list.model.visits import VISIT_DAYS, visit_features
+
+LEAST_DAYS = 28
+"""Of history, the trial included."""
+LEAST_PAST = 7
+"""Days before a cut-off, for its features."""
+LEAST_DAYS_APART = 2
+"""Closer cut-offs would mostly learn from the same next visits."""
+CUTOFFS_PER_COMPANIONS = 7
+NEXT_VISITS = 60_000
+"""The most that are learned from, over all cut-offs."""
+LEAST_PURCHASES = 500
+"""With fewer purchases among the examples, the untrained rule is as good."""
+SHORTLIST = 45
+VISIT_COUNTS = (1, 0.3, 0.2)
+"""How much the next basket counts as a label, and the two after it. They are as alike, and halve the labels' noise."""
+LEAST_KEPT_SHARE = 0.07
+"""Of the candidates that were not bought. More are kept of the likeliest."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows for one network. All but `features` are rows by the network's outputs."""
+
+    features: pd.DataFrame
+    labels: np.ndarray
+    counts: np.ndarray
+    offset: np.ndarray
+
+
+def train(panel: Panel, last_day: int, cutoffs: int) -> Ranker | None:
+    """A model of what happened up to `last_day`; None if that is too little to learn from."""
+    if panel.days < LEAST_DAYS:
+        return None
+    sizes, purchases, visits = [], [], []
+    days = cutoff_days(panel.first_day, last_day - VISIT_DAYS, cutoffs)
+    companions = None
+    for number, day in enumerate(days):
+        shoppers = panel.on(day, companions if number % CUTOFFS_PER_COMPANIONS else None)
+        companions = shoppers.market.companions
+        coming = panel.next_baskets(day, last_day, len(VISIT_COUNTS))
+        known = np.flatnonzero(shoppers.baskets.visits > 0)
+        came = known[came_within(shoppers, coming[0], HORIZON)[known]]
+        if not len(came):
+            continue
+        random = np.random.default_rng(number)
+        most_shoppers = NEXT_VISITS // len(days)
+        chosen = np.sort(random.permutation(came)[:most_shoppers])
+        sizes.append(_size_examples(shoppers, chosen, coming[0]))
+        purchases.append(_purchase_examples(shoppers, chosen, coming, random))
+        visits.append(_visit_examples(shoppers, random.permutation(known)[:most_shoppers], coming[0]))
+
+    if sum(part.labels.any(axis=1).sum() for part in purchases) < LEAST_PURCHASES:
+        return None
+    # A week in which the stores were closed, or which was left out, says nothing of who comes back.
+    usual_share = np.median([part.labels.mean() for part in visits])
+    visits = [part for part in visits if part.labels.mean() >= usual_share / 2]
+    with threadpool_limits(1):  # The matrices are too small to share out.
+        return Ranker(
+            size=_fit(sizes, width=16, passes=6),
+            purchase=_fit(purchases, width=64, passes=4),
+            visit=_fit(visits, width=16, passes=6),
+        )
+
+
+def cutoff_days(first_day: int, latest: int, most: int) -> list[int]:
+    """Spread evenly up to `latest`. The first fifth of the history is too young to stand for today."""
+    earliest = first_day + max(LEAST_PAST - 1, (latest - first_day) // 5)
+    if latest < earliest:
+        return []
+    count = min(most, (latest - earliest) // LEAST_DAYS_APART + 1)
+    return sorted(np.linspace(latest, earliest, count).astype(int).tolist())
+
+
+def _fit(parts: list[Examples], width: int, passes: int) -> Network:
+    return Network.fit(
+        pd.concat([part.features for part in parts], ignore_index=True),
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate([part.counts for part in parts]),
+        np.concatenate([part.offset for part in parts]),
+        width,
+        passes,
+    )
+
+
+def _size_class(basket: Baskets) -> np.ndarray:
+    """Shoppers by classes of size: 1 for the class of the shopper's one basket. A shopper without one has none."""
+    marks = np.zeros((basket.shopper_count, len(SIZES)), np.float32)
+    marks[basket.visit_shopper, np.digitize(basket.visit_size, SIZE_EDGES)] = 1
+    return marks
+
+
+def _size_examples(shoppers: Shoppers, chosen: np.ndarray, next_basket: Baskets) -> Examples:
+    rows = pd.DataFrame(shoppers.habits).iloc[chosen]
+    labels = _size_class(next_basket)[chosen]
+    return Examples(rows, labels, np.ones_like(labels), size_offset(rows))
+
+
+def _visit_examples(shoppers: Shoppers, chosen: np.ndarray, next_basket: Baskets) -> Examples:
+    rows = visit_features(shoppers).iloc[chosen]
+    labels = came_within(shoppers, next_basket)[chosen, None]
+    return Examples(rows, labels, np.ones(labels.shape), rows[["start"]].to_numpy())
+
+
+def _purchase_examples(
+    shoppers: Shoppers, chosen: np.ndarray, coming: list[Baskets], random: np.random.Generator
+) -> Examples:
+    """Each coming basket labels the output for its own size, and no other."""
+    candidates = anywhere_shortlist(shoppers, chosen, SHORTLIST, shoppers.market.catalogue.goods)
+    bought = [holds(basket, candidates) for basket in coming]
+
+    # Most candidates are not bought: a weighted sample of those teaches as much (Horvitz and Thompson 1952).
+    by_place = (2.5 / (place_in_run(candidates.shopper) + 3)).clip(LEAST_KEPT_SHARE, 1)
+    kept_share = np.maximum.reduce([by_place, bought[0], 0.5 * np.any(bought, axis=0)])
+    kept = random.random(len(candidates)) < kept_share
+    candidates = candidates[kept]
+
+    counts = np.zeros((len(candidates), len(SIZES)), np.float32)
+    hits = np.zeros_like(counts)
+    for basket, was_bought, count in zip(coming, bought, VISIT_COUNTS, strict=True):
+        in_class = count * _size_class(basket)[candidates.shopper]
+        counts += in_class
+        hits += in_class * was_bought[kept, None]
+    labels = hits / np.maximum(counts, 1e-9)
+    # A hit in a small basket is a larger share of it, so those count a little more.
+    counts *= (SMALLNESS / SMALLNESS.min()) ** 0.3 / kept_share[kept, None]
+    rows = features(shoppers, candidates)
+    return Examples(rows.drop(columns=SIZE_ONLY), labels, counts, purchase_offset(rows))

@@ -1,0 +1,43 @@
+"""The chance that a shopper comes within the next seven days.
+
+It starts from the BG/NBD model (Fader, Hardie and Lee 2005): visits come at a rate of the shopper's own, and after each
+the shopper may leave for good. With x repeat days within t days, and `away` days of silence since,
+
+    still coming = 1 / (1 + (1 + away / (PRIOR_DAYS + t)) ^ (PRIOR_VISITS + x) / (LOYALTY + x))
+    chance       = still coming * (1 - (1 + 7 / (PRIOR_DAYS + t + away)) ^ -(PRIOR_VISITS + x))
+
+A network then learns how this retailer's shoppers differ from that.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from endcap.shopping_list.model.shoppers import Shoppers
+
+VISIT_DAYS = 7
+PRIOR_VISITS = 0.7
+PRIOR_DAYS = 12
+LOYALTY = 6
+"""The odds against leaving after the first visit."""
+LEAST_CHANCE = 1e-5
+
+
+def visit_features(shoppers: Shoppers) -> pd.DataFrame:
+    """A row per shopper. `start` is the formula's chance, in log odds."""
+    baskets = shoppers.baskets
+    habits = shoppers.habits
+    repeats = np.maximum(baskets.shopping_days - 1, 0)
+    span = baskets.per_shopper(np.nan_to_num(baskets.visit_gap))
+    chance = formula_chance(repeats, span, habits["days_away"])
+    columns = {name: habits[name] for name in ("visit_gap", "days_away", "gaps_away", "basket_size", "stocked_up")}
+    columns |= {f"visits_{name}": shoppers.totals[name] for name in ("fortnight", "season")}
+    return pd.DataFrame(columns | {"repeats": repeats, "start": logit(chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE))})
+
+
+def formula_chance(repeats: np.ndarray, span: np.ndarray, away: np.ndarray) -> np.ndarray:
+    shape = PRIOR_VISITS + repeats
+    days = PRIOR_DAYS + span
+    still_coming = expit(np.log(LOYALTY + repeats) - shape * np.log1p(away / days))
+    no_visit = (1 + VISIT_DAYS / (days + away)) ** -shape
+    return still_coming * (1 - no_visit)

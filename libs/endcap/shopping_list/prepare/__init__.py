@@ -1,0 +1,1 @@
+"""DataFrame code: the input tables in, the model's inputs out."""

@@ -1,0 +1,110 @@
+"""Which products lists may name, and whether the inputs' ids match."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import functions as F
+
+from endcap.errors import EndcapError, unknown
+from endcap.lake.inputs import ASSORTMENT, INVENTORY, PRODUCTS, PROMOTIONS, TRANSACTIONS
+from endcap.running.ids import Ids, Match, match
+from endcap.running.run import Run
+from endcap.shopping_list.model.baskets import Baskets
+from endcap.shopping_list.model.catalogue import Catalogue
+from endcap.shopping_list.model.fees import find_fees
+from endcap.shopping_list.prepare.stores import recent_stock
+from endcap.shopping_list.prepare.tills import ListRun, Tills, day_number
+from endcap.wording import counted
+
+NAMED_IN_A_PROBLEM = 12
+PROMOTION_DAYS = 91
+_LEVELS = ["department", "category", "section"]
+
+
+def check_ids(run: ListRun, tills: Tills, products: pa.Table, promotions: pa.Table | None) -> None:
+    sold = {TRANSACTIONS.name: tills.sales}
+    checks = []
+    unlisted = products["product_id"].filter(products["in_catalogue"].is_null())
+    if run.has(PRODUCTS) and len(unlisted) == len(products):  # The refusal shows an id of each table.
+        checks.append(Ids("product_id", sold | {PRODUCTS.name: run.read(PRODUCTS)}))
+    elif run.has(PRODUCTS) and len(unlisted):
+        example = unlisted[0].as_py()
+        run.report_ids(Match(TRANSACTIONS.name, "product_id", PRODUCTS.name, len(products), len(unlisted), example))
+    if run.has(ASSORTMENT):
+        checks += [Ids(column, {ASSORTMENT.name: run.read(ASSORTMENT)} | sold) for column in ("store_id", "product_id")]
+    run.check_ids(*checks)
+
+    # Stock and promotions may be of products that have not sold yet, so a mismatch there stops nothing.
+    if run.has(INVENTORY):
+        stock = {INVENTORY.name: recent_stock(run)}
+        for found in match([Ids(column, stock | sold) for column in ("store_id", "product_id")]):
+            if found.total and found.unmatched == found.total:
+                cause = f"No id is in transactions, {found.hint}. Book stock was not used."
+                run.problem(f"{INVENTORY.name}.{found.column}", cause)
+    if promotions is not None:
+        _check_promotions(run, products, promotions)
+
+
+def _check_promotions(run: Run, products: pa.Table, promotions: pa.Table) -> None:
+    today = day_number(run.as_of)
+    last_day = promotions["last_day"].to_numpy()
+    past = pc.unique(promotions["product_id"].filter((last_day < today) & (last_day >= today - PROMOTION_DAYS)))
+    unsold = past.filter(pc.invert(pc.is_in(past, products["product_id"])))
+    if len(unsold):
+        cause = (
+            f"{len(unsold):,} of the {counted(len(past), 'product')} of recent promotions had no sales, such as "
+            f"{pc.min(unsold).as_py()!r}. Ids are text: 007 is not 7."
+        )
+        run.problem(f"{PROMOTIONS.name}.product_id", cause)
+
+
+def with_exclusions(run: ListRun, products: pa.Table, catalogue: Catalogue, baskets: Baskets) -> Catalogue:
+    """The catalogue with its `goods` and `listable`. What is left out, or only suspected, is named in `problems`."""
+    for setting in ("exclude_products", "keep_products", "pivot_products"):
+        ids = sorted(set(getattr(run.settings, setting)))
+        if missing := [one for one, number in zip(ids, catalogue.find(ids), strict=True) if number < 0]:
+            run.problem(setting, f"{len(missing)} of these ids had no sales, such as {missing[0]!r}. 007 is not 7.")
+    excluded = _excluded(run, products)
+    kept = _among(products, run.settings.keep_products)
+    fee, suspect = find_fees(products, baskets)
+    fee &= ~kept
+    suspect &= ~kept & ~excluded
+    if (fee | excluded).all():
+        raise EndcapError("No product is left to list. Name fewer in exclude_products and exclude_categories.")
+
+    def named(marked: np.ndarray) -> str:
+        found = np.flatnonzero(marked)
+        found = found[np.argsort(-products["lines"].to_numpy()[found], kind="stable")]
+        names = [f"{catalogue.ids[product]} ({catalogue.label(product)})" for product in found[:NAMED_IN_A_PROBLEM]]
+        return ", ".join(names) + (f" and {len(found) - len(names):,} more" if len(found) > len(names) else "")
+
+    if fee.any():
+        cause = f"Left out, since their text and their sales both say that they are no goods: {named(fee)}."
+        run.problem("products.no_goods", f"{cause} To keep one, name it in keep_products.")
+    if suspect.any():
+        cause = f"These may be no goods, and may be on lists: {named(suspect)}."
+        run.problem("products.suspects", f"{cause} Name each in exclude_products or in keep_products.")
+    return replace(catalogue, goods=~fee, listable=~fee & ~excluded)
+
+
+def _excluded(run: ListRun, products: pa.Table) -> np.ndarray:
+    """A misspelt category is refused, since it would put on the lists what must stay off them."""
+    excluded = _among(products, run.settings.exclude_products)
+    if not run.settings.exclude_categories:
+        return excluded
+    names = run.read(PRODUCTS).select(F.explode(F.array(*_LEVELS)).alias("name")).dropna().distinct().collect()
+    spellings = pd.Series([name for (name,) in names], dtype=str)
+    levels = products.select(_LEVELS).to_pandas()
+    for name in run.settings.exclude_categories:
+        meant = spellings[spellings.str.strip().str.casefold() == name.strip().casefold()]
+        if meant.empty:
+            raise unknown("department, category or section (in exclude_categories)", name, sorted(spellings))
+        excluded = excluded | levels.isin(list(meant)).any(axis=1).to_numpy()
+    return excluded
+
+
+def _among(products: pa.Table, ids: list[str]) -> np.ndarray:
+    return pc.is_in(products["product_id"], pa.array(ids, pa.string())).to_numpy()
