@@ -181,8 +181,29 @@ def test_a_last_line_that_is_cut_short_is_a_bad_row_until_it_comes_whole(load, h
     with pytest.raises(EndcapError, match=r"must not be cut short.*\(1 row\).*line 3"):
         load("daily_sales", whole[:-4])
     assert load("daily_sales", whole[:-4], bad_rows="reject").rejected == 1
+    load("daily_sales", whole.replace("03-04", "03-05"))
+    assert held("rejected_rows", "place") == [(3,)]
     assert load("daily_sales", whole).added == 1
     assert held("rejected_rows", "place") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "broken", "mended"),
+    [
+        ("p.csv", "product_id,name\n1,Tea\n", "2,Mug, large\n", '2,"Mug, large"\n'),
+        (
+            "p.jsonl",
+            '{"product_id": 1, "name": "Tea"}\n',
+            '{"name": "Mug, large',
+            '{"name": "Mug, large", "product_id": 2}',
+        ),
+    ],
+)
+def test_a_line_that_cannot_be_split_is_set_aside_whole(ingest, saved, held, name, first, broken, mended):
+    ingest("products", saved(name, first + broken), bad_rows="reject")
+    assert "Mug,large" in held("rejected_rows", "cells")[0][0].replace(" ", "")
+    ingest("products", saved(name, first + mended))
+    assert held("rejected_rows", "cells") == []
 
 
 def test_of_dated_files_the_newer_wins_or_nothing_is_written(ingest, saved, held):
@@ -223,10 +244,11 @@ def test_a_first_ingest_that_was_killed_can_be_repeated(load, held, place):
 
 def test_a_forgotten_shopper_comes_back_neither_in_the_lines_nor_in_the_rejected_rows(load, held, place):
     forgotten.remember(Folder(Location.parse(place)), ["40417"])
-    lines = ["S,1,40417.0,2025-03-04,milk,1,2", "S,2,40417,2025-03-04,milk,x,2", "S,3,,40417,2025-03-04,tea,1,2"]
+    lines = ["S,1,40417.0,2025-03-04,milk,1,2", "S,2,40417,2025-03-04,milk,x,2", "S,3,,2025-03-04,tea,1,2,40417"]
+    lines.append("S,6,,40417,tea,1,2")
     others = ["S,4,ann,2025-03-04,milk,1,2", "S,5,ann,2025-03-04,tea,x,2"]
     loaded = load("transactions", TILL + "\n".join([*lines, *others]), bad_rows="reject")
     assert "1 line of forgotten shoppers, stored without their ids" in loaded.notes
     assert held("transactions", "basket_id", "shopper_id") == [("1", None), ("4", "ann")]
     rejected = str(held("rejected_rows", *REJECTED_ROWS.names[2:]))
-    assert (loaded.rejected, "40417" in rejected, "ann" in rejected) == (3, False, True)
+    assert (loaded.rejected, "40417" in rejected, "ann" in rejected) == (4, False, True)

@@ -1,6 +1,7 @@
 """One spelling for each channel, factor, feature and market. With `TV` stored and `tv` next, spend would double."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -45,8 +46,11 @@ def _stored(warehouse: Warehouse, tables: Iterable[Table], column: str) -> list[
 
 
 def _distinct(frames: list[DataFrame]) -> list[str]:
-    return sorted(row[0] for row in stacked(frames).dropna().distinct().take(_MOST_NAMES))
+    """The commonest first."""
+    names = stacked(frames).dropna()
+    counts = names.groupBy(*names.columns).count().take(_MOST_NAMES)
+    return [name for name, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))]
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_]", "", name.casefold())
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import and_
 from typing import cast
 
@@ -19,22 +19,27 @@ from endcap.lake.merging.incoming import Incoming
 from endcap.lake.raw import FILE, FLAW, PLACE, cell
 from endcap.lake.warehouse import Warehouse
 
+_BETWEEN_VALUES = r'[\s,;|":{}\\]+'
+"""What parts the values in a line of CSV or JSON that could not be split properly."""
+
 
 def set_aside(warehouse: Warehouse, part: Conformed, rows: DataFrame, files: Sequence[str]) -> DataFrame:
     """Of a part's rows, the bad ones, as rejected_rows holds them."""
     table = part.table
     has_key = reduce(and_, (F.col(name).isNotNull() for name in table.key if not table[name].optional))
-    cells = _cells(part)
-    if "shopper_id" in table.names:
-        cells = _without_forgotten(warehouse, cells)
-    bad = rows.where(F.col(FAULT).isNotNull()).withColumn("_cells", cells)
+    bad = rows.where(F.col(FAULT).isNotNull()).withColumns({"_cells": _cells(part), "_value": F.col(FAULT)["value"]})
+    if "shopper_id" in table.names and is_forgotten(warehouse) is not None:
+        hide = partial(_without_forgotten, warehouse)
+        bad = bad.withColumns(
+            {"_cells": F.transform("_cells", lambda text: hide(text)), "_value": hide(F.col("_value"))}
+        )
     values = {
         "table_name": F.lit(table.name),
         "file": _file(files),
         "place": F.col(PLACE),
         "column_name": F.col(FAULT)["column"],
         "cause": F.col(FAULT)["cause"],
-        "value": F.col(FAULT)["value"],
+        "value": F.col("_value"),
         "cells": _as_json(part, F.col("_cells")),
         # In a flawed row the cells may have moved, and what looks like its key need not be.
         "row_key": F.when(has_key & F.col(FLAW).isNull(), key_text(table)),
@@ -48,8 +53,9 @@ def add(warehouse: Warehouse, rejected: DataFrame) -> None:
     def commit(stored: object) -> None:
         rows = REJECTED_ROWS.select(rejected)
         if stored:
-            known = warehouse.read(REJECTED_ROWS.name).select("table_name", "file", "cells")
-            rows = rows.join(known, known.columns, "left_anti")
+            whole_row = F.concat_ws("\n", "table_name", "file", F.col("place").cast("string"), "cells")
+            known = warehouse.read(REJECTED_ROWS.name).select(whole_row.alias("_row"))
+            rows = rows.withColumn("_row", whole_row).join(known, "_row", "left_anti")
         if not rows.isEmpty():
             warehouse.write(REJECTED_ROWS, rows)
 
@@ -87,9 +93,9 @@ def clear(
 
 
 def _without_corrected(waiting: DataFrame, parts: Sequence[Conformed], files: Sequence[str]) -> DataFrame:
-    """A row without a key is put right by a good row in its very place, which differs from it in one cell.
+    """A row without a key is put right by a good row in its very place that differs only in the faulty cell.
 
-    Of a line that was cut short or split wrongly, only the cells before the damage can be compared: half will do.
+    For a line that was cut short or split wrongly, the good row must hold all that it held.
     """
     good = stacked(
         part.rows.where(~part.is_bad).select(
@@ -100,9 +106,10 @@ def _without_corrected(waiting: DataFrame, parts: Sequence[Conformed], files: Se
     places = waiting.where(F.col("row_key").isNull()).select("file", "place").distinct()
     in_place = (F.col("file") == F.col("_file_now")) & (F.col("place") == F.col(PLACE))
     good = good.join(places, in_place, "left_semi")
-    before, now = (F.split(F.regexp_replace(name, "^.|.$", ""), '(",")') for name in ("cells", "_cells_now"))
-    allowed = F.when(F.col("column_name").isNull(), F.size(before) / 2).otherwise(1)
-    is_corrected = F.col("row_key").isNull() & (F.size(F.array_except(before, now)) <= allowed)
+    before, now = (F.split(F.regexp_replace(name, "^.|.$", ""), '","') for name in ("cells", "_cells_now"))
+    in_one_cell = F.size(F.array_except(before, now)) <= 1
+    holds_all = F.forall(F.split("cells", _BETWEEN_VALUES), lambda value: F.col("_cells_now").contains(value))
+    is_corrected = F.col("row_key").isNull() & F.when(F.col("column_name").isNull(), holds_all).otherwise(in_one_cell)
     return waiting.join(good, in_place, "left").where(F.col("_cells_now").isNull() | ~is_corrected)
 
 
@@ -114,19 +121,11 @@ def _cells(part: Conformed) -> Column:
     return F.array(*(F.col(cell(position)).cast("string") for position in range(len(part.raw.header))))
 
 
-def _without_forgotten(warehouse: Warehouse, cells: Column) -> Column:
-    """In a flawed row, the shopper's id may stand in any cell."""
-    by_row = is_forgotten(warehouse)
-    if by_row is None:
-        return cells
-
-    def hidden(text: Column) -> Column:
-        as_id = without_point_zero(F.trim(text))
-        is_the_shopper = by_row & (as_id != "") & F.col("shopper_id").contains(as_id)
-        is_astray = F.col(FLAW).isNotNull() & cast(Column, is_forgotten(warehouse, as_id))
-        return F.when(is_the_shopper | is_astray, "").otherwise(text)
-
-    return F.transform(cells, hidden)
+def _without_forgotten(warehouse: Warehouse, text: Column) -> Column:
+    """In a bad row the cells may have moved or run together, so a shopper's id can stand anywhere."""
+    values = F.concat(F.array(F.trim(text)), F.split(text, _BETWEEN_VALUES))
+    has_id = F.exists(values, lambda value: cast(Column, is_forgotten(warehouse, without_point_zero(value))))
+    return F.when(has_id, "").otherwise(text)
 
 
 def _as_json(part: Conformed, cells: Column) -> Column:

@@ -26,7 +26,7 @@ from endcap.lake.cells import (
     without_end_of_time,
 )
 from endcap.lake.contract import Table
-from endcap.lake.derive import mentioned, with_derived
+from endcap.lake.derive import NO_NUMBER, mentioned, with_derived
 from endcap.lake.frames import stacked
 from endcap.lake.inputs.columns import EMPTY_IS_ZERO
 from endcap.lake.missing import matched
@@ -177,7 +177,8 @@ def _with_plain_texts(
 def _all_faults(
     typed: Mapping[contract.Column, Typed], cells: Mapping[str, Column], hints: Hints, *, written: bool
 ) -> list[_Fault]:
-    faults = [_Fault(None, F.col(FLAW).isNotNull(), F.col(FLAW), F.lit(None))]
+    of_whole_row = (FLAW, NO_NUMBER) if hints.derive else (FLAW,)
+    faults = [_Fault(None, F.col(name).isNotNull(), F.col(name), F.lit(None)) for name in of_whole_row]
     for column, one in typed.items():
         if column.name not in cells and not column.rule:
             continue

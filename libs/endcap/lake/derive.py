@@ -15,9 +15,12 @@ from endcap.errors import EndcapError
 from endcap.lake import contract
 from endcap.lake.cells import from_text, respelled
 from endcap.lake.contract import Table
-from endcap.lake.raw import FLAW, Hints, Raw, bare, cell
+from endcap.lake.raw import Hints, Raw, bare, cell
 from endcap.lake.styles import Spelled, settled
 from endcap.wording import listed
+
+NO_NUMBER = "_no_number"
+"""Beside a row: what is wrong, if the SQL calculates with a cell that holds no number."""
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*"|`(?:[^`]|``)*`|\d[\w.]*|\w+|[<>=!|]+|\S""")
 _KEYWORDS = {"and", "as", "between", "case", "else", "end", "in", "is", "like", "not", "null", "or", "then", "when"}
@@ -129,13 +132,13 @@ def _with_numbers(raw: Raw, positions: Sequence[int], hints: Hints) -> Raw:
     """The rows with these cells' numbers beside them. A cell that holds no number makes its row a bad one."""
     texts = {position: F.trim(cell(position)) for position in positions}
     styles = settled(raw, {raw.header[position]: Spelled(text, "decimal") for position, text in texts.items()}, hints)
-    frame = raw.frame
+    frame = raw.frame.withColumn(NO_NUMBER, F.lit(None).cast("string"))
     for position, text in texts.items():
         name = raw.header[position]
         frame = frame.withColumn(_number(position), respelled(text, "double", styles.files.get(name, {}), None))
         typed = from_text(F.col(_number(position)), _ANY_NUMBER)
         flaw = F.when(typed.value.isNull() & ~typed.empty, f"must have a number under {name!r}")
-        frame = frame.withColumns({_number(position): typed.value, FLAW: F.coalesce(FLAW, flaw)})
+        frame = frame.withColumns({_number(position): typed.value, NO_NUMBER: F.coalesce(NO_NUMBER, flaw)})
     return replace(raw, frame=frame, notes=[*raw.notes, *sorted(styles.notes)])
 
 

@@ -107,6 +107,8 @@ def _rows(layout: _Layout, number: int, file: File, stream: IO[bytes]) -> Iterat
             if len(cells) > width:  # A separator inside a cell has pushed the others along.
                 spilled = reduce(pc.or_, (pc.not_equal(spare, "") for spare in cells[width:]))
                 flaws = pc.if_else(spilled, too_many, pa.scalar(None, pa.string()))
+                the_rest = pc.binary_join_element_wise(*cells[width - 1 :], layout.separator)
+                cells = [*cells[: width - 1], pc.if_else(spilled, the_rest, cells[width - 1])]
             elif len(cells) < width and not block.endswith("\n") and any(column[-1].as_py() for column in cells):
                 flaws = pa.array([_CUT_SHORT if place == last_place else None for place in places], pa.string())
             cells = cells[:width] + [pa.repeat("", len(places)) for _ in range(len(cells), width)]

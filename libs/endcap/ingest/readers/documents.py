@@ -32,27 +32,30 @@ def json_lines(spark: SparkSession, files: Mapping[int, File]) -> Raw:
     return Raw(frame, header, origins, unit="line", written=True)
 
 
-def _objects(stream: IO[bytes]) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    """Each line's number and object, or None if it holds something else."""
+def _objects(stream: IO[bytes]) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    """Each line's number and object, or its text if it holds something else."""
     for place, line in enumerate(stream, 1):
         if line.strip():
             try:
                 parsed = json.loads(line.decode().removeprefix("\ufeff"))
             except ValueError:
                 parsed = None
-            yield place, parsed if isinstance(parsed, dict) else None
+            yield place, parsed if isinstance(parsed, dict) else line.decode(errors="replace")
 
 
 def _names(number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
-    names = {name for _, record in _objects(stream) for name in record or ()}
+    names = {name for _, record in _objects(stream) if isinstance(record, dict) for name in record}
     yield pa.record_batch([list(names)], schema=_NAMES)
 
 
 def _cells(header: Sequence[str], number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
     objects = _objects(stream)
     while some := list(islice(objects, _LINES_AT_ONCE)):
-        lines = [(place, [_text((record or {}).get(name)) for name in header]) for place, record in some]
-        flaws = ["must be one whole JSON object, in UTF-8" if record is None else None for _, record in some]
+        lines = [
+            (place, [record] if isinstance(record, str) else [_text(record.get(name)) for name in header])
+            for place, record in some
+        ]
+        flaws = ["must be one whole JSON object, in UTF-8" if isinstance(record, str) else None for _, record in some]
         yield grids.of_lines(number, len(header), lines, flaws)
 
 
