@@ -5,7 +5,7 @@ from endcap.lake.inputs.columns import DATE, PRODUCT, STORE, VALUE, identifier, 
 
 TRANSACTIONS = Table(
     "transactions",
-    "Till lines. A basket is a store, a day and a basket_id, which two tills may share; a product may stand in it twice",
+    "Till lines. A basket is a store, a day and a basket_id, which tills may share; a product may stand in it twice",
     identifier("basket_id", "The receipt's number, which may repeat in other stores and on other days"),
     identifier("shopper_id", "The shopper; empty for an anonymous sale", key=False, optional=True),
     STORE,
