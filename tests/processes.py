@@ -22,6 +22,7 @@ def environment(**changes):
     """This process's environment without what would lead a child to the tests' own session. None unsets a name."""
     own = dict.fromkeys(["SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED", "PYSPARK_PYTHON"])
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path["UV_PYTHON_DOWNLOADS"] = "never"
     return {name: str(value) for name, value in (os.environ | own | path | changes).items() if value is not None}
 
 

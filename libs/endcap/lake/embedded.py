@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import util
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from endcap.errors import NoEngine
 from endcap.lake.engine import SparkSettings
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _COUNTED_SHARE = 0.6
 """Of the engine's memory, what its sorts, joins and sums may hold. It does not count the batches on their way."""
 _A_WEEK = 7 * 24 * 3600
+
+# The engine is in this process: no proxy leads to it, and compressing its answers would only cost time.
+_CHANNEL = {"grpc.enable_http_proxy": 0, "grpc.compression_enabled_algorithms_bitset": 1}
 
 _running: list[object] = []
 
@@ -44,8 +47,7 @@ def embedded_session(settings: SparkSettings, *, spill_joins: bool = False) -> I
         server.start()
         try:
             host, port = cast(tuple[str, int], server.listening_address)
-            without_proxy: list[tuple[str, Any]] = [("grpc.enable_http_proxy", 0)]
-            channel = DefaultChannelBuilder(f"sc://{host}:{port}", without_proxy)
+            channel = DefaultChannelBuilder(f"sc://{host}:{port}", list(_CHANNEL.items()))
             spark = ConnectSession.builder.channelBuilder(channel).create()
             _running.append(spark)
             try:

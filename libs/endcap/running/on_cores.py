@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -79,17 +80,13 @@ def _store(folder: Path, name: str, batches: Iterable[pa.RecordBatch]) -> Iterat
     file = f"{secrets.token_hex(8)}.parcels"
     with (folder / file).open("wb") as sink:
         for batch in parcels.pack(name, batches):
-            places = defaultdict(list)
-            for parcel in batch["parcel"]:
-                places["file"].append(file)
-                places["start"].append(sink.tell())
-                places["length"].append(sink.write(parcel.as_buffer()))
-            yield pa.record_batch(batch.drop_columns("parcel").to_pydict() | places, _index_schema(batch))
-
-
-def _index_schema(batch: pa.RecordBatch) -> pa.Schema:
-    places = [("file", pa.string()), ("start", pa.int64()), ("length", pa.int64())]
-    return pa.schema([*batch.drop_columns("parcel").schema, *places])
+            contents = [parcel.as_buffer() for parcel in batch["parcel"]]
+            lengths = np.array([len(content) for content in contents], np.int64)
+            starts = sink.tell() + np.cumsum(lengths) - lengths
+            sink.writelines(contents)
+            places = [pa.repeat(file, len(batch)), pa.array(starts), pa.array(lengths)]
+            described = batch.drop_columns("parcel")
+            yield pa.record_batch([*described.columns, *places], [*described.schema.names, "file", "start", "length"])
 
 
 def _calls(index: pd.DataFrame, wanted: int, call_bytes: int) -> list[pd.DataFrame]:
