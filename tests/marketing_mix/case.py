@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from endcap.marketing_mix.analysis import analyse_market
-from endcap.marketing_mix.market import build_market
+from endcap.marketing_mix.model.market import build_market
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 AS_OF = date(2025, 6, 29)
@@ -46,10 +46,47 @@ def build(inputs, **settings):
     return build_market("north", **inputs, settings=MarketingMixSettings(**settings))
 
 
-def analyse(inputs, **settings):
-    """The output tables, from a shorter run than the defaults ask for."""
-    quick = {"chains": 2, "most_draws": 1000, "least_ess": 100, "most_r_hat": 1.05, "holdout_days": 0}
-    return analyse_market("north", **inputs, settings=MarketingMixSettings(**quick | settings))
+def quick(**settings):
+    """Settings for a shorter run than the defaults ask for."""
+    short = {"chains": 2, "most_draws": 1000, "least_ess": 100, "most_r_hat": 1.05, "holdout_days": 0}
+    return MarketingMixSettings(**short | settings)
+
+
+def analyse(inputs, name="north", pool=None, **settings):
+    return analyse_market(name, **inputs, settings=quick(**settings), pool=pool)
+
+
+def channels(result):
+    return result["media_channels"].set_index("channel")
+
+
+def plan(result):
+    return result["media_budget"].set_index("channel")
+
+
+def causes(result):
+    return " ".join(result["problems"].cause)
+
+
+def weekly(sales, spend, factors=None):
+    """Inputs from arrays by week: the sales, and dictionaries by channel and by factor."""
+    dates = pd.date_range(end=pd.Timestamp(AS_OF) - pd.Timedelta(days=6), periods=len(sales), freq="7D")
+    return {
+        "sales": pd.DataFrame({"date": dates, "sales": sales}),
+        "spend": pd.DataFrame({"date": dates, **spend}).melt("date", var_name="channel", value_name="spend"),
+        "factors": pd.DataFrame({"date": dates, **(factors or {})}).melt("date", var_name="factor"),
+        "tests": NO_TESTS,
+    }
+
+
+def brings(money, roi, decay=0.3):
+    """The sales by period of a channel with this return."""
+    effect = hill(money, decay)
+    return effect * roi * money.sum() / effect.sum()
+
+
+def flights(rng, usual, weeks=156):
+    return usual * (rng.random(weeks) < 0.5) * rng.lognormal(0, 0.4, weeks)
 
 
 def tiny_case():

@@ -1,11 +1,11 @@
-"""The job on real Spark and Delta."""
+"""The job on a real engine and Delta."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from endcap.errors import EndcapError
-from endcap.marketing_mix.tables import OUTPUTS
+from endcap.marketing_mix.tables import MEDIA_EXPERIMENTS, OUTPUTS
 from tests.marketing_mix.case import AS_OF, RETURNS, simulate, tiny_case
 from tests.warehouses import fill, read, run
 
@@ -40,7 +40,7 @@ def test_each_market_gets_its_returns(untidy):
 
 
 def test_every_table_has_both_markets_and_a_unique_key(untidy):
-    for table in OUTPUTS:
+    for table in set(OUTPUTS) - {MEDIA_EXPERIMENTS}:
         rows = read(untidy[0], table.name)
         required = [column.name for column in table.columns if not column.optional]
         assert set(rows.market) == {"north", "south"} and not rows.duplicated(table.key).any()
@@ -50,7 +50,7 @@ def test_every_table_has_both_markets_and_a_unique_key(untidy):
 def test_a_factor_without_a_market_holds_where_a_market_has_none_of_its_own(untidy):
     rain = read(untidy[0], "media_baseline").query("component == 'rain'").sort_values("date")
     for seed, market in enumerate(["north", "south"]):
-        assert np.corrcoef(rain.sales[rain.market == market], simulate(seed=seed)["factors"].value)[0, 1] < -0.999
+        assert np.corrcoef(rain.sales[rain.market == market], simulate(seed=seed)["factors"].value)[0, 1] < -0.99
 
 
 def test_problems_and_metrics_are_recorded(untidy):

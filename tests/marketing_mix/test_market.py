@@ -32,14 +32,14 @@ def test_a_missing_day_of_sales_is_unobserved_and_shifts_no_lag():
     inputs = simulate()
     market = build(inputs | {"sales": inputs["sales"].drop([50, 51])})
     assert list(np.flatnonzero(~market.model.observed)) == [50, 51]
-    np.testing.assert_array_equal(market.pressure, build(inputs).pressure)
+    np.testing.assert_array_equal(market.model.exposure, build(inputs).model.exposure)
 
 
 def test_spend_before_the_first_sales_carries_over_but_is_not_counted():
     inputs = simulate()
     market, spend = build(inputs | {"sales": inputs["sales"][20:]}), inputs["spend"]
     counted = spend[spend.date.between(inputs["sales"].date[20], LAST)].spend.sum()
-    assert market.first == 20 and market.pressure[:20].any()
+    assert market.first == 20 and market.model.exposure[:20].any()
     assert market.model.spend.sum() * market.unit == pytest.approx(counted)
 
 
@@ -67,7 +67,7 @@ def test_months_may_be_dated_by_their_ends():
         name: starts[name].assign(date=starts[name].date + pd.offsets.MonthEnd()) for name in ("sales", "spend")
     }
     np.testing.assert_array_equal(build(starts).actual, build(ends).actual)
-    np.testing.assert_array_equal(build(starts).pressure, build(ends).pressure)
+    np.testing.assert_array_equal(build(starts).model.exposure, build(ends).model.exposure)
 
 
 def factor(name, dates):
@@ -132,7 +132,7 @@ def test_a_factor_without_a_future_takes_its_season_or_its_last_value():
         pd.DataFrame({"date": days, "factor": n, "value": v})[:900] for n, v in [("sun", sun), ("price", price)]
     )
     market = build(inputs | {"factors": factors})
-    columns = {family.name: family.columns[:, 0] for family in market.families}
+    columns = {family.name: family.columns[:, 0] for family in reversed(market.families)}
     assert np.corrcoef(columns["sun"][900:], sun[900:])[0, 1] > 0.999
     assert (columns["price"][900:] == columns["price"][899]).all()
     assert market.assumed_factors.iloc[:900].isna().all()
@@ -155,9 +155,9 @@ def test_impressions_drive_where_they_are_known():
     spend = spend.assign(impressions=dearer.where((spend.channel != "radio") & (spend.date <= LAST)))
     market, by_spend = build(inputs | {"spend": spend}, driver="impressions"), build(inputs)
     tv = spend[spend.channel == "tv"]
-    assert np.corrcoef(market.pressure[:210, 2], tv.impressions[:210])[0, 1] == pytest.approx(1)
-    np.testing.assert_array_equal(market.pressure[210:] > 0, by_spend.pressure[210:] > 0)
-    np.testing.assert_allclose(market.pressure[:, 0], by_spend.pressure[:, 0])
+    assert np.corrcoef(market.model.exposure[:210, 2], tv.impressions[:210])[0, 1] == pytest.approx(1)
+    np.testing.assert_array_equal(market.model.exposure[210:] > 0, by_spend.model.exposure[210:] > 0)
+    np.testing.assert_allclose(market.model.exposure[:, 0], by_spend.model.exposure[:, 0])
     assert market.problems == ["media_spend.impressions is empty for radio, so spend stands in."]
 
 
@@ -167,6 +167,7 @@ def test_impressions_drive_where_they_are_known():
         ({"country": "Narnia"}, "no country"),
         ({"market_countries": {"north": "XX"}}, "no country"),
         ({"bounds": {"tv": [5, 1]}}, "bounds of tv cannot be met"),
+        ({"margin": 35}, "Write 35% as 0.35"),
         ({"subsets": {"without tv": []}}, "another name"),
     ],
 )

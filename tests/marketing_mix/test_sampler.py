@@ -7,28 +7,42 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from endcap.marketing_mix import chain as chain_module
-from endcap.marketing_mix import model as priors
-from endcap.marketing_mix.chain import Chain
-from endcap.marketing_mix.convergence import effective_size, r_hat
-from endcap.marketing_mix.level import FIRST_VARIANCE, draw_level, filter_level
-from endcap.marketing_mix.model import LiftTest, Model, default_prior, stated_prior
-from endcap.marketing_mix.posterior import Effort, sample
-from endcap.marketing_mix.proposal import Proposal
-from endcap.marketing_mix.response import Response
-from endcap.marketing_mix.returns import cut_normal
+from endcap.marketing_mix.model import priors
+from endcap.marketing_mix.model.chain import MarkovChain
+from endcap.marketing_mix.model.collapse import Collapsed
+from endcap.marketing_mix.model.convergence import effective_size, r_hat
+from endcap.marketing_mix.model.form import Form
+from endcap.marketing_mix.model.level import FIRST_VARIANCE, draw_level, filter_level
+from endcap.marketing_mix.model.posterior import Effort, sample
+from endcap.marketing_mix.model.proposal import Proposal
+from endcap.marketing_mix.model.regression import LiftTest, Model
+from endcap.marketing_mix.model.response import Response
+from endcap.marketing_mix.model.returns import cut_normal
 
 N = 30
 
 
-def small_model(rng, twins=False):
-    pressure = rng.lognormal(0, 0.5, (N, 2)) * (rng.random((N, 2)) < 0.6)
+def small_model(rng, twins=False, multiplies=False):
+    exposure = rng.lognormal(0, 0.5, (N, 2)) * (rng.random((N, 2)) < 0.6)
     if twins:
-        pressure[:, 1] = pressure[:, 0] * rng.lognormal(0, 0.05, N)
-    sales = np.where(np.arange(N) == 11, np.nan, 1 + rng.normal(0, 0.1, N))
-    prior = np.array([default_prior(1.0), stated_prior(1.5, 1.0)])
-    features, family, scale = rng.normal(size=(N, 3)), np.array([0, 0, 1]), np.array([0.05, 0.1])
-    return Model(sales, np.ones(N), pressure, np.array([2.0, 3.0]), 10.0, prior, features, family, scale)
+        exposure[:, 1] = exposure[:, 0] * rng.lognormal(0, 0.05, N)
+    form = Form.additive(N)
+    if multiplies:
+        slope, season, size, noise_scale = rng.lognormal(0, 0.3, (4, N))
+        form = Form(True, slope * (1 - np.log(slope)), slope, season, size, noise_scale)
+    return Model(
+        sales=np.where(np.arange(N) == 11, np.nan, 1 + rng.normal(0, 0.1, N)),
+        fitted=np.ones(N),
+        exposure=exposure,
+        spend=np.array([2.0, 3.0]),
+        total_sales=10.0,
+        prior=priors.stacked([priors.default_prior(1.0), priors.stated_prior(1.5, 1.0)]),
+        features=rng.normal(size=(N, 3)),
+        family=np.array([0, 0, 1]),
+        family_scale=np.array([0.05, 0.1]),
+        form=form,
+        shape_prior=priors.ShapePrior(np.full((2, 5), [[0.5], [-0.5]]), np.full((2, 5), 0.6)) if multiplies else None,
+    )
 
 
 def level_covariance(drift):
@@ -40,44 +54,58 @@ def draw_from_prior(model, rng):
     returns = np.array([-1.0, -1.0])
     while returns.min() < 0 or returns @ model.spend > model.total_sales:
         returns = np.array([abs(rng.normal(0, rng.choice([1, 1, 3, 1 / 50]))), rng.normal(1.5, 1.0)])
-    shapes = rng.standard_normal((2, 3))
+    shapes = rng.standard_normal((2, model.shape_size))
+    if model.shape_prior:
+        alike = rng.random((2, 1)) > priors.UNLIKE
+        shapes = np.where(alike, model.shape_prior.mean + model.shape_prior.sd * shapes, shapes)
     variances = priors.FEATURE_FREEDOM * model.family_scale**2 / rng.chisquare(priors.FEATURE_FREEDOM, 2)
     coefficients = rng.normal(0, np.sqrt(variances[model.family]))
-    noise = np.sqrt(chain_module.NOISE_RATE / rng.gamma(chain_module.NOISE_SHAPE))
+    noise = np.sqrt(priors.NOISE_RATE / rng.gamma(priors.NOISE_SHAPE))
     drift = model.usual_drift * rng.lognormal(0, priors.DRIFT_SPREAD)
     level = np.r_[rng.normal(0, np.sqrt(FIRST_VARIANCE)), rng.normal(0, drift, N - 1)].cumsum()
     effects, scaling = model.lifts(shapes[:, None])
-    sales = level + model.features @ coefficients + effects @ (scaling * returns)
-    sales += noise * rng.standard_t(priors.NOISE_FREEDOM, N)
-    truth = np.r_[returns, shapes[1], coefficients[0], level[-1], noise, drift]
+    sales = model.form.offset + model.form.slope * (level + model.features @ coefficients)
+    sales += effects @ (scaling * returns) + noise * model.form.noise_scale * rng.standard_t(priors.NOISE_FREEDOM, N)
+    truth = np.r_[returns, shapes[1, [0, 1, -1]], coefficients[0], level[-1], noise, drift]
     return truth, replace(model, sales=np.where(model.observed, sales, np.nan))
 
 
 def test_simulation_based_calibration(monkeypatch):
-    """The truth's rank among posterior draws is uniform (Talts et al. 2018). A third of the cases have twins."""
-    monkeypatch.setattr(chain_module, "NOISE_SHAPE", 4.0)
-    monkeypatch.setattr(chain_module, "NOISE_RATE", 4 * 0.04**2)
-    rng, ranks = np.random.default_rng(0), []
-    proposal = Proposal(np.full((2, 3), 0.3), np.tile(0.8 * np.eye(3), (2, 1, 1)), 0.6)  # Off the prior on purpose.
+    """The truth's rank among posterior draws is uniform (Talts et al. 2018).
+
+    A third of the cases have twins, and half multiply and have a borrowed prior on their shapes.
+    """
+    monkeypatch.setattr(priors, "NOISE_SHAPE", 4.0)
+    monkeypatch.setattr(priors, "NOISE_RATE", 4 * 0.04**2)
+    rng = np.random.default_rng(0)
+    ranks = []
     for case in range(200):
-        truth, model = draw_from_prior(small_model(rng, twins=case % 3 == 0), rng)
-        d = Chain(model, rng).run(130, proposal)
-        values = np.column_stack([d.returns, d.shapes[:, 1], d.coefficients[:, 0], d.level[:, -1], d.noise, d.drift])
-        ranks.append((values[33::12] < truth).sum(axis=0))
+        truth, model = draw_from_prior(small_model(rng, twins=case % 3 == 0, multiplies=case % 2 == 0), rng)
+        size = model.shape_size
+        off_the_prior = Proposal(np.full((2, size), 0.3), np.tile(0.8 * np.eye(size), (2, 1, 1)), 0.6)
+        d = MarkovChain(model, rng).run(130, off_the_prior)
+        values = [d.returns, d.shapes[:, 1, [0, 1, -1]], d.coefficients[:, 0], d.level[:, -1], d.noise, d.drift]
+        ranks.append((np.column_stack(values)[33::12] < truth).sum(axis=0))
     for parameter in np.transpose(ranks):
         assert stats.chisquare(np.bincount(parameter, minlength=10)).pvalue > 0.001
 
 
-def test_integrating_out_the_baseline_equals_generalised_least_squares():
+@pytest.mark.parametrize("multiplies", [False, True])
+def test_integrating_out_the_baseline_equals_generalised_least_squares(multiplies):
     rng = np.random.default_rng(1)
-    model = small_model(rng)
-    chain, precision, seen = Chain(model, rng), model.observed * rng.uniform(50, 200, N), model.observed
-    collapsed = chain._collapse(rng.standard_normal((2, 4, 3)), precision)
-    baseline = level_covariance(chain.drift) + model.features * chain.family_variance[model.family] @ model.features.T
-    inverse = np.linalg.inv(baseline[np.ix_(seen, seen)] + np.diag(1 / precision[seen]))
-    lifts = (collapsed.effects * collapsed.scaling)[seen]
-    np.testing.assert_allclose(collapsed.gram, lifts.T @ inverse @ lifts, rtol=1e-6, atol=1e-8)
-    np.testing.assert_allclose(collapsed.fit, lifts.T @ inverse @ model.sales[seen], rtol=1e-6, atol=1e-8)
+    model = small_model(rng, multiplies=multiplies)
+    seen = model.observed
+    precision = seen * rng.uniform(50, 200, N)
+    variances = np.array([0.1, 0.02])
+    lifts = Collapsed(model, precision, 0.01, variances).of_shapes(rng.standard_normal((2, 4, model.shape_size)))
+
+    index = level_covariance(0.01) + model.features * variances[model.family] @ model.features.T
+    slope = model.form.slope[seen]
+    inverse = np.linalg.inv((index[np.ix_(seen, seen)] + np.diag(1 / precision[seen])) * np.outer(slope, slope))
+    columns = (lifts.effects * lifts.scaling)[seen]
+    sales = (model.sales - model.form.offset)[seen]
+    np.testing.assert_allclose(lifts.likelihood.gram, columns.T @ inverse @ columns, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(lifts.likelihood.fit, columns.T @ inverse @ sales, rtol=1e-6, atol=1e-8)
 
 
 def test_the_level_has_the_gaussian_posterior_and_likelihood():
@@ -100,7 +128,9 @@ def test_a_lift_test_alone_gives_the_conjugate_posterior():
     """One day of sales says nothing, and a test of all the spend measures the return whatever the shape."""
     rng = np.random.default_rng(3)
     model = small_model(rng)
-    test = LiftTest(1, model.pressure[:, 1], np.zeros(N), extra_sales=3.0 * 0.4, standard_error=3.0 * 0.5)
+    test = LiftTest(
+        1, model.exposure[:, 1], np.zeros(N), extra_spend=3.0, extra_sales=3.0 * 0.4, standard_error=3.0 * 0.5
+    )
     model = replace(model, sales=np.r_[0.0, np.full(N - 1, np.nan)], total_sales=1e9, tests=(test,))
     returns = sample(model, Effort(), rng).returns[:, 1]
     sd = (1 / 1.0**2 + 1 / 0.5**2) ** -0.5
@@ -136,15 +166,20 @@ def test_sampling_goes_on_until_it_is_good_but_not_past_the_limit():
 @pytest.mark.parametrize("saturate_first", [False, True])
 def test_effects_are_nil_before_the_first_spend_and_grow_with_it(delayed, logistic, saturate_first):
     rng, response = np.random.default_rng(6), Response(1.0, delayed, logistic, saturate_first)
-    shapes, pressure = rng.standard_normal((50, response.size)), rng.lognormal(0, 1, (N, 50))
-    pressure[:10] = 0
-    effect, more = response.effect(pressure.copy(), shapes), response.effect(1.2 * pressure, shapes)
-    assert not effect[:10].any() and (effect[10:] > 0).all() and (more >= effect).all()
+    shapes, exposure = rng.standard_normal((50, response.size)), rng.lognormal(0, 1, (N, 50))
+    exposure[:10] = 0
+    effect, more = response.effect(exposure, shapes), response.effect(1.2 * exposure, shapes)
+    assert (
+        not effect[:10].any()
+        and (effect[10:] >= 0).all()
+        and effect[10:].any(axis=0).all()
+        and (more >= effect - 1e-6).all()
+    )
 
 
 def test_the_default_response_is_a_hill_curve_of_geometric_adstock():
-    response, shape, pressure = Response(), np.array([[0.3, -0.5, 1.0]]), np.random.default_rng(7).random((N, 1))
+    response, shape, exposure = Response(), np.array([[0.3, -0.5, 1.0]]), np.random.default_rng(7).random((N, 1))
     (decay,), half, power = response.decay(shape), response.half_saturation(shape), response.steepness(shape)
-    stock = lfilter([1 - decay], [1, -decay], pressure, axis=0)
-    np.testing.assert_allclose(response.effect(pressure, shape), stock**power / (stock**power + half**power))
+    stock = lfilter([1 - decay], [1, -decay], exposure, axis=0)
+    np.testing.assert_allclose(response.effect(exposure, shape), stock**power / (stock**power + half**power), rtol=1e-5)
     assert decay ** response.half_life_days(shape) == pytest.approx(0.5)

@@ -1,17 +1,32 @@
-"""One market from input rows to output rows, on pandas frames alone."""
+"""Markets from input rows to output rows, on pandas frames alone."""
+
+from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from endcap.errors import CannotFit
-from endcap.marketing_mix import residuals, tables
-from endcap.marketing_mix.budget import Year, budget_rows, curve_rows
-from endcap.marketing_mix.channels import channel_rows, doubts
-from endcap.marketing_mix.market import Market, build_market
-from endcap.marketing_mix.posterior import Effort, Posterior, sample
-from endcap.marketing_mix.prediction import baseline_rows, predict
+from endcap.marketing_mix import tables
+from endcap.marketing_mix.advice import experiments, residuals, stored_curves
+from endcap.marketing_mix.advice.budget import budget_rows, curve_rows
+from endcap.marketing_mix.advice.channels import channel_rows, doubts
+from endcap.marketing_mix.advice.prediction import baseline_rows, predict
+from endcap.marketing_mix.model.curves import Stretch, channel_curve
+from endcap.marketing_mix.model.fit import Fit, fit_market
+from endcap.marketing_mix.model.market import build_market
+from endcap.marketing_mix.model.pooling import Pool, learn_pool
+from endcap.marketing_mix.model.subsets import subset_rows
 from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS, MarketingMixSettings
-from endcap.marketing_mix.subsets import subset_rows
+
+
+def pool_markets(markets: Mapping[str, Mapping[str, pd.DataFrame]], settings: MarketingMixSettings) -> Pool:
+    """What markets can borrow from these. Each has `sales`, `spend`, `factors` and `tests`, as for `analyse_market`."""
+    usable = []
+    for name in sorted(markets):
+        with suppress(CannotFit):  # The market's own fit will report it.
+            usable.append(build_market(name, **markets[name], settings=settings))
+    return learn_pool(usable, settings)
 
 
 def analyse_market(
@@ -22,52 +37,84 @@ def analyse_market(
     tests: pd.DataFrame,
     settings: MarketingMixSettings,
     seed: int = 0,
+    pool: Pool | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The frames have the columns of the input tables, with dates as datetime64. The result is by table name."""
-    market, rng = build_market(name, sales, spend, factors, tests, settings), np.random.default_rng(seed)
-    effort = Effort(settings.chains, settings.least_ess, settings.most_r_hat, settings.most_draws)
-    posterior = sample(market.model, effort, rng)
+    rng = np.random.default_rng(seed)
+    fit = fit_market(build_market(name, sales, spend, factors, tests, settings), pool or Pool(), settings, rng)
+    market = fit.market
+    posterior = fit.posterior
 
-    fit, contributions = predict(market, posterior.draws, rng)
-    channels = channel_rows(market, posterior, fit.predicted[~fit.forecast].sum())
-    year = Year(market, posterior.draws)
+    unbacked = experiments.unbacked_followers(fit)
+    held = experiments.reasons_to_hold(fit, unbacked)
+    curves = [channel_curve(market, posterior, c, held.get(c)) for c, paid in enumerate(market.paid) if paid]
+    years = [Stretch(curve, *curve.last_year()) for curve in curves]
+
+    by_period, contributions = predict(market, posterior.draws, rng)
+    channels = channel_rows(fit, unbacked, by_period.predicted[~by_period.forecast].sum(), settings.outcome)
+    pauses = experiments.experiment_rows(fit, unbacked)
     rows = {
         tables.MEDIA_CHANNELS.name: channels,
-        tables.MEDIA_FIT.name: fit,
+        tables.MEDIA_FIT.name: by_period,
         tables.MEDIA_CONTRIBUTIONS.name: contributions,
         tables.MEDIA_BASELINE.name: baseline_rows(market, posterior.draws),
-        tables.MEDIA_CURVES.name: curve_rows(year),
+        tables.MEDIA_CURVES.name: curve_rows(years),
+        tables.MEDIA_EXPERIMENTS.name: pauses,
+        tables.MEDIA_DRAWS.name: stored_curves.to_rows(curves, settings.outcome),
     }
-    problems = [*market.problems, *doubts(channels), *residuals.patterns(fit), *residuals.negative_baseline(fit)]
+    problems = [
+        *market.problems,
+        *experiments.follower_sentences(fit, unbacked, pauses),
+        *experiments.contradiction_sentences(fit),
+        *doubts(channels),
+        *residuals.patterns(by_period),
+        *residuals.negative_baseline(by_period),
+    ]
     if not posterior.converged:
-        problems.append(_not_converged(posterior, effort))
+        problems.append(_not_converged(fit, settings))
     if settings.holdout_days:
         rows[tables.MEDIA_SUBSETS.name] = subset_rows(market, posterior, settings, seed)
     try:
-        rows[tables.MEDIA_BUDGET.name] = budget_rows(year, name, settings)
+        rows[tables.MEDIA_BUDGET.name] = budget_rows(market, years, settings)
     except CannotFit as refusal:  # The returns stand without a plan.
         problems.append(str(refusal))
 
     return {table: frame.assign(market=name, converged=posterior.converged) for table, frame in rows.items()} | {
-        tables.SUMMARY.name: _summary(market, posterior, rows),
+        tables.SUMMARY.name: _summary(fit, rows),
         "problems": pd.DataFrame({"subject": f"market {name}", "cause": problems}),
     }
 
 
-def _not_converged(posterior: Posterior, effort: Effort) -> str:
+def _not_converged(fit: Fit, settings: MarketingMixSettings) -> str:
     return (
-        f"The chains have not converged after {effort.most_draws:,} draws each: R-hat is up to "
-        f"{posterior.r_hat.max():.3f}, and the effective sample size down to {posterior.ess.min():.0f}. "
+        f"The chains have not converged after {settings.most_draws:,} draws each: R-hat is up to "
+        f"{fit.posterior.r_hat.max():.3f}, and the effective sample size down to {fit.posterior.ess.min():.0f}. "
         "Raise marketing_mix.most_draws, merge channels that move together, or state priors."
     )
 
 
-def _summary(market: Market, posterior: Posterior, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    summary = dict(rows[tables.MEDIA_CHANNELS.name][["spend", "contribution"]].sum())
-    summary |= {"converged": float(posterior.converged), "least_ess": posterior.ess.min()}
+def _summary(fit: Fit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    channels = rows[tables.MEDIA_CHANNELS.name]
+    paid = channels[channels.spend > 0]
+    measured = paid[~paid.follows_demand]
+    summary = {
+        "spend": paid.spend.sum(),
+        "contribution": paid.contribution.sum(),
+        "measured_spend": measured.spend.sum(),
+        "measured_contribution": measured.contribution.sum(),
+        "follower": min(channels.channel[channels.follows_demand], default=None),
+        "followers": float(channels.follows_demand.sum()),
+        "national": float(channels.national.any()),
+        "contradicted_tests": float(len(fit.contradictions)),
+        "converged": float(fit.posterior.converged),
+        "least_ess": fit.posterior.ess.min(),
+    }
     if (budget := rows.get(tables.MEDIA_BUDGET.name)) is not None:
         summary["budget_gain"] = budget.gain.sum()
+        summary["profit_gain"] = budget.profit_gain.sum(min_count=1)
+        summary["replanned"] = float((budget.planned_spend != budget.current_spend).any())
     if (subsets := rows.get(tables.MEDIA_SUBSETS.name)) is not None:
-        errors = subsets.set_index("subset").holdout_rmse / np.nanmean(np.abs(market.actual))
-        summary |= {"holdout_error": errors[ALL_CHANNELS], "holdout_error_without_media": errors[NO_CHANNELS]}
+        errors = subsets.set_index("subset").holdout_rmse / np.nanmean(np.abs(fit.market.actual))
+        summary["holdout_error"] = errors[ALL_CHANNELS]
+        summary["holdout_error_without_media"] = errors[NO_CHANNELS]
     return pd.DataFrame([summary])

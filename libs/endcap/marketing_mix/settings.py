@@ -2,11 +2,13 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from endcap.running.settings import JobSettings, Period, Section
 
-ALL_CHANNELS, NO_CHANNELS, WITHOUT = "all channels", "no channels", "without "
+ALL_CHANNELS = "all channels"
+NO_CHANNELS = "no channels"
+WITHOUT = "without "
 """The names of the subsets that are always fitted."""
 
 
@@ -24,6 +26,17 @@ class MarketingMixSettings(JobSettings):
     weeks_dated_by: Literal["first_day", "last_day"] = "first_day"
     """Which of its days stands for a week in weekly inputs. Outputs date a week by its first day."""
 
+    outcome: Literal["money", "conversions"] = "money"
+    """What `market_sales.sales` holds. For conversions, `media_channels` also gives the cost of each."""
+    margin: PositiveFloat | None = None
+    """The profit in a unit of sales before advertising: a share of money, such as 0.35, or money per conversion."""
+
+    form: Literal["auto", "additive", "multiplicative"] = "auto"
+    """Whether growth, seasons and holidays add to sales or multiply them. By default each market's data choose."""
+    pool_markets: bool = True
+    """Whether markets borrow from each other."""
+    follows_demand: dict[str, bool] = Field(default={})
+    """By channel, whether its spend follows demand, where you know: {brand search: true}. The others are tested."""
     driver: Literal["spend", "impressions"] = "spend"
     """What moves sales. Returns are per unit of spend either way."""
     adstock: Literal["geometric", "delayed"] = "geometric"
@@ -44,8 +57,9 @@ class MarketingMixSettings(JobSettings):
 
     budget: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
     """The money to split over 365 days, for each market or by market. By default what the last 365 days cost."""
-    spend_range: tuple[NonNegativeFloat, NonNegativeFloat] = (0.5, 2.0)
-    """The least and the most that a channel may get, as multiples of its spend in the last 365 days."""
+    spend_range: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """The least and the most that a channel may get, as multiples of its spend in the last 365 days. By default half
+    and twice, and no further than the levels of spend that were seen."""
     bounds: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default={})
     """The least and the most money for a channel in each market, in place of `spend_range`: {tv: [0, 500000]}."""
 
@@ -62,6 +76,16 @@ class MarketingMixSettings(JobSettings):
     """Sampling goes on until no return's R-hat is above this."""
     most_draws: int = Field(default=4000, ge=20, le=20_000)
     """Per chain. A market that has not converged by then is marked."""
+
+    def named_channels(self) -> set[str]:
+        in_subsets = {name for kept in self.subsets.values() for name in kept}
+        return {*self.priors, *self.bounds, *self.follows_demand, *in_subsets}
+
+    def named_markets(self) -> set[str]:
+        return {*self.market_countries, *(self.budget if isinstance(self.budget, dict) else ())}
+
+    def budget_of(self, market: str) -> float | None:
+        return self.budget.get(market) if isinstance(self.budget, dict) else self.budget
 
     @field_validator("country", "market_countries")
     @classmethod
@@ -83,9 +107,15 @@ class MarketingMixSettings(JobSettings):
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
-        for name, (least, most) in [("spend_range", self.spend_range), *self.bounds.items()]:
+        for name, (least, most) in [("spend_range", self.spend_range or (0, 0)), *self.bounds.items()]:
             if least > most:
                 raise ValueError(
                     f"the bounds of {name} cannot be met: the least, {least:g}, is above the most, {most:g}"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _margin_is_a_share(self) -> Self:
+        if self.outcome == "money" and self.margin is not None and self.margin > 1:
+            raise ValueError(f"the margin, {self.margin:g}, is more than all of the sales. Write 35% as 0.35")
         return self

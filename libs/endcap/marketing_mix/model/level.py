@@ -1,5 +1,7 @@
 """The drifting level: a random walk seen through noise, handled by the Kalman filter.
 
+    level[t] = level[t - 1] + drift * Normal(0, 1)
+
 Durbin and Koopman (2012), "Time series analysis by state space methods", chapter 2. An unobserved period has
 precision 0, so it tells nothing and shifts no lag.
 """
@@ -13,31 +15,45 @@ FIRST_VARIANCE = 4.0
 
 
 @kernel
-def whiten(columns: np.ndarray, precision: np.ndarray, drift: float, out: np.ndarray) -> None:
-    """Write each column's standardised innovations, whose plain inner products have the level integrated out."""
-    level, variance = np.zeros(columns.shape[1]), FIRST_VARIANCE
+def whiten(columns: np.ndarray, per_unit: np.ndarray, precision: np.ndarray, drift: float) -> np.ndarray:
+    """The standardised innovations of `columns` (period, column) times `per_unit` (period).
+
+    Their plain inner products have the level integrated out.
+    """
+    innovations = np.empty((len(precision), columns.shape[1]))
+    level = np.zeros(columns.shape[1])
+    variance = FIRST_VARIANCE
     for t in range(len(precision)):
         weight = precision[t] / (1 + variance * precision[t])
-        gain, root = variance * weight, np.sqrt(weight)
-        row, white = columns[t], out[t]
+        gain = variance * weight
+        root_weight = np.sqrt(weight)
+        row = columns[t]
+        scale = per_unit[t]
+        out = innovations[t]
         for j in range(len(level)):
-            surprise = row[j] - level[j]
-            white[j] = surprise * root
+            surprise = row[j] * scale - level[j]
+            out[j] = surprise * root_weight
             level[j] += gain * surprise
         variance = variance * (1 - gain) + drift**2
+    return innovations
 
 
 @kernel
 def filter_level(series: np.ndarray, precision: np.ndarray, drift: float) -> tuple[np.ndarray, np.ndarray, float]:
     """The level's mean and variance given the series so far, and the log likelihood of `drift` up to a constant."""
-    means, variances = np.zeros(len(series)), np.zeros(len(series))
-    mean, variance, deviance = 0.0, FIRST_VARIANCE, 0.0
+    means = np.zeros(len(series))
+    variances = np.zeros(len(series))
+    mean = 0.0
+    variance = FIRST_VARIANCE
+    deviance = 0.0
     for t in range(len(series)):
         spread = 1 + variance * precision[t]
-        weight, surprise = precision[t] / spread, series[t] - mean
+        weight = precision[t] / spread
+        surprise = series[t] - mean
         deviance += np.log(spread) + weight * surprise**2
         mean += variance * weight * surprise
-        means[t], variances[t] = mean, variance / spread
+        means[t] = mean
+        variances[t] = variance / spread
         variance = variances[t] + drift**2
     return means, variances, -deviance / 2
 

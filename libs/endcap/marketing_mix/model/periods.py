@@ -60,13 +60,15 @@ class Periods:
     @classmethod
     def within(cls, first: pd.Timestamp, end: pd.Timestamp, sales_dates: pd.Series) -> "Periods":
         """The periods of the sales that lie wholly between `first` and the day before `end`."""
-        grain, gap = grain_of(sales_dates), sales_dates.sort_values().diff().median()
+        grain = grain_of(sales_dates)
+        gap = sales_dates.sort_values().diff().median()
         if grain == "daily" and gap > 3 * DAY:  # Weekends and closing days leave shorter gaps.
             raise CannotFit(
                 f"market_sales.date is neither daily, weekly nor monthly: dates such as {sales_dates.max():%Y-%m-%d} "
                 f"lie about {gap.days} days apart. Give a row per day, per week on one weekday, or per month."
             )
-        frequency = {"daily": "D", "weekly": f"W-{sales_dates.min().day_name()[:3].upper()}", "monthly": "MS"}[grain]
+        weekday = sales_dates.min().day_name()[:3].upper()
+        frequency = {"daily": "D", "weekly": f"W-{weekday}", "monthly": "MS"}[grain]
         return cls(grain, pd.date_range(first, end, freq=frequency))
 
     @property
@@ -87,3 +89,8 @@ class Periods:
 
     def mean(self, daily: np.ndarray) -> np.ndarray:
         return (self.total(daily).T / (np.diff(self.edges) / DAY)).T
+
+    def share_between(self, first: pd.Timestamp, last: pd.Timestamp) -> np.ndarray:
+        """Each period's share of days from `first` to `last`."""
+        edges = (self.edges.to_numpy() - first.to_datetime64()) / DAY.to_timedelta64()
+        return np.diff(edges.clip(0, (last - first).days + 1)) / np.diff(edges)

@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
-from endcap.marketing_mix.periods import DAY, Periods, day_after, grain_of
+from endcap.marketing_mix.model.periods import DAY, Periods, day_after, grain_of
 
 HARMONICS = 8
+REPEATING_SHARE = 0.2
+"""A channel is bought for the season if the other years foretell this share of its swings."""
 SEASONAL_HISTORY_DAYS = 548
 """A factor shows a season once half a year of it can be set beside the year before."""
 SEASONAL_ADVANTAGE = 1.5
@@ -27,7 +29,7 @@ Events = Mapping[str, Sequence[tuple[date, date]]]
 @dataclass(frozen=True)
 class Family:
     kind: str
-    """trend, weekday, season, quarter, holiday, event or factor."""
+    """trend, weekday, season, quarter, holiday, event, factor, or shared for what all markets feel."""
     name: str
     columns: np.ndarray
     """(period, column)"""
@@ -35,9 +37,44 @@ class Family:
     """Of the coefficients' prior, as a share of a period's sales. Its heavy tails allow a hundred times that."""
 
 
-def calendar_families(periods: Periods, country: str | None, events: Events) -> list[Family]:
+def trend_families(periods: Periods, end: int) -> list[Family]:
+    """A straight line, and a bend for growth that speeds up or slows down. The bend stops at the period `end`."""
+    counted = np.arange(len(periods.starts))[:, None]
+    years = counted * periods.length / 365.25
+    progress = np.minimum(counted / (end - 1), 1)
+    return [Family("trend", "trend", years, 0.005), Family("trend", "trend", progress * (1 - progress), 0.1)]
+
+
+def planned_season_families(exposure: np.ndarray, periods: Periods) -> list[Family]:
+    """For each channel whose past exposure (period, channel) repeats from year to year, that yearly pattern.
+
+    Shrinking the season would otherwise hand part of it to a channel that is bought for the season. Hahn, Carvalho,
+    Puelz and He (2018), "Regularization and confounding in linear regression for treatment effect estimation".
+    """
+    end = len(exposure)
+    if end * periods.length < 2 * 364:
+        return []
+    waves = periods.mean(np.hstack([_wave(periods.days, order) for order in _orders(periods)]))
+    line = np.column_stack([np.ones(end), np.arange(end)])
+    saturated = exposure / (1 + exposure)
+    swings = saturated - line @ np.linalg.lstsq(line, saturated)[0]
+
+    def pattern(rows: np.ndarray) -> np.ndarray:
+        return waves @ np.linalg.lstsq(waves[:end][rows], swings[rows], rcond=1e-3)[0]
+
+    year = np.arange(end) * periods.length // 365.25
+    from_other_years = np.vstack([pattern(year != one)[:end][year == one] for one in np.unique(year)])
+    missed = ((swings - from_other_years) ** 2).sum(axis=0)
+    repeats = missed < (1 - REPEATING_SHARE) * (swings**2).sum(axis=0) - 1e-9
+    patterns = pattern(np.ones(end, bool))[:, repeats]
+    return [Family("season", "season", column[:, None] / column.std(), 0.1) for column in patterns.T]
+
+
+def calendar_families(periods: Periods, country: str | None, events: Events, sharp_season: bool) -> list[Family]:
+    """`sharp_season` shrinks the higher harmonics less, for markets where a channel would take what they leave."""
     days = periods.days
-    families = [Family(kind, kind, periods.mean(daily), scale) for kind, daily, scale in _rhythms(days, periods)]
+    rhythms = _rhythms(days, periods, sharp_season)
+    families = [Family(kind, kind, periods.mean(daily), scale) for kind, daily, scale in rhythms]
     if periods.grain == "monthly":  # The season stands for holidays, but longer months sell more.
         lengths = periods.total(np.ones((len(days), 1))) / periods.length - 1
         families.append(Family("season", "season", lengths, 1.0))
@@ -45,36 +82,55 @@ def calendar_families(periods: Periods, country: str | None, events: Events) -> 
         special = _distinct(_public_holidays(days, country) | _retail_events(days))
         families += [Family("holiday", name, periods.mean(on[:, None]), 0.005) for name, on in special.items()]
     for name, spans in events.items():
-        on = sum(((days.date >= first) & (days.date <= last) for first, last in spans), np.zeros(len(days))) > 0
+        on = np.zeros(len(days), bool)
+        for first, last in spans:
+            on |= (days.date >= first) & (days.date <= last)
         families.append(Family("event", name, periods.mean(on[:, None]), 0.1))
     return families
 
 
 def factor_families(factors: pd.DataFrame, periods: Periods, observed: np.ndarray) -> tuple[list[Family], pd.Series]:
     """Each factor, standardised; and for each period, the factors whose value had to be assumed."""
-    families, assumed = [], pd.Series("", periods.starts)
+    families = []
+    assumed = pd.Series("", periods.starts)
     for name, rows in factors.groupby("factor"):
         known = rows.groupby("date").value.mean()
         daily, rule = _extend(known, periods.days)
         values = periods.mean(daily[:, None])
-        if (spread := values[observed].std()) > 1e-9 * np.abs(values).max():
-            families.append(Family("factor", str(name), (values - values[observed].mean()) / spread, 0.02))
+        if values[observed].std() > 1e-9 * np.abs(values).max():
+            families += [Family("factor", str(name), columns, 0.02) for columns in _factor_columns(values, observed)]
             assumed[periods.starts >= _valid_until(known)] += f"; {name}: {rule}"
     return families, assumed.str.removeprefix("; ").where(assumed != "")
 
 
-def _rhythms(days: pd.DatetimeIndex, periods: Periods) -> Iterator[tuple[str, np.ndarray, float]]:
+def _factor_columns(values: np.ndarray, observed: np.ndarray) -> Iterator[np.ndarray]:
+    """The factor and, if it is positive and ranges widely, its logarithm: sales may be in proportion to it."""
+
+    def standardised(column: np.ndarray) -> np.ndarray:
+        return (column - column[observed].mean()) / column[observed].std()
+
+    yield standardised(values)
+    seen = values[observed]
+    if seen.min() > 0 and seen.max() > 1.5 * seen.min() and len(np.unique(seen)) > 2:
+        yield standardised(np.log(values.clip(seen.min() / 2)))
+
+
+def _rhythms(days: pd.DatetimeIndex, periods: Periods, sharp_season: bool) -> Iterator[tuple[str, np.ndarray, float]]:
     """Each family's kind, its columns by day, and its scale."""
-    yield "trend", np.arange(len(days))[:, None] / 365.25, 0.005
     if periods.grain == "daily":
         yield "weekday", np.eye(7)[days.day_of_week] - 1 / 7, 0.05
-    for order in range(1, 1 + min(HARMONICS, int(183 // periods.length))):  # A wave needs two periods to show.
-        yield "season", _wave(days, order), 0.1 / order**3
+    for order in _orders(periods):
+        yield "season", _wave(days, order), 0.1 / order ** (1 if sharp_season else 2)
     yield "quarter", np.eye(3)[(days.month - 1) % 3] - 1 / 3, 0.003
     if periods.grain != "monthly":
         into_quarter = np.asarray((days - days.to_period("Q").start_time).days)[:, None]
         yield "quarter", into_quarter / 91 - 0.5, 0.003
         yield "quarter", (into_quarter >= 84) - 1 / 13, 0.003  # The last of its 13 weeks.
+
+
+def _orders(periods: Periods) -> range:
+    """Of the yearly harmonics. A wave needs two periods to show."""
+    return range(1, 1 + min(HARMONICS, int(183 // periods.length)))
 
 
 def _wave(days: pd.DatetimeIndex, order: int) -> np.ndarray:
@@ -135,7 +191,8 @@ def _extend(known: pd.Series, days: pd.DatetimeIndex) -> tuple[np.ndarray, str]:
     """A factor on every day. Beyond its ends it follows its season, if a year ago tells more than a quarter ago."""
     daily = known.asfreq("D").ffill()
     held = known.reindex(days, method="ffill").fillna(known.iloc[0]).to_numpy()
-    over_year, over_quarter = ((daily.diff(lag) ** 2).mean() for lag in (365, 91))
+    over_year = (daily.diff(365) ** 2).mean()
+    over_quarter = (daily.diff(91) ** 2).mean()
     if len(daily) < SEASONAL_HISTORY_DAYS or not over_year < over_quarter / SEASONAL_ADVANTAGE:
         return held, "last value"
 

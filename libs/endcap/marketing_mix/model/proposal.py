@@ -6,6 +6,7 @@ exchangeable under the t, so choosing among them by posterior over t is exact, h
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,26 +29,38 @@ class Proposal:
 
     @classmethod
     def from_draws(cls, shapes: np.ndarray, leap_share: float) -> "Proposal":
-        """Fitted to shapes (draw, channel, size)."""
+        """Fitted to shapes (draw, channel, size). The fewer they are, the more of the prior's width is kept."""
+        count, _, size = shapes.shape
         centre = shapes.mean(axis=0)
-        covariance = np.einsum("dci,dcj->cij", shapes - centre, shapes - centre) / len(shapes)
-        return cls(centre, np.linalg.cholesky(covariance + 1e-6 * np.eye(shapes.shape[2])), leap_share)
+        covariance = np.einsum("dci,dcj->cij", shapes - centre, shapes - centre) / count
+        return cls(centre, np.linalg.cholesky(covariance + np.eye(size) * 20 / count**2), leap_share)
+
+    @cached_property
+    def _inverse_root(self) -> np.ndarray:
+        return np.linalg.inv(self.root)
 
     def with_channels(self, kept: list[int]) -> "Proposal":
         return Proposal(self.centre[kept], self.root[kept], self.leap_share)
 
     def draw(self, shapes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Candidates (channel, candidate, size), the present shape first, and the log of each one's prior over t."""
+        """Candidates (channel, candidate, size), the present shape first, and the t's log density at each."""
         channels, size = shapes.shape
-        present = np.linalg.solve(self.root, (shapes - self.centre)[..., None]).transpose(0, 2, 1)
-        scale = (FREEDOM + (present**2).sum(axis=2, keepdims=True)) / rng.chisquare(FREEDOM + size, (channels, 1, 1))
+        each_channel = (channels, 1, 1)
+        # All is worked out in standard coordinates, where the t is round.
+        present = (self._inverse_root @ (shapes - self.centre)[..., None]).transpose(0, 2, 1)
+        distance = (present**2).sum(axis=2, keepdims=True)
+        variance = (FREEDOM + distance) / rng.chisquare(FREEDOM + size, each_channel)
+
         # A reach of 1 is a leap. The others are log-uniform, down to a twentieth.
-        reach = np.exp(3 * np.minimum(rng.random((channels, 1, 1)) / (1 - self.leap_share) - 1, 0))
-        moves = np.sqrt(scale) * reach * rng.standard_normal((channels, CANDIDATES, size))
+        reach = np.exp(3 * np.minimum(rng.random(each_channel) / (1 - self.leap_share) - 1, 0))
         stay = np.sqrt(1 - reach**2)
+        moves = np.sqrt(variance) * reach * rng.standard_normal((channels, CANDIDATES, size))
+
         # Two steps: from the present shape to a common point, and from there to each candidate.
-        standard = stay * (stay * present + moves[:, :1]) + moves
+        common_point = stay * present + moves[:, :1]
+        standard = stay * common_point + moves
         standard[:, :1] = present
+
         candidates = self.centre[:, None] + standard @ self.root.transpose(0, 2, 1)
-        log_t = -(FREEDOM + size) / 2 * np.log1p((standard**2).sum(axis=2) / FREEDOM)
-        return candidates, -(candidates**2).sum(axis=2) / 2 - log_t
+        log_density = -(FREEDOM + size) / 2 * np.log1p((standard**2).sum(axis=2) / FREEDOM)
+        return candidates, log_density

@@ -34,7 +34,8 @@ def cut_normal(mean: float, sd: float, most: float, uniform: float) -> float:
     """The `uniform` quantile of a normal that is cut to (0, most), by bisection."""
     start = -mean / sd
     wanted = np.log(uniform) + log_mass(start, (most - mean) / sd)
-    low, high = 0.0, min(most, max(mean, 0.0) + 9 * sd)  # No double is near enough to 1 to lie further out.
+    low = 0.0
+    high = min(most, max(mean, 0.0) + 9 * sd)  # No double is near enough to 1 to lie further out.
     for _ in range(32):
         middle = (low + high) / 2
         if log_mass(start, (middle - mean) / sd) < wanted:
@@ -63,24 +64,31 @@ def choose_shapes(
     """
     channels, candidates = log_weights.shape
     for c in range(channels):
-        returns[c], left = 0.0, 1.0
-        for other in range(channels):
-            left -= share[other] * returns[other]
-        most, best, best_mean, best_sd = left / share[c], -np.inf, 0.0, 1.0
+        returns[c] = 0.0
+        most = (1 - (share * returns).sum()) / share[c]
+        best_score = -np.inf
+        best_mean = 0.0
+        best_sd = 1.0
         for k in range(candidates):
             column = c * candidates + k
             unexplained = fit[column]
             for other in range(channels):
                 unexplained -= gram[column, chosen[other]] * returns[other]
             for part in range(prior.shape[1]):
-                log_weight, centre, width = prior[c, part, 0], prior[c, part, 1], prior[c, part, 2]
-                sd = 1 / np.sqrt(gram[column, column] + 1 / width**2)
-                mean = (unexplained + centre / width**2) * sd**2
-                evidence = np.log(sd / width) + ((mean / sd) ** 2 - (centre / width) ** 2) / 2
-                evidence += log_mass(-mean / sd, (most - mean) / sd)
+                log_weight, prior_mean, prior_sd = prior[c, part]
+                # The return's posterior under this part of the prior, and the evidence for the part.
+                sd = 1 / np.sqrt(gram[column, column] + 1 / prior_sd**2)
+                mean = (unexplained + prior_mean / prior_sd**2) * sd**2
+                evidence = np.log(sd / prior_sd) + ((mean / sd) ** 2 - (prior_mean / prior_sd) ** 2) / 2
                 score = log_weights[c, k] + log_weight + evidence + gumbels[c, k, part]
-                if score > best:
-                    best, best_mean, best_sd, chosen[c] = score, mean, sd, column
+                if score <= best_score:  # The cut can only lower it.
+                    continue
+                score += log_mass(-mean / sd, (most - mean) / sd)
+                if score > best_score:
+                    best_score = score
+                    best_mean = mean
+                    best_sd = sd
+                    chosen[c] = column
         returns[c] = cut_normal(best_mean, best_sd, most, uniforms[c])
 
 
@@ -89,8 +97,8 @@ def log_prior(prior: np.ndarray, value: float) -> float:
     """The log density of one channel's return, up to a constant."""
     total = -np.inf
     for part in range(len(prior)):
-        log_weight, centre, width = prior[part, 0], prior[part, 1], prior[part, 2]
-        total = np.logaddexp(total, log_weight - np.log(width) - ((value - centre) / width) ** 2 / 2)
+        log_weight, mean, sd = prior[part]
+        total = np.logaddexp(total, log_weight - np.log(sd) - ((value - mean) / sd) ** 2 / 2)
     return total
 
 
@@ -105,22 +113,34 @@ def trade_returns(
     exponentials: np.ndarray,
 ) -> None:
     """Metropolis steps that move credit between each two channels, along the ridge where the data cannot tell."""
+    prior_precision = 1 / prior[:, 0, 2] ** 2
     for i in range(len(returns)):
         for j in range(len(returns)):
             if i == j:
                 continue
-            rate = gram[i, j] / (gram[j, j] + 1 / prior[j, 0, 2] ** 2)
+            # Along the ridge, return j falls by `rate` for each unit that return i rises.
+            rate = gram[i, j] / (gram[j, j] + prior_precision[j])
             curvature = gram[i, i] - 2 * rate * gram[i, j] + rate**2 * gram[j, j]
-            step = 2 * normals[i, j] / np.sqrt(curvature + 1 / prior[i, 0, 2] ** 2 + (rate / prior[j, 0, 2]) ** 2)
-            slope, explained = fit[i] - rate * fit[j], step * (share[i] - rate * share[j])
+            step = 2 * normals[i, j] / np.sqrt(curvature + prior_precision[i] + rate**2 * prior_precision[j])
+            new_i = returns[i] + step
+            new_j = returns[j] - rate * step
+
+            slope = fit[i] - rate * fit[j]
+            media_share = step * (share[i] - rate * share[j])
             for c in range(len(returns)):
                 slope -= (gram[i, c] - rate * gram[j, c]) * returns[c]
-                explained += share[c] * returns[c]
-            one, other = returns[i] + step, returns[j] - rate * step
-            if one <= 0 or other <= 0 or explained >= 1:
+                media_share += share[c] * returns[c]
+            if new_i <= 0 or new_j <= 0 or media_share >= 1:
                 continue
-            gain = step * slope - step**2 * curvature / 2
-            gain += log_prior(prior[i], one) - log_prior(prior[i], returns[i])
-            gain += log_prior(prior[j], other) - log_prior(prior[j], returns[j])
-            if gain > -exponentials[i, j]:
-                returns[i], returns[j] = one, other
+
+            log_ratio = step * slope - step**2 * curvature / 2
+            log_ratio += log_prior(prior[i], new_i) - log_prior(prior[i], returns[i])
+            log_ratio += log_prior(prior[j], new_j) - log_prior(prior[j], returns[j])
+            if log_ratio > -exponentials[i, j]:
+                returns[i] = new_i
+                returns[j] = new_j
+
+
+def accepts(log_ratio: float, rng: np.random.Generator) -> bool:
+    """Metropolis's rule: the logarithm of a uniform number is minus an exponential one."""
+    return log_ratio > -rng.exponential()

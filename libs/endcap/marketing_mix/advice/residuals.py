@@ -13,7 +13,8 @@ SURE = 4.2
 def patterns(fit: pd.DataFrame) -> Iterator[str]:
     """The strongest pattern of each kind in the residuals. They are judged by rank, so one odd day makes none."""
     seen = fit.dropna(subset="actual")
-    residuals, dates = seen.actual - seen.predicted, seen.date.dt
+    residuals = seen.actual - seen.predicted
+    dates = seen.date.dt
     scores = ndtri((residuals.rank() - 0.5) / len(seen))
     weekday = "on " + dates.day_name() + "s"
     for when in (

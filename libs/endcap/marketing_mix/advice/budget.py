@@ -1,0 +1,42 @@
+"""A market's response curves and its plan, both for its last 365 days."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.errors import CannotFit
+from endcap.marketing_mix.advice.plan import best_plan
+from endcap.marketing_mix.model.curves import Stretch
+from endcap.marketing_mix.model.market import Market
+from endcap.marketing_mix.model.posterior import interval
+from endcap.marketing_mix.settings import MarketingMixSettings
+
+CURVE_MULTIPLES = np.linspace(0, 3, 31)
+_OF_THE_MARKET = ["market_gain", "market_gain_low", "market_gain_high"]
+
+
+def curve_rows(years: list[Stretch]) -> pd.DataFrame:
+    def curve(year: Stretch) -> pd.DataFrame:
+        amounts = CURVE_MULTIPLES * year.usual_spend
+        sales = year.extra_sales(amounts)
+        low, high = interval(sales, axis=1)
+        columns = {"spend": amounts, "extra_sales": sales.mean(axis=1), "low": low, "high": high}
+        return pd.DataFrame({"channel": year.curve.channel, **columns})
+
+    return pd.concat(map(curve, years))
+
+
+def budget_rows(market: Market, years: list[Stretch], settings: MarketingMixSettings) -> pd.DataFrame:
+    """A row for every channel of the feed. Those without past spend get nothing."""
+    with_curves = [year.curve.channel for year in years]
+    without = [name for name in market.spend if name not in with_curves]
+    for name in without:
+        if least := settings.bounds.get(name, (0, 0))[0]:
+            raise CannotFit(f"The bounds give {name} at least {least:,.0f}, but it has no past spend to learn from.")
+
+    plan = best_plan(years, settings, budget=settings.budget_of(market.name)).set_index("channel")
+    rows = plan.select_dtypes(float).reindex(market.spend.columns, fill_value=0.0)
+    rows[_OF_THE_MARKET] = plan[_OF_THE_MARKET].iloc[0].to_numpy()
+    rows["note"] = plan.note
+    if settings.margin is None:
+        rows["profit_gain"] = np.nan
+    return rows.rename_axis("channel").reset_index()

@@ -1,0 +1,51 @@
+"""The run's answer in a few sentences."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from endcap.wording import counted
+
+OUTCOME_NAMES = {"money": "sales", "conversions": "conversions"}
+
+
+def findings(totals: Mapping[str, Any], outcome: str) -> Iterator[str]:
+    """`totals` sums up the markets' summaries."""
+    markets = totals["markets"]
+    if totals["measured_spend"]:
+        yield _overall_return(totals, outcome)
+    if totals["followers"]:
+        more = totals["followers"] - 1
+        others = f", and in {counted(more, 'more case')} of a channel and market" if more else ""
+        yield (
+            f"Spend follows demand for {totals['follower']}{others}. Sales cannot show what such spend brings, so it "
+            "is held. media_experiments names the test that would."
+        )
+    if totals["contradicted_tests"]:
+        yield f"The sales contradict {counted(totals['contradicted_tests'], 'lift test')}: see the table problems."
+    yield _plan(totals, outcome)
+    if totals["national"]:
+        yield "National channels are held in each market's plan. `endcap budget --across-markets` moves them too."
+    if unsure := markets - totals["converged_markets"]:
+        yield f"The chains have not converged in {unsure:,.0f} of {markets:,} markets: see the table problems."
+
+
+def _overall_return(totals: Mapping[str, Any], outcome: str) -> str:
+    per_unit = totals["measured_contribution"] / totals["measured_spend"]
+    subject = "Advertising that does not follow demand" if totals["followers"] else "Advertising"
+    where = f" across {totals['markets']:,} markets" if totals["markets"] > 1 else ""
+    if outcome == "conversions":
+        return f"{subject} cost {1 / per_unit:,.2f} per extra conversion{where}."
+    return f"{subject} returned {per_unit:.2f} in sales per unit of spend{where}."
+
+
+def _plan(totals: Mapping[str, Any], outcome: str) -> str:
+    if totals["budget_gain"] is None:
+        return "No budget could be split within its bounds: see the table problems."
+    if not totals["replanned_markets"]:
+        return "Change nothing: no move of money between channels is likely enough to gain."
+    where = f" in {totals['replanned_markets']:,.0f} of {totals['markets']:,} markets" if totals["markets"] > 1 else ""
+    profit = "" if totals["profit_gain"] is None else f", and its profit by {totals['profit_gain']:+,.0f}"
+    return (
+        f"The plan in media_budget moves money{where}. It would change a year's {OUTCOME_NAMES[outcome]} by "
+        f"{totals['budget_gain']:+,.0f}{profit}."
+    )

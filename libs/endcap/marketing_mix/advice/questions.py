@@ -1,0 +1,180 @@
+"""The questions that `endcap budget` takes, and their answers from a run's curves."""
+
+from collections import defaultdict
+from datetime import date
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeFloat, PositiveFloat, ValidationError, model_validator
+
+from endcap.errors import CannotFit, EndcapError, unknown
+from endcap.marketing_mix.advice.findings import OUTCOME_NAMES
+from endcap.marketing_mix.advice.plan import best_plan, own_plan
+from endcap.marketing_mix.model.curves import Curve, Stretch
+from endcap.marketing_mix.model.periods import DAY
+from endcap.marketing_mix.settings import MarketingMixSettings
+from endcap.running.settings import Section
+
+AHEAD = 731 * DAY
+"""How far past a market's last sales a question may reach."""
+COLUMNS = [
+    "market",
+    "channel",
+    "current_spend",
+    "planned_spend",
+    "current_sales",
+    "planned_sales",
+    "gain",
+    "gain_low",
+    "gain_high",
+    "optimism",
+    "profit_gain",
+    "market_gain",
+    "market_gain_low",
+    "market_gain_high",
+    "note",
+]
+
+
+class PlannedSpend(Section):
+    market: str | None = None
+    channel: str
+    spend: NonNegativeFloat
+
+
+class Question(Section):
+    """The fields are the arguments of `endcap.budget`."""
+
+    total: NonNegativeFloat | None = None
+    across_markets: bool = False
+    marginal_return: PositiveFloat | None = None
+    spend: dict[str, NonNegativeFloat] | None = None
+    plan: list[PlannedSpend] | None = None
+    first: date | None = None
+    last: date | None = None
+    market: str | None = None
+
+    @classmethod
+    def checked(cls, **arguments: Any) -> Self:
+        try:
+            return cls(**arguments)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        cause = "write a day as 2025-10-15" if fault["type"].startswith("date_") else fault["msg"]
+        place = " ".join(f"row {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
+        subject = f"{place} = {fault['input']!r}" if place else "The question"
+        raise EndcapError(f"{subject} is refused: {cause.removeprefix('Value error, ')}.")
+
+    @property
+    def one_budget(self) -> bool:
+        return self.across_markets or self.total is not None
+
+    @property
+    def own(self) -> list[PlannedSpend] | None:
+        if self.spend is None:
+            return self.plan
+        return [PlannedSpend(channel=channel, spend=amount) for channel, amount in self.spend.items()]
+
+    @model_validator(mode="after")
+    def _is_one_question(self) -> Self:
+        given = [self.one_budget, self.marginal_return is not None, self.spend is not None, self.plan is not None]
+        if sum(given) > 1:
+            raise ValueError("ask one thing at a time: one budget, a marginal return, your own spend, or a plan")
+        if (self.first is None) != (self.last is None):
+            raise ValueError("give both the first and the last day of the period")
+        if self.first and self.last and self.last < self.first:
+            raise ValueError(f"the last day, {self.last}, lies before the first, {self.first}")
+        return self
+
+
+def answer(question: Question, curves: list[Curve], settings: MarketingMixSettings) -> pd.DataFrame:
+    channels = {curve.channel for curve in curves}
+    if question.market is None and (
+        strays := {name for name, (least, _) in settings.bounds.items() if least} - channels
+    ):
+        raise unknown("paid channel", min(strays), sorted(channels))
+
+    stretches = [_stretch(curve, question) for curve in curves]
+    if question.own is not None:
+        plan = own_plan(stretches, _own_amounts(question.own, stretches), settings.margin)
+    elif question.one_budget or question.marginal_return is not None:
+        plan = best_plan(
+            stretches,
+            settings,
+            budget=question.total,
+            marginal_return=question.marginal_return,
+            move_national=question.market is None,
+        )
+    else:
+        plan = _each_market(stretches, settings, use_stated_budgets=question.first is None)
+    rough = "rough: the chains have not converged"
+    plan["note"] = plan.note.where(plan.note.notna() | plan.converged, rough)
+    plan = plan[COLUMNS].sort_values(["market", "channel"], ignore_index=True)
+    return plan if settings.margin else plan.drop(columns="profit_gain")
+
+
+def summary(plan: pd.DataFrame, question: Question, outcome: str) -> str:
+    period = f"From {question.first} to {question.last}" if question.first else "Over 365 days"
+    current = plan.current_spend.sum()
+    if question.own is None and (plan.planned_spend == plan.current_spend).all():
+        return f"{period}, change nothing: no change to the {current:,.0f} spent now is likely enough to gain."
+    profit = f", and profit by {plan.profit_gain.sum():+,.0f}" if "profit_gain" in plan else ""
+    return (
+        f"{period}, this plan spends {plan.planned_spend.sum():,.0f} where {current:,.0f} is spent now. "
+        f"It is expected to change {OUTCOME_NAMES[outcome]} by {plan.gain.sum():+,.0f}{profit}."
+    )
+
+
+def _stretch(curve: Curve, question: Question) -> Stretch:
+    earliest, last_sales = curve.last_year()
+    if question.first is None or question.last is None:
+        return Stretch(curve, earliest, last_sales)
+    latest = last_sales + AHEAD
+    if question.first < earliest.date() or question.last > latest.date():
+        raise EndcapError(
+            f"For the market {curve.market}, the period must lie between {earliest:%Y-%m-%d} and {latest:%Y-%m-%d}: "
+            "from a year before its last sales to two years after."
+        )
+    return Stretch(curve, pd.Timestamp(question.first), pd.Timestamp(question.last))
+
+
+def _each_market(stretches: list[Stretch], settings: MarketingMixSettings, use_stated_budgets: bool) -> pd.DataFrame:
+    """The setting `budget` is for 365 days, so it does not hold for another period."""
+    by_market = defaultdict(list)
+    for stretch in stretches:
+        by_market[stretch.curve.market].append(stretch)
+    plans = []
+    for market, own in by_market.items():
+        try:
+            plans.append(best_plan(own, settings, budget=settings.budget_of(market) if use_stated_budgets else None))
+        except CannotFit as refusal:
+            raise EndcapError(f"In the market {market}: {refusal}") from None
+    return pd.concat(plans, ignore_index=True)
+
+
+def _own_amounts(own: list[PlannedSpend], stretches: list[Stretch]) -> list[float]:
+    """Each stretch's money. What the plan does not name stays as it is."""
+    places: dict[tuple[str | None, str], list[int]] = defaultdict(list)
+    for place, stretch in enumerate(stretches):
+        places[stretch.curve.market, stretch.curve.channel].append(place)
+        places[None, stretch.curve.channel].append(place)
+
+    amounts: dict[int, float] = {}
+    for row in own:
+        market = row.market or None
+        named = places.get((market, row.channel))
+        if not named:
+            markets = {stretch.curve.market for stretch in stretches}
+            if market and market not in markets:
+                raise unknown("market", market, sorted(markets))
+            raise unknown("paid channel", row.channel, sorted(channel for one, channel in places if one == market))
+        if any(place in amounts for place in named):
+            raise EndcapError(
+                f"The plan names {row.channel} twice for one market. Give each once, for the whole period."
+            )
+        weights = np.array([stretches[place].current_spend for place in named])
+        if not weights.any():
+            weights = np.array([stretches[place].usual_spend for place in named])
+        amounts |= dict(zip(named, row.spend * weights / weights.sum(), strict=True))
+    return [amounts.get(place, stretch.current_spend) for place, stretch in enumerate(stretches)]

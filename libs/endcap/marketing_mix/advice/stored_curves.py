@@ -1,0 +1,35 @@
+"""Curves as rows of `media_draws`, and back. With them a published run answers budget questions without a new fit."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from endcap.marketing_mix.model.curves import Curve
+from endcap.marketing_mix.model.periods import PERIOD_DAYS
+from endcap.marketing_mix.model.response import Response
+
+_AS_THEY_ARE = [field.name for field in fields(Curve) if field.name not in ("response", "shapes")]
+
+
+def to_rows(curves: list[Curve], outcome: str) -> pd.DataFrame:
+    rows = [
+        {name: getattr(curve, name) for name in _AS_THEY_ARE}
+        | asdict(curve.response)
+        | {"shapes": curve.shapes.ravel(), "outcome": outcome}
+        for curve in curves
+    ]
+    return pd.DataFrame(rows)
+
+
+def from_row(row: Mapping[Any, Any], every: int = 1) -> Curve:
+    """Only one draw in `every` is kept."""
+    values = {name: row[name] for name in _AS_THEY_ARE}
+    values["first_day"] = pd.Timestamp(row["first_day"])
+    values["held"] = None if pd.isna(row["held"]) else row["held"]
+    values["ceilings"] = np.asarray(row["ceilings"])[::every]
+    shapes = np.reshape(row["shapes"], (len(row["ceilings"]), -1))[::every]
+    response = Response(PERIOD_DAYS[row["grain"]], row["delayed"], row["logistic"], row["saturate_first"])
+    return Curve(response=response, shapes=shapes, **values)

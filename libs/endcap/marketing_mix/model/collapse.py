@@ -1,0 +1,81 @@
+"""The likelihood of further columns, with the whole baseline integrated out.
+
+Given the variances, the baseline is normal. The log likelihood of coefficients b for any columns is then
+
+    b @ fit - b @ gram @ b / 2
+
+The Kalman filter takes out the level, and a Schur complement takes out the features (de Jong 1991, "The diffuse Kalman
+filter").
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from endcap.marketing_mix.model.level import whiten
+from endcap.marketing_mix.model.regression import Model
+
+
+class Likelihood(NamedTuple):
+    gram: np.ndarray
+    """(column, column)"""
+    fit: np.ndarray
+    """(column)"""
+    overlap: np.ndarray
+    """(feature, column): what the features explain of each column, in the coordinates of `Collapsed.root`."""
+
+
+class Lifts(NamedTuple):
+    """The channels' candidate shapes, with a column for each channel and candidate."""
+
+    likelihood: Likelihood
+    """Of their returns."""
+    effects: np.ndarray
+    scaling: np.ndarray
+    """See `Model.lifts`."""
+
+
+class Collapsed:
+    """A model at given variances. `precision` is that of each period's working sales."""
+
+    def __init__(self, model: Model, precision: np.ndarray, drift: float, family_variance: np.ndarray) -> None:
+        self.model = model
+        self.precision = precision
+        self.drift = drift
+        self.family_variance = family_variance
+        ones = np.ones(model.end)
+        self.features = whiten(model.features, ones, precision, drift)
+        self.sales = whiten(model.working_sales[:, None], ones, precision, drift)[:, 0]
+        coefficient_precision = self.features.T @ self.features + np.diag(1 / family_variance[model.family])
+        self.root, _ = lapack.dpotrf(coefficient_precision, lower=1)
+        self.sales_overlap = blas.dtrsv(self.root, self.sales @ self.features, lower=1)
+
+    def for_model(self, model: Model) -> "Collapsed":
+        """A like model at the same variances."""
+        return Collapsed(model, self.precision, self.drift, self.family_variance)
+
+    def of_columns(self, columns: np.ndarray, scaling: np.ndarray) -> Likelihood:
+        """For `columns` (period, column) times `scaling` (column), which are in units of sales."""
+        white = whiten(columns, 1 / self.model.slope, self.precision, self.drift)
+        overlap = blas.dtrsm(1.0, self.root, (white.T @ self.features).T, lower=1)
+        gram = white.T @ white - overlap.T @ overlap
+        fit = self.sales @ white - self.sales_overlap @ overlap
+        return Likelihood(gram * scaling * scaling[:, None], fit * scaling, overlap * scaling)
+
+    def of_shapes(self, shapes: np.ndarray) -> Lifts:
+        """For shapes (channel, candidate, size). A lift test counts as one more observation."""
+        effects, scaling = self.model.lifts(shapes)
+        likelihood = self.of_columns(effects, scaling)
+        candidates = shapes.shape[1]
+        for test in self.model.tests:
+            own = slice(test.channel * candidates, (test.channel + 1) * candidates)
+            extra_lift = self.model.extra_effect(test, shapes[test.channel]) * scaling[own]
+            likelihood.gram[own, own] += np.outer(extra_lift, extra_lift) / test.standard_error**2
+            likelihood.fit[own] += extra_lift * test.extra_sales / test.standard_error**2
+        return Lifts(likelihood, effects, scaling)
+
+    def coefficients(self, likelihood: Likelihood, values: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """A draw of the features' coefficients, given those of the columns. Normals of 0 give their mean."""
+        left_to_features = self.sales_overlap - likelihood.overlap @ values
+        return blas.dtrsv(self.root, left_to_features + normals, lower=1, trans=1)

@@ -1,0 +1,34 @@
+"""One market from its model to its posterior."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from endcap.marketing_mix.model.lift_tests import Contradiction
+from endcap.marketing_mix.model.market import Market
+from endcap.marketing_mix.model.pooling import Pool
+from endcap.marketing_mix.model.posterior import Effort, Posterior, sample
+from endcap.marketing_mix.model.screening import screen
+from endcap.marketing_mix.settings import MarketingMixSettings
+
+
+@dataclass(frozen=True)
+class Fit:
+    market: Market
+    """With the model that was sampled."""
+    posterior: Posterior
+    own_prior: np.ndarray
+    """The returns' priors before anything was borrowed."""
+    followers: list[int]
+    """The channels whose spend follows demand, whether or not a lift test backs them."""
+    contradictions: list[Contradiction]
+
+
+def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> Fit:
+    market = pool.with_shocks(market)
+    screening = screen(market, settings, rng, pool.suspects, pool.leaning)
+    model = pool.with_priors(market, screening.model, settings)
+    effort = Effort(settings.chains, settings.least_ess, settings.most_r_hat, settings.most_draws)
+    posterior = sample(model, effort, rng)
+    sampled = replace(market, model=posterior.model)
+    return Fit(sampled, posterior, screening.model.prior, screening.followers, screening.contradictions)

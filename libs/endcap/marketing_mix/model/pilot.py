@@ -1,0 +1,149 @@
+"""A short first fit, which chooses the model's form.
+
+Both forms are fitted by one short chain each. The one that better predicts left-out periods is kept, as judged by the
+widely applicable information criterion (WAIC; Watanabe 2010).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from endcap.marketing_mix.model.chain import Draws, MarkovChain
+from endcap.marketing_mix.model.collapse import Collapsed
+from endcap.marketing_mix.model.form import Form
+from endcap.marketing_mix.model.priors import NOISE_FREEDOM
+from endcap.marketing_mix.model.proposal import Proposal
+from endcap.marketing_mix.model.regression import TREND_FEATURES, Model
+
+WINDOWS = (12, 10, 10, 32)
+"""Sweeps. The form is brought up to date between two windows, and the last window's draws are kept."""
+SMALLEST_SCALE = 0.03
+"""No period's baseline or noise is taken to be less than this share of a usual period's."""
+NOISE_POWERS = (0.0, 0.5, 1.0)
+"""The noise grows with this power of expected sales: not at all, as counts do, or in proportion."""
+
+
+@dataclass(frozen=True)
+class Pilot:
+    model: Model
+    """With the form that was found."""
+    draws: Draws
+
+    @property
+    def expected(self) -> np.ndarray:
+        """Sales without the noise, by period."""
+        return self.draws.expected.mean(axis=0, dtype=float)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """In units of the noise, by period; NaN where unobserved."""
+        scale = self.draws.noise.mean() * self.model.form.noise_scale[: self.model.end]
+        return (self.model.sales - self.expected) / scale
+
+    @property
+    def season_index(self) -> np.ndarray:
+        """What the calendar and the factors add to the index, by past period."""
+        return _season_index(self.model, self.draws)[: self.model.end]
+
+    @cached_property
+    def collapsed(self) -> Collapsed:
+        """The model at the typical variances of the draws."""
+        model = self.model
+        weights = np.nan_to_num((NOISE_FREEDOM + 1) / (NOISE_FREEDOM + self.residuals**2))
+        precision = weights / (self.draws.noise.mean() * model.working_noise_scale) ** 2
+        family_variance = np.exp(np.log(self.draws.family_variance).mean(axis=0))
+        return Collapsed(model, precision, self.draws.drift.mean(), family_variance)
+
+    def waic(self) -> float:
+        """The expected log density of a left-out period's sales, summed over the periods. More is better."""
+        model = self.model
+        scale = self.draws.noise[:, None] * model.form.noise_scale[: model.end]
+        log_density = _t_log_density(model.sales - self.draws.expected, scale)[:, model.observed]
+        fit = logsumexp(log_density, axis=0) - np.log(len(log_density))
+        return float((fit - log_density.var(axis=0, ddof=1)).sum())
+
+
+def choose_form(model: Model, form: str, rng: np.random.Generator, leaning: float = 0.0) -> tuple[Pilot, float]:
+    """The chosen form's pilot, and by how much the multiplicative form's WAIC is the better one.
+
+    `form` is additive, multiplicative, or auto. `leaning` is a head start for the multiplicative form.
+    """
+    additive = run_pilot(replace(model, form=Form.additive(len(model.features))), rng)
+    if form == "additive":
+        return additive, 0.0
+    baseline = _index(additive.model, additive.draws).clip(SMALLEST_SCALE)
+    ones = np.ones(len(baseline))
+    start = _tangent(np.log(baseline), ones, ones, additive.model.form.noise_scale)
+    multiplicative = run_pilot(replace(model, form=start), rng)
+    if form == "multiplicative":
+        return multiplicative, 0.0
+    advantage = multiplicative.waic() - additive.waic()
+    return (multiplicative if advantage + leaning > 0 else additive), advantage
+
+
+def run_pilot(model: Model, rng: np.random.Generator, windows: tuple[int, ...] = WINDOWS) -> Pilot:
+    chain = MarkovChain(model, rng)
+    proposal = Proposal.from_prior(model.channel_count, model.shape_size)
+    for sweeps in windows[:-1]:
+        draws = chain.run(sweeps, proposal).pick(slice(sweeps // 2, None))
+        chain.model = with_form_of(chain.model, draws)
+    return Pilot(chain.model, chain.run(windows[-1], proposal))
+
+
+def with_form_of(model: Model, draws: Draws) -> Model:
+    """The model with its tangent, its multipliers and its noise's scale taken from the draws."""
+    index = _index(model, draws)
+    noise_scale = _noise_scale(model, draws, model.form.baseline(index[:, None])[:, 0])
+    if not model.form.multiplies:
+        return replace(model, form=replace(model.form, noise_scale=noise_scale))
+
+    # A tangent holds only nearby, so no period moves by more than a factor of e at once.
+    before = np.log(model.form.slope)
+    index = index.clip(before - 1, before + 1).clip(np.log(SMALLEST_SCALE))
+    log_season = _season_index(model, draws)
+    log_size = _index(model, draws) - log_season
+
+    def around_one(logarithms: np.ndarray) -> np.ndarray:
+        values = np.exp((logarithms - np.median(logarithms[: model.end])).clip(-3, 3))
+        return values / np.average(values[: model.end], weights=model.fitted)
+
+    return replace(model, form=_tangent(index, around_one(log_season), around_one(log_size), noise_scale))
+
+
+def _tangent(index: np.ndarray, season: np.ndarray, size: np.ndarray, noise_scale: np.ndarray) -> Form:
+    slope = np.exp(index)
+    return Form(True, offset=slope * (1 - index), slope=slope, season=season, size=size, noise_scale=noise_scale)
+
+
+def _index(model: Model, draws: Draws) -> np.ndarray:
+    """The mean index of every period. After the last sales, the level stays where it was."""
+    level = draws.level.mean(axis=0, dtype=float)
+    ahead = len(model.features) - model.end
+    return np.pad(level, (0, ahead), mode="edge") + model.features @ draws.coefficients.mean(axis=0)
+
+
+def _season_index(model: Model, draws: Draws) -> np.ndarray:
+    return model.features[:, TREND_FEATURES:] @ draws.coefficients[:, TREND_FEATURES:].mean(axis=0)
+
+
+def _noise_scale(model: Model, draws: Draws, baseline: np.ndarray) -> np.ndarray:
+    """The power of expected sales that suits the residuals best. Periods of the plan get the usual media's sales."""
+    past = draws.expected.mean(axis=0, dtype=float)
+    usual_media = (past - baseline[: model.end]).mean()
+    expected = np.concatenate([past, baseline[model.end :] + usual_media]).clip(SMALLEST_SCALE)
+    residuals = (model.sales - past)[model.observed]
+
+    def log_likelihood(power: float) -> float:
+        scale = expected[: model.end][model.observed] ** power
+        # The median absolute value of a t with five degrees of freedom is 0.727.
+        noise = max(np.median(np.abs(residuals / scale)) / 0.727, 1e-9)
+        return _t_log_density(residuals, noise * scale).sum()
+
+    return expected ** max(NOISE_POWERS, key=log_likelihood)
+
+
+def _t_log_density(residuals: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Up to a constant."""
+    return -np.log(scale) - (NOISE_FREEDOM + 1) / 2 * np.log1p((residuals / scale) ** 2 / NOISE_FREEDOM)

@@ -1,0 +1,118 @@
+"""Several chains, warmed up together and run on until they agree."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from endcap.marketing_mix.model.chain import Draws, MarkovChain, joined
+from endcap.marketing_mix.model.convergence import effective_size, r_hat
+from endcap.marketing_mix.model.pilot import with_form_of
+from endcap.marketing_mix.model.proposal import Proposal
+from endcap.marketing_mix.model.regression import Model
+
+WARM_UP = ((27, 0.4), (24, 0.6), (36, 0.8))
+"""Each window's sweeps, and the share of leaps in the proposal that is fitted after it."""
+ROUND = 50
+"""Sweeps between two checks of convergence."""
+LEAST_ROUNDS = 4
+INTERVAL = (0.05, 0.95)
+KEPT_DRAWS = 400
+"""Draws that predictions are made from. Each holds a whole level, so no more are kept. Diagnostics use all returns."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    chains: int = 4
+    least_ess: float = 400
+    most_r_hat: float = 1.01
+    most_draws: int = 4000
+
+
+@dataclass(frozen=True)
+class Posterior:
+    model: Model
+    """With the form that warm-up ended on."""
+    returns: np.ndarray
+    """(draw, channel), from all chains."""
+    draws: Draws
+    """An evenly thinned sample of all parameters."""
+    ess: np.ndarray
+    r_hat: np.ndarray
+    converged: bool
+    proposal: Proposal
+
+
+class Round(NamedTuple):
+    """What is kept of some sweeps of every chain."""
+
+    returns: np.ndarray
+    """(chain, draw, channel)"""
+    shapes: np.ndarray
+    """(draw, channel, size)"""
+    draws: Draws
+
+
+def sample(model: Model, effort: Effort, rng: np.random.Generator) -> Posterior:
+    chains = [MarkovChain(model, own_rng) for own_rng in rng.spawn(effort.chains)]
+    proposal = _warm_up(chains)
+    model = chains[0].model
+
+    rounds: list[Round] = []
+    made = 0
+    number = 0
+    while True:
+        number += 1
+        # Longer rounds keep the checks cheap where a market is slow to converge.
+        sweeps = min(max(ROUND, made // 5), effort.most_draws - made)
+        rounds.append(_round(chains, sweeps, proposal))
+        made += sweeps
+        if number % 8 == 0:  # The oldest draws become warm-up, in case a chain was late to arrive.
+            del rounds[0]
+        rounds = [one._replace(draws=one.draws.thinned(KEPT_DRAWS // len(rounds))) for one in rounds]
+        if len(rounds) >= LEAST_ROUNDS or made >= effort.most_draws:
+            posterior = _summarise(model, rounds, proposal, effort)
+            if posterior.converged or made >= effort.most_draws:
+                return posterior
+        proposal = Proposal.from_draws(np.concatenate([one.shapes for one in rounds]), proposal.leap_share)
+
+
+def interval(values: np.ndarray, axis: int) -> np.ndarray:
+    """The ends of the central 90%."""
+    return np.quantile(values, INTERVAL, axis=axis)
+
+
+def contributions(model: Model, draws: Draws, channel: int, exposure: np.ndarray | None = None) -> np.ndarray:
+    """The sales (period, draw) that one channel brings at an exposure (period), by default its own."""
+    exposure = model.exposure[:, channel] if exposure is None else exposure
+    return model.effect(exposure[:, None], draws.shapes[:, channel]) * draws.ceilings[:, channel]
+
+
+def _warm_up(chains: list[MarkovChain]) -> Proposal:
+    """Fit the proposal to the chains' draws, and move the form to them in all windows but the last."""
+    model = chains[0].model
+    proposal = Proposal.from_prior(model.channel_count, model.shape_size)
+    for window, (sweeps, leap_share) in enumerate(WARM_UP, 1):
+        draws = joined([chain.run(sweeps, proposal).pick(slice(sweeps // 3, None)) for chain in chains])
+        proposal = Proposal.from_draws(draws.shapes, leap_share)
+        if window < len(WARM_UP):
+            model = with_form_of(model, draws)
+            for chain in chains:
+                chain.model = model
+    return proposal
+
+
+def _round(chains: list[MarkovChain], sweeps: int, proposal: Proposal) -> Round:
+    runs = [chain.run(sweeps, proposal) for chain in chains]
+    draws = joined(runs)
+    return Round(np.array([run.returns for run in runs]), draws.shapes, draws)
+
+
+def _summarise(model: Model, rounds: list[Round], proposal: Proposal, effort: Effort) -> Posterior:
+    returns = np.concatenate([one.returns for one in rounds], axis=1)
+    by_channel = returns.transpose(2, 0, 1)
+    ess = np.array([effective_size(draws) for draws in by_channel])
+    r_hats = np.array([r_hat(draws) for draws in by_channel])
+    converged = bool(ess.min() >= effort.least_ess and r_hats.max() <= effort.most_r_hat)
+    draws = joined([one.draws for one in rounds])
+    return Posterior(model, np.concatenate(returns), draws, ess, r_hats, converged, proposal)

@@ -1,0 +1,101 @@
+"""What is believed before a market's sales are seen.
+
+A return's prior is a mixture of normals that are cut at 0, held as rows of (log weight, mean, standard deviation).
+A shape's prior is standard normal, mixed with a narrower normal where other markets have shown one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+NOISE_FREEDOM = 5.0
+"""Degrees of freedom of the noise. They are fixed, so that one odd day cannot change how the others are weighed."""
+NOISE_SHAPE = 0.5
+NOISE_RATE = 0.5 * 0.005**2
+"""The inverse-gamma prior of the noise's variance."""
+FEATURE_FREEDOM = 1.0
+"""Makes a coefficient's prior Cauchy: most holidays and harmonics do little, and a few do a lot."""
+YEARLY_DRIFT = 0.08
+DRIFT_SPREAD = 1.0
+"""The level's step is log-normal: the median of its size over a year, and the standard deviation of its logarithm."""
+MEDIA_SHARE = 0.3
+"""An ordinary return is one at which all channels together would bring this share of sales."""
+MODEST_RETURN = 3.0
+"""Where sales are money, returns of up to a few are common, however small the budget is beside the sales."""
+UNLIKE = 0.1
+"""The chance that a channel is unlike itself in the other markets. This part of the prior stays as it was."""
+
+
+def default_prior(ordinary: float, in_money: bool = True) -> np.ndarray:
+    """A return is ordinary, modest, outstanding, or next to nothing. The first row sets the sampler's step."""
+    modest = min(ordinary, MODEST_RETURN) if in_money else ordinary
+    scales = np.array([ordinary, modest, 3 * ordinary, modest / 50])
+    return mixture(np.full(4, 0.25), np.zeros(4), scales)
+
+
+def doubted(prior: np.ndarray) -> np.ndarray:
+    """The prior of a channel that follows demand: much of it reaches people who would have bought anyway.
+
+    Experiments bear that out (Blake, Nosko and Tadelis 2015, "Consumer heterogeneity and paid search effectiveness").
+    The weights of `default_prior` move towards a modest return. A stated prior has one part, and so stays as it is.
+    """
+    reweighed = prior.copy()
+    reweighed[:, 0] += np.log(np.array([0.15, 0.6, 0.05, 0.2]) / 0.25)[: len(prior)]
+    return reweighed
+
+
+def stated_prior(mean: float, sd: float) -> np.ndarray:
+    return mixture(np.ones(1), np.array([mean]), np.array([sd]))
+
+
+def borrowed_prior(own: np.ndarray, log_mean: float, log_sd: float) -> np.ndarray:
+    """A log-normal from the other markets, as three normals, mixed with the market's own prior."""
+    means = np.exp(log_mean + log_sd * np.array([0, -1.1, 1.2]))
+    alike = mixture((1 - UNLIKE) * np.array([0.5, 0.27, 0.23]), means, 0.55 * log_sd * means)
+    unlike = own + np.array([np.log(UNLIKE), 0, 0])
+    return np.vstack([alike, unlike])
+
+
+def mixture(weights: np.ndarray, means: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    """Each weight is raised by what the cut at 0 takes from its normal."""
+    return np.column_stack([np.log(weights) - log_ndtr(means / sds), means, sds])
+
+
+def stacked(priors: list[np.ndarray]) -> np.ndarray:
+    """The channels' priors as (channel, part, 3). Shorter ones are filled up with parts of no weight."""
+    together = np.tile([-np.inf, 0.0, 1.0], (len(priors), max(map(len, priors)), 1))
+    for rows, prior in zip(together, priors, strict=True):
+        rows[: len(prior)] = prior
+    return together
+
+
+def prior_quantiles(prior: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
+    log_weight, mean, sd = prior[np.isfinite(prior[:, 0])].T
+    most = (mean + 6 * sd).max()
+    values = np.geomspace(most * 1e-6, most, 2000)
+    below = (ndtr((values[:, None] - mean) / sd) - ndtr(-mean / sd)) @ np.exp(log_weight)
+    return np.interp(levels, below / below[-1], values)
+
+
+@dataclass(frozen=True)
+class ShapePrior:
+    """What other markets have shown of each channel's shape. Both arrays are (channel, size)."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+
+    def with_channels(self, kept: list[int]) -> "ShapePrior":
+        return ShapePrior(self.mean[kept], self.sd[kept])
+
+
+def shape_log_prior(shapes: np.ndarray, borrowed: ShapePrior | None) -> np.ndarray:
+    """The log density (channel, candidate) of shapes (channel, candidate, size), up to a constant."""
+    standard = -(shapes**2).sum(axis=2) / 2
+    if borrowed is None:
+        return standard
+    size = shapes.shape[2]
+    mean = borrowed.mean[:, None, :size]
+    sd = borrowed.sd[:, None, :size]
+    alike = -(((shapes - mean) / sd) ** 2 / 2 + np.log(sd)).sum(axis=2)
+    return np.logaddexp(np.log(1 - UNLIKE) + alike, np.log(UNLIKE) + standard)

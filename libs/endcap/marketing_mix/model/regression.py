@@ -1,0 +1,137 @@
+"""One market's model, on plain arrays. Sales and spend are in units of a usual period's sales.
+
+    index[t] = level[t] + features[t] @ coefficients
+    sales[t] = baseline(index[t]) + sum over c of return[c] * lift[t, c] + noise * noise_scale[t] * StudentT(5)
+
+`lift` is a channel's effect, scaled so that it sums to the channel's spend over the fitted period. Its coefficient is
+therefore the channel's return, which is what priors and diagnostics are about (Zhang and others 2024, "Media mix model
+calibration with Bayesian priors").
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from endcap.marketing_mix.model.form import SHARES, Form, multiply
+from endcap.marketing_mix.model.priors import YEARLY_DRIFT, ShapePrior
+from endcap.marketing_mix.model.response import Response
+
+TREND_FEATURES = 2
+TWIN_CORRELATION = 0.8
+
+
+@dataclass(frozen=True)
+class LiftTest:
+    """An experiment: the channel brought `extra_sales` more at the exposure `treated` than at `control`."""
+
+    channel: int
+    treated: np.ndarray
+    control: np.ndarray
+    extra_spend: float
+    extra_sales: float
+    standard_error: float
+    name: str = ""
+    """What a message calls it."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """`sales` and `fitted` end with the last observed period. The other arrays by period go on through the plan."""
+
+    sales: np.ndarray
+    """NaN where unobserved."""
+    fitted: np.ndarray
+    """1 in the periods over which returns are counted, else 0."""
+    exposure: np.ndarray
+    """(period, channel): spend or impressions, where 1 is a usual period on air."""
+    spend: np.ndarray
+    """Each channel's, over the fitted period. A channel that costs nothing has a nominal one."""
+    total_sales: float
+    """Over the fitted period. Media cannot bring more, which keeps the baseline from going negative."""
+    prior: np.ndarray
+    """(channel, part, 3): see `priors`."""
+    features: np.ndarray
+    """(period, feature). The first `TREND_FEATURES` are the trend."""
+    family: np.ndarray
+    """Each feature's family: its members' coefficients share a variance."""
+    family_scale: np.ndarray
+    form: Form
+    response: Response = field(default_factory=Response)
+    tests: tuple[LiftTest, ...] = ()
+    shape_prior: ShapePrior | None = None
+
+    @property
+    def end(self) -> int:
+        """The period after the last observed one."""
+        return len(self.sales)
+
+    @property
+    def channel_count(self) -> int:
+        return len(self.spend)
+
+    @property
+    def shape_size(self) -> int:
+        return self.response.size + SHARES * self.form.multiplies
+
+    @property
+    def usual_drift(self) -> float:
+        return YEARLY_DRIFT * np.sqrt(self.response.period_days / 365)
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return ~np.isnan(self.sales)
+
+    @cached_property
+    def slope(self) -> np.ndarray:
+        """Sales per unit of the index, in the past periods."""
+        return self.form.slope[: self.end]
+
+    @cached_property
+    def working_sales(self) -> np.ndarray:
+        """Sales on the scale of the index, where the model is linear; 0 where unobserved."""
+        return np.nan_to_num((self.sales - self.form.offset[: self.end]) / self.slope)
+
+    @cached_property
+    def working_noise_scale(self) -> np.ndarray:
+        return self.form.noise_scale[: self.end] / self.slope
+
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """Pairs of channels that are bought so much alike that each could pass for the other."""
+        past = self.exposure[: self.end]
+        centred = past - past.mean(axis=0)
+        unit_length = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+        correlation = unit_length.T @ unit_length
+        return np.argwhere(np.triu(correlation, 1) > TWIN_CORRELATION)
+
+    def effect(self, exposure: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        """See `Response.effect`. This one also scales with the season and the size, if the form says so."""
+        effects = self.response.effect(exposure, shapes)
+        if self.form.multiplies:
+            multiply(effects, shapes, self.form.season, self.form.size)
+        return effects
+
+    def lifts(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For shapes (channel, candidate, size): past effects (period, column), and what scales each into a lift."""
+        candidates = shapes.shape[1]
+        effects = self.effect(self.exposure[: self.end], shapes.reshape(-1, shapes.shape[2]))
+        totals = (self.fitted.astype(np.float32) @ effects).astype(float)
+        return effects, self.spend.repeat(candidates) / np.maximum(totals, 1e-30)
+
+    def extra_effect(self, test: LiftTest, shapes: np.ndarray) -> np.ndarray:
+        """What a test's treatment adds to its channel's summed effect, under each of the shapes (draw, size)."""
+        treated = self.effect(test.treated[:, None], shapes)
+        control = self.effect(test.control[:, None], shapes)
+        return (treated - control).sum(axis=0, dtype=float)
+
+    def with_channels(self, kept: list[int]) -> "Model":
+        tests = tuple(replace(test, channel=kept.index(test.channel)) for test in self.tests if test.channel in kept)
+        return replace(
+            self,
+            exposure=self.exposure[:, kept],
+            spend=self.spend[kept],
+            prior=self.prior[kept],
+            tests=tests,
+            shape_prior=self.shape_prior and self.shape_prior.with_channels(kept),
+        )

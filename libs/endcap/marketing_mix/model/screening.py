@@ -1,0 +1,73 @@
+"""What is settled about a market before it is sampled: its form, and which channels follow demand."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from endcap.marketing_mix.model.demand import on_pauses_alone, weigh_channel
+from endcap.marketing_mix.model.lift_tests import Contradiction, contradictions
+from endcap.marketing_mix.model.market import Market
+from endcap.marketing_mix.model.pilot import Pilot, choose_form, run_pilot
+from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.settings import MarketingMixSettings
+
+SUSPECT_STRENGTH = 0.6
+"""The share of the usual evidence that marks a channel which follows demand in many other markets."""
+WITHOUT_TESTS_WINDOWS = (20, 20, 200)
+"""Sweeps of the fit that lift tests are checked against. It must show the tails, so it is longer than a pilot."""
+
+
+@dataclass(frozen=True)
+class Screening:
+    pilot: Pilot
+    """Of the model without lift tests."""
+    model: Model
+    """With its form, its followers on their pauses alone, and the lift tests that can be believed."""
+    followers: list[int]
+    """The channels whose spend follows demand."""
+    contradictions: list[Contradiction]
+    advantage: float
+    """Of the multiplicative form: see `choose_form`."""
+
+
+def screen(
+    market: Market,
+    settings: MarketingMixSettings,
+    rng: np.random.Generator,
+    suspects: Collection[str] = (),
+    leaning: float = 0.0,
+) -> Screening:
+    """`suspects` and `leaning` come from the other markets.
+
+    Channels are marked one at a time, since the credit that one loses may pass to the next.
+    """
+    model = market.model
+    stated = {c: settings.follows_demand.get(name) for c, name in enumerate(market.channels)}
+    followers = [c for c, follows in stated.items() if follows]
+    untested = [c for c, follows in stated.items() if follows is None]
+    for channel in followers:
+        model = on_pauses_alone(model, channel)
+
+    def strength(pilot: Pilot, channel: int) -> float:
+        in_money = bool(market.paid[channel]) and settings.outcome == "money"
+        needed = SUSPECT_STRENGTH if market.channels[channel] in suspects else 1.0
+        return weigh_channel(pilot, channel, in_money).strength / needed
+
+    while True:
+        pilot, advantage = choose_form(replace(model, tests=()), settings.form, rng, leaning)
+        strengths = {channel: strength(pilot, channel) for channel in untested}
+        if max(strengths.values(), default=0) < 1:
+            break
+        strongest = max(strengths, key=strengths.__getitem__)
+        untested.remove(strongest)
+        followers.append(strongest)
+        model = on_pauses_alone(model, strongest)
+
+    if not model.tests:
+        return Screening(pilot, pilot.model, followers, [], advantage)
+    pilot = run_pilot(pilot.model, rng, WITHOUT_TESTS_WINDOWS)
+    found = contradictions(replace(pilot.model, tests=model.tests), pilot.draws)
+    disbelieved = {one.test.name for one in found if one.wrong_sign}
+    believed = tuple(test for test in model.tests if test.name not in disbelieved)
+    return Screening(pilot, replace(pilot.model, tests=believed), followers, found, advantage)

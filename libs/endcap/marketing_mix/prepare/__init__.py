@@ -1,0 +1,1 @@
+"""The DataFrame code: input tables in, the rows of each market out."""

@@ -1,0 +1,65 @@
+"""Each market's rows of the four inputs, with the rows that hold for all markets shared out."""
+
+from datetime import timedelta
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from endcap.lake.frames import stacked
+from endcap.lake.inputs import LIFT_TESTS, MARKET_FACTORS, MARKET_SALES, MEDIA_SPEND
+from endcap.marketing_mix.settings import MarketingMixSettings
+from endcap.marketing_mix.tables import ONLY_MARKET
+from endcap.running.run import Run
+
+MixRun = Run[MarketingMixSettings]
+
+BEFORE = timedelta(days=366)
+AHEAD = timedelta(days=731)
+"""Spend and factors are read this far before the first sales, and this far after the run's day."""
+
+
+def market_inputs(run: MixRun) -> dict[str, DataFrame]:
+    """By the names of `analyse_market`'s arguments. Rows that named no market have `national` set."""
+    near = F.col("date").between(run.first_day - BEFORE, run.as_of + AHEAD)
+    sales = run.read(MARKET_SALES).fillna(ONLY_MARKET, "market").where(F.col("date") >= run.first_day)
+    shares = run.keep(_shares(sales))
+    share = F.col("share")
+
+    # Spend that names no market belongs to the sales that name none, if there are any.
+    sharing = shares.where(share > 0)
+    spend = _shared_out(
+        run.read(MEDIA_SPEND).where(near),
+        sharing,
+        spend=F.col("spend") * share,
+        impressions=F.col("impressions") * share,
+        national=share < 1,
+    )
+    # The root of the share, so that the markets' errors add up to the test's own.
+    tests = _shared_out(
+        run.read(LIFT_TESTS),
+        sharing,
+        extra_spend=F.col("extra_spend") * share,
+        extra_sales=F.col("extra_sales") * share,
+        standard_error=F.col("standard_error") * F.sqrt(share),
+    )
+    factors = _shared_out(run.read(MARKET_FACTORS).where(near), shares)
+    return {"sales": sales, "spend": spend, "factors": factors, "tests": tests}
+
+
+def _shares(sales: DataFrame) -> DataFrame:
+    """Each market's share of what names no market. It goes by sales per day, since histories differ in length."""
+    days = F.datediff(F.max("date"), F.min("date")) + 1
+    sizes = sales.groupBy("market").agg(F.greatest(F.sum("sales") / days, F.lit(0.0)).alias("size"))
+    unnamed = F.col("market") == ONLY_MARKET
+    totals = sizes.agg(F.sum("size").alias("total"), F.max(unnamed).alias("has_unnamed"))
+    # Rounded, since the last digits of a sum depend on the order of its rows.
+    by_size = F.when(F.col("total") > 0, F.round(F.col("size") / F.col("total"), 10))
+    share = F.when(F.col("has_unnamed"), unnamed.cast("double")).otherwise(by_size)
+    return sizes.crossJoin(totals).select("market", share.alias("share"))
+
+
+def _shared_out(rows: DataFrame, shares: DataFrame, **changes: Column) -> DataFrame:
+    """The rows with a market, and a copy of the others for each market of `shares`, with the given changes."""
+    own = rows.where(F.col("market").isNotNull()).withColumn("national", F.lit(False))
+    copies = rows.where(F.col("market").isNull()).drop("market").crossJoin(shares)
+    return stacked([own, copies.withColumns({"national": F.lit(True), **changes}).drop("share")])
