@@ -67,8 +67,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Searching the libraries' million objects for garbage, as they load and again at exit, would take two seconds.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    # MLflow loads in a thread. With Python's usual 5 ms, each of a run's many calls to the engine would wait for it.
-    sys.setswitchinterval(0.0005)
     try:
         _carry_out(options)
     except KeyboardInterrupt:

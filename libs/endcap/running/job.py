@@ -26,6 +26,8 @@ class Job:
     """Other sets of inputs, each of which stands in for `needs`."""
     needs_days: bool = False
     """Whether weekly or monthly sales are of no use to it."""
+    warm_workers: bool = True
+    """Whether every run fits groups, so that the workers should load the job at once. See `Run.warm_workers`."""
     reads: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     """The tables of other jobs that it reads, by the job's name."""
 

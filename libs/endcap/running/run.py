@@ -17,6 +17,7 @@ from endcap.errors import EndcapError
 from endcap.lake.contract import Table
 from endcap.lake.inputs import DAILY_SALES
 from endcap.lake.warehouse import Warehouse
+from endcap.running import workers
 from endcap.running.ids import Ids, Match, match
 from endcap.running.job import Job
 from endcap.running.record import History
@@ -99,6 +100,10 @@ class Run(Generic[Settings]):
     def keep(self, frame: DataFrame) -> DataFrame:
         """The frame, computed once however often the run uses it."""
         return self.warehouse.keep(frame)
+
+    def warm_workers(self) -> None:
+        """Say that `fit_groups` will be called, for a job that does not always call it."""
+        workers.warm_up(self.warehouse, self.job.module)
 
     def check_ids(self, *checks: Ids) -> None:
         """Report the ids that match nothing, and fail if that is all of a table's. It costs one query."""

@@ -68,8 +68,8 @@ def _run_and_record(
     with ThreadPoolExecutor() as pool:
         names = [table.name for table in (*job.outputs, *SHARED, RUNS)]
         new_tables = {name for name, stored in zip(names, pool.map(warehouse.claim, names), strict=True) if not stored}
-    if warehouse.engine == "embedded":
-        workers.warm_up(warehouse.settings.core_count, job.module)
+    if job.warm_workers:
+        workers.warm_up(warehouse, job.module)
 
     run_id = new_run_id(started_at)
     tracker = Tracker(warehouse, platform.tracking, job.name, run_id)
@@ -112,13 +112,16 @@ def _run_and_record(
 
 def _write(run: Run) -> None:
     """Append all outputs side by side, since each commit is mostly waiting."""
-    if run.tracker.failure:
-        run.problem("tracking", run.tracker.failure)
     figures = [(scope, name, value) for (scope, name), value in run.metrics.items()]
     run.write(METRICS, pd.DataFrame(figures, columns=["scope", "name", "value"]))
-    run.write(PROBLEMS, pd.DataFrame(dict.fromkeys(run.problems).keys(), columns=["subject", "cause"]))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda table: _append(run, table), (*run.job.outputs, *SHARED)))
+        writes = [pool.submit(_append, run, table) for table in (*run.job.outputs, METRICS)]
+        if failure := run.tracker.failure:  # This waits for MLflow, so it comes last.
+            run.problem("tracking", failure)
+        run.write(PROBLEMS, pd.DataFrame(dict.fromkeys(run.problems).keys(), columns=["subject", "cause"]))
+        _append(run, PROBLEMS)
+        for write in writes:
+            write.result()
 
 
 def _append(run: Run, table: Table) -> None:

@@ -1,19 +1,26 @@
-"""The embedded engine's worker processes: one a core, each with one thread.
+"""Worker processes on this machine, each with one thread: the embedded engine has one a core.
 
 They are loky's. Unlike the standard library's, these do not run the user's script again, so it needs no main guard.
 """
 
 from __future__ import annotations
 
+import atexit
 import gc
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from endcap.errors import EndcapError
+
+if TYPE_CHECKING:
+    from endcap.lake.warehouse import Warehouse
+
+Answer = TypeVar("Answer")
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
@@ -22,6 +29,7 @@ _THREAD_COUNTS = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
+_ONE_THREAD = dict.fromkeys(_THREAD_COUNTS, "1")
 _IDLE_SECONDS = 120
 """A worker outlives a run, so that the next finds its libraries loaded. It ends once it has been idle for this long."""
 
@@ -39,24 +47,48 @@ def pool(cores: int) -> Iterator[Executor]:
         raise
 
 
-def warm_up(cores: int, module: str) -> None:
+def warm_up(warehouse: Warehouse, module: str) -> None:
     """Have the workers import a job while the engine prepares its inputs. A fault shows when they are needed."""
+    if warehouse.engine != "embedded":
+        return
+    cores = warehouse.settings.core_count
     executor = _executor(cores)
     for _ in range(cores):
         executor.submit(_load, module)
 
 
+def apart(function: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Call a function in one further process, which is kept for such calls."""
+    try:
+        return _further_process().submit(_sparing_the_collector, function, *arguments).result()
+    except BrokenExecutor:
+        _further_process.cache_clear()
+        raise
+
+
 def _executor(cores: int) -> Any:
     from loky import get_reusable_executor
 
-    return get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=dict.fromkeys(_THREAD_COUNTS, "1"))
+    return get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+
+
+@cache
+def _further_process() -> Executor:
+    from loky import ProcessPoolExecutor
+
+    atexit.register(_further_process.cache_clear)  # loky cannot let go of it once Python has begun to unload modules.
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
 
 
 def _load(module: str) -> None:
-    """Libraries make a million objects and no garbage, so the collector is spared walking through them."""
+    _sparing_the_collector(import_module, module)
+
+
+def _sparing_the_collector(function: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Loading libraries makes a million objects and no garbage, so the collector need never walk through them."""
     gc.disable()
     try:
-        import_module(module)
+        return function(*arguments)
     finally:
         gc.freeze()
         gc.enable()
