@@ -16,7 +16,7 @@ def test_one_job_makes_only_its_inputs_and_runs_twice(spark, small_retailer, tmp
     for _ in range(2):
         report = endcap.demo("sell_through", retailer=small_retailer, **options)
     assert {path.name for path in tmp_path.iterdir()} & set(INPUTS) == {"stock_units", "markdowns", "products"}
-    assert len(read(tmp_path, "stock_units")) == small_retailer.units
+    assert len(read(tmp_path, "stock_units")) == len(small_retailer.table("stock_units"))
     assert read(tmp_path, "sell_through").unit_id.is_unique
     printed = capsys.readouterr().out
     assert "[simulated stock]" in printed and "84.51°" in printed and str(report) in printed
@@ -29,7 +29,14 @@ def test_findings_name_products_accuracy_and_links(retailer, small_retailer, cap
     for tell in FINDINGS.values():
         tell(retailer, small_retailer)
     printed = capsys.readouterr().out
-    for words in ("MILK", "r-precision@10 is", "(simulated bare shelf)", "Lost sales count", "in the backroom"):
+    for words in (
+        "MILK",
+        "r-precision@10 is",
+        "(simulated bare shelf)",
+        "Lost sales count",
+        "in the backroom",
+        "and gain",
+    ):
         assert words in printed
 
 

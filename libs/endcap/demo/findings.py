@@ -62,6 +62,14 @@ def _geo_potential(warehouse: Path, retailer: Retailer) -> None:
 
 
 def _sell_through(warehouse: Path, retailer: Retailer) -> None:
+    shelves = show("stock_outlook", limit=None, warehouse=warehouse).dropna(subset="next_markdown_on")
+    for shelf in shelves.nlargest(1, "gain").itertuples():
+        name = _names(retailer).get(shelf.product_id, shelf.product_id)
+        terminal.say(
+            f"Store {shelf.store_id} has {shelf.on_hand:,.0f} of {name}, and would be left with "
+            f"{shelf.expected_left:,.0f} on {shelf.ends_on}. Markdowns from {shelf.next_markdown_on} on leave "
+            f"{shelf.left_with_plan:,.0f}, and gain {shelf.gain:,.0f}."
+        )
     units = show("sell_through", limit=None, warehouse=warehouse)
     if excused := (units.days_not_counted > 0).sum():
         terminal.say(

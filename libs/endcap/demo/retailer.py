@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from endcap.demo import baskets, geography, media, shelves, stock
+from endcap.demo import baskets, geography, media, seasons, shelves, stock
 from endcap.demo.case import Case, labels
 
 STAPLE_DEPARTMENTS = ("GROCERY", "PRODUCE")
@@ -27,6 +27,7 @@ _SOURCES = {
     "advertising": ("media_spend", "market_sales", "market_factors"),
     "stock": ("stock_units", "markdowns"),
 }
+_ALSO_SEASONAL = ("products", "stock_units", "markdowns")
 TABLES = {table: source for source, tables in _SOURCES.items() for table in tables}
 """Each input table, with the part of a `Retailer` that makes it."""
 
@@ -47,6 +48,8 @@ class Retailer:
     slow_sellers: int = 64
     """The products that are stocked as single units. The shelves of a quarter of them are followed too."""
     units: int = 40_000
+    styles: int = 18
+    """The seasonal styles, each stocked as many like units in a few stores."""
     shelf_days: int = 270
     media_days: int = 1096
     land_degrees: float = 2.0
@@ -54,7 +57,10 @@ class Retailer:
     as_of = baskets.CUT
 
     def table(self, name: str) -> pd.DataFrame:
-        return getattr(self, TABLES[name]).inputs[name]
+        rows = getattr(self, TABLES[name]).inputs[name]
+        if name in _ALSO_SEASONAL:
+            return pd.concat([rows, self.season.inputs[name]], ignore_index=True)
+        return rows
 
     @cached_property
     def panel(self) -> Case:
@@ -124,6 +130,10 @@ class Retailer:
         units = case.inputs["stock_units"]
         units["list_price"] = self._price(units.product_id)
         return case
+
+    @cached_property
+    def season(self) -> Case:
+        return seasons.seasonal_units(self.seed, list(self._store_ids), self.as_of, self.styles)
 
     @cached_property
     def advertising(self) -> Case:
