@@ -60,7 +60,7 @@ def price_points(books: Books, forecast: Forecast, levels: Levels, settings: Sel
         age=np.where(usual(books.launch_week == -MATURE, 0.0) > 0.5, MATURE, 0),
         level=usual(forecast.level, levels.product_level),
         level_variance=levels.product_variance + forecast.category.shelves.spread,
-        drift=np.full(len(products), forecast.category.products.drift),
+        drift=np.full(len(products), forecast.category.products.weekly_variance),
         dispersion=usual(forecast.dispersion, 1.0),
         is_counted=np.full(len(products), True),
         widening=forecast.widening,

@@ -1,7 +1,7 @@
 """The shelves' forecasts of one horizon ago against what sold, beside the rate of the last four weeks.
 
 Everything is fitted again on what was known then. The forecast is given two things that the retailer did since: its
-lasting markdowns and, for a shelf that was restocked, the time for which it had stock. A passing promotion is not
+markdowns and, for a shelf that was restocked, the time for which it had stock. A passing promotion is not
 given, so it counts against the intervals.
 """
 
@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from endcap.sell_through.model.common import Array, ratio
 from endcap.sell_through.model.shelves.books import Books
 from endcap.sell_through.model.shelves.category import Category
 from endcap.sell_through.model.shelves.forecast import Forecast
 from endcap.sell_through.model.shelves.movements import WEEK, Movements
+from endcap.sell_through.model.shelves.plan import LEAST_CUT
 
 COVERAGE = 0.8
 WIDENINGS = 1.08 ** np.arange(19)
@@ -69,10 +69,10 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
         return float(np.concatenate([trial.holds(widening) for trial in trials]).mean())
 
     # A shortfall within one standard error is put down to chance.
-    enough = COVERAGE - math.sqrt(COVERAGE * (1 - COVERAGE) / len(sold))
+    by_chance = math.sqrt(COVERAGE * (1 - COVERAGE) / len(sold))
     widening = 1.0
-    if len(sold) >= FEWEST_SHELVES:
-        widening = next((factor for factor in WIDENINGS if coverage(factor) >= enough), WIDENINGS[-1])
+    if len(sold) >= FEWEST_SHELVES and coverage(1.0) < COVERAGE - by_chance:
+        widening = next((factor for factor in WIDENINGS if coverage(factor) >= COVERAGE), WIDENINGS[-1])
     metrics = {
         "shelves": len(sold),
         "weeks": weeks,
@@ -100,8 +100,10 @@ def _trial(then: Books, now: Books, chain: Category) -> _Trial:
     # A shelf that only sold out could have sold for the whole time: the forecast has to foresee that.
     has_run_out = (now.supply[:, since] == 0) & ~restocked[:, None]
     exposure = np.where(has_run_out, 1.0, now.exposure[:, since])
-    lasting = pd.DataFrame(now.prices.discount[:, since][:, ::-1]).cummin(axis=1).to_numpy()[:, ::-1]
-    discount = np.maximum(lasting, then.prices.today[:, None])
+    # A shelf whose price has ever gone back up has promotions, not markdowns.
+    has_promotions = (np.diff(now.prices.discount[:, 1:], axis=1) < -LEAST_CUT) & (now.exposure[:, 1:-1] > 0)
+    today = then.prices.today[:, None]
+    discount = np.where(has_promotions.any(axis=1, keepdims=True), today, now.prices.discount[:, since])
     demand = (forecast.weekly_demand(days) * forecast.lift(discount) * exposure).sum(axis=1)
 
     sold = now.units[:, since].sum(axis=1)

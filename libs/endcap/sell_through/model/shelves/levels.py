@@ -40,6 +40,11 @@ class Dynamics(NamedTuple):
     jump: float
     """The chance of a jump in a week."""
 
+    @property
+    def weekly_variance(self) -> float:
+        """What a week adds to the doubt about a level. A jump moves it by about as much as it is."""
+        return self.drift + self.jump
+
 
 PRODUCT_GUESS = Dynamics(spread=1.0, drift=0.003, jump=0.004)
 SHELF_GUESS = Dynamics(spread=0.15, drift=0.001, jump=0.002)
@@ -88,6 +93,7 @@ class Levels:
     variance: Array
     """Relative to the level's square."""
     drift: Array
+    """What each week ahead adds to that.""" 
     dispersion: Array
     product_level: Array
     """By product, in an average store."""
@@ -142,7 +148,7 @@ class Evidence:
         return Levels(
             level=product_level[self.product] * self.usual_share * share,
             variance=product_variance[self.product] + apart * share_variance,
-            drift=of_products.drift + apart * of_shelves.drift,
+            drift=of_products.weekly_variance + apart * of_shelves.weekly_variance,
             dispersion=self.dispersion,
             product_level=product_level,
             product_variance=product_variance,
