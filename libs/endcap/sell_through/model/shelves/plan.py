@@ -17,7 +17,7 @@ MOST_PERIODS = 16
 """Prices change at the start of a week. A longer season than this is planned in periods of several weeks."""
 LEAST_CUT = 0.025
 """A markdown takes at least this many points off today's price."""
-STEP_WORTH = 0.001
+STEP_WORTH = 0.0005
 """A change of price must earn this share of what the stock is expected to bring, or it is not worth the labels."""
 SHORTFALL_PRICES = 20
 """A unit short of the wanted sell-through weighs as much as this many list prices, so that the aim comes first."""
