@@ -2,31 +2,29 @@
 
 `empty_ap` is the average precision for "nothing on the shelf". `detected` is the recall when at most 15.52% of alerts
 are false. `early_ap` leaves out shelves that were already bare three days before. `cause_recall` is the mean recall
-over the eight states. Peers: the zero-run rule, the same with book stock, and hmmlearn's Poisson model for each series.
+over the simulator's eight states. `--case data=DIR` gives real sales in its place; see `real_shelves`.
 """
 
-import logging
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from benchmarks.cases import Loop, StoredCase
-from benchmarks.yardsticks import Answer
+from benchmarks.cases import StoredCase
+from benchmarks.yardsticks import Answer, real_shelves, shelf_peers
 from endcap.demo import shelves
 from endcap.demo.case import Case
 from endcap.lake.inputs import INPUTS
 
 SIZES = {"small": {"stores": 10, "products": 20}, "usual": {}, "large": {"stores": 600}, "scale": {"stores": 600}}
-TABLES = ("shelf_states",)
+TABLES = ("shelf_states", "shelf_history", "shelf_actions")
+PEERS = shelf_peers.PEERS
 FALSE_ALERTS = 0.1552
 _KEYS = ["store_id", "product_id"]
 
 
 def make(kept_days: int | None = None, **options: Any) -> Case:
     """`kept_days` leaves only the last days' facts in the tables."""
+    if "data" in options:
+        return real_shelves.make(**options)
     case = shelves.simulate(**options)
     for name, table in case.inputs.items():
         if kept_days and (day := INPUTS[name].day):
@@ -37,6 +35,10 @@ def make(kept_days: int | None = None, **options: Any) -> Case:
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
     from sklearn.metrics import average_precision_score, balanced_accuracy_score, precision_recall_curve
 
+    if real_shelves.is_real(case):
+        return real_shelves.figures(case, answer, sampled)
+    if "p_empty" not in answer["shelf_states"]:
+        return {}
     today, earlier = (
         case.truth("states", filters=[("date", "==", case.as_of.date() - timedelta(days))]) for days in (0, 3)
     )
@@ -57,44 +59,3 @@ def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]
         result["cause_recall"] = balanced_accuracy_score(both.state, posterior.argmax(axis=1))
         result["series_scored"] = both.p_healthy.notna().mean()
     return {name: float(value) for name, value in result.items()}
-
-
-def _series(case: StoredCase) -> tuple[pd.DataFrame, np.ndarray]:
-    """Each series with yesterday's book stock, and its units by day."""
-    series = case.input("inventory", filters=[("date", "==", case.as_of.date() - timedelta(1))])
-    sales = case.input("daily_sales").merge(series[_KEYS].reset_index(), on=_KEYS)
-    day = (sales.date - sales.date.min()).dt.days
-    sold = np.zeros((len(series), day.max() + 1), "int32")
-    sold[sales["index"], day] = sales.units
-    return series, sold
-
-
-def _zero_run(with_book_stock: bool, case: StoredCase, loop: Loop) -> Answer:
-    """How surprising today's run of days without a sale is. Only its order matters: it is no probability."""
-    series, sold = _series(case)
-    run = np.where(sold.any(axis=1), (sold[:, ::-1] > 0).argmax(axis=1), sold.shape[1])
-    surprise = -np.log((sold == 0).mean(axis=1).clip(1e-3)) * run
-    if with_book_stock:
-        surprise += 10 * ((series.on_hand.to_numpy() <= 0) & (sold[:, -1] == 0))
-    return {"shelf_states": series[_KEYS].assign(p_empty=surprise)}
-
-
-def _hmmlearn(case: StoredCase, loop: Loop) -> Answer:
-    from hmmlearn.hmm import PoissonHMM
-
-    logging.disable(logging.WARNING)
-    series, sold = _series(case)
-    p_empty = {}
-    for number in loop.over(np.random.default_rng(0).permutation(len(series)).tolist(), "series", most=4000):
-        units, model = sold[number, :, None], PoissonHMM(3, init_params="", params="tl", n_iter=10, transmat_prior=1.1)
-        model.startprob_, model.transmat_ = np.array([0.02, 0.9, 0.08]), np.full((3, 3), 0.04) + 0.88 * np.eye(3)
-        model.lambdas_ = np.array([[1e-4], [units.mean() + 0.01], [2 * units.mean() + 0.02]])
-        p_empty[number] = model.fit(units).predict_proba(units)[-1, 0] if units.any() else 1.0
-    return {"shelf_states": series.loc[list(p_empty), _KEYS].assign(p_empty=np.nan_to_num(list(p_empty.values())))}
-
-
-PEERS = {
-    "zero_run_rule": partial(_zero_run, False),
-    "zero_run_and_book_stock": partial(_zero_run, True),
-    "hmmlearn": _hmmlearn,
-}

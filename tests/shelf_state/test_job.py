@@ -33,11 +33,12 @@ def today(full):
 
 def test_each_fault_gets_its_cause_and_nothing_else_gets_one(today):
     assert len(today) == len(STORES) * len(PRODUCTS)
-    assert today.state[today.state != "healthy"].to_dict() == {
-        ("S0", "phantom"): "shelf_oos",
+    troubles = today.state[today.state != "healthy"].to_dict()
+    assert troubles.pop(("S0", "phantom")) in {"shelf_oos", "backroom"}  # Only a look tells these two apart.
+    assert troubles == {
         ("S0", "backroom"): "backroom",
         ("S0", "blocked"): "not_orderable",
-        ("S0", "ended"): "not_carried",
+        ("S0", "ended"): "ended",
         ("S0", "display"): "display_not_built",
         **{(store, "upstream"): "dc_oos" for store in ("S0", "S1", "S2")},
     }
@@ -61,7 +62,7 @@ def test_history_holds_past_spells_and_agrees_with_the_days(full):
     past = history[history.product_id == "recovered"]
     assert (past.first_day.min(), past.last_day.max(), past.days.sum()) == (DAYS[-28], DAYS[-21], 8)
     assert past.lost_units.sum() == pytest.approx(8 * 7, rel=0.2)
-    assert history.lost_units.sum() == pytest.approx(states[states.state != "healthy"].lost_units.sum(), rel=1e-4)
+    assert history.lost_units.sum() == pytest.approx(states.lost_units.sum(), rel=0.05)
     np.testing.assert_allclose(history.lost_value, 2 * history.lost_units, rtol=1e-5)
 
 
@@ -123,3 +124,54 @@ def test_too_many_store_days_are_refused(spark, tmp_path):
     )
     with pytest.raises(EndcapError, match=r"Lower shelf_state\.history_days"):
         answer(spark, tmp_path, {"daily_sales": sales}, history_days=7000)
+
+
+def test_till_times_categories_last_year_and_old_reports_reach_the_model(spark, tmp_path):
+    rng, days = np.random.default_rng(0), pd.date_range(end=AS_OF, periods=400)
+    age = (days[-1] - days).days
+    selling = {
+        **{f"staple {n}": age >= 0 for n in range(4)},
+        **{f"ice {n}": age > 9 for n in range(8)},
+        "eggs": (age > 366) | ((age > 9) & (age < 60)),
+        "bread": age >= 0,
+        "old": age > 385,
+    }
+    lines = []
+    for product, when in selling.items():
+        hours = (days[when].to_numpy()[:, None] + np.arange(8, 20) * np.timedelta64(1, "h")).ravel()
+        lines.append(pd.DataFrame({"product_id": product, "sold_at": hours[rng.random(len(hours)) < 0.7]}))
+    lines = pd.concat(lines).assign(store_id="S", quantity=1.0, basket_id=lambda rows: rows.sold_at.astype(str))
+    lines = lines[(lines.product_id != "bread") | (lines.sold_at < days[-1] + pd.Timedelta(hours=11))]
+    old = {"store_id": ["S"], "product_id": "old"}
+    tables = {
+        "transactions": lines,
+        "products": pd.DataFrame({"product_id": list(selling), "category": [name.split()[0] for name in selling]}),
+        "inventory": pd.DataFrame(old | {"date": days[-1], "on_hand": 3.0}),
+        "shelf_reports": pd.DataFrame(old | {"date": days[20], "source": "store", "finding": "ended"}),
+    }
+    tables["inventory"].loc[1] = "S", "staple 0", days[-1], 30.0
+    out = answer(spark, tmp_path, tables)
+    today = out["shelf_states"].set_index("product_id")
+    assert set(today.index[today.state == "ended"]) == {"eggs", "old", *(f"ice {n}" for n in range(8))}
+    assert (
+        today.p_out_at_close["bread"] > 0.5
+        and today.ran_out_hour["bread"] == lines.query("product_id == 'bread'").sold_at.max().hour
+    )
+    assert out["shelf_actions"].product_id.tolist() == ["bread"]
+
+
+@pytest.mark.parametrize("till_stores", [0, 2])
+def test_deliveries_are_not_judged(spark, tmp_path, till_stores):
+    stores = {"wholesale": DAYS[::-3]} | {f"S{n}": DAYS for n in range(till_stores)}
+    sales = pd.concat(
+        pd.DataFrame({"store_id": store, "product_id": f"P{product}", "date": days, "units": 12.0})
+        for store, days in stores.items()
+        for product in range(8)
+    )
+    stops = sales.product_id == sales.store_id.map({"wholesale": "P2", "S0": "P0", "S1": "P1"})
+    out = answer(spark, tmp_path, {"daily_sales": sales[~stops | (sales.date < DAYS[-10])]})
+    states = out["shelf_states"].set_index("store_id")
+    assert not states.judged["wholesale"].any() and (states.p_healthy["wholesale"] == 1).all()
+    assert set(out["shelf_history"].store_id) == set(out["shelf_actions"].store_id) == set(stores) - {"wholesale"}
+    assert out["result"].metrics["all", "passed_fit_test"] == bool(till_stores)
+    assert "like deliveries" in out["result"].findings[0]

@@ -6,40 +6,28 @@ import pytest
 from scipy.stats import entropy, nbinom
 
 from endcap.lake.inputs import FINDINGS
-from endcap.shelf_state import evidence, facts
-from endcap.shelf_state.actions import visit_bits
-from endcap.shelf_state.answers import SERIES, answers, observe
-from endcap.shelf_state.facts import NOT_YET, Kind
-from endcap.shelf_state.model import Model, learn
+from endcap.shelf_state.advice.actions import visit_bits
+from endcap.shelf_state.advice.answers import answers
+from endcap.shelf_state.advice.learned import what_was_learned
+from endcap.shelf_state.advice.report_value import DoubtfulWindows
+from endcap.shelf_state.model import facts
+from endcap.shelf_state.model.facts import Kind
+from endcap.shelf_state.model.fit import Fit, replay
+from endcap.shelf_state.model.learning import learn
+from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.purchases import MEANS, SHAPES, tables
+from endcap.shelf_state.model.reports import confusion
+from endcap.shelf_state.model.shelves import shelves_in
+from endcap.shelf_state.model.states import Shelf
 from endcap.shelf_state.priors import Priors
-from endcap.shelf_state.reports import confusion
-from endcap.shelf_state.review import Replay, what_was_learned
 from endcap.shelf_state.settings import ShelfStateSettings
-from endcap.shelf_state.states import Shelf
-from endcap.shelf_state.store_calendar import Calendar
 from endcap.shelf_state.tables import STATES
+from tests.shelf_state.chains import calendar, coded, judged, rows, sales
 
 PRIORS = Priors()
 SOURCES = ["careful", "sloppy", "one finding"]
 SHAPE = PRODUCTS, STORES, DAYS = 12, 8, 200
-
-
-def rows(kind, where, amount, extra=np.nan):
-    product, store, day = np.nonzero(where)
-    amount, extra = (np.broadcast_to(values, SHAPE)[where].astype(np.float32) for values in (amount, extra))
-    columns = {"kind": np.int8(kind), "day": day.astype(np.int16), "until": np.int16(NOT_YET)}
-    ids = {"product_id": [f"P{n:02}" for n in product], "store_id": [f"S{n}" for n in store]}
-    return pd.DataFrame(ids | columns | {"amount": amount, "extra": extra})
-
-
-def coded(*parts):
-    return pd.concat(parts).astype(dict.fromkeys(SERIES, "category"))
-
-
-def calendar(warehouses="A" * STORES, products=100):
-    stores = pd.DataFrame({"store_id": [f"S{n}" for n in range(STORES)], "dc_id": list(warehouses)})
-    store_days = stores.merge(pd.DataFrame({"day": range(DAYS), "products": products, "orders": 0}), "cross")
-    return Calendar.of(store_days, np.datetime64("2025-01-01"), DAYS)
+CALENDAR = calendar(SHAPE)
 
 
 @pytest.fixture(scope="module")
@@ -59,16 +47,16 @@ def chain():
 
 @pytest.fixture(scope="module")
 def fitted(chain):
-    sample = list(observe(chain, calendar(), PRIORS))
-    return (sample, *learn(Model.believed(PRIORS, SOURCES), sample, 6))
+    return learn(PRIORS, SOURCES, list(shelves_in(chain, CALENDAR)), 8)
 
 
 def test_reliabilities_rates_and_durations_are_learned_without_labels(fitted):
     learned = what_was_learned(SOURCES, fitted[2], PRIORS).set_index(["name", "measure"]).learned
     assert learned["careful", "reliability"] == pytest.approx(0.95, abs=0.03)
     assert learned["sloppy", "reliability"] == pytest.approx(0.4, abs=0.04)
-    assert learned["shelf_oos", "per_year"] == pytest.approx(0.03 * 365, rel=0.2)
-    assert learned["shelf_oos", "days"] == pytest.approx(4, rel=0.2)
+    for name in ("shelf_oos", "2 to 6 purchases a day"):
+        assert learned[name, "per_year"] == pytest.approx(0.03 * 365, rel=0.2)
+        assert learned[name, "days"] == pytest.approx(4, rel=0.2)
 
 
 def test_a_source_that_files_one_finding_at_random_loses_its_weight(fitted):
@@ -76,12 +64,15 @@ def test_a_source_that_files_one_finding_at_random_loses_its_weight(fitted):
         rates = model.report_rates[2, FINDINGS.index("reset")]
         return rates[Shelf.RESET] / rates[Shelf.SELLING]
 
-    assert ratio(fitted[1]) < ratio(Model.believed(PRIORS, SOURCES)) / 2
+    assert ratio(fitted[0]) < ratio(Model.believed(PRIORS, SOURCES)) / 2
 
 
 def test_more_and_better_reports_remove_more_bits(fitted):
-    sample, model, _ = fitted
-    value = Replay(model, sample, PRIORS.demand_drop_level).report_value([0.05, 0.5], [0.6, 0.75, 0.9])
+    model, sample, _ = fitted
+    windows = DoubtfulWindows()
+    for replayed in 10 * list(replay(model, sample)):
+        windows.add(replayed)
+    value = windows.report_value(model.transitions, [0.05, 0.5], [0.6, 0.75, 0.9])
     grid = value.pivot(index="coverage", columns="reliability", values="bits_removed").to_numpy()
     assert (np.diff(grid, axis=0) > 0).all() and (np.diff(grid, axis=1) > 0).all()
     assert value.bits_removed.between(0, value.bits_before).all() and (value.bits_before >= 1).all()
@@ -89,61 +80,72 @@ def test_more_and_better_reports_remove_more_bits(fitted):
 
 def test_answers_depend_on_neither_row_order_nor_batches(chain, fitted, monkeypatch):
     settings = ShelfStateSettings(timelines=2)
-    whole = answers(chain, calendar(), fitted[1], settings)
+    whole = answers(chain, CALENDAR, fitted[0], settings)
     monkeypatch.setattr(facts, "BATCH_SERIES_DAYS", 1)
-    for name, table in answers(chain.sample(frac=1, random_state=0), calendar(), fitted[1], settings).items():
+    for name, table in answers(chain.sample(frac=1, random_state=0), CALENDAR, fitted[0], settings).items():
         pd.testing.assert_frame_equal(table, whole[name], check_exact=True)
 
 
-def test_the_order_of_the_clues_changes_nothing(chain, monkeypatch):
-    stock = np.random.default_rng(0).integers(0, 9, SHAPE)
-    both = coded(chain, rows(Kind.INVENTORY, stock >= 0, stock))
-
-    def states():
-        return Model.believed(PRIORS, SOURCES).states(next(observe(both, calendar(), PRIORS)))
-
-    before = states()
-    monkeypatch.setattr("endcap.shelf_state.model.CLUES", evidence.CLUES[::-1])
-    np.testing.assert_allclose(states(), before, atol=1e-4)
-
-
-def test_sales_evidence_is_the_negative_binomial(fitted):
-    observed = fitted[0][0]
-    demand, shape = observed.demand, observed.demand.shape[:, None].astype(float)
-    usual, slow = (
-        nbinom.logpmf(demand.purchases, shape, shape / (shape + mean))
-        for mean in (demand.expected, demand.expected * PRIORS.demand_drop_level)
-    )
-    silent = demand.purchases == 0
-    watched = observed.shelves.watched
-    np.testing.assert_allclose(observed.sales[..., Shelf.SLOW][watched], (slow - usual)[watched], atol=1e-3)
-    np.testing.assert_allclose(observed.sales[..., Shelf.EMPTY][silent & watched], -usual[silent & watched], atol=1e-3)
+@pytest.mark.parametrize("shape", [0, 8, 16])
+def test_the_tables_hold_the_negative_binomial_and_its_tail(shape):
+    at, counts = MEANS.searchsorted(6.0), np.arange(1, 12)
+    demand = nbinom(SHAPES[shape], SHAPES[shape] / (SHAPES[shape] + MEANS[at]))
+    stocked, sold_out, unmet = (table[shape, counts, at] for table in tables())
+    np.testing.assert_allclose(stocked, demand.pmf(counts), rtol=1e-5)
+    np.testing.assert_allclose(sold_out, demand.sf(counts - 1) / demand.mean(), rtol=1e-5)
+    beyond = [demand.sf(np.arange(count, 5000)).sum() / demand.sf(count - 1) for count in counts]
+    np.testing.assert_allclose(unmet, np.minimum(beyond, MEANS[at]), rtol=1e-4)
 
 
-def today(units, *others, warehouses="A" * STORES):
-    frame = coded(rows(Kind.DAILY_SALES, units > 0, units), *others)
-    tables = answers(frame, calendar(warehouses), Model.believed(PRIORS, []), ShelfStateSettings())
-    return tables["shelf_states"].set_index(SERIES)
+def fit_of(units, model=None):
+    batches = list(shelves_in(coded(sales(units)), CALENDAR))
+    learned, sample, _ = learn(PRIORS, [], batches, 4)
+    fit = Fit()
+    for replayed in replay(model or learned, sample):
+        fit.add(replayed)
+    return fit
 
 
-def test_silence_in_the_other_stores_of_a_warehouse_points_to_it():
+@pytest.mark.parametrize("mean", [0.1, 1, 30])
+def test_till_sales_without_any_outage_pass_the_test_of_fit(mean):
+    assert fit_of(np.random.default_rng(0).poisson(mean, SHAPE)).failure() is None
+
+
+def test_sales_that_come_every_few_days_fail_it():
+    due = np.random.default_rng(0).integers(3, 7, SHAPE).cumsum(axis=2)
+    units = 12 * (due[..., None] == np.arange(DAYS)).any(axis=2)
+    assert "deliveries" in fit_of(units).failure()
+
+
+def test_a_model_that_foretells_worse_than_the_baseline_fails_it():
+    wrong = Model.believed(Priors(shelf_oos_per_year=100, backroom_per_year=100), [])
+    assert "worse" in fit_of(np.random.default_rng(0).poisson(4, SHAPE), wrong).failure()
+
+
+def test_silence_in_the_other_stores_of_a_distribution_centre_points_to_it():
     units = np.random.default_rng(0).poisson(4, SHAPE)
     units[0, :4, -9:] = 0
-    assert today(units, warehouses="AAAABBBB").state["S0", "P00"] == "dc_oos"
-    assert today(units, warehouses=[None] * STORES).state["S0", "P00"] == "shelf_oos"
+    assert judged([sales(units)], calendar(SHAPE, "AAAABBBB"))["tasks"].action["S0", "P00"] == "Chase the warehouse"
+    assert judged([sales(units)], calendar(SHAPE, [None] * STORES))["today"].state["S0", "P00"] == "shelf_oos"
 
 
 def test_stock_that_never_sold_is_judged_by_the_other_stores():
     units, stocked = np.random.default_rng(0).poisson(4, SHAPE), np.zeros(SHAPE, bool)
-    units[0, 0], stocked[0, 0] = 0, True
-    row = today(units, rows(Kind.INVENTORY, stocked, 12)).loc["S0", "P00"]
+    units[0, 0], stocked[0, 0, -30:] = 0, True
+    row = judged([sales(units), rows(Kind.INVENTORY, stocked, 12)], CALENDAR)["today"].loc["S0", "P00"]
     assert row.p_empty > 0.9 and row.lost_units == pytest.approx(4, rel=0.3)
 
 
 def test_a_half_loaded_day_is_no_trading_day():
     products = np.full(DAYS, 500)
     products[[50, 60]] = 40, 0
-    assert np.flatnonzero(calendar(products=products).traffic[0] == 0).tolist() == [50, 60]
+    assert np.flatnonzero(calendar(SHAPE, products=products).traffic[0] == 0).tolist() == [50, 60]
+
+
+@pytest.mark.parametrize(("days", "deliveries"), [([0], True), ([0, 2, 4], True), ([5, 6], False), (range(5), False)])
+def test_single_days_with_gaps_are_deliveries(days, deliveries):
+    products = 50 * np.isin(np.arange(DAYS) % 7, days)
+    assert calendar(SHAPE, products=products).delivered_to[0] == deliveries
 
 
 def test_a_visits_bits_are_the_expected_fall_in_entropy():

@@ -3,8 +3,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from endcap.shelf_state.recursion import filtered, smoothed
-from endcap.shelf_state.states import PHASES
+from endcap.shelf_state.model.recursion import filtered, smoothed
+from endcap.shelf_state.model.states import PHASES
+
+
+def smooth(start, moves, circumstance, likelihood, counts=None):
+    ((_, posterior),) = smoothed(start, moves, circumstance, [(slice(None), likelihood)], counts)
+    return posterior
 
 
 @pytest.mark.parametrize("days", [1, 2, 4])
@@ -12,7 +17,7 @@ def test_the_recursion_equals_enumeration_of_all_paths(days):
     rng = np.random.default_rng(days)
     start = rng.dirichlet(np.ones(PHASES))
     moves = rng.dirichlet(np.full(PHASES, 0.5), (2, PHASES)).astype(np.float32)
-    circumstance = rng.integers(2, size=(1, days)).astype(np.int16)
+    circumstance = rng.integers(2, size=(1, days)).astype(np.int32)
     evidence = rng.normal(0, 2, (1, days, PHASES)).astype(np.float32)
 
     paths = np.array(list(product(range(PHASES), repeat=days)))
@@ -23,14 +28,15 @@ def test_the_recursion_equals_enumeration_of_all_paths(days):
     expected_counts, counts = np.zeros((2, *moves.shape))
     np.add.at(expected_counts, steps, weight[:, None])
 
-    posterior = smoothed(start, moves, circumstance, evidence, counts)[0]
+    posterior = smooth(start, moves, circumstance, np.exp(evidence), counts)[0]
     np.testing.assert_allclose(posterior, [np.bincount(day, weight) for day in paths.T], atol=1e-5)
     np.testing.assert_allclose(counts, expected_counts, atol=1e-5)
-    np.testing.assert_allclose(filtered(start, moves, circumstance, evidence)[0][0, -1], posterior[-1])
+    np.testing.assert_allclose(filtered(start, moves, circumstance, np.exp(evidence))[0][0, -1], posterior[-1])
 
 
 def test_years_of_contradictory_evidence_stay_probabilities():
     moves = np.maximum(np.eye(PHASES, dtype=np.float32), 1e-8)[None]
-    evidence = np.random.default_rng(0).normal(0, 500, (2, 3000, PHASES)).astype(np.float32)
-    posterior = smoothed(np.full(PHASES, 1 / PHASES), moves, np.zeros((2, 3000), np.int16), evidence)
+    evidence = np.random.default_rng(0).choice([1, 1e-30], (2, 3000, PHASES), p=[0.1, 0.9]).astype(np.float32)
+    evidence /= evidence.max(axis=-1, keepdims=True)
+    posterior = smooth(np.full(PHASES, 1 / PHASES), moves, np.zeros((2, 3000), np.int32), evidence)
     np.testing.assert_allclose(posterior.sum(axis=-1), 1, atol=1e-3)

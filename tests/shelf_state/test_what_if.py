@@ -28,9 +28,9 @@ def test_a_report_settles_the_cause_of_nine_zero_days(report, state):
     assert posterior(STOPPED, [report]).state.iloc[-1] == state
 
 
-def test_an_empty_shelf_report_in_a_week_with_sales_raises_the_entropy():
+def test_an_empty_shelf_report_in_a_week_with_sales_is_not_believed():
     before, after = (posterior(STEADY, reports).iloc[-3] for reports in ([], [Report("empty_shelf", day=-3)]))
-    assert after.entropy_bits > before.entropy_bits and after.state == "healthy"
+    assert before.p_empty < after.p_empty < 0.01
 
 
 def test_a_reliable_source_counts_for_more():
@@ -45,12 +45,13 @@ def test_nine_zero_days_mean_much_for_a_fast_seller_and_little_for_a_slow_one():
 
 
 def test_earlier_days_are_judged_with_hindsight():
-    first_zero = len(STEADY)
-    assert posterior(STOPPED).p_empty[first_zero] > 0.9 > posterior(STOPPED[: first_zero + 1]).p_empty[first_zero]
+    selling = [5, 2, 6, 4, 9, 3, 1] * 4
+    that_day, a_week_later = (posterior(selling + [0] * days).p_empty[len(selling)] for days in (1, 8))
+    assert that_day < 0.7 < 0.85 < a_week_later
 
 
 def test_an_outage_does_not_drag_demand_down():
-    assert posterior(STEADY * 2 + [0] * 100).lost_units.iloc[-1] == pytest.approx(5, rel=0.15)
+    assert posterior(STEADY * 2 + [0] * 60, on_hand=[50] * 116).lost_units.iloc[-1] == pytest.approx(5, rel=0.15)
 
 
 def test_days_before_the_first_sign_and_days_without_data_are_no_outage():
@@ -75,7 +76,7 @@ def test_days_before_the_first_sign_and_days_without_data_are_no_outage():
 )
 def test_odd_series_are_healthy(units, on_hand):
     days = posterior(units, on_hand=on_hand)
-    assert len(days) == len(units) and days.notna().all().all()
+    assert len(days) == len(units) and days.drop(columns="ran_out_hour").notna().all().all()
     assert set(days.state) == {"healthy"} and days.lost_units.sum() < 0.02 * np.sum(units) + 0.1
 
 

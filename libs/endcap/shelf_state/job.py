@@ -1,20 +1,26 @@
-"""Learn on a sample, judge every shelf in parallel, and rank each store's work."""
+"""Learn on a sample, test the fit, judge every shelf in parallel, and rank each store's work."""
 
 from functools import partial
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from endcap.lake.frames import exact_sum, stacked
-from endcap.running.groups import Group, Results, fit_groups
+from endcap.lake.frames import day_value, exact_sum, stacked
+from endcap.running.groups import fit_groups
 from endcap.running.ids import Match
-from endcap.shelf_state.answers import SERIES, STAKES, answers, observe
-from endcap.shelf_state.ids import IDS, count_ids, note_ids
-from endcap.shelf_state.model import Model, learn
-from endcap.shelf_state.prepare import Prepared, ShelfRun, prepare, sample
-from endcap.shelf_state.review import Replay, what_was_learned
-from endcap.shelf_state.settings import ShelfStateSettings
-from endcap.shelf_state.store_calendar import Calendar
+from endcap.shelf_state.advice.answers import SERIES, STAKES, judge
+from endcap.shelf_state.advice.ids import IDS
+from endcap.shelf_state.advice.learned import what_was_learned
+from endcap.shelf_state.advice.report_value import DoubtfulWindows
+from endcap.shelf_state.model.calendar import Calendar
+from endcap.shelf_state.model.fit import Fit, replay
+from endcap.shelf_state.model.learning import learn
+from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.shelves import Shelves, shelves_in
+from endcap.shelf_state.prepare.days import ShelfRun
+from endcap.shelf_state.prepare.facts import all_facts
+from endcap.shelf_state.prepare.sample import sample
+from endcap.shelf_state.prepare.survey import survey
 from endcap.shelf_state.tables import (
     SHELF_ACTIONS,
     SHELF_HISTORY,
@@ -23,20 +29,24 @@ from endcap.shelf_state.tables import (
     SHELF_STATES,
     SHELF_TIMELINES,
 )
+from endcap.wording import listed
 
 
 def answer(run: ShelfRun) -> None:
     with run.step("Survey the stores"):
-        prepared = prepare(run)
+        calendar, sources = survey(run)
+        facts = all_facts(run, calendar, sources)
     with run.step("Learn from a sample"):
-        model = _learn(run, prepared)
+        model, fit = _learn(run, list(shelves_in(sample(run, calendar, facts), calendar)), sources)
+        trusted = _passes(run, calendar, fit)
     with run.step("Judge every shelf"):
         # By product, because a product's stores share their demand pattern and are evidence for each other.
-        judge = partial(_judge, prepared.calendar, model, run.settings)
+        work = partial(judge, calendar, model, run.settings, trusted)
         outputs = [SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, IDS]
-        rows = fit_groups(run, {"facts": prepared.facts}, ["product_id"], judge, outputs, together=True, ordered=False)
+        rows = fit_groups(run, {"facts": facts}, ["product_id"], work, outputs, together=True, ordered=False)
     with run.step("Sum up"):
-        _sum_up(run, rows)
+        _sum_up(run, rows, trusted)
+
     actions = rows[SHELF_ACTIONS.name]
     top = actions.orderBy(_largest(*STAKES)).limit(run.settings.timelines).select(SERIES)
     run.write(SHELF_STATES, rows[SHELF_STATES.name])
@@ -45,24 +55,41 @@ def answer(run: ShelfRun) -> None:
     run.write(SHELF_TIMELINES, rows[SHELF_TIMELINES.name].join(F.broadcast(top), SERIES, "semi"))
 
 
-def _learn(run: ShelfRun, prepared: Prepared) -> Model:
-    settings, priors, sources = run.settings, run.settings.priors, prepared.sources
-    observed = list(observe(sample(run, prepared), prepared.calendar, priors))
-    model, tally = learn(Model.believed(priors, sources), observed, settings.learning_rounds)
-    replay, learned = Replay(model, observed, priors.demand_drop_level), what_was_learned(sources, tally, priors)
+def _learn(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> tuple[Model, Fit]:
+    settings, priors = run.settings, run.settings.priors
+    model, observed, tally = learn(priors, sources, batches, settings.learning_rounds)
+    fit, windows = Fit(), DoubtfulWindows()
+    for replayed in replay(model, observed):
+        fit.add(replayed)
+        windows.add(replayed)
+
+    learned = what_was_learned(sources, tally, priors)
+    value = windows.report_value(model.transitions, settings.report_coverages, settings.report_reliabilities)
     run.write(SHELF_SOURCES, learned)
-    run.write(SHELF_REPORT_VALUE, replay.report_value(settings.report_coverages, settings.report_reliabilities))
+    run.write(SHELF_REPORT_VALUE, value)
     run.log_model({"learned": learned.drop(columns="prior").to_dict("records")})
-    for name, value in (replay.accuracy() | {"learning_series_days": replay.days}).items():
-        run.metric("all", name, value)
+    for name, score in fit.scores().items():
+        run.metric("all", name, score)
+    run.metric("all", "learning_series_days", fit.days)
     for source in sorted(set(priors.source_reliability) - set(sources)):
         run.problem("priors.source_reliability", f"{source!r} is no source in shelf_reports.")
-    return model
+    return model, fit
 
 
-def _judge(calendar: Calendar, model: Model, settings: ShelfStateSettings, group: Group) -> Results:
-    facts = group.coded("facts")
-    return answers(facts, calendar, model, settings) | {IDS.name: note_ids(facts, calendar)}
+def _passes(run: ShelfRun, calendar: Calendar, fit: Fit) -> bool:
+    """Whether the run may claim any trouble. If not, or not for all stores, it says why."""
+    deliveries = "come on single days with gaps between them, like deliveries and unlike till sales"
+    # Where most stores' sales are deliveries, so are those of the few that get one nearly every day.
+    failure = f"The sales {deliveries}." if calendar.delivered_to.mean() > 0.5 else fit.failure()
+    if failure:
+        run.problem("daily_sales", failure)
+        run.say(f"{failure} No shelf is judged, and no loss is claimed. Load the stores' own till sales.")
+    elif stores := calendar.store_ids[calendar.delivered_to].tolist():
+        cause = f"The sales of these stores {deliveries}, so their shelves are not judged: {listed(stores)}"
+        run.problem("daily_sales", cause)
+        run.say(cause)
+    run.metric("all", "passed_fit_test", not failure)
+    return not failure
 
 
 def _largest(*columns: str) -> list[Column]:
@@ -73,26 +100,43 @@ def _rank(*columns: str) -> Column:
     return F.row_number().over(Window.partitionBy("store_id").orderBy(*_largest(*columns)))
 
 
-def _sum_up(run: ShelfRun, rows: dict[str, DataFrame]) -> None:
+def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
     """Record the totals and the ids that match nothing, from one query."""
-    # Only a product whose assortment has ended is certain not to be carried, and it has no shelf to count.
-    today = rows[SHELF_STATES.name].where((F.col("date") == run.as_of) & (F.col("p_not_carried") < 1))
-    amounts = [
-        (today, {"series": F.lit(1), "empty_shelves": F.col("p_empty")}),
-        (rows[SHELF_ACTIONS.name], {"actions": F.lit(1)} | {name: F.col(name) for name in STAKES}),
-        (rows[SHELF_HISTORY.name], {name: F.col(name) for name in ("lost_units", "lost_value")}),
+    today = rows[SHELF_STATES.name].where(F.col("date") == day_value(run.as_of))
+    has_ended = F.col("state") == "ended"
+    sums = [
+        today.agg(
+            F.count(F.when(~has_ended, 1)).alias("series"),
+            F.count(F.when(has_ended, 1)).alias("ended_series"),
+            exact_sum("p_empty").alias("empty_shelves"),
+            exact_sum("p_out_at_close").alias("out_at_close"),
+        ),
+        rows[SHELF_ACTIONS.name].agg(F.count("*").alias("actions"), *(exact_sum(name).alias(name) for name in STAKES)),
+        rows[SHELF_HISTORY.name].agg(*(exact_sum(name).alias(name) for name in ("lost_units", "lost_value"))),
     ]
-    sums = (frame.agg(*(exact_sum(c).alias(name) for name, c in columns.items())) for frame, columns in amounts)
-    found = stacked([count_ids(rows[IDS.name]), *sums]).collect()
-    for row in sorted((row for row in found if row.input), key=lambda row: (row.input, row.field)):
-        run.report_ids(Match(row.input, row.field, "daily_sales", row.total, row.unmatched, row.example))
-    totals = dict.fromkeys(["series", "empty_shelves", "actions", "units_at_stake", "lost_units"], 0.0)
-    totals |= {name: row[name] for row in found for _, columns in amounts for name in columns if row[name] is not None}
+    found = stacked([_count_ids(rows[IDS.name]), *sums]).toArrow().to_pandas()
+    for ids in found.dropna(subset="input").sort_values(["input", "field"]).itertuples():
+        run.report_ids(Match(ids.input, ids.field, "daily_sales", int(ids.total), int(ids.unmatched), ids.example))
+
+    # Sums of money stay out where there are no prices.
+    totals = dict.fromkeys(["empty_shelves", "out_at_close", "units_at_stake", "lost_units"], 0.0)
+    totals |= found[[name for frame in sums for name in frame.columns]].astype(float).max().dropna().to_dict()
     for name, value in totals.items():
         run.metric("all", name, value)
-    at_stake = totals.get("value_at_stake")
-    stake = f"{totals['units_at_stake']:,.0f} units" if at_stake is None else f"sales of {at_stake:,.0f}"
-    run.say(
-        f"About {totals['empty_shelves']:,.0f} of {totals['series']:,.0f} shelves are bare today. "
-        f"The {totals['actions']:,.0f} tasks on the work lists put {stake} a week at stake."
+    if trusted:
+        at_stake = totals.get("value_at_stake")
+        stake = f"{totals['units_at_stake']:,.0f} units" if at_stake is None else f"sales of {at_stake:,.0f}"
+        run.say(
+            f"About {totals['empty_shelves']:,.0f} of {totals['series']:,.0f} shelves are bare today. "
+            f"The {totals['actions']:,.0f} tasks on the work lists put {stake} a week at stake."
+        )
+
+
+def _count_ids(ids: DataFrame) -> DataFrame:
+    """The arguments of `Run.report_ids`, for each input and column."""
+    unmatched = F.when(~F.col("matched"), F.col("id"))
+    return (
+        ids.distinct()
+        .groupBy("input", "field")
+        .agg(F.count("id").alias("total"), F.count(unmatched).alias("unmatched"), F.min(unmatched).alias("example"))
     )

@@ -16,6 +16,8 @@ class Priors(Section):
     """How often the store runs out although the product can be ordered and shipped."""
     shelf_oos_days: float = Field(default=7.0, gt=1, le=365)
     """How long the store then stays out."""
+    sold_out_per_year: float = Field(default=6.0, gt=0, le=300)
+    """How often the shelf runs out before the close, whether or not it is refilled by the next day."""
     backroom_per_year: float = Field(default=1.0, gt=0, le=100)
     """How often the shelf runs bare with stock in the back."""
     backroom_days: float = Field(default=5.0, gt=1, le=365)
@@ -38,6 +40,12 @@ class Priors(Section):
     """How long it stays there."""
     demand_drop_level: float = Field(default=0.25, gt=0, le=0.5)
     """The share of the usual demand that is left in a drop. It defines the state, so it is not learned."""
+    ended_per_year: float = Field(default=0.3, gt=0, le=100)
+    """How often a product's run or season ends."""
+    ended_days: float = Field(default=180.0, gt=1, le=3650)
+    """How long it then takes to come back."""
+    longest_outage_days: int = Field(default=14, ge=1, le=7300)
+    """A longer silence is taken for an end, unless the assortment, stock, orders or other stores say otherwise."""
     displays_not_built: float = Field(default=0.2, gt=0, lt=0.9)
     """The share of planned displays that are not built."""
     reliability: Reliability = 0.7

@@ -19,7 +19,7 @@ class ShelfStateSettings(JobSettings):
     """How many of the chain's top actions get their daily history in `shelf_timelines`."""
     priors: Priors = Priors()
     """What is believed before learning."""
-    learning_rounds: int = Field(default=6, ge=0, le=50)
+    learning_rounds: int = Field(default=8, ge=0, le=50)
     """Rounds of expectation-maximisation. With 0 the priors are used as they are."""
     learning_series_days: int = Field(default=600_000, ge=10_000, le=5_000_000)
     """The most series-days that the driver learns from. Raise it if a source has few `observations`."""

@@ -8,12 +8,12 @@ import pandas as pd
 
 from endcap.errors import EndcapError
 from endcap.lake.inputs import FINDINGS
-from endcap.shelf_state.diagnosis import Diagnosis
-from endcap.shelf_state.facts import NOT_YET, Facts, Kind
-from endcap.shelf_state.model import Model, Observed
+from endcap.shelf_state.advice.diagnosis import Diagnosis
+from endcap.shelf_state.model.calendar import Calendar
+from endcap.shelf_state.model.facts import NOT_YET, Facts, Kind
+from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
-from endcap.shelf_state.shelves import Shelves
-from endcap.shelf_state.store_calendar import Calendar
 
 MOST_DAYS = 7300
 
@@ -37,8 +37,11 @@ def posterior(
     `units` has the sales of consecutive days, with NaN where the store was closed or sent nothing. `on_hand` has the
     book stock at the close of the same days, with NaN where it is unknown. Nothing is learned: `priors` are used as is.
     """
-    sales, book, filed = np.asarray(units, float), np.asarray(on_hand, float), list(reports)
+    sales = np.asarray(units, float)
+    book = np.asarray(on_hand, float)
+    filed = list(reports)
     _check(sales, book, filed)
+
     sources = sorted({report.source for report in filed})
     facts = [_facts([], [])] * len(Kind)
     facts[Kind.DAILY_SALES] = _facts(range(len(sales)), np.nan_to_num(sales))
@@ -47,16 +50,18 @@ def posterior(
         [report.day % len(sales) for report in filed], [FINDINGS.index(report.finding) for report in filed]
     )._replace(extra=np.array([sources.index(report.source) for report in filed]))
 
-    traffic, name, priors = np.isfinite(sales)[None].astype(np.float32), np.array([""], object), priors or Priors()
-    calendar = Calendar(np.datetime64(0, "D"), name, np.zeros(1, int), traffic, traffic < 0, np.ones(1, np.float32))
-    observed = Observed(Shelves(calendar, name, facts), priors)
-    days = Diagnosis(Model.believed(priors, sources), observed).latest_days(len(sales))
+    store_days = pd.DataFrame({"store_id": "", "dc_id": None, "day": range(len(sales)), "products": np.isfinite(sales)})
+    calendar = Calendar.of(store_days, np.datetime64(0, "D"), len(sales))
+    model = Model.believed(priors or Priors(), sources)
+    observed = model.observe(Shelves(calendar, np.array([""], object), facts))
+    days = Diagnosis(model, observed).latest_days(len(sales))
     days.index = pd.RangeIndex(len(sales) - len(days), len(sales), name="day")
     return days.drop(columns=["store_id", "product_id", "date"])
 
 
 def _facts(days: Sequence[int], amounts: Sequence[float] | np.ndarray) -> Facts:
-    day, zero = np.array(days, np.int16), np.zeros(len(days), int)
+    day = np.array(days, np.int16)
+    zero = np.zeros(len(days), int)
     return Facts(zero, zero, day, np.full_like(day, NOT_YET), np.array(amounts, np.float32), zero.astype(np.float32))
 
 

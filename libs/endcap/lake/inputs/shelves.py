@@ -20,6 +20,7 @@ FINDINGS = (
     "cannot_ship",
     "display_missing",
     "slow_demand",
+    "ended",
 )
 
 

@@ -8,15 +8,20 @@ another is the evidence. A day without a report is no evidence.
 import numpy as np
 
 from endcap.lake.inputs import FINDINGS
-from endcap.shelf_state.states import IS_BARE, STATE_OF, SUPPLY_OF, Supply
+from endcap.shelf_state.model.states import ENDED, IS_BARE, STATE_OF, SUPPLY_OF, Supply
 from endcap.shelf_state.tables import STATES
 
-CANNOT_SHIP, EMPTY_SHELF, ON_SHELF = (FINDINGS.index(name) for name in ("cannot_ship", "empty_shelf", "on_shelf"))
-PRIOR_REPORTS = 3  # the prior weighs as much as this many reports of a finding in each state
+SIGHTINGS = FINDINGS.index("ended")
+"""The findings before this one are sightings, and point to the state of their number. An end is a decision."""
+CANNOT_SHIP = FINDINGS.index("cannot_ship")
+EMPTY_SHELF = FINDINGS.index("empty_shelf")
+ON_SHELF = FINDINGS.index("on_shelf")
+LOOKS_ENDED = [FINDINGS.index(name) for name in ("empty_shelf", "reset", "not_orderable", "slow_demand")]
+PRIOR_REPORTS = 3  # The prior weighs as much as so many reports of a finding in each state.
 
-# Findings by phases: which phases share a rate. A warehouse can also be out while the store still has stock.
+# Findings by phases: which phases share a rate. A distribution centre can be out while the store still has stock.
 UPSTREAM = (SUPPLY_OF == Supply.DC_OUT) & (STATE_OF != CANNOT_SHIP)
-GROUPS = np.tile(STATE_OF, (len(FINDINGS), 1))
+GROUPS = np.tile(STATE_OF, (SIGHTINGS, 1))
 GROUPS[CANNOT_SHIP, UPSTREAM] = len(STATES)
 
 
@@ -24,12 +29,15 @@ def confusion(reliability: float) -> np.ndarray:
     """Findings by states: P(finding | state).
 
     A third of the mistakes see the symptom and miss the cause: an empty shelf where it is bare, and nothing wrong
-    where it is not. The rest fall evenly.
+    where it is not. The rest fall evenly. An ended product looks like one of several other things.
     """
-    mistakes = (1 - np.eye(len(STATES))) * 2 / (len(STATES) - 1)
-    mistakes[np.where(IS_BARE, EMPTY_SHELF, ON_SHELF), np.arange(len(STATES))] += 1
+    right = np.eye(SIGHTINGS)
+    mistakes = (1 - right) * 2 / (SIGHTINGS - 1)
+    symptom = np.where(IS_BARE[:SIGHTINGS], EMPTY_SHELF, ON_SHELF)
+    mistakes[symptom, np.arange(SIGHTINGS)] += 1
     np.fill_diagonal(mistakes, 0)
-    return reliability * np.eye(len(STATES)) + (1 - reliability) * mistakes / mistakes.sum(axis=0)
+    chances = reliability * right + (1 - reliability) * mistakes / mistakes.sum(axis=0)
+    return np.insert(chances, ENDED, chances[:, LOOKS_ENDED].mean(axis=1), axis=1)
 
 
 def believed_rates(reliability: float) -> np.ndarray:
@@ -44,5 +52,6 @@ def learned_rates(believed: np.ndarray, filed: np.ndarray, days: np.ndarray) -> 
     together = GROUPS[:, :, None] == GROUPS[:, None, :]
     exposure = believed * days
     expected = exposure * filed.sum(axis=-1, keepdims=True) / exposure.sum(axis=-1, keepdims=True)
-    seen, expected = (np.einsum("sfi,fij->sfj", values, together) for values in (filed, expected))
-    return believed * (seen + PRIOR_REPORTS) / (expected + PRIOR_REPORTS)
+    seen_in_group = np.einsum("sfi,fij->sfj", filed, together)
+    expected_in_group = np.einsum("sfi,fij->sfj", expected, together)
+    return believed * (seen_in_group + PRIOR_REPORTS) / (expected_in_group + PRIOR_REPORTS)

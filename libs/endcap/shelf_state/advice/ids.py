@@ -2,12 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from endcap.lake.contract import Column, Table
-from endcap.shelf_state.facts import Kind
-from endcap.shelf_state.store_calendar import Calendar
+from endcap.shelf_state.model.calendar import Calendar
+from endcap.shelf_state.model.facts import Kind
 
 IDS = Table(
     "ids",
@@ -17,27 +15,21 @@ IDS = Table(
     Column("id", "string", "The id"),
     Column("matched", "boolean", "Whether the sales have it"),
 )
+CHECKED = (Kind.INVENTORY, Kind.ORDERS, Kind.ASSORTMENT, Kind.PROMOTIONS, Kind.SHELF_REPORTS)
 
 
 def note_ids(facts: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
-    parts, kind = [], facts.kind.to_numpy()
+    # An end that was reported before the window is expected to match nothing.
+    kind = np.where((facts.kind == Kind.SHELF_REPORTS) & (facts.day < 0), len(Kind), facts.kind)
+    parts = []
     for field in ("product_id", "store_id"):
         ids = facts[field].cat.categories
-        present = np.zeros((len(Kind), len(ids) + 1), bool)
+        # Kinds by ids. The spare last row and column take those ends, and the rows without an id.
+        present = np.zeros((len(Kind) + 1, len(ids) + 1), bool)
         present[kind, facts[field].cat.codes] = True
         matched = present[Kind.DAILY_SALES, :-1] if field == "product_id" else ids.isin(calendar.store_ids)
-        for other in list(Kind)[1:]:
+        for other in CHECKED:
             own = present[other, :-1]
-            parts.append(
-                pd.DataFrame({"input": other.name.lower(), "field": field, "id": ids[own], "matched": matched[own]})
-            )
+            columns = {"input": other.name.lower(), "field": field, "id": ids[own], "matched": matched[own]}
+            parts.append(pd.DataFrame(columns))
     return pd.concat(parts)
-
-
-def count_ids(ids: DataFrame) -> DataFrame:
-    """The arguments of `Run.report_ids`, for each input and column."""
-    unmatched = F.when(~F.col("matched"), F.col("id"))
-    counts = ids.distinct().groupBy("input", "field")
-    return counts.agg(
-        F.count("id").alias("total"), F.count(unmatched).alias("unmatched"), F.min(unmatched).alias("example")
-    )

@@ -1,0 +1,1 @@
+"""The model's results as rows, tasks and sentences."""

@@ -1,0 +1,50 @@
+"""A worker's part: the facts about some products in, their rows of every output out."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from endcap.running.fitting import Group, Results
+from endcap.shelf_state.advice.actions import work_list
+from endcap.shelf_state.advice.diagnosis import Diagnosis
+from endcap.shelf_state.advice.ids import IDS, note_ids
+from endcap.shelf_state.model.calendar import Calendar
+from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.shelves import shelves_in
+from endcap.shelf_state.settings import ShelfStateSettings
+from endcap.shelf_state.tables import SHELF_ACTIONS, SHELF_HISTORY, SHELF_STATES, SHELF_TIMELINES
+
+SERIES = ["store_id", "product_id"]
+STAKES = ["value_at_stake", "units_at_stake"]
+
+
+def judge(calendar: Calendar, model: Model, settings: ShelfStateSettings, trusted: bool, group: Group) -> Results:
+    facts = group.coded("facts")
+    return answers(facts, calendar, model, settings, trusted) | {IDS.name: note_ids(facts, calendar)}
+
+
+def answers(
+    facts: pd.DataFrame, calendar: Calendar, model: Model, settings: ShelfStateSettings, trusted: bool = True
+) -> dict[str, pd.DataFrame]:
+    """Timelines are kept for the top actions among these products, which include their part of the chain's top."""
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    top = None
+    for batch, shelves in enumerate(shelves_in(facts, calendar)):
+        diagnosis = Diagnosis(model, model.observe(shelves), trusted)
+        parts[SHELF_STATES.name].append(diagnosis.latest_days(settings.state_days))
+        parts[SHELF_HISTORY.name].append(diagnosis.spells())
+
+        actions = work_list(diagnosis, settings.priors, settings.least_probability)
+        if actions.empty:
+            continue
+        parts[SHELF_ACTIONS.name].append(actions)
+        rivals = pd.concat([top, actions[STAKES + SERIES].assign(batch=batch)])
+        top = rivals.sort_values(STAKES + SERIES, ascending=[False, False, True, True]).head(settings.timelines)
+        newcomers = top.index[top.batch == batch].to_numpy()
+        if len(newcomers):
+            parts[SHELF_TIMELINES.name].append(diagnosis.timelines(newcomers))
+
+    tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
+    if top is not None and len(top):
+        tables[SHELF_TIMELINES.name] = tables[SHELF_TIMELINES.name].merge(top[SERIES], on=SERIES)
+    return tables

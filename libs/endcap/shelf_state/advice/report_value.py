@@ -1,0 +1,89 @@
+"""What more reports, or better ones, would tell: the expected fall in entropy, by simulation from the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from endcap.shelf_state.model.fit import Replayed
+from endcap.shelf_state.model.recursion import filtered
+from endcap.shelf_state.model.reports import confusion
+from endcap.shelf_state.model.states import PHASES, STATE_OF, entropy_bits, to_states
+from endcap.shelf_state.model.transitions import Transitions
+from endcap.shelf_state.tables import SHELF_REPORT_VALUE
+
+# Reports are valued on at most so many windows of days, each of which ends on a day with this much doubt.
+WINDOWS = 1500
+WINDOW_DAYS = 14
+AMBIGUOUS_BITS = 1.0
+WINDOWS_PER_PART = 30
+
+
+class DoubtfulWindows:
+    def __init__(self) -> None:
+        self._rng = np.random.default_rng(0)
+        # For each part of the sample: the beliefs on the windows' eves, and their days' circumstances and likelihoods.
+        self._windows: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def add(self, replayed: Replayed) -> None:
+        belief, observed = replayed.belief, replayed.observed
+        length = min(WINDOW_DAYS, belief.shape[1] - 1)
+        doubtful = observed.shelves.watched[replayed.part] & (entropy_bits(to_states(belief)) >= AMBIGUOUS_BITS)
+        candidates = np.argwhere(doubtful[:, length:])
+        if not length or not len(candidates):
+            return
+        series, eve = self._rng.choice(candidates, WINDOWS_PER_PART).T
+        days = series[:, None], eve[:, None] + np.arange(1, length + 1)
+        codes = observed.circumstances.codes[observed.circumstances.of_day[replayed.part][days]]
+        self._windows.append((belief[series, eve], codes, replayed.likelihood[days]))
+
+    def report_value(
+        self, transitions: Transitions, coverages: Sequence[float], reliabilities: Sequence[float]
+    ) -> pd.DataFrame:
+        """Draw each window's true states from its posterior, let reports see them, and judge the last day again."""
+        if not self._windows:
+            return pd.DataFrame(columns=SHELF_REPORT_VALUE.names)
+        start, codes, likelihood = map(np.concatenate, zip(*self._windows, strict=True))
+        chosen = self._rng.permutation(len(start))[:WINDOWS]
+        start, likelihood = start[chosen], likelihood[chosen]
+        distinct, places = np.unique(codes[chosen], return_inverse=True)
+        circumstances = places.astype(np.int32)
+        moves = transitions.moves(distinct)
+
+        belief, _ = filtered(start, moves, circumstances, likelihood.copy())
+        before = _last_bits(belief)
+        truth = STATE_OF[self._paths(belief, moves, circumstances)]  # windows by days
+        # All cells of the grid share these draws, so that their differences are not noise.
+        visit_draw, finding_draw = self._rng.random((2, *truth.shape))
+
+        rows = []
+        for reliability in sorted(set(reliabilities)):
+            says = confusion(reliability).astype(np.float32)
+            finding = _draw(says.T[truth], finding_draw)
+            with_report = likelihood * says[:, STATE_OF][finding]
+            for coverage in sorted(set(coverages)):
+                visited = visit_draw[..., None] < coverage
+                belief, _ = filtered(start, moves, circumstances, np.where(visited, with_report, likelihood))
+                removed = before - _last_bits(belief)
+                reports = coverage * truth.shape[1]
+                rows.append((coverage, reliability, len(truth), before, removed, removed / reports))
+        return pd.DataFrame(rows, columns=SHELF_REPORT_VALUE.names)
+
+    def _paths(self, belief: np.ndarray, moves: np.ndarray, circumstances: np.ndarray) -> np.ndarray:
+        """Windows by days: phases drawn by forward filtering and backward sampling (Carter and Kohn 1994)."""
+        path = np.empty(circumstances.shape, int)
+        onward = np.ones(PHASES)
+        for day in reversed(range(circumstances.shape[1])):
+            path[:, day] = _draw(belief[:, day] * onward, self._rng.random(len(path)))
+            onward = moves[circumstances[:, day], :, path[:, day]]
+        return path
+
+
+def _last_bits(belief: np.ndarray) -> float:
+    return float(entropy_bits(to_states(belief[:, -1])).mean())
+
+
+def _draw(weights: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """The place on the last axis that each uniform number picks."""
+    cumulative = weights.cumsum(axis=-1)
+    return (cumulative < uniform[..., None] * cumulative[..., -1:]).sum(axis=-1)

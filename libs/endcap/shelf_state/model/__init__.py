@@ -1,0 +1,1 @@
+"""The model of a shelf. It knows only arrays and frames."""

@@ -1,0 +1,118 @@
+"""Which stores traded on which days and at which hours, and how busy they were."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+WEEK = 7
+HOURS = 24
+USUAL_DAYS = 57  # A usual day is the median of the four weeks on either side.
+# Added to a day's products and to the usual ones, so that a small store's own outages do not pass for a quiet day.
+STEADYING_PRODUCTS = 20
+LEAST_TRAFFIC = 1 / 3  # A quieter day was half closed or half loaded.
+# Where one hour holds more of a store's till lines than this, the times are those of an export and not of the sales.
+MOST_IN_ONE_HOUR = 0.5
+# A till rings on days that follow each other. Where under this share of a store's days do, they are delivery days.
+LEAST_DAYS_IN_A_ROW = 0.4
+# To tell that, a store needs so many days with sales, and so many products on each.
+FEWEST_DELIVERIES = 4
+FEWEST_DELIVERED_PRODUCTS = 3
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The chain's stores by the window's days. Stores of one distribution centre stand next to each other."""
+
+    first_day: np.datetime64
+    store_ids: np.ndarray
+    centre: np.ndarray
+    """By store: the number of its distribution centre. A store without one has a number of its own."""
+    products: np.ndarray
+    """Stores by days: the number of products that sold."""
+    delivered_to: np.ndarray
+    """By store: whether its sales look like deliveries to it, which say nothing of its shelves."""
+    traffic: np.ndarray
+    """Stores by days: 1 on a usual day, and 0 where the store was closed or sent no till sales."""
+    ordering: np.ndarray
+    """Stores by days: whether the store's orders are known."""
+    last_hour: np.ndarray
+    """Stores by days: the hour of the store's last sale, or -1 without till times."""
+    hour_shares: np.ndarray
+    """Stores by weekdays by hours: the share of the day's trade. Weekdays count from the window's first day."""
+
+    @classmethod
+    def of(
+        cls, store_days: pd.DataFrame, first_day: np.datetime64, days: int, store_hours: pd.DataFrame | None = None
+    ) -> "Calendar":
+        """
+        store_days: store_id, dc_id, day, the numbers of `products` sold and `orders` placed, and any `last_hour`.
+            These may stand in rows of their own.
+        store_hours: store_id, weekday, hour, and the number of till `lines`.
+        """
+        stores = store_days[["dc_id", "store_id"]].drop_duplicates().sort_values(["dc_id", "store_id"])
+        store_ids = pd.Index(stores.store_id)
+        new_centre = stores.dc_id.isna() | ~stores.dc_id.duplicated()
+
+        def grid(column: str, absent: int) -> np.ndarray:
+            values = np.full((len(stores), days), absent, np.float32)
+            if column in store_days:
+                known = store_days.dropna(subset=column)
+                values[store_ids.get_indexer(known.store_id), known.day.to_numpy(int)] = known[column]
+            return values
+
+        products = grid("products", 0)
+        delivered_to = _looks_like_deliveries(products)
+        hour_shares = _hour_shares(store_ids, store_hours)
+        timed = hour_shares.max(axis=(1, 2)) > 0
+        return cls(
+            first_day=first_day,
+            store_ids=store_ids.to_numpy(),
+            centre=np.cumsum(new_centre.to_numpy()),
+            products=products,
+            delivered_to=delivered_to,
+            traffic=_traffic(products) * ~delivered_to[:, None],
+            ordering=grid("orders", 0) > 0,
+            last_hour=np.where(timed[:, None], grid("last_hour", -1), -1).astype(np.int8),
+            hour_shares=hour_shares,
+        )
+
+    @property
+    def days(self) -> int:
+        return self.traffic.shape[1]
+
+    def dates(self, days: np.ndarray) -> np.ndarray:
+        return (self.first_day + days).astype("datetime64[s]")
+
+    def sizes(self) -> np.ndarray:
+        """By store: its trade against the average store's."""
+        open_days = np.maximum((self.products > 0).sum(axis=1), 1)
+        size = self.products.sum(axis=1) / open_days + 1
+        return (size / size.mean()).astype(np.float32)
+
+
+def _looks_like_deliveries(products: np.ndarray) -> np.ndarray:
+    traded = products > 0
+    days = traded.sum(axis=1)
+    in_a_row = (traded[:, 1:] & traded[:, :-1]).sum(axis=1)
+    enough = (days >= FEWEST_DELIVERIES) & (products.sum(axis=1) >= FEWEST_DELIVERED_PRODUCTS * days)
+    return enough & (in_a_row < LEAST_DAYS_IN_A_ROW * (days - 1))
+
+
+def _traffic(products: np.ndarray) -> np.ndarray:
+    open_days = pd.DataFrame(np.where(products > 0, products, np.nan).T)
+    usual = open_days.rolling(USUAL_DAYS, min_periods=1, center=True).median().to_numpy().T
+    traffic = (products + STEADYING_PRODUCTS) / (usual + STEADYING_PRODUCTS)
+    trading = (products > 0) & (traffic > LEAST_TRAFFIC)
+    return np.where(trading, traffic, 0).astype(np.float32)
+
+
+def _hour_shares(store_ids: pd.Index, store_hours: pd.DataFrame | None) -> np.ndarray:
+    lines = np.zeros((len(store_ids), WEEK, HOURS), np.float32)
+    if store_hours is not None:
+        known = store_hours[store_hours.store_id.isin(store_ids)]
+        at = store_ids.get_indexer(known.store_id), known.weekday.to_numpy(int), known.hour.to_numpy(int)
+        lines[at] = known.lines
+    by_hour = lines.sum(axis=1)
+    lines[by_hour.max(axis=1) > MOST_IN_ONE_HOUR * by_hour.sum(axis=1)] = 0
+    return lines / np.maximum(lines.sum(axis=2, keepdims=True), 1)

@@ -1,0 +1,68 @@
+"""All that is read from some shelves once, before the chain of phases judges them."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.shelf_state.model.circumstances import Circumstances, Outlook, classify
+from endcap.shelf_state.model.demand import Demand
+from endcap.shelf_state.model.evidence import SIGNALS
+from endcap.shelf_state.model.grids import day_numbers, last_day_with, running_sum
+from endcap.shelf_state.model.hours import HourRates, Hours
+from endcap.shelf_state.model.levels import LevelInputs, Levels
+from endcap.shelf_state.model.shelves import Shelves
+from endcap.shelf_state.priors import Priors
+
+FIRST_SELL_OUT_ODDS = 0.3  # for a first reading of the hours, from which the shelves' records are drawn
+# Where the product still sells elsewhere or is in stock, an end takes a silence of so many times the longest outage.
+LOCAL_END = 6
+
+
+class Observed:
+    def __init__(self, shelves: Shelves, demand: Demand, levels: Levels, priors: Priors) -> None:
+        self.shelves = shelves
+        self.demand = demand
+        self.forecast = levels.forecast(LevelInputs(shelves, demand), demand.mean)
+        self.hours = Hours(shelves, self.forecast.usual)
+        self.sold_out_by_hours = self._first_sell_outs()
+        classes = classify(shelves, demand, self.forecast, self.sold_out_by_hours)
+        self.circumstances = Circumstances(classes, shelves.tracked)
+        self.too_long = _too_long(shelves, classes["outlook"], priors.longest_outage_days)
+        self.may_have_ended = _may_have_ended(shelves, classes["outlook"], self.too_long, priors.longest_outage_days)
+        self._read_signals()
+
+    def _first_sell_outs(self) -> np.ndarray:
+        """Series by days: the chance of a sell-out by that day's hours alone, or NaN without them."""
+        odds = FIRST_SELL_OUT_ODDS * self.hours.verdict(HourRates.believed()).sold_out
+        chances = np.full(self.shelves.shape, np.nan, np.float32)
+        chances[self.hours.series, self.hours.day] = odds / (1 + odds)
+        return chances
+
+    def _read_signals(self) -> None:
+        """`symbols` has each signal's symbol in the combinations that occur, and `combination` each day's place."""
+        code = np.zeros(self.shelves.shape, np.int32)
+        for signal in SIGNALS:
+            code *= signal.size
+            code += signal.symbols(self.shelves, self.forecast)
+        places, codes = pd.factorize(code.ravel())
+        self.combination = places.astype(np.int32).reshape(code.shape)
+        self.symbols = np.unravel_index(codes, [signal.size for signal in SIGNALS])
+
+
+def _too_long(shelves: Shelves, outlook: np.ndarray, longest: int) -> np.ndarray:
+    """The days of a silence that has outlasted an outage, with no sign that the product is still in the range.
+
+    Sales alone cannot tell a long outage from an end, and only an outage would claim a loss.
+    """
+    wanted_on = last_day_with(shelves.ordered | shelves.waiting)
+    lately_wanted = (wanted_on >= 0) & (day_numbers(wanted_on) - wanted_on <= longest)
+    season_over = outlook >= Outlook.SEASON_OVER
+    on_offer = (shelves.listed | (shelves.book > 0)) & ~season_over
+    in_range = lately_wanted | on_offer | (outlook == Outlook.SELLS_ELSEWHERE)
+    return (shelves.silent_days > longest) & shelves.watched & ~in_range
+
+
+def _may_have_ended(shelves: Shelves, outlook: np.ndarray, too_long: np.ndarray, longest: int) -> np.ndarray:
+    """The days of each silence that shows a sign of an end, on that day or a later one."""
+    sign = too_long | (outlook > Outlook.SELLS_ELSEWHERE) | (shelves.silent_days > LOCAL_END * longest)
+    sign_ahead = running_sum(sign[:, ::-1].astype(np.float32), (~shelves.sold[:, ::-1]).astype(np.float32))
+    return sign_ahead[:, ::-1] > 0

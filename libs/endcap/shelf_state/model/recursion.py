@@ -1,0 +1,119 @@
+"""The forward-backward recursion of a hidden Markov chain whose moves depend on the day's circumstances.
+
+    forecast[t, j] = Σ_i belief[t - 1, i] · moves[c[t], i, j]
+    belief[t, j]   ∝ forecast[t, j] · likelihood[t, j]
+
+It is the input-output hidden Markov model of Bengio and Frasconi (1995), in the scaled form that smooths from the
+filtered chances alone. Arrays are series by days by hidden values, in single precision.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from endcap.running.compiled import kernel
+
+WIDTH = 24
+"""The number of hidden values, in the chain of phases and in that of levels. As a constant it halves the time."""
+
+# No hidden value falls below this chance, so that later evidence can still revive it.
+FAINTEST = np.float32(1e-12)
+# So many series-days are taken at a time, which bounds the memory and keeps it in the processor's cache.
+PART_SERIES_DAYS = 5_000
+
+
+def filtered(
+    start: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, likelihood: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The belief, given the evidence up to each day, and the forecast, which lacks that day's.
+
+    `start` is the belief on the eve of the first day. `likelihood` is overwritten: it becomes the belief.
+    """
+    starts = np.empty((len(likelihood), WIDTH), np.float32)
+    starts[:] = start
+    forecast = np.empty_like(likelihood)
+    _forward(starts, moves.reshape(-1, WIDTH * WIDTH), circumstance, likelihood, forecast)
+    return likelihood, forecast
+
+
+def smoothed(
+    start: np.ndarray,
+    moves: np.ndarray,
+    circumstance: np.ndarray,
+    likelihoods: Iterable[tuple[slice, np.ndarray]],
+    counts: np.ndarray | None = None,
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """For each part of the series, the belief given all evidence.
+
+    After the last part, the expected number of each move is added to `counts`, if that is given.
+    """
+    starts = np.broadcast_to(start, (len(circumstance), WIDTH))
+    arrivals = np.ascontiguousarray(moves.transpose(0, 2, 1)).reshape(-1, WIDTH * WIDTH)
+    pairs = np.zeros_like(moves[:0] if counts is None else moves)
+    for part, likelihood in likelihoods:
+        belief, forecast = filtered(starts[part], moves, circumstance[part], likelihood)
+        _backward(arrivals, circumstance[part], belief, forecast, pairs)
+        yield part, belief
+    if counts is not None:
+        counts += pairs * moves
+
+
+def parts_of(series: int, days: int) -> list[slice]:
+    step = max(PART_SERIES_DAYS // days, 1)
+    return [slice(first, min(first + step, series)) for first in range(0, series, step)]
+
+
+@kernel
+def _forward(
+    start: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, forecast: np.ndarray
+) -> None:
+    """Turn the likelihoods in `belief` into filtered chances. Each circumstance's moves are one flat row."""
+    before = np.empty(WIDTH, np.float32)
+    ahead = np.empty(WIDTH, np.float32)
+    for series in range(belief.shape[0]):
+        for i in range(WIDTH):
+            before[i] = start[series, i]
+        for day in range(belief.shape[1]):
+            row = circumstance[series, day]
+            for j in range(WIDTH):
+                arriving = np.float32(0)
+                for i in range(WIDTH):
+                    arriving += before[i] * moves[row, i * WIDTH + j]
+                ahead[j] = arriving
+
+            total = np.float32(0)
+            for j in range(WIDTH):
+                forecast[series, day, j] = ahead[j]
+                before[j] = ahead[j] * belief[series, day, j]
+                total += before[j]
+            scale = np.float32(1) / total
+            for j in range(WIDTH):
+                before[j] = max(before[j] * scale, FAINTEST)
+                belief[series, day, j] = before[j]
+
+
+@kernel
+def _backward(
+    arrivals: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, forecast: np.ndarray, pairs: np.ndarray
+) -> None:
+    """Turn the filtered chances in `belief` into smoothed ones. `arrivals` is the moves, transposed and flat."""
+    revision = np.empty(WIDTH, np.float32)
+    hindsight = np.empty(WIDTH, np.float32)
+    for series in range(belief.shape[0]):
+        for day in range(belief.shape[1] - 1, 0, -1):
+            row = circumstance[series, day]
+            for j in range(WIDTH):
+                revision[j] = belief[series, day, j] / forecast[series, day, j]
+            if len(pairs):
+                for i in range(WIDTH):
+                    before = belief[series, day - 1, i]
+                    for j in range(pairs.shape[2]):
+                        pairs[row, i, j] += before * revision[j]
+
+            for i in range(WIDTH):
+                onward = np.float32(0)
+                for j in range(WIDTH):
+                    onward += revision[j] * arrivals[row, j * WIDTH + i]
+                hindsight[i] = onward
+            for i in range(WIDTH):
+                belief[series, day - 1, i] = max(belief[series, day - 1, i] * hindsight[i], FAINTEST)

@@ -1,0 +1,1 @@
+"""Spark's part: input tables in, the model's inputs out."""

@@ -1,0 +1,155 @@
+"""All inputs as one long table, in the narrow columns that `Kind` describes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from endcap.lake.frames import day_value, stacked, sum_of_lines
+from endcap.lake.inputs import (
+    ASSORTMENT,
+    DAILY_SALES,
+    FINDINGS,
+    INVENTORY,
+    ORDERS,
+    PRODUCTS,
+    PROMOTIONS,
+    SHELF_REPORTS,
+    STORES,
+    TRANSACTIONS,
+)
+from endcap.shelf_state.model.calendar import WEEK, Calendar
+from endcap.shelf_state.model.facts import NOT_YET, YEAR, YEAR_AGO_DAYS, Kind
+from endcap.shelf_state.prepare.days import ShelfRun, day_number, window_days
+
+
+def all_facts(run: ShelfRun, calendar: Calendar, sources: list[str]) -> DataFrame:
+    parts = [*_records(run), *_plans(run), *_reports(run, sources), *_catalogue(run), *_year_ago(run)]
+    if (calendar.last_hour >= 0).any():
+        parts.append(_hours(run))
+    return stacked(parts)
+
+
+def _facts(
+    kind: Kind,
+    rows: DataFrame,
+    day: Column,
+    *,
+    until: Column | None = None,
+    amount: Column | None = None,
+    extra: Column | None = None,
+) -> DataFrame:
+    store = F.col("store_id") if "store_id" in rows.columns else F.lit(None).cast("string")
+    last_day = F.lit(NOT_YET) if until is None else F.coalesce(until, F.lit(NOT_YET))
+    return rows.select(
+        "product_id",
+        store.alias("store_id"),
+        F.lit(int(kind)).cast("tinyint").alias("kind"),
+        day.cast("smallint").alias("day"),
+        last_day.cast("smallint").alias("until"),
+        F.lit(amount).cast("float").alias("amount"),
+        F.lit(extra).cast("float").alias("extra"),
+    )
+
+
+def _in_window(run: ShelfRun, rows: DataFrame, day: str) -> DataFrame:
+    return rows.where(F.col(day) >= day_value(run.first_day))
+
+
+def _records(run: ShelfRun) -> Iterator[DataFrame]:
+    day = day_number(run, "date")
+    sales = _in_window(run, run.read(DAILY_SALES), "date")
+    yield _facts(Kind.DAILY_SALES, sales, day, amount=F.col("units"), extra=F.col("sales_value"))
+    if run.has(INVENTORY):
+        yield _facts(Kind.INVENTORY, _in_window(run, run.read(INVENTORY), "date"), day, amount=F.col("on_hand"))
+    if run.has(ORDERS):
+        yield _facts(
+            Kind.ORDERS,
+            _in_window(run, run.read(ORDERS), "ordered_on"),
+            day_number(run, "ordered_on"),
+            until=day_number(run, "received_on"),
+            amount=F.col("ordered_units"),
+            extra=F.col("received_units"),
+        )
+
+
+def _plans(run: ShelfRun) -> Iterator[DataFrame]:
+    begun = F.col("starts_on") <= day_value(run.as_of)
+    first, last = day_number(run, "starts_on"), day_number(run, "ends_on")
+    if run.has(ASSORTMENT):
+        yield _facts(Kind.ASSORTMENT, run.read(ASSORTMENT).where(begun), first, until=last)
+    if run.has(PROMOTIONS):
+        promotions = _in_window(run, run.read(PROMOTIONS).where(begun), "ends_on")
+        yield _facts(Kind.PROMOTIONS, promotions, first, until=last, amount=F.col("display").cast("int"))
+
+
+def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
+    """A report for a distribution centre goes to each of its stores. One for an unknown centre has no store."""
+    if not run.has(SHELF_REPORTS):
+        return
+    # An end holds for good, however long ago it was reported.
+    counts = (F.col("date") >= day_value(run.first_day)) | (F.col("finding") == "ended")
+    reports = _allowed(run, run.read(SHELF_REPORTS, whole_history=True)).where(counts)
+    if run.has(STORES):
+        stores = run.read(STORES).select(F.col("store_id").alias("supplied"), F.col("dc_id").alias("centre"))
+        for_centre = F.isnull("store_id") & (F.col("dc_id") == F.col("centre"))
+        reports = reports.join(F.broadcast(stores), for_centre, "left")
+        reports = reports.withColumn("store_id", F.coalesce("store_id", "supplied"))
+    yield _facts(
+        Kind.SHELF_REPORTS,
+        reports,
+        day_number(run, "date"),
+        amount=_number(FINDINGS, "finding"),
+        extra=_number(sources, "source"),
+    )
+
+
+def _hours(run: ShelfRun) -> DataFrame:
+    lines = run.read(TRANSACTIONS).where(F.col("quantity") > 0)
+    days = lines.groupBy("store_id", "product_id", day_number(run, "sold_at").alias("day"))
+    hour_bit = F.pow(F.lit(2.0), F.hour("sold_at")).cast("int")
+    hours = days.agg(F.bit_or(hour_bit).alias("hours"), sum_of_lines("quantity").alias("units"))
+    return _facts(
+        Kind.HOURS, run.keep(hours.where("day >= 0")), F.col("day"), amount=F.col("hours"), extra=F.col("units")
+    )
+
+
+def _catalogue(run: ShelfRun) -> Iterator[DataFrame]:
+    """The seasons' ends, and for each product the weekly trade of the rest of its category."""
+    if not run.has(PRODUCTS):
+        return
+    products = run.read(PRODUCTS)
+    yield _facts(Kind.SEASON_END, products.where(F.isnotnull("season_ends_on")), day_number(run, "season_ends_on"))
+
+    categories = products.where(F.isnotnull("category")).select("product_id", "category")
+    weeks_back = F.floor(F.datediff(day_value(run.as_of), "date") / WEEK).alias("week")
+    sales = _in_window(run, run.read(DAILY_SALES), "date")
+    own = run.keep(sales.groupBy("product_id", weeks_back).agg(F.count("*").alias("own")))
+    whole = own.join(categories, "product_id").groupBy("category", "week").agg(F.sum("own").alias("whole"))
+    selling = categories.join(own, "product_id", "semi")
+    weeks = selling.join(whole, "category").join(own, ["product_id", "week"], "left")
+    last_day = window_days(run) - 1 - WEEK * F.col("week")
+    yield run.keep(_facts(Kind.CATEGORY, weeks, last_day, amount=F.col("whole") - F.coalesce("own", F.lit(0))))
+
+
+def _year_ago(run: ShelfRun) -> Iterator[DataFrame]:
+    """How much each product sold up to this time last year. The weeks that followed lie in the window."""
+    if window_days(run) < YEAR - 2 * WEEK:
+        return
+    first, last = (day_value(run.as_of - timedelta(days)) for days in YEAR_AGO_DAYS)
+    sales = _allowed(run, run.read(DAILY_SALES, whole_history=True)).where(F.col("date").between(first, last))
+    yield run.keep(_facts(Kind.YEAR_AGO, sales.groupBy("product_id").count(), F.lit(0), amount=F.col("count")))
+
+
+def _allowed(run: ShelfRun, rows: DataFrame) -> DataFrame:
+    """Rows of the whole history, without the days that the settings forbid."""
+    rows = rows.where(F.col("date") >= day_value(run.settings.history_start or date(1900, 1, 1)))
+    for period in run.settings.leave_out:
+        rows = rows.where(~F.col("date").between(day_value(period.first), day_value(period.last)))
+    return rows
+
+
+def _number(names: Sequence[str], column: str) -> Column:
+    """The value's place among the names."""
+    return F.array_position(F.array(*map(F.lit, names or [""])), F.col(column)) - 1
