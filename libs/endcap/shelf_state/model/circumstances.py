@@ -8,7 +8,8 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from endcap.shelf_state.model.demand import Demand
+from endcap.shelf_state.model.calendar import WEEK
+from endcap.shelf_state.model.demand import STOPPED_CATEGORY, Demand
 from endcap.shelf_state.model.facts import YEAR_AGO_DAYS
 from endcap.shelf_state.model.grids import day_numbers, rung, running_sum, yesterday
 from endcap.shelf_state.model.levels import DRIFTS, Forecast
@@ -70,7 +71,6 @@ RECORD_PRIOR_DAYS = 15  # The product's record in its other stores weighs as muc
 SALE_DUE = 0.9
 FEW_SALE_DAYS = 5
 SEASON_END_DAYS = 28
-STOPPED_CATEGORY = 0.4
 STOPPED_SHARE = 0.7
 
 
@@ -163,7 +163,10 @@ def _outlook(shelves: Shelves, demand: Demand, forecast: Forecast) -> np.ndarray
     outlook[selling_elsewhere] = Outlook.SELLS_ELSEWHERE
     outlook[_stopped_last_year(shelves), -SEASON_END_DAYS:] = Outlook.STOPPED_LAST_YEAR
     outlook[(sale_days <= FEW_SALE_DAYS) & (sale_days > 0) & (stores == 0)] = Outlook.HARDLY_SOLD
-    outlook[demand.category < STOPPED_CATEGORY] = Outlook.SEASON_OVER
+    # A category that is silent in one week stopped some time in the week before.
+    category_stopped = demand.category < STOPPED_CATEGORY
+    category_stopped[:, :-WEEK] |= category_stopped[:, WEEK:].copy()
+    outlook[category_stopped] = Outlook.SEASON_OVER
     outlook[day_numbers(outlook) > shelves.season_ends_on[:, None]] = Outlook.SEASON_OVER
     outlook[~selling_elsewhere & (stores > 0)] = Outlook.STOPPED_EVERYWHERE
     return outlook

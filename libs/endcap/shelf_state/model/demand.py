@@ -27,6 +27,8 @@ PATTERN_PRIOR = 100
 PROMOTION_LIFT = 1.2
 DISPLAY_LIFT = 1.6
 SEASON_DAYS = 29
+# A category that falls under this share of its trade has not slowed but stopped: its products have ended.
+STOPPED_CATEGORY = 0.4
 USUAL_SHAPE = 4
 SHAPE_DOUBT = 0.7  # the standard error of the log of a shape that is estimated from moments
 COMMON_SILENCE = 0.25
@@ -76,7 +78,7 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
     lift = np.where(shelves.display, planned_display, promotion_lift)
     weekday = _weekday(shelves, counted, exposure * lift)
     category = _category(shelves, weight)
-    season = _season(shelves, counted, exposure * lift * weekday, category)
+    season = _season(shelves, counted, exposure * lift * weekday, np.maximum(category, STOPPED_CATEGORY))
 
     pattern = pattern * weekday * season
     base = _base(shelves, counted, pattern * lift * weight)
