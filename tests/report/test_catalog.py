@@ -1,6 +1,7 @@
 """Through Spark: the view across two jobs, and the same report from a catalog as from a folder."""
 
 import secrets
+import sys
 
 import pandas as pd
 import pytest
@@ -9,8 +10,11 @@ import endcap
 from endcap.lake.location import Location
 from endcap.lake.warehouse import Warehouse
 from endcap.running.views import WITH_LISTS, create_views
-from tests.report.pages import figures, sheets, words
+from tests.processes import finish, start
+from tests.report.pages import blocks, sheets, words
 from tests.warehouses import publish
+
+pytestmark = pytest.mark.jvm
 
 ACTIONS = pd.DataFrame({"store_id": ["1", "1", "2"], "product_id": ["tea", "rice", "tea"]})
 LISTS = pd.DataFrame(
@@ -61,16 +65,18 @@ def test_lists_without_shelf_actions_get_their_own_view_only(catalog, tmp_path):
     assert set(warehouse.names()) == {"runs", "shopping_lists", "shopping_lists_latest"}
 
 
-@pytest.mark.slow
-def test_spark_gives_the_same_report_as_the_folder(spark, catalog, retailer, report, tmp_path, monkeypatch):
+def test_spark_gives_the_same_report_as_the_embedded_engine(spark, catalog, chain, tmp_path, monkeypatch):
     warehouse, register = catalog
-    register(*(log.parent for log in retailer.glob("*/_delta_log")))
+    register(*(log.parent for log in chain.glob("*/_delta_log")))
     monkeypatch.chdir(tmp_path)
+    for name in ("embedded.html", "embedded.xlsx"):
+        finish(start(sys.executable, "-m", "endcap", "report", "--warehouse", chain, "--out", name, cwd=tmp_path))
+
     page = endcap.report(warehouse=str(warehouse.location), spark=spark)
     assert page == tmp_path / "report.html"
-    assert words(page) == words(report)
-    assert figures(page) == figures(report)
+    assert words(page) == words(tmp_path / "embedded.html")
+    assert blocks(page) == blocks(tmp_path / "embedded.html")
 
     ours = sheets(endcap.report(warehouse=str(warehouse.location), out="catalog.xlsx", spark=spark))
-    for name, rows in sheets(endcap.report(warehouse=retailer, out="folder.xlsx")).items():
+    for name, rows in sheets(tmp_path / "embedded.xlsx").items():
         pd.testing.assert_frame_equal(ours[name], rows, obj=name)

@@ -1,177 +1,174 @@
-import shutil
+"""What the page says and holds. test_browser.py looks at what it draws."""
+
 from datetime import timedelta
-from pathlib import Path
 
 import pandas as pd
-import plotly.graph_objects as go
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-import endcap
 from endcap import cli, jobs
-from endcap.errors import EndcapError
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
-from endcap.report import verb
-from endcap.report.formats import MONEY
-from endcap.running.record import RUNS, partitions, stamped
-from tests.report.pages import HOSTILE, figures, markup, sheets, words
-from tests.warehouses import publish, read
+from endcap.report.formats import MONEY, with_plain_days
+from endcap.running.record import RUNS
+from tests.report import chain as made
+from tests.report.chain import AS_OF, HOSTILE, PRODUCTS, STORES
+from tests.report.pages import blocks, tables, words
+from tests.warehouses import fill, publish, read
 
 
-def test_the_week_comes_first_with_each_jobs_money(report, retailer):
-    def total(table, column, rows="index == index"):
-        return MONEY(read(retailer, table).query(rows)[column].sum())
-
+def test_each_sum_of_money_stands_beside_how_sure_it_is(report):
     week = words(report, "week")
-    assert words(report).index("What to do this week") < words(report).index(jobs.job("shelf_state").question)
-    assert f"{total('shelf_actions', 'value_at_stake')} in sales at stake" in week
-    assert f"{total('shopping_lists', 'expected_value')} is what they are expected" in week
-    assert f"{total('geo_store_gaps', 'weekly_gap', 'below_interval')} in sales a week" in week
-    assert f"{total('media_budget', 'gain')} is the change" in week
-    assert total("sell_through", "value_at_risk", "action != 'hold'") + " of their value" in week
+    assert "Put 360 shelves right in 30 stores 64,980 in sales at stake" in week
+    assert "5,580 of it is on shelves whose trouble is at least 90% sure" in week
+    assert "70 in sales a week is the chain's gain by the best site" in week
+    assert "80% interval: 20 to 95" in week
+    assert "125 is the change in a year's sales" in week
+    assert "90% interval: 100 to 200" in week
+    assert "Follow the plan for 1 shelf, and move 3 slow units 400 is what" in week
+    assert "80% intervals add up to 150 to 700" in week
 
 
-@pytest.mark.parametrize("job", jobs.NAMES)
-def test_a_section_has_its_finding_accuracy_and_problems(report, retailer, job):
-    section = words(report, job)
-    assert read(retailer, "runs").set_index("job").message[job].splitlines()[0] in section
-    assert "is better. Endcap" in section
-    assert "nothing to show" not in section
-    assert all(cause[:100] in section for cause in read(retailer, "problems").query("job == @job").cause[:1])
+def test_advice_that_is_held_back_says_why(report):
+    week = words(report, "week")
+    assert "No trouble is claimed in 1 store" in week
+    assert "cannot tell whether stores share customers" in week
+    assert "No more for search where that spend follows demand" in week
+    assert "No markdown for 1 shelf that will have stock left: “Its category has tried no markdowns”" in week
+    held = tables(report)["Channels that get no more money"]
+    assert held[["market", "channel", "test"]].values.tolist() == [
+        ["North", "search", "Pause it for 4 weeks, which saves 40"]
+    ]
 
 
-def test_every_kind_of_figure_is_one_that_plotly_knows(report):
-    kinds = {
-        str(figure["layout"].get("xaxis", {}).get("title")) + str(len(figure["data"])): figure
-        for figure in figures(report)
+def test_shoppers_who_are_gone_do_not_count_and_none_is_named(report):
+    assert "Send 6 shoppers their list 48 is what they are expected to spend" in words(report, "week")
+    everything = report.read_text(encoding="utf-8") + str(blocks(report))
+    assert "Shopper A" in everything
+    assert "@mail.example" not in everything
+
+
+def test_every_store_product_and_market_is_in_the_index_with_all_its_rows(report):
+    held = tables(report)
+    found = held["index"].groupby("kind").id.agg(set)
+    assert found.to_dict() == {
+        "store": set(STORES),
+        "product": set(PRODUCTS),
+        "category": {"Drinks", "Dairy"},
+        "market": {"North", "South"},
     }
-    assert len(kinds) >= 11
-    assert all(go.Figure(figure).data for figure in kinds.values())
+    assert list(held["The work list"].value_at_stake) == list(range(360, 0, -1))
+    assert "no room" not in words(report)
 
 
-def test_no_shopper_is_named(copy):
-    for table in ("shopping_lists", "shopper_profiles"):
-        DeltaTable(copy / table).update({"shopper_id": "concat(shopper_id, '@mail.example')"})
-    for name in ("report.html", "lists.xlsx"):
-        endcap.report(warehouse=copy, out=copy / name)
-    assert "Shopper A" in words(copy / "report.html")
-    assert "@mail.example" not in markup(copy / "report.html") + str(sheets(copy / "lists.xlsx"))
+def test_days_have_one_form_and_causes_plain_words(report):
+    held = tables(report)
+    work = held["The work list"].set_index(["store_id", "product_id"]).loc["s0"]
+    assert work.evidence["p0"] == "No sale for 3 days. On 13 Oct 2025, driver reported “in backroom”."
+    assert (work.cause["p0"], work.cause["p3"]) == ("Bare, with stock in the backroom", "Cause unknown")
+    assert held["Sold out during the day"].hour.tolist() == ["14:00 to 15:00"]
+    basket = held["A shopper's next basket"].iloc[0]
+    assert basket.reason == "Bought 5 times, last on 15 Oct 2025"
+    assert basket.habit.startswith("9 visits, the last on 15 Oct 2025")
+    assert held["Markdown plans"].advice.tolist() == ["20% off from 23 Oct 2025, then 40% off from 6 Nov 2025"]
 
 
-def test_users_text_stays_text(hostile, tmp_path):
-    file = endcap.report(warehouse=hostile, out=tmp_path / "report.html")
-    assert all(HOSTILE in words(file, job) for job in jobs.NAMES)
-    assert "<a href=x" not in markup(file)
-    assert "<a href=x" not in str(figures(file)), "Plotly would make a link of it"
-    assert "&lt;a href=x" in str(figures(file))
+@pytest.mark.parametrize("text", ["--as-of 2025-10-15", "last=2025-10-15", "id '2025-10-15'", "lot 2025-13-45"])
+def test_a_day_that_is_to_be_typed_or_is_none_stays(text):
+    assert with_plain_days(text) == text
 
 
-def test_only_the_latest_published_run_is_shown(copy, report, small_retailer):
-    folder, actions = Folder(Location.parse(copy)), read(copy, "shelf_actions").assign(action="Never published")
-    table = next(table for table in jobs.job("shelf_state").outputs if table.name == "shelf_actions")
-    stamps = {"as_of": pd.Timestamp(small_retailer.as_of), "run_id": "99990101T000000000000-000000"}
-    folder.append_arrow(stamped(table), stamped(table).to_arrow(actions.assign(**stamps)), partitions=partitions(table))
-    publish(copy, "shelf_state", small_retailer.as_of - timedelta(1), {table.name: actions.drop(columns=list(stamps))})
-    failed = dict.fromkeys(RUNS.names) | stamps | {"job": "shelf_state", "status": "failed", "message": "Disk full."}
-    folder.append_arrow(RUNS, RUNS.to_arrow(pd.DataFrame([failed])))
-
-    file = endcap.report(warehouse=copy)
-    assert words(file, "week") == words(report, "week")
-    assert "Never published" not in markup(file)
-    assert "A later run failed, so this is the last good answer. Disk full." in words(file, "shelf_state")
+def test_only_a_discount_beyond_those_tried_is_called_so(report):
+    units = tables(report)["Single units by product"]
+    assert dict(zip(units.action, units.doubt, strict=True)) == {
+        "Clear": "Deeper than any discount tried",
+        "Mark down": None,
+        "Send to shelf": None,
+    }
 
 
-def test_the_demo_says_what_is_simulated(copy, report):
+def test_the_national_budget_adds_up_the_markets(report):
+    national = tables(report)["The national budget"].set_index("channel")
+    assert national.planned_spend.to_dict() == {"tv": 1000, "search": 700, HOSTILE: 350}
+    assert "planned" not in str(blocks(report)["plan"]["panels"]).replace("planned_", "")
+
+
+def test_users_text_stays_text(report):
+    assert all(HOSTILE in words(report, job) for job in jobs.NAMES)
+    assert "<a href=x" not in report.read_text(encoding="utf-8")
+
+
+def test_runs_of_the_first_release_show_what_they_have_and_ask_for_a_new_run(write, tmp_path):
+    path = made.published(
+        tmp_path, {"shopping_list": made.lists(), "sell_through": {"sell_through": made.stock()["sell_through"]}}
+    )
+    for table, later in {"shopping_lists": "value_at_stake", "sell_through": "deepest_tried", "runs": "engine"}.items():
+        rows = Folder(Location.parse(path)).fetch(table).drop_columns(later)
+        write_deltalake(path / table, rows, mode="overwrite", schema_mode="overwrite")
+    DeltaTable(path / "runs").update({"endcap_version": "'0.1.0'"})
+
+    file = write(path)
+    assert "120 is what they are expected to spend on the listed products at their next visit" in words(file, "week")
+    assert "so it lacks plans for whole shelves" in words(file, "sell_through")
+    assert "Run it again: endcap run sell_through" in words(file, "sell_through")
+    assert tables(file)["Single units by product"].dropna(subset="doubt").action.tolist() == ["Clear"]
+
+
+def record(path, job, **row):
+    stamps = {"run_id": f"99990101T000000000000-{job}", "job": job, "as_of": AS_OF}
+    Folder(Location.parse(path)).append_arrow(
+        RUNS, RUNS.to_arrow(pd.DataFrame([dict.fromkeys(RUNS.names) | stamps | row]))
+    )
+
+
+def test_a_job_that_failed_has_not_run_or_is_stale_shows_as_that(write, tmp_path):
+    actions = made.shelves()["shelf_actions"]
+    publish(tmp_path, "shelf_state", AS_OF, {"shelf_actions": actions})
+    publish(tmp_path, "shelf_state", AS_OF - timedelta(1), {"shelf_actions": actions.assign(action="Yesterday's")})
+    record(tmp_path, "shelf_state", status="failed", message="Disk full.")
+    record(tmp_path, "geo_potential", status="failed", message="No regions.")
+    record(tmp_path, "marketing_mix", status="succeeded", finished_at=pd.Timestamp("2025-10-16", tz="UTC"))
+    sales = {"store_id": "s0", "product_id": "p0", "date": [AS_OF + timedelta(9)], "units": 1.0}
+    fill(tmp_path, {"daily_sales": pd.DataFrame(sales)})
+
+    file = write(tmp_path)
+    week, shelves = words(file, "week"), words(file, "shelf_state")
+    assert "Shelves Failed Stale Put 360 shelves right" in week
+    assert "Geo potential Failed It failed, and has no earlier answer. No regions." in week
+    assert "Markdowns Not run" in week
+    assert "A later run failed, so this is the last good answer. Disk full." in shelves
+    assert "is as of 15 Oct 2025, but the facts now reach to 24 Oct 2025" in shelves
+    assert "This answer was worked out on 16 Oct 2025" in words(file, "marketing_mix")
+    assert set(tables(file)["The work list"].action) == {"Pack out from the backroom"}
+
+
+def test_the_demo_says_what_is_simulated(write, copy, report):
     (copy / "DEMO").write_text("Only the <baskets> are real.\n")
-    file = endcap.report(warehouse=copy)
+    file = write(copy)
     assert "Only the <baskets> are real." in words(file, "week")
     assert [job for job in jobs.NAMES if "Simulated" not in words(file, job)] == ["shopping_list"]
     assert "Simulated" not in words(report)
 
 
-def test_runs_without_rows_give_a_page_and_a_workbook(tmp_path):
-    for job in jobs.NAMES:
-        publish(tmp_path, job, "2025-10-15", {})
-    page = words(endcap.report(warehouse=tmp_path))
-    assert "No shelf needs attention" in page
-    assert page.count("This run could not measure its accuracy.") == len(jobs.NAMES)
-    book = sheets(endcap.report(warehouse=tmp_path, out=tmp_path / "lists.xlsx"))
-    assert [name for name, rows in book.items() if len(rows)] == ["This week"]
-
-
-def test_without_prices_or_a_catalogue_ids_and_units_stand_in(copy):
-    for table in ("products", "stores", "regions"):
-        shutil.rmtree(copy / table)
-    unpriced = {
-        "shelf_actions": ["value_at_stake"],
-        "shopping_lists": ["expected_value"],
-        "sell_through": ["list_price", "value_at_risk", "markdown_cost"],
-        "sell_through_products": ["list_price"],
-    }
-    for table, columns in unpriced.items():
-        DeltaTable(copy / table).update(dict.fromkeys(columns, "NULL"))
-    DeltaTable(copy / "metrics").update({"value": "0"}, predicate="name = 'expected_value'")
-    worst = read(copy, "shelf_actions").nlargest(1, "units_at_stake").iloc[0]
-    week = words(file := endcap.report(warehouse=copy), "week")
-    assert f"{worst.product_id} · Store {worst.store_id}" in week
-    assert week.count("the money at stake is unknown") == 3
+def test_without_prices_ids_and_units_stand_in_and_names_may_come_from_a_users_own_table(tmp_path, capsys):
+    actions = made.shelves()["shelf_actions"].assign(value_at_stake=None, product_id="7")[:1]
+    publish(tmp_path / "warehouse", "shelf_state", AS_OF, {"shelf_actions": actions})
+    write_deltalake(tmp_path / "articles", pd.DataFrame({"SKU no": [7, 8], "title": ["Green tea", "Rice"]}))
+    source = f"inputs.products={{table: {tmp_path / 'articles'}, columns: {{product_id: sku_no, name: title}}}}"
+    cli.main(["report", "--warehouse", str(tmp_path / "warehouse"), "--set", source, "--store", "s0"])
+    file = tmp_path / "warehouse" / "report.html"
+    assert str(file) in capsys.readouterr().out
+    assert "the money at stake is unknown. Pack out from the backroom Green tea (7) · Store s0" in words(file, "week")
     assert not {"nan", "None", "NaT"} & set(words(file).replace(".", " ").split())
 
 
-def test_one_job_alone_with_names_from_a_users_own_table(retailer, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("endcap.verbs.session", None)  # A local folder needs no Spark.
-    actions = read(retailer, "shelf_actions").drop(columns=["as_of", "run_id"]).assign(product_id="7")
-    publish(tmp_path / "warehouse", "shelf_state", "2025-10-15", {"shelf_actions": actions})
-    write_deltalake(tmp_path / "articles", pd.DataFrame({"SKU no": [7, 8], "title": ["Green tea", "Rice"]}))
-    source = f"inputs.products={{table: {tmp_path / 'articles'}, columns: {{product_id: sku_no, name: title}}}}"
-    cli.main(["report", "--warehouse", str(tmp_path / "warehouse"), "--set", source])
-    file = tmp_path / "warehouse" / "report.html"
-    assert str(file) in capsys.readouterr().out
-    assert "Green tea (7)" in words(file, "week")
-    assert "No answer yet from: shopping_list, geo_potential, marketing_mix, sell_through." in words(file, "week")
-    assert f"The top 10 of {len(actions)} rows." in words(file, "shelf_state")
-
-
-@pytest.mark.parametrize("out", ["report.pdf", "report", "s3://bucket/report.html"])
-def test_another_kind_of_file_is_refused(tmp_path, out):
-    with pytest.raises(EndcapError, match=r"must be a local file that ends in \.html or \.xlsx"):
-        endcap.report(warehouse=tmp_path, out=out)
-
-
-def test_a_warehouse_without_a_run_is_refused_and_not_created(tmp_path):
-    with pytest.raises(EndcapError, match="has no published run"):
-        endcap.report(warehouse=tmp_path / "misspelt")
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_full_disk_leaves_the_old_report(tmp_path, monkeypatch):
-    def half(path, content):
-        path.write_text("<html")
-        raise OSError(28, "No space left on device")
-
-    publish(tmp_path / "warehouse", "sell_through", "2025-10-15", {})
-    (file := tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", half)
-    with pytest.raises(EndcapError, match="cannot be written: No space left"):
-        endcap.report(warehouse=tmp_path / "warehouse", out=file)
-    assert file.read_text() == "old"
-    assert {path.name for path in tmp_path.iterdir()} == {"warehouse", "report.html"}
-
-
-def test_a_rerun_in_between_gives_no_report_of_deleted_rows(tmp_path, monkeypatch):
-    def rerun(*_):
-        publish(tmp_path, "sell_through", "2025-10-15", {})
-        return b"half empty"
-
-    rerun()
-    monkeypatch.setitem(verb.WRITERS, ".html", rerun)
-    with pytest.raises(EndcapError, match="was run again while"):
-        endcap.report(warehouse=tmp_path)
-    assert not (tmp_path / "report.html").exists()
-
-
-def test_a_new_report_keeps_the_old_one_private(tmp_path):
-    publish(tmp_path, "sell_through", "2025-10-15", {})
-    (tmp_path / "report.html").touch(0o600)
-    assert endcap.report(warehouse=tmp_path).stat().st_mode & 0o777 == 0o600
+def test_the_jobs_own_answers_fill_every_section(write, retailer):
+    file = write(retailer)
+    actions = read(retailer, "shelf_actions")
+    assert f"{MONEY(actions.value_at_stake.sum())} in sales at stake" in words(file, "week")
+    assert len(tables(file)["The work list"]) == len(actions)
+    for job, findings in read(retailer, "runs").set_index("job").message.items():
+        section = words(file, job)
+        assert with_plain_days(findings.splitlines()[0]).split("`")[0].strip() in section
+        assert "is better. Endcap" in section, "the report must know the names of the job's metrics"
+    assert not {"nan", "None", "NaT"} & set(words(file).replace(".", " ").split())

@@ -1,73 +1,101 @@
-"""What the report takes from the inputs: the names of the products and stores that it shows, and regions' outlines."""
+"""What the report takes from the inputs: names, categories, regions' outlines, and how far the facts reach."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import date
-from functools import cached_property
+from datetime import date, timedelta
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from endcap import jobs
 from endcap.lake.contract import Table
-from endcap.lake.inputs import PRODUCTS, REGIONS, STORES
+from endcap.lake.inputs import PRODUCTS, REGIONS, STORES, TRANSACTIONS
 from endcap.lake.warehouse import Warehouse
 from endcap.running.settings import InputSource
 
 if TYPE_CHECKING:
-    from endcap.running.sources import Sources
+    from pyspark.sql import DataFrame
 
-TABLES = (PRODUCTS, STORES, REGIONS)
+_COLUMNS = {PRODUCTS: ["name", "category"], STORES: ["name"], REGIONS: ["geometry"]}
 
 
 class Catalogue:
     def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
-        self._warehouse, self._inputs = warehouse, inputs
-        self._known: dict[Table, dict[str, str | None]] = {table: {} for table in TABLES}
-
-    def named(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows with a `product_name` and a `store_name`, as far as they have the ids.
-
-        Products often share a name, so `product_label` holds the id too.
-        """
-        if "product_id" in rows:
-            names = self._look_up(PRODUCTS, "name", rows.product_id)
-            rows = rows.assign(
-                product_name=rows.product_id.map(lambda one: names.get(one, one)),
-                product_label=rows.product_id.map(lambda one: f"{names[one]} ({one})" if one in names else one),
-            )
-        if "store_id" in rows:
-            stores = self._look_up(STORES, "name", rows.store_id)
-            rows = rows.assign(store_name=rows.store_id.map(lambda one: stores.get(one, f"Store {one}"), "ignore"))
-        return rows
-
-    def items(self, rows: pd.DataFrame, column: str) -> pd.DataFrame:
-        """As `named`, where a `level` says if the column holds a product's id or a name, such as a category's."""
-        is_product = rows.level == "product"
-        rows = self.named(rows.assign(product_id=rows[column].where(is_product, None)))
-        return rows.assign(
-            item_name=rows.product_name.where(is_product, rows[column]),
-            item_label=rows.product_label.where(is_product, rows[column]),
-        )
-
-    def outlines(self, region_ids: pd.Series) -> dict[str, str]:
-        return self._look_up(REGIONS, "geometry", region_ids)
-
-    def _look_up(self, table: Table, column: str, ids: pd.Series) -> dict[str, str]:
-        """Each table is asked for one column only, and for each id once."""
-        known, wanted = self._known[table], set(ids.dropna())
-        if new := sorted(one for one in wanted if one not in known):
-            rows = self._read(table, column, new)
-            known |= dict.fromkeys(new) | {row[table.key[0]]: row[column] for row in rows}
-        return {one: text for one in wanted if (text := known[one])}
-
-    def _read(self, table: Table, column: str, ids: list[str]) -> list[dict[str, str]]:
-        if not self._sources.has(table):
-            return []
-        rows, key = self._sources.read(table, None, date.today()), table.key[0]
-        wanted = self._warehouse.spark.createDataFrame(pd.DataFrame({key: ids}))
-        return rows.join(wanted, key, "semi").select(key, column).toArrow().to_pylist()
-
-    @cached_property
-    def _sources(self) -> "Sources":
         from endcap.running.sources import Sources
 
-        return Sources(self._warehouse, TABLES, self._inputs)
+        facts = [table for name in jobs.NAMES for table in jobs.job(name).facts]
+        self._spark = warehouse.spark
+        self._sources = Sources(warehouse, [*_COLUMNS, *facts], inputs)
+        self._known = {table: pd.DataFrame(columns=columns, dtype=object) for table, columns in _COLUMNS.items()}
+        self._lock = Lock()
+
+    def read(self, table: Table) -> DataFrame | None:
+        return self._sources.read(table, None, date.today()) if self._sources.has(table) else None
+
+    def named(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with the names of their stores and products, and the products' categories.
+
+        Where a `level` says what an `item_id` is, such as a product or a brand, they gain an `item` that names it.
+        """
+        if "item_id" in rows:
+            rows = rows.assign(product_id=rows.item_id.where(rows.level == "product", None))
+        if "product_id" in rows:
+            products = self._look_up(PRODUCTS, rows.product_id)
+            rows = rows.assign(product_name=_either(rows.product_id.map(products["name"]), rows.product_id))
+            if "category" not in rows:
+                rows = rows.assign(category=rows.product_id.map(products.category).astype(object))
+        if "item_id" in rows:
+            items = zip(rows.level, rows.item_id, rows.product_name, strict=True)
+            rows = rows.assign(
+                item=pd.Series([_item(*one) for one in items], rows.index, object),
+                category=rows.category.mask(rows.level == "category", rows.item_id),
+            )
+        if "store_id" in rows:
+            stores = self._look_up(STORES, rows.store_id)
+            names = _either(stores["name"], "Store " + stores.index.to_series())
+            rows = rows.assign(store_name=rows.store_id.map(names).astype(object))
+        return rows
+
+    def outlines(self, region_ids: pd.Series) -> pd.Series:
+        """By id, for those that the table of regions still has."""
+        return self._look_up(REGIONS, region_ids).geometry.dropna()
+
+    def last_fact_after(self, job: str, day: date) -> date | None:
+        """The last day with facts for the job, if that is a later one."""
+        table = next((table for table in jobs.job(job).facts if self._sources.has(table)), None)
+        if table is None or day >= date.today():
+            return None
+        # Daily sales may be made of till lines, or carried on by them.
+        tables = [table, TRANSACTIONS] if table.name == "daily_sales" else [table]
+        days = [self._sources.facts_per_day(one, day + timedelta(1), date.today()) for one in tables]
+        return max((later for found in days for later in found), default=None)
+
+    def _look_up(self, table: Table, ids: pd.Series) -> pd.DataFrame:
+        """A row for each distinct id. The table is asked for each id once."""
+        wanted = pd.Index(ids.dropna().unique(), dtype=object)
+        with self._lock:
+            new = wanted.difference(self._known[table].index)
+            if len(new) and (rows := self.read(table)) is not None:
+                key = table.key[0]
+                asked = self._spark.createDataFrame(pd.DataFrame({key: new}))
+                found = rows.join(asked, key, "semi").select(key, *_COLUMNS[table]).toArrow().to_pandas()
+                found = found.drop_duplicates(key).set_index(key).reindex(new)
+                self._known[table] = pd.concat([self._known[table], found.astype(object)])
+            return self._known[table].reindex(wanted)
+
+
+def labelled(name: str, product_id: str) -> str:
+    """Products often share a name, so a label holds the id too."""
+    return name if name == product_id else f"{name} ({product_id})"
+
+
+def _item(level: str, item_id: str, product_name: str) -> str:
+    if level == "product":
+        return labelled(product_name, item_id)
+    return "The whole range" if level == "range" else f"{item_id} ({level})"
+
+
+def _either(names: pd.Series, stand_ins: pd.Series) -> pd.Series:
+    return names.astype(object).where(names.notna(), stand_ins)

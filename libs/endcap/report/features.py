@@ -1,6 +1,19 @@
 """The models' features in a category manager's words. One without an entry keeps its own name."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from endcap.report.formats import SCORE, reworded, sentence_case
+from endcap.report.parts import GREY, ORANGE, TEAL, Bars, Field
+from endcap.report.rows import Rows
+
+_CLEAR_DIRECTION = 0.3
+"""A weaker correlation between a feature and its effect counts as either way."""
+_DIRECTIONS = {"More raises it": TEAL, "More lowers it": ORANGE, "Either way": GREY}
 
 _LEVELS = {"product": "it", "group": "it or a substitute"}
 _VISITS = {
@@ -14,6 +27,7 @@ _VISITS = {
     "after_break": "visits after a break",
     "small": "small baskets",
     "small_after_break": "small baskets after a break",
+    "large": "large baskets",
     "alone": "one-product baskets",
 }
 _OF_LISTS = {
@@ -47,17 +61,51 @@ _OF_LISTS = {
     "taste": "Bought by shoppers of like taste",
     "visits": "The shopper's number of visits",
     "visit_gap": "Usual days between visits",
+    "basket_size_ahead": "Basket size on the coming days",
+    "basket_size_spread": "How much the shopper's baskets vary in size",
+    "companions": "Goes with what the shopper buys",
+    "companions_lately": "Goes with what the shopper bought last",
+    "first_stop": "How often it is in a small basket",
+    "last_basket_size": "The size of the last basket",
+    "lift_met": "How well it sold when the shopper came",
+    "lift_off_offer": "Its sales when not on offer",
+    "lift_on_offer": "Its sales when on offer",
+    "offer_usually": "How often it is on offer",
+    "popularity_now": "Popularity lately",
+    "product_among_habits": "Bought in baskets of regular products",
+    "product_last_basket_size": "The size of the basket that last held it",
+    "repurchase_gap": "Its buyers' usual days between purchases",
+    "rule": "Own purchases, popularity and companions together",
+    "section_popularity": "Its section's popularity",
+    "small_baskets": "Small baskets",
+    "trend_days": "Its trend over the last days",
+    "trend_today": "Its trend on the last day",
+    "trend_weeks": "Its trend over the last weeks",
 }
 _OF_PLACES = {
     "catchment_places_per_resident": "Places per resident in the catchment",
     "catchment_population": "People in the catchment",
     "location": "What the stores around sell",
+    "market": "The spending that a store here would draw",
     "nearest_centre": "The nearest centre",
     "population": "People in the cell",
     "population_lag": "People in the next cells",
     "population_over_lag": "People, against the next cells",
     "share_of_catchment": "The cell's share of its catchment",
 }
+
+
+def drivers(rows: Rows, title: str, spoken: Callable[[str], str], note: str) -> Bars:
+    """Bars of each `feature`'s `importance`, coloured by its `direction`."""
+
+    def worded(found: pd.DataFrame) -> pd.DataFrame:
+        raises, lowers, either = _DIRECTIONS
+        is_clear = [found.direction >= _CLEAR_DIRECTION, found.direction <= -_CLEAR_DIRECTION]
+        ways = np.select(is_clear, [raises, lowers], either).astype(object)
+        return rows.worded(found).assign(label=reworded(found.feature, spoken), way=ways)
+
+    effect = Field("importance", "Mean effect", SCORE)
+    return Bars(replace(rows, worded=worded), title, "label", effect, "way", _DIRECTIONS, note)
 
 
 def list_feature(name: str) -> str:
@@ -76,4 +124,4 @@ def place_feature(name: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
+    return sentence_case(name.replace("_", " "))

@@ -1,35 +1,82 @@
-"""How the page and the workbook write each kind of value."""
+"""How each kind of value is written. templates/formats.js does the same in the browser."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
 
 import pandas as pd
 
-_CENTS_BELOW = 100
+UNKNOWN = "\N{EN DASH}"
+_DETAIL_BELOW = 10
+# A day in quotes, in a setting or after an option is there to be typed, and stays as it is.
+_ISO_DAY = re.compile(r"(?<![\w='\"`/-])(?<!as-of )\d{4}-\d\d-\d\d(?![\w'\"`/-])")
 
 
-class Style(NamedTuple):
-    """How a kind of value is written on the page, and its number format in the workbook."""
-
+@dataclass(frozen=True)
+class Style:
+    name: str
     write: Callable[[Any], str]
     excel: str
+    """The number format in the workbook."""
+    decimals: int | None = None
+    """How many the page keeps of a number."""
 
     def __call__(self, value: Any) -> str:
-        return "\N{EN DASH}" if pd.isna(value) else self.write(value)
+        if pd.isna(value):
+            return UNKNOWN
+        # Adding zero turns -0 into 0.
+        return self.write(value if self.decimals is None else round(value, self.decimals) + 0)
 
 
-TEXT = Style(str, "@")
-COUNT = Style("{:,.0f}".format, "#,##0")
-MONEY = Style(lambda value: f"{value:,.{2 if 0 < abs(value) < _CENTS_BELOW else 0}f}", "#,##0.00")
-CENTS = Style("{:,.2f}".format, "#,##0.00")
-SHARE = Style("{:.0%}".format, "0%")
-CHANCE = Style(lambda value: ">99%" if value > 0.99 else "<1%" if value < 0.01 else f"{value:.0%}", "0%")
-FINE_SHARE = Style("{:.1%}".format, "0.0%")
-SCORE = Style("{:.3f}".format, "0.000")
-DEGREES = Style("{:.3f}".format, "0.00000")
-DAY = Style(lambda day: f"{day.day} {day:%b %Y}", "d mmm yyyy")
+def _money(value: float) -> str:
+    return f"{value:,.2f}" if 0 < abs(value) < _DETAIL_BELOW else f"{value:,.0f}"
 
 
-def money_style(amounts: Iterable[Any]) -> Style:
-    """Amounts that stand together all show their cents, or none does."""
-    return COUNT if any(pd.notna(amount) and abs(amount) >= _CENTS_BELOW for amount in amounts) else CENTS
+def _units(value: float) -> str:
+    return f"{value:g}" if abs(value) < _DETAIL_BELOW else f"{value:,.0f}"
+
+
+def _chance(value: float) -> str:
+    if value > 0.99:
+        return ">99%"
+    return "<1%" if value < 0.01 else f"{value:.0%}"
+
+
+TEXT = Style("text", str, "@")
+DAY = Style("day", lambda day: f"{day.day} {day:%b %Y}", "d mmm yyyy")
+COUNT = Style("count", "{:,.0f}".format, "#,##0", 0)
+UNITS = Style("units", _units, "#,##0.0", 1)
+MONEY = Style("money", _money, "#,##0.00", 2)
+RATIO = Style("ratio", "{:,.2f}".format, "#,##0.00", 2)
+SHARE = Style("share", "{:.0%}".format, "0%", 3)
+CHANCE = Style("chance", _chance, "0%", 3)
+FINE_SHARE = Style("fine_share", "{:.1%}".format, "0.0%", 3)
+SCORE = Style("score", "{:.3f}".format, "0.000", 3)
+DEGREES = Style("degrees", "{:.4f}".format, "0.0000", 4)
+
+
+def between(low: Any, high: Any, style: Style = MONEY) -> str:
+    return "" if pd.isna(low) or pd.isna(high) else f"{style(low)} to {style(high)}"
+
+
+def with_plain_days(text: str) -> str:
+    """A job's sentence, with its days written as all others in the report."""
+
+    def plain(found: re.Match[str]) -> str:
+        with suppress(ValueError):
+            return DAY(date.fromisoformat(found[0]))
+        return found[0]
+
+    return _ISO_DAY.sub(plain, text)
+
+
+def reworded(texts: pd.Series, change: Callable[[str], str] = with_plain_days) -> pd.Series:
+    """Each distinct text is changed once, since a long list repeats its sentences."""
+    return texts.map({text: change(text) for text in texts.dropna().unique()}).astype(object)
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,95 +1,203 @@
-"""What a section is made of. The page and the workbook each lay these out in their own way."""
+"""What a section is made of. The page, the stores' pages and the workbook each lay these out in their own way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+from urllib.parse import urlencode
 
 import pandas as pd
 
-from endcap.report.formats import DAY, MONEY, TEXT, Style, money_style
+from endcap.report.formats import TEXT, Style
+from endcap.report.rows import Rows
 
 STEPS = 3
 """A task names so many of its leading items."""
 
+SUBJECT_COLUMNS = {"store": "store_id", "product": "product_id", "category": "category", "market": "market"}
+"""What a reader can search for. Its view shows each panel whose rows name it in that column."""
 
-class Field(NamedTuple):
+INK, GREY, TEAL, ORANGE = "#1b2733", "#7b8794", "#0b7a75", "#d9622b"
+SERIES = (
+    *(TEAL, "#e69f00", "#3b6fb6", ORANGE, "#8e5ea2", "#56b4e9", "#a3a948", "#cc79a7"),
+    *("#7a4b2a", "#5b6773", "#6fcf97", "#a01a3c", "#1f2f77", "#d8c45a", "#b7a6e0", "#f2a48a"),
+)
+
+
+# Tables
+
+
+class Interval(NamedTuple):
+    low: str
+    high: str
+    level: str
+    """Such as 80%."""
+
+
+@dataclass(frozen=True)
+class Field:
     column: str
     heading: str
     style: Style = TEXT
+    meaning: str = ""
+    """Stands under the table, where the heading does not say it all."""
     below: str | None = None
     """A column that the page writes in small print under this one."""
-    beside: str | None = None
-    """Likewise after it: an id, since two products often share a name."""
+    interval: Interval | None = None
+    link: str | None = None
+    """The kind of subject that the value names, and whose view it leads to."""
     on_page: bool = True
-    """Ids and details are for the workbook only."""
+    """Ids and details are for the CSV file and the workbook only."""
 
-    @property
-    def kind(self) -> str:
-        return {TEXT: "text", DAY: "day"}.get(self.style, "number")
+
+STORE = (Field("store_id", "Store id", on_page=False), Field("store_name", "Store", link="store"))
+PRODUCT = (
+    Field("product_id", "Product id", on_page=False),
+    Field("product_name", "Product", link="product"),
+    Field("category", "Category", on_page=False),
+)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The top rows of a table that has `total` rows."""
-
-    rows: pd.DataFrame
+    rows: Rows
     fields: Sequence[Field]
-    total: int = 0
+    title: str = ""
 
     @property
-    def extent(self) -> str:
-        return f"The top {len(self.rows):,} of {self.total:,} rows." if self.total > len(self.rows) else ""
+    def shown(self) -> list[Field]:
+        return [one for one in self.fields if one.on_page]
 
-    def written(self) -> list[dict[Any, Any]]:
-        """The rows as the page writes them."""
-        styles = {field.column: field.style for field in self.fields if field.on_page}
-        amounts = [column for column, style in styles.items() if style is MONEY]
-        styles |= dict.fromkeys(amounts, money_style(self.rows[amounts].to_numpy().ravel()))
-        words = {column: self.rows[column].map(style) for column, style in styles.items()}
-        return self.rows.astype(object).where(self.rows.notna(), None).assign(**words).to_dict("records")
+    @property
+    def saved(self) -> list[Field]:
+        """The columns of a CSV file or a sheet, in which each end of an interval has its own."""
+        fields = []
+        for one in self.fields:
+            fields.append(Field(one.column, one.heading, one.style))
+            if ends := one.interval:
+                fields.append(Field(ends.low, f"{one.heading}, low ({ends.level})", one.style))
+                fields.append(Field(ends.high, f"{one.heading}, high ({ends.level})", one.style))
+        return fields
+
+
+# Pictures
 
 
 @dataclass(frozen=True)
-class Chart:
-    """A Plotly figure, with a heading and a line on how to read it."""
+class Mark:
+    """One series of a plot. Layers lie on top of each other, and a flag marks a row whose column holds a text."""
 
+    kind: Literal["line", "steps", "columns", "dots", "rings", "diamonds", "layer", "block", "flag"]
+    column: str
+    name: str
+    colour: str = TEAL
+    interval: Interval | None = None
+
+
+class Rule(NamedTuple):
+    """A dotted line across a plot."""
+
+    label: str
+    x: float | str | None = None
+    y: float | None = None
+
+
+@dataclass(frozen=True)
+class Plot:
+    rows: Rows
     title: str
-    traces: list[dict[str, Any]]
-    layout: dict[str, Any]
+    x: Field
+    y: Style
+    marks: Sequence[Mark]
     note: str = ""
-    height: int = 340
+    rules: Sequence[Rule] = ()
+    split_by: str | None = None
+    """A column, each of whose values has its own line or layer."""
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """For those values."""
+    top: float | None = None
+    height: int = 260
     wide: bool = False
 
 
-class View(NamedTuple):
+@dataclass(frozen=True)
+class Bars:
+    """A row each: its label, its figure and a bar or, if the figure has an interval, a dot on a line."""
+
+    rows: Rows
+    title: str
     label: str
-    """In the panel's selector."""
-    parts: Sequence[Chart | Grid | str]
+    value: Field
+    colour_by: str
+    colours: Mapping[str, str]
+    note: str = ""
+    rule: float | None = None
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    rows: Rows
+    down: Field
+    across: Field
+    value: Field
+    bands: tuple[Sequence[str], Sequence[str]]
+    """The values of `down` and of `across`, in their order."""
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Map:
+    rows: Rows
+    """A row for each item and hexagon."""
+    sites: Rows
+    title: str
+    land: Mapping[str, object]
+    """The outlines, which all items share."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """The distinct texts of a column."""
+
+    rows: Rows
+    column: str
+    warning: bool = False
+
+
+Part = Grid | Plot | Bars | HeatMap | Map | Sentences
+
+
+class Choice(NamedTuple):
+    """A selector among the values of a column that all of a panel's parts have."""
+
+    label: str
+    column: str
+    everything: str = ""
+    """The name of a first option that leaves all rows in."""
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One view, or several behind a selector."""
-
     title: str
     note: str
-    views: Sequence[View]
-    selector: str = ""
+    parts: Sequence[Part]
+    """A panel is left out if none of them has rows."""
+    choice: Choice | None = None
     wide: bool = True
-    shapes: Sequence[Any] = ()
-    """The outlines that all of its maps share."""
+    for_stores: bool = False
+    """Whether its table is on each store's own page."""
 
-    @classmethod
-    def of(cls, title: str, note: str, part: Chart | Grid | None, *, wide: bool = True) -> Self:
-        if part is None or (isinstance(part, Grid) and part.rows.empty):
-            return cls(title, note, [], wide=wide)
-        return cls(title, note, [View("", [part])], wide=wide)
+
+# The first screen
 
 
 class Step(NamedTuple):
     what: str
     where: str
     money: float | None
+    sureness: str = ""
+    address: str = ""
+    """Where in the page it leads."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +208,11 @@ class Task:
     money: float | None = None
     meaning: str = ""
     """What the money is, and over which time."""
+    sureness: str = ""
+    """How sure that sum is."""
     steps: Sequence[Step] = ()
+    held_back: str = ""
+    """What the job does not advise, and why."""
 
     @property
     def priced(self) -> bool:
@@ -124,3 +236,8 @@ class Accuracy:
     def beats_baseline(self) -> bool:
         lead = (self.ours or 0) - (self.baseline or 0)
         return lead > 0 if self.higher_is_better else lead < 0
+
+
+def address(kind: str, name: str, *, within: str = "") -> str:
+    """Of a store's, product's, category's or market's view, or of a choice `within` a job's section."""
+    return "#" + (within and f"{within}&") + urlencode({kind: name})

@@ -1,118 +1,171 @@
-"""Each job's latest published run, and SQL over its rows alone."""
+"""Each job's latest published run, and Spark SQL over its rows alone."""
+
+from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
-import pyarrow as pa
 
 from endcap import jobs
-from endcap.lake.warehouse import Stored, Warehouse, braced
+from endcap.errors import unknown
+from endcap.lake.contract import Column, Table
+from endcap.lake.inputs import PRODUCTS, STORES
+from endcap.lake.warehouse import Warehouse, braced
 from endcap.report.catalogue import Catalogue
-from endcap.report.parts import Field, Grid
-from endcap.running.record import RUNS, History
+from endcap.report.coming import COMING
+from endcap.report.parts import SUBJECT_COLUMNS
+from endcap.report.selection import Selection
+from endcap.running.record import METRICS, RUNS, History
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 
+_UNNARROWED = "all_"
+_QUERIES_AT_ONCE = 6
+_MOST_NAMES = 200_000
+
+
+class Answers:
+    """What a warehouse has published, as of the moment at which this is made."""
+
+    def __init__(self, warehouse: Warehouse, catalogue: Catalogue):
+        self.warehouse = warehouse
+        self.catalogue = catalogue
+        self.run_ids = {job: run_id for job, history in self._histories().items() if (run_id := history.latest())}
+        records = warehouse.fetch(RUNS.name).to_pylist() if warehouse.describe(RUNS.name) else []
+        self._records = {row["run_id"]: row for row in records}
+        self._owners = {table.name: job for job in jobs.NAMES for table in jobs.job(job).outputs}
+        self._frames: dict[tuple[str, str | None], DataFrame] = {}
+
+    def runs(self, selection: Selection) -> list[Published]:
+        return [
+            Published(self, self._records[run_id], selection)
+            for job, run_id in self.run_ids.items()
+            if selection.concerns(job)
+        ]
+
+    def failure(self, job: str) -> str | None:
+        """Why the job's newest run failed, if it did."""
+        newest = max((run_id for run_id, row in self._records.items() if row["job"] == job), default=None)
+        if newest is None or self._records[newest]["status"] != "failed":
+            return None
+        return self._records[newest]["message"] or "It gave no reason."
+
+    def read(self, name: str, job: str) -> DataFrame:
+        """A table's published rows, in today's columns: none, if its job has not run or did not write it then.
+
+        No job owns `metrics` and `problems`. Of those, it is the rows of `job`.
+        """
+        run_id = self.run_ids.get(self._owners.get(name, job))
+        if (name, run_id) not in self._frames:
+            exists = run_id and self.warehouse.describe(name)
+            rows = self.warehouse.read(name, run_id=str(run_id)) if exists else self.warehouse.spark.range(0)
+            known = jobs.outputs()[name].columns if name in jobs.outputs() else ()
+            coming = [Column(column, kind, "") for column, kind in COMING.get(name, {}).items()]
+            table = Table(name, "", *{column.name: column for column in (*coming, *known)}.values())
+            self._frames[name, run_id] = table.completed(rows).select(table.names)
+        return self._frames[name, run_id]
+
+    def names(self, kind: str) -> list[str]:
+        """Every store, category or market that the catalogue or a published table knows."""
+        column = SUBJECT_COLUMNS[kind]
+        outputs = jobs.outputs()
+        frames = [self.read(name, job) for name, job in self._owners.items() if column in outputs[name].names]
+        listings = [self.catalogue.read(table) for table in (STORES, PRODUCTS) if column in table.names]
+        values = [frame.select(column) for frame in (*frames, *listings) if frame is not None]
+        if not values:
+            return []
+        distinct = reduce(lambda one, other: one.union(other), values).distinct().limit(_MOST_NAMES)
+        return sorted(distinct.toArrow()[column].drop_null().to_pylist())
+
+    def check(self, selection: Selection) -> None:
+        """A misspelt store must not get a page that says that all is well."""
+        for kind, names in selection.kinds.items():
+            known = self.names(kind)
+            if missing := set(names).difference(known):
+                raise unknown(kind, min(missing), known)
+
+    def still_stand(self) -> bool:
+        """A rerun of a day deletes the rows that it supersedes."""
+        histories = self._histories()
+        return all(run_id in histories[job].published.values() for job, run_id in self.run_ids.items())
+
+    def _histories(self) -> dict[str, History]:
+        histories = side_by_side(lambda job: History.load(self.warehouse, job), jobs.NAMES)
+        return {history.job: history for history in histories}
+
 
 @dataclass(frozen=True)
 class Published:
-    job: str
-    run_id: str
-    as_of: date
-    settings: dict[str, Any]
-    """Those that the run had, which today's may differ from."""
-    findings: list[str]
-    later_failure: str | None
-    """Why the job's newest run failed, if that came after this one."""
-    catalogue: Catalogue
-    run_ids: Mapping[str, str]
-    """Of all the jobs in the report."""
-    describe: Callable[[str], Stored | None]
-    ask: Callable[[str], pa.Table]
-    """The warehouse's `describe` and `query`. Both remember their answers, so a section may ask twice for nothing."""
+    answers: Answers
+    record: dict[str, Any]
+    """Its row in `runs`."""
+    selection: Selection
 
-    def query(self, sql: str) -> pd.DataFrame:
-        """An output table in braces stands for its published rows: none, if its job has not run.
+    @property
+    def job(self) -> str:
+        return self.record["job"]
+
+    @property
+    def as_of(self) -> date:
+        return self.record["as_of"]
+
+    @property
+    def findings(self) -> list[str]:
+        return (self.record["message"] or "").splitlines()
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.answers.catalogue
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Those that the run had, which today's may differ from."""
+        return jobs.job(self.job).settings().model_dump() | json.loads(self.record["settings"] or "{}")
+
+    def of_stores(self, stores: Sequence[str]) -> Published:
+        return replace(self, selection=replace(self.selection, stores=tuple(stores)))
+
+    def query(self, sql: str, **own: pd.DataFrame) -> pd.DataFrame:
+        """An output table in braces stands for its published and selected rows, and `{all_TABLE}` for all published.
 
         The SQL bounds its own answer, and chooses subjects by subqueries, so that no user's text becomes part of it.
         """
-        rows = self.ask(sql.format_map({name: self._rows_of(name) for name in braced(sql)}))
-        return rows.to_pandas(date_as_object=False)
+        warehouse = self.answers.warehouse
+        frames = {name: warehouse.spark.createDataFrame(rows) for name, rows in own.items()}
+        frames |= {name: self._read(name) for name in braced(sql) - set(own)}
+        return warehouse.query(sql, **frames).to_pandas(date_as_object=False)
 
     def row(self, sql: str) -> Any:
         """The one row of an aggregate, with its columns as attributes."""
         return next(self.query(sql).itertuples())
 
-    def top(
-        self,
-        rows: str,
-        order: str,
-        limit: int,
-        fields: Sequence[Field],
-        worded: Callable[[pd.DataFrame], pd.DataFrame] = lambda found: found,
-    ) -> Grid:
-        """The first of `rows`, a table in braces or a subquery. `worded` adds the columns that only the report has."""
-        found = self.query(f"SELECT * FROM {rows} t ORDER BY {order} LIMIT {limit}")
-        return Grid(worded(found), fields, len(found) if len(found) < limit else self.count(rows))
-
-    def count(self, rows: str) -> int:
-        return self.row(f"SELECT count(*) AS total FROM {rows} t").total
-
     def metric(self, scope: str, name: str) -> float | None:
-        rows = self.query("SELECT scope, name, value FROM {metrics} m WHERE value IS NOT NULL")
-        return rows.set_index(["scope", "name"]).value.get((scope, name))
+        return self._metrics.get((scope, name))
 
-    def _rows_of(self, name: str) -> str:
-        # No job owns `metrics` and `problems`: of those, it is this run's rows.
-        owners = (job for job in jobs.NAMES if name in [table.name for table in jobs.job(job).outputs])
-        run_id = self.run_ids.get(next(owners, self.job))
-        if run_id and self.describe(name):
-            return f"(SELECT * FROM {{{name}}} WHERE run_id = '{run_id}')"
-        nulls = (f"CAST(NULL AS {column.type}) AS {column.name}" for column in jobs.outputs()[name].columns)
-        return f"(SELECT {', '.join(nulls)} WHERE false)"
+    @cached_property
+    def _metrics(self) -> dict[tuple[str, str], float]:
+        warehouse = self.answers.warehouse
+        if not warehouse.describe(METRICS.name):
+            return {}
+        rows = warehouse.fetch(METRICS.name, run_id=self.record["run_id"]).to_pylist()
+        return {(row["scope"], row["name"]): row["value"] for row in rows if pd.notna(row["value"])}
 
-
-def published_runs(warehouse: Warehouse, catalogue: Catalogue) -> list[Published]:
-    run_ids = {job: run_id for job, history in _histories(warehouse).items() if (run_id := history.latest())}
-    records = {row["run_id"]: row for row in warehouse.fetch(RUNS.name).to_pylist()} if run_ids else {}
-    describe, ask = cache(warehouse.describe), cache(warehouse.query)
-
-    def published(job: str, run_id: str) -> Published:
-        record, newest = records[run_id], records[max(one for one, row in records.items() if row["job"] == job)]
-        return Published(
-            job=job,
-            run_id=run_id,
-            as_of=record["as_of"],
-            settings=jobs.job(job).settings().model_dump() | json.loads(record["settings"] or "{}"),
-            findings=(record["message"] or "").splitlines(),
-            later_failure=newest["message"] if newest["status"] == "failed" else None,
-            catalogue=catalogue,
-            run_ids=run_ids,
-            describe=describe,
-            ask=ask,
-        )
-
-    return [published(job, run_id) for job, run_id in run_ids.items()]
-
-
-def still_stand(warehouse: Warehouse, runs: Sequence[Published]) -> bool:
-    """A rerun of a day deletes the rows that it supersedes."""
-    histories = _histories(warehouse)
-    return all(run.run_id in histories[run.job].published.values() for run in runs)
+    def _read(self, name: str) -> DataFrame:
+        rows = self.answers.read(name.removeprefix(_UNNARROWED), self.job)
+        return rows if name.startswith(_UNNARROWED) else self.selection.narrow(rows, self.catalogue)
 
 
 def side_by_side(work: Callable[[Given], Made], each: Sequence[Given]) -> list[Made]:
-    """A small query keeps less than one core of Spark busy, and a report asks dozens."""
-    with ThreadPoolExecutor(len(each)) as pool:
+    """A small query keeps less than one core busy, and a report asks dozens."""
+    with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
         return list(pool.map(work, each))
-
-
-def _histories(warehouse: Warehouse) -> dict[str, History]:
-    return {history.job: history for history in side_by_side(partial(History.load, warehouse), jobs.NAMES)}

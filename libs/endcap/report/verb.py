@@ -1,9 +1,10 @@
-"""`endcap report`: the latest published answers, as one page or one workbook."""
+"""`endcap report`: the latest published answers, as one page, a page for each store, or a workbook."""
 
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from importlib import util
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +13,13 @@ from endcap.errors import EndcapError
 from endcap.lake.location import Location
 from endcap.report.catalogue import Catalogue
 from endcap.report.page import page
-from endcap.report.published import published_runs, still_stand
+from endcap.report.published import Answers
+from endcap.report.selection import Names, Selection
+from endcap.report.standing import Report
+from endcap.report.store_pages import INDEX, store_pages
 from endcap.report.workbook import workbook
 from endcap.settings import Conf, Settings
-from endcap.verbs import DEFAULT_WAREHOUSE, DEMO_MARK, Place, opened
+from endcap.verbs import DEFAULT_WAREHOUSE, DEMO_MARK, Place, opened, within_memory
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -26,6 +30,10 @@ WRITERS = {".html": page, ".htm": page, ".xlsx": workbook}
 def report(
     *,
     out: Place | None = None,
+    stores: Names = None,
+    categories: Names = None,
+    markets: Names = None,
+    per_store: bool = False,
     warehouse: Place = DEFAULT_WAREHOUSE,
     conf: Conf = None,
     settings: Mapping[str, Any] | None = None,
@@ -33,28 +41,53 @@ def report(
 ) -> Path:
     """Write the page, or to a `.xlsx` file the workbook, and return its path.
 
-    By default that is `report.html`: in a local warehouse, or else in the working folder.
+    By default that is `report.html`: in a local warehouse, or else in the working folder. `stores` (by id),
+    `categories` and `markets` narrow it. With `per_store`, `out` is a folder, by default `report-stores`, that gets a
+    page for each store; the path is that of their index.
     """
-    chosen, folder = Settings.load(conf, settings), Location.parse(warehouse).folder
-    file = _target(out or (folder or Path()) / "report.html")
-    inputs = chosen.platform.inputs
-    with opened(warehouse, chosen, spark) as place, terminal.step("Write the report"):
-        runs = published_runs(place, Catalogue(place, inputs))
-        if not runs:
-            raise EndcapError(f"{place.location} has no published run. Try `endcap run all`, or `endcap demo`.")
-        content = WRITERS[file.suffix.lower()](runs, _demo_note(folder))
-        if not still_stand(place, runs):
-            raise EndcapError("A job was run again while the report was being made. Ask for the report again.")
-        _write_whole(file, content)
-    terminal.say(f"The report is in {file}")
+    if not (util.find_spec("jinja2") and util.find_spec("xlsxwriter")):
+        raise EndcapError("The report needs jinja2 and xlsxwriter. Install Endcap with its extra `report`.")
+    chosen = Settings.load(conf, settings)
+    selection = Selection.of(stores, categories, markets)
+    if per_store and selection.markets:
+        raise EndcapError("A store's page has nothing about markets. Leave out --market or --per-store.")
+    folder = Location.parse(warehouse).folder
+    default = (folder or Path()) / ("report-stores" if per_store else "report.html")
+    file = _index_in(out or default) if per_store else _file(out or default)
+
+    def write(spill_joins: bool) -> None:
+        with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place, terminal.step("Write the report"):
+            answers = Answers(place, Catalogue(place, chosen.platform.inputs))
+            if not answers.runs(selection):
+                about = f" about {selection}" if answers.run_ids else ""
+                raise EndcapError(
+                    f"{place.location} has no published run{about}. Try `endcap run all`, or `endcap demo`."
+                )
+            answers.check(selection)
+            whole = Report.of(answers, selection, _demo_note(folder))
+            files = store_pages(whole) if per_store else [(file.name, WRITERS[file.suffix.lower()](whole))]
+            _write_whole(file.parent, files, answers.still_stand)
+
+    within_memory(write)
+    terminal.say(f"The stores' pages are listed in {file}" if per_store else f"The report is in {file}")
     return file
 
 
-def _target(out: Place) -> Path:
+def _file(out: Place) -> Path:
     file = Path(out).expanduser().resolve()
     if "://" in str(out) or file.is_dir() or file.suffix.lower() not in WRITERS:
         raise EndcapError(f"--out {terminal.redacted(str(out))} must be a local file that ends in .html or .xlsx.")
     return file
+
+
+def _index_in(out: Place) -> Path:
+    folder = Path(out).expanduser().resolve()
+    if "://" in str(out) or folder.is_file() or folder.suffix.lower() in WRITERS:
+        raise EndcapError(f"With --per-store, --out {terminal.redacted(str(out))} must be a local folder.")
+    index = folder / INDEX
+    if index.is_file() and b"Made by Endcap" not in index.read_bytes():
+        raise EndcapError(f"{index} was not made by Endcap, and would be lost. Name another folder with --out.")
+    return index
 
 
 def _demo_note(folder: Path | None) -> str | None:
@@ -63,16 +96,23 @@ def _demo_note(folder: Path | None) -> str | None:
     return (folder / DEMO_MARK).read_text(encoding="utf-8").strip() or "This is the demo's retailer."
 
 
-def _write_whole(file: Path, content: bytes) -> None:
-    """A reader finds the old report or the new one, never a part of it."""
-    draft = file.with_name(f".endcap-{secrets.token_hex(4)}")
+def _write_whole(folder: Path, files: Iterable[tuple[str, bytes]], still_true: Callable[[], bool]) -> None:
+    """A reader finds an old file or the new one, never a part of it. None is replaced until all are written."""
+    drafts: dict[Path, Path] = {}
+    file = folder
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files:
+            file = folder / name
+            draft = drafts[file] = folder / f".endcap-{secrets.token_hex(8)}"
             draft.touch(file.stat().st_mode if file.exists() else 0o666)  # A private report stays private.
             draft.write_bytes(content)
+        if not still_true():
+            raise EndcapError("A job was run again while the report was being made. Ask for the report again.")
+        for file, draft in drafts.items():
             draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
-        raise EndcapError(f"{file} cannot be written: {error.strerror}. Name another file with --out.") from error
+        raise EndcapError(f"{file} cannot be written: {error.strerror}. Name another place with --out.") from error
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

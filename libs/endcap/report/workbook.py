@@ -1,4 +1,4 @@
-"""The workbook: the week's tasks, the work lists and the repurchase pivot."""
+"""The workbook: the week's tasks, and each job's lists."""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -6,66 +6,86 @@ from typing import Any
 
 import pandas as pd
 
-from endcap.report.charts import TEAL
 from endcap.report.formats import DAY, MONEY, TEXT
-from endcap.report.parts import Field, Grid
-from endcap.report.published import Published, side_by_side
-from endcap.report.sections import section
+from endcap.report.parts import TEAL, Field
+from endcap.report.published import side_by_side
+from endcap.report.rows import fetch
+from endcap.report.standing import Report, Standing
 
 ROWS = 50_000
 _HEADER_ROW = 3
+_LONGEST_SHEET_NAME = 31
 _TASK_FIELDS = (
     Field("title", "Question"),
     Field("as_of", "As of", DAY),
     Field("headline", "What to do"),
     Field("money", "Money at stake", MONEY),
     Field("meaning", "What that money is"),
+    Field("sureness", "How sure it is"),
+    Field("held_back", "What is held back"),
+    Field("notices", "Warnings"),
 )
 
 
-def workbook(runs: Sequence[Published], demo_note: str | None) -> bytes:
+def workbook(report: Report) -> bytes:
     from xlsxwriter import Workbook
 
-    def marked(run: Published, text: str) -> str:
-        return f"{text} (simulated)" if demo_note and section(run).SIMULATED_IN_DEMO else text
-
-    def task(run: Published) -> dict[str, Any]:
-        return {"title": marked(run, section(run).TITLE), "as_of": run.as_of, **vars(section(run).task(run))}
-
-    week = Grid(pd.DataFrame(side_by_side(task, runs)), _TASK_FIELDS)
-    lists = side_by_side(lambda run: section(run).sheets(run, ROWS), runs)
+    tasks = pd.DataFrame(side_by_side(_task, report.jobs), columns=[field.column for field in _TASK_FIELDS])
+    only = f"Only {report.selection}." if report.selection.kinds else ""
     content = BytesIO()
     with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        _sheet(book, "This week", "What to do this week", demo_note or "", week)
-        for run, grids in zip(runs, lists, strict=True):
-            for name, grid in grids.items():
-                _sheet(book, name, marked(run, name), f"As of {DAY(run.as_of)}. {grid.extent}".strip(), grid)
+        _sheet(book, "This week", "What to do this week", [only, report.demo_note], tasks, _TASK_FIELDS)
+        for standing in report.jobs:
+            if not (run := standing.run):
+                continue
+            for name, grid in standing.section.sheets(run).items():
+                fetched = fetch(run, grid.rows, ROWS)
+                notes = [f"As of {DAY(run.as_of)}.", only, *(notice.text for notice in standing.notices)]
+                if fetched.left_out:
+                    notes += [fetched.left_out, "--store, --category or --market give the others."]
+                _sheet(book, name, _marked(standing, name), notes, fetched.frame, grid.saved)
     return content.getvalue()
 
 
-def _sheet(book: Any, name: str, title: str, note: str, grid: Grid) -> None:
-    sheet = book.add_worksheet(name)
+def _marked(standing: Standing, text: str) -> str:
+    return f"{text} (simulated)" if standing.simulated else text
+
+
+def _task(standing: Standing) -> dict[str, Any]:
+    row = {
+        "title": _marked(standing, standing.section.TITLE),
+        "notices": " ".join(notice.text for notice in standing.notices),
+    }
+    if not standing.run:
+        return row | {"headline": standing.notices[0].tag}
+    return row | {"as_of": standing.run.as_of, **vars(standing.section.task(standing.run))}
+
+
+def _sheet(
+    book: Any, name: str, title: str, notes: Sequence[str | None], rows: pd.DataFrame, fields: Sequence[Field]
+) -> None:
+    sheet = book.add_worksheet(name[:_LONGEST_SHEET_NAME])
     sheet.write_string(0, 0, title, book.add_format({"bold": True, "font_size": 14}))
-    _write_text(sheet, 1, 0, note)
+    _write_text(sheet, 1, 0, " ".join(filter(None, notes)))
     heading = book.add_format({"bold": True, "font_color": "white", "bg_color": TEAL})
-    for column, field in enumerate(grid.fields):
-        values = grid.rows[field.column].reset_index(drop=True).dropna()
+    for column, field in enumerate(fields):
+        values = rows[field.column].reset_index(drop=True).dropna()
         widest = max([len(field.heading) + 2, *(len(field.style(value)) for value in values.head(200))])
         sheet.set_column(column, column, min(widest + 2, 70), book.add_format({"num_format": field.style.excel}))
-        sheet.write_string(_HEADER_ROW, column, field.heading, heading)
+        _write_text(sheet, _HEADER_ROW, column, field.heading, heading)
         for row, value in values.items():
             if field.style is TEXT:
-                _write_text(sheet, _HEADER_ROW + 1 + row, column, value)
+                _write_text(sheet, _HEADER_ROW + 1 + row, column, str(value))
             else:
                 write = sheet.write_datetime if field.style is DAY else sheet.write_number
                 write(_HEADER_ROW + 1 + row, column, value)
     sheet.freeze_panes(_HEADER_ROW + 1, 0)
-    sheet.autofilter(_HEADER_ROW, 0, _HEADER_ROW + len(grid.rows), len(grid.fields) - 1)
+    sheet.autofilter(_HEADER_ROW, 0, _HEADER_ROW + len(rows), len(fields) - 1)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+def _write_text(sheet: Any, row: int, column: int, text: str, *look: Any) -> None:
     """Never as a formula or a link. XlsxWriter takes a whole string in <r> tags for its own XML, so that is split."""
     if text.startswith("<r>") and text.endswith("</r>"):
-        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
-    else:
-        sheet.write_string(row, column, text)
+        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *look)
+    elif text:
+        sheet.write_string(row, column, text, *look)

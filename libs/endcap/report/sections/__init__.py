@@ -1,28 +1,34 @@
-"""A module per job, named after it, each with the same few parts."""
+"""A module per job, named after it, each with the same few parts. A job without one gets a plain section."""
 
-from importlib import import_module
+from importlib import import_module, util
 from typing import Protocol, cast
 
 from endcap.report.parts import Accuracy, Grid, Panel, Task
 from endcap.report.published import Published
+from endcap.report.sections.plain import PlainSection
 
 
 class Section(Protocol):
     TITLE: str
     SIMULATED_IN_DEMO: bool
+    FRESH_DAYS: int
+    """An answer is stale if it is older, or if the facts have gone on for longer."""
+    LATER_ADDITIONS: str
+    """What a run of the first release lacks."""
 
     def task(self, run: Published) -> Task:
         """What to do this week."""
 
-    def accuracy(self, run: Published) -> Accuracy:
-        """The run's own test, beside its baseline."""
+    def accuracy(self, run: Published) -> list[Accuracy]:
+        """The run's own tests, each beside its baseline."""
 
     def panels(self, run: Published) -> list[Panel]:
-        """The page's pictures and tables."""
+        """The page's tables and pictures."""
 
-    def sheets(self, run: Published, limit: int) -> dict[str, Grid]:
-        """The workbook's lists by name, each of at most `limit` rows."""
+    def sheets(self, run: Published) -> dict[str, Grid]:
+        """The workbook's lists, by name."""
 
 
-def section(run: Published) -> Section:
-    return cast(Section, import_module(f"endcap.report.sections.{run.job}"))
+def section(job: str) -> Section:
+    module = f"{__name__}.{job}"
+    return cast(Section, import_module(module)) if util.find_spec(module) else PlainSection(job)

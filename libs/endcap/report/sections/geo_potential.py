@@ -1,107 +1,208 @@
-"""Geo potential: a map and its drivers for each item, the stores under their potential, and the best new sites."""
+"""Geo potential: each item's map with its best sites, the stores under their potential, and their catchments."""
 
 import pandas as pd
 
-from endcap.report import charts
-from endcap.report.features import place_feature
-from endcap.report.formats import DEGREES, MONEY, SHARE
+from endcap.report.features import drivers, place_feature
+from endcap.report.formats import COUNT, DEGREES, MONEY, SHARE, UNITS, between
 from endcap.report.hexmap import HexMap
-from endcap.report.parts import STEPS, Accuracy, Field, Grid, Panel, Step, Task, View
+from endcap.report.parts import (
+    STEPS,
+    STORE,
+    Accuracy,
+    Choice,
+    Field,
+    Grid,
+    Interval,
+    Map,
+    Panel,
+    Part,
+    Step,
+    Task,
+    address,
+)
 from endcap.report.published import Published
+from endcap.report.rows import ITEMS, MOST_BACKGROUND, STORES, Rows, first
 from endcap.wording import counted
 
-TITLE, SIMULATED_IN_DEMO = "Geo potential", True
-ITEMS, DRIVERS, ROWS = 12, 8, 6
+TITLE = "Geo potential"
+SIMULATED_IN_DEMO = True
+FRESH_DAYS = 45
+LATER_ADDITIONS = "what the chain gains by a site, and the stores' catchments"
 
-_MAPPED = "(SELECT * FROM {geo_models} m WHERE model = 'all_features')"
-_BEST_SELLERS = f"""(
-    SELECT level, item_id, mean_sales * cells AS sales FROM {_MAPPED} m
-    ORDER BY sales DESC, level, item_id LIMIT {ITEMS})"""
-# A brand's gap holds its products' gaps, so only one level counts. Products, if they were mapped, sort last.
-_GAPS = """(
-    SELECT * FROM {geo_store_gaps} g WHERE below_interval AND level = (SELECT max(level) FROM {geo_store_gaps} g))"""
+DRIVERS = 8
+MOST_MAP_ROWS = 300_000
 
+# The whole range comes first, and then the items that sell most.
+_ITEMS = """(
+    SELECT level, item_id, level <> 'range' AS is_part, mean_sales * cells AS item_sales
+    FROM {geo_models} m WHERE model = 'all_features')"""
+_BY_ITEM = "is_part, item_sales DESC, level, item_id"
+# A brand's gap holds its products' gaps, so only the finest level that was mapped counts.
+_FINEST = """(
+    SELECT min_by(level, array_position(array('product', 'brand', 'manufacturer', 'range'), level))
+    FROM {geo_store_gaps} g)"""
+_GAPS = f"""(
+    SELECT g.*, p.low - weekly_sales AS gap_low, p.high - weekly_sales AS gap_high FROM {{geo_store_gaps}} g
+    LEFT JOIN {{geo_potential}} p ON p.level = g.level AND p.item_id = g.item_id AND p.cell = g.cell
+    WHERE below_interval AND g.level = {_FINEST})"""
 _ITEM = (Field("level", "Level", on_page=False), Field("item_id", "Item id", on_page=False))
-_GAP_FIELDS = (
-    Field("store_id", "Store id", on_page=False),
-    Field("store_name", "Store", on_page=False),
-    *_ITEM,
-    Field("item_name", "Item", below="store_name", beside="product_id"),
-    Field("weekly_sales", "Sells a week", MONEY),
-    Field("weekly_lost_sales", "Loses on the shelf", MONEY),
-    Field("potential", "Potential", MONEY),
-    Field("weekly_gap", "Gap a week", MONEY),
-)
-_SITE_FIELDS = (
-    *_ITEM,
-    Field("item_name", "Item", below="site", beside="product_id"),
-    Field("region_id", "Region", on_page=False),
-    Field("cell", "H3 cell", on_page=False),
-    Field("lat", "Latitude", DEGREES, on_page=False),
-    Field("lon", "Longitude", DEGREES, on_page=False),
-    Field("weekly_sales_per_store", "Would sell a week", MONEY),
-    Field("low", "Low (80%)", MONEY),
-    Field("high", "High (80%)", MONEY),
-)
 
 
 def task(run: Published) -> Task:
-    total = run.row(f"SELECT count(DISTINCT store_id) AS stores, sum(weekly_gap) AS money FROM {_GAPS} g")
-    if not total.stores:
-        return Task("No store sells clearly less than its area should")
+    """New sites concern the chain. A report on some stores, or a run without net gains, leads with the gaps."""
+    sites = [] if run.selection.stores else first(run, _sites(run).rows, STEPS)
+    sites = [site for site in sites if site.item == sites[0].item and pd.notna(site.net_weekly_sales)]
+    gaps = run.row(f"""
+        SELECT count(DISTINCT store_id) AS stores, sum(weekly_gap) AS money, sum(gap_low) AS low, sum(gap_high) AS high
+        FROM {_GAPS} g""")
+    lagging = f"why sales lag their area in {counted(gaps.stores, 'store')}"
+    if sites:
+        best = sites[0]
+        steps = [
+            Step(
+                what=f"Site {site.rank}, at {site.place}",
+                where=site.item,
+                money=site.net_weekly_sales,
+                sureness=between(site.net_low, site.net_high),
+                address=address("item", site.item, within=run.job),
+            )
+            for site in sites
+        ]
+        return Task(
+            headline="Weigh the best new sites" + (f", and find out {lagging}" if gaps.stores else ""),
+            money=best.net_weekly_sales,
+            meaning="in sales a week is the chain's gain by the best site, after what it takes from its own stores",
+            sureness=f"80% interval: {between(best.net_low, best.net_high)}.",
+            steps=steps,
+            held_back=_doubts(run),
+        )
+    if not gaps.stores:
+        return Task("No store sells clearly less than its area should", held_back=_doubts(run))
+
     steps = [
-        Step(f"Review {row.item_label}", f"{row.store_name} sells {MONEY(row.weekly_sales)} a week", row.weekly_gap)
-        for row in _gaps(run, ROWS).rows.head(STEPS).itertuples()
+        Step(
+            what=f"Review {row.item}",
+            where=f"{row.store_name} sells {MONEY(row.weekly_sales)} a week",
+            money=row.weekly_gap,
+            sureness=between(row.gap_low, row.gap_high),
+            address=address("store", row.store_id),
+        )
+        for row in first(run, _STORE_GAPS.rows, STEPS)
     ]
-    meaning = "in sales a week lie between each item's weakest stores and their area's potential"
-    return Task(f"Find out why sales lag their area in {counted(total.stores, 'store')}", total.money, meaning, steps)
+    return Task(
+        headline=f"Find out {lagging}",
+        money=gaps.money,
+        meaning="in sales a week lie between each item's weakest stores and their area's potential",
+        sureness=f"Their 80% intervals add up to {between(gaps.low, gaps.high)}.",
+        steps=steps,
+        held_back=_doubts(run),
+    )
 
 
-def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metric(scope, "r2_log") for scope in ("all_features", "population_line"))
+def accuracy(run: Published) -> list[Accuracy]:
+    ours = run.metric("all_features", "r2_log")
+    baseline = run.metric("population_line", "r2_log")
     measure = "Differences in sales explained in districts that the model did not see (R² of logs)"
-    return Accuracy(measure, ours, baseline, "Population alone", SHARE, higher_is_better=True)
+    return [Accuracy(measure, ours, baseline, "A line on population", SHARE, higher_is_better=True)]
 
 
 def panels(run: Published) -> list[Panel]:
-    best = "(SELECT * FROM {geo_opportunities} o WHERE rank = 1)"
-    lagging = "They sell less than the low end of their area's 80% interval."
+    lagging = "Each sells less of an item than the low end of its area's 80% interval."
     return [
         _maps(run),
-        Panel.of("Stores under their potential", lagging, _gaps(run, ROWS), wide=False),
-        Panel.of("The best sites without a store", "The best cell for each item.", _sites(run, best, ROWS), wide=False),
+        Panel("Sales under the area's potential", lagging, [_STORE_GAPS], for_stores=True),
+        Panel("Catchments", "Whom each store draws, over the whole range.", [_CATCHMENTS]),
     ]
 
 
-def sheets(run: Published, limit: int) -> dict[str, Grid]:
-    return {"Store gaps": _gaps(run, limit), "New sites": _sites(run, "{geo_opportunities}", limit)}
+def sheets(run: Published) -> dict[str, Grid]:
+    return {"Store gaps": _STORE_GAPS, "New sites": _sites(run), "Catchments": _CATCHMENTS}
 
 
-def _gaps(run: Published, limit: int) -> Grid:
-    order = "weekly_gap DESC, item_id, store_id"
-    return run.top(_GAPS, order, limit, _GAP_FIELDS, lambda rows: run.catalogue.items(rows, "item_id"))
+def _doubts(run: Published) -> str:
+    doubts = []
+    explained = run.metric("all_features", "r2_log")
+    if explained is not None and explained <= 0:
+        doubts.append("The land does not explain why the stores' sales differ, so do not rank places by the map.")
+    if run.row("SELECT count(*) AS unknown FROM {geo_market} m WHERE sharing = 'unknown'").unknown:
+        doubts.append("The sales cannot tell whether stores share customers, so the gains assume that they do.")
+    return " ".join(doubts)
 
 
-def _sites(run: Published, sites: str, limit: int) -> Grid:
+def _of_items(table: str) -> str:
+    return f"""(
+        SELECT t.*, is_part, item_sales FROM {table} t
+        JOIN {_ITEMS} i ON i.level = t.level AND i.item_id = t.item_id)"""
+
+
+_STORE_GAPS = Grid(
+    Rows("Sales under the area's potential", _GAPS, "weekly_gap DESC, item_id, store_id", of_each=STORES),
+    [
+        *_ITEM,
+        Field("item", "Item", link="product"),
+        *STORE,
+        Field("weekly_sales", "Sells a week", MONEY),
+        Field("weekly_lost_sales", "Loses on the shelf", MONEY),
+        Field("potential", "Potential", MONEY, "what a typical store in its place would sell in a week."),
+        Field("weekly_gap", "Gap a week", MONEY, interval=Interval("gap_low", "gap_high", "80%")),
+    ],
+)
+_CATCHMENTS = Grid(
+    Rows("Catchments", "{geo_catchments}", "weekly_sales DESC, store_id", most=MOST_BACKGROUND),
+    [
+        *STORE,
+        Field("weekly_sales", "Sells a week", MONEY),
+        Field("residents", "People drawn", COUNT, "one who spends half there counts half."),
+        Field("travel_km", "Mean distance, km", UNITS),
+        Field("overlap", "Shared with our stores", SHARE, "its customers who would go to them if it closed."),
+        Field("competitor_overlap", "Shared with competitors", SHARE),
+    ],
+)
+
+
+def _sites(run: Published) -> Grid:
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
-        places = [f"{row.region_id}, at {DEGREES(row.lat)}, {DEGREES(row.lon)}" for row in rows.itertuples()]
-        return run.catalogue.items(rows, "item_id").assign(site=places)
+        # A loser is one of our stores, or an earlier site of the plan.
+        ids = rows.losing_stores.explode().dropna().drop_duplicates()
+        stores = run.catalogue.named(pd.DataFrame({"store_id": ids[~ids.astype(str).str.startswith("site ")]}))
+        names = dict(zip(stores.store_id, stores.store_name, strict=True))
+        losers = [
+            None
+            if ids is None
+            else ", ".join(f"{names.get(one, one)}: {MONEY(loss)}" for one, loss in zip(ids, losses, strict=True))
+            for ids, losses in zip(rows.losing_stores, rows.losing_weekly_sales, strict=True)
+        ]
+        places = [f"{DEGREES(row.lat)}, {DEGREES(row.lon)}" for row in rows.itertuples()]
+        return rows.assign(place=places, losers=pd.Series(losers, rows.index, object))
 
-    return run.top(sites, "weekly_sales_per_store DESC, level, item_id, cell", limit, _SITE_FIELDS, worded)
+    rows = Rows("New sites", _of_items("{geo_opportunities}"), f"{_BY_ITEM}, rank", worded, of_each=ITEMS)
+    net = "what the chain's sales rise by, once the sites above it are open."
+    fields = [
+        *_ITEM,
+        Field("item", "Item", on_page=False),
+        Field("rank", "Site", COUNT),
+        Field("region_id", "Region", below="place"),
+        Field("cell", "H3 cell", on_page=False),
+        Field("lat", "Latitude", DEGREES, on_page=False),
+        Field("lon", "Longitude", DEGREES, on_page=False),
+        Field("net_weekly_sales", "Net gain a week", MONEY, net, interval=Interval("net_low", "net_high", "80%")),
+        Field("gross_weekly_sales", "The site sells", MONEY),
+        Field("losers", "Who loses most a week"),
+        Field("weekly_sales_per_store", "A typical store here", MONEY, interval=Interval("low", "high", "80%")),
+        Field("residents", "People drawn", COUNT),
+    ]
+    return Grid(rows, fields, "The best sites without a store")
 
 
 def _maps(run: Published) -> Panel:
-    drivers = run.query(f"""
-        SELECT d.* FROM {{geo_drivers}} d JOIN {_BEST_SELLERS} b ON b.level = d.level AND b.item_id = d.item_id
-        WHERE d.rank <= {DRIVERS} ORDER BY b.sales DESC, d.level, d.item_id, d.rank""")
-    title = "Where it would sell"
-    if drivers.empty:
-        return Panel(title, "", [])
-    land = HexMap.of(run, _BEST_SELLERS)
-    views = []
-    for (level, item_id), some in run.catalogue.items(drivers, "item_id").groupby(["level", "item_id"], sort=False):
-        bars = some.assign(label=some.feature.map(place_feature))
-        why = charts.drivers("What drives it", bars, "Mean effect (SHAP; 0.1 moves sales by 10%)")
-        views.append(View(some.item_label.iloc[0], [land.chart(level, item_id), why]))
-    note = f"The best sellers: {len(views)} of {counted(run.count(_MAPPED), 'mapped item')}. {land.note}"
-    return Panel(title, note, views, "Item", shapes=land.shapes)
+    sites = _sites(run)
+    strongest = _of_items(f"(SELECT * FROM {{geo_drivers}} d WHERE rank <= {DRIVERS})")
+    causes = Rows("What drives sales", strongest, f"{_BY_ITEM}, rank", whole=ITEMS, most=MOST_BACKGROUND)
+    why = drivers(causes, "What drives it", place_feature, "SHAP values: 0.1 moves sales by 10%.")
+    parts: list[Part] = [why, sites]
+    if land := HexMap.of(run, "{geo_potential}"):
+        means = _of_items(land.means("{geo_potential}"))
+        frames = {"hexagons": land.hexagons}
+        cells = Rows("Maps", means, f"{_BY_ITEM}, hexagon", whole=ITEMS, most=MOST_MAP_ROWS, frames=frames)
+        parts.insert(0, Map(cells, sites.rows, "A typical store's sales a week", land.land, land.note))
+    return Panel("Where it would sell", "The items that sell most come first.", parts, Choice("Item", "item"))

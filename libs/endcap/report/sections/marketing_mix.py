@@ -1,180 +1,381 @@
-"""Advertising: each market's returns, response curves, fit and contributions, and the budget."""
+"""Advertising: the budget of all markets, the channels that are held, and each market's returns, curves and fit.
+
+The budget that the job works out is "advised". Only the spend ahead that the user has loaded is a "media plan".
+"""
+
+from itertools import cycle
 
 import pandas as pd
 
 from endcap.marketing_mix.tables import ONLY_MARKET
-from endcap.report import charts
-from endcap.report.formats import FINE_SHARE, MONEY
-from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
+from endcap.report.formats import COUNT, DAY, FINE_SHARE, MONEY, RATIO, Style, between, reworded, sentence_case
+from endcap.report.parts import (
+    GREY,
+    INK,
+    SERIES,
+    STEPS,
+    Accuracy,
+    Bars,
+    Choice,
+    Field,
+    Grid,
+    Interval,
+    Mark,
+    Panel,
+    Part,
+    Plot,
+    Sentences,
+    Step,
+    Task,
+    address,
+)
 from endcap.report.published import Published
+from endcap.report.rows import MARKETS, MOST_BACKGROUND, Rows, Worded, first, unchanged
 from endcap.wording import counted
 
-TITLE, SIMULATED_IN_DEMO = "Advertising", True
-MARKETS, CHANNELS, ROWS = 8, len(charts.SERIES), 12
-PAST, AHEAD, CONTRIBUTIONS = 180, 90, 730
-"""In a market's own periods: days, weeks or months."""
+TITLE = "Advertising"
+SIMULATED_IN_DEMO = True
+FRESH_DAYS = 14
+LATER_ADDITIONS = "the test of whether spend follows demand, without which its advice may be far too bold"
 
-_LARGEST = f"""(
-    SELECT market, sum(spend) AS market_spend FROM {{media_channels}} c
-    GROUP BY market ORDER BY market_spend DESC, market LIMIT {MARKETS})"""
-_SHOWN = f"""(
-    SELECT * FROM (
-        SELECT c.*, market_spend, row_number() OVER (PARTITION BY c.market ORDER BY spend DESC, channel) AS place
-        FROM {{media_channels}} c JOIN {_LARGEST} m ON m.market = c.market WHERE roi IS NOT NULL
-    ) c WHERE place <= {CHANNELS})"""
-_MOVES = """(
-    SELECT *, planned_spend - current_spend AS change, CASE WHEN converged THEN '' ELSE 'rough figures' END AS doubt
-    FROM {media_budget} b)"""
-_FIELDS = (
-    Field("market", "Market", below="doubt"),
-    Field("channel", "Channel"),
-    Field("current_spend", "Last 365 days", MONEY),
-    Field("planned_spend", "Planned", MONEY),
-    Field("change", "Change in spend", MONEY),
-    Field("gain", "Change in sales", MONEY),
-    Field("doubt", "Doubt", on_page=False),
-)
+PAST, AHEAD = 180, 90
+"""The periods that the plots show: a market's own days, weeks or months."""
+_MOST_COLOURED = 10_000
+
+_SPENDERS = "(SELECT market, sum(spend) AS market_spend FROM {media_channels} c GROUP BY market)"
+_BY_MARKET = "round(market_spend) DESC, market"
+_MOVES = "(SELECT *, planned_spend - current_spend AS change FROM {media_budget} b)"
+_MARKETS = f"""(
+    SELECT market, sum(current_spend) AS current_spend, sum(planned_spend) AS planned_spend,
+        sum(greatest(change, 0)) AS raised, sum(greatest(-change, 0)) AS cut, sum(profit_gain) AS profit_gain,
+        max(market_gain) AS gain, max(market_gain_low) AS gain_low, max(market_gain_high) AS gain_high,
+        max_by(channel, change) AS most_raised, min_by(channel, change) AS most_cut,
+        max(change) AS largest_rise, -min(change) AS largest_cut, bool_and(converged) AS converged
+    FROM {_MOVES} b GROUP BY market)"""
+_ROUGH = "The model has not converged here, so these figures are rough."
+_MARKET = Field("market", "Market", link="market")
+_SPEND = (Field("current_spend", "Spent in the last 365 days", MONEY), Field("planned_spend", "Advised", MONEY))
 
 
 def task(run: Published) -> Task:
     total = run.row(f"""
-        SELECT sum(gain) AS money, sum(abs(change)) AS moved, count(DISTINCT market) AS markets,
-            count(DISTINCT CASE WHEN NOT converged THEN market END) AS rough FROM {_MOVES} b""")
-    if not total.markets or total.moved < 1:
-        return Task("Leave the advertising budget as it is" if total.markets else "No budget could be planned")
-    best = f"""(
-        SELECT b.* FROM (
-            SELECT market FROM {{media_budget}} b GROUP BY market ORDER BY max(market_gain) DESC, market LIMIT {STEPS}
-        ) m JOIN {_MOVES} b ON b.market = m.market)"""
-    moves = run.query(f"SELECT * FROM {best} b ORDER BY market_gain DESC, market, change DESC, channel")
-    steps = [_shift(market, rows) for market, rows in moves.groupby("market", sort=False)]
-    meaning = "is the change in a year's sales that the planned budget is expected to bring"
-    meaning += f". The figures of {counted(total.rough, 'market')} are rough" if total.rough else ""
-    return Task(f"Shift the advertising budget in {counted(total.markets, 'market')}", total.money, meaning, steps)
+        SELECT count(*) AS markets, count_if(raised + cut >= 1) AS moved, count_if(NOT converged) AS rough,
+            sum(gain) AS money, sum(gain_low) AS low, sum(gain_high) AS high
+        FROM {_MARKETS} m""")
+    held_back = _held_back(run)
+    if not total.markets:
+        return Task("No budget could be advised", held_back=held_back)
+    if not total.moved:
+        return Task("Leave the advertising budget as it is", held_back=f"No move is likely enough to gain. {held_back}")
+
+    steps = [
+        Step(
+            row.move, _spoken(row.market), row.gain, between(row.gain_low, row.gain_high), address("market", row.market)
+        )
+        for row in first(run, _markets(run).rows, STEPS)
+    ]
+    sureness = "90% interval:" if total.moved == 1 else "The markets' 90% intervals add up to"
+    sureness += f" {between(total.low, total.high)}."
+    if total.rough:
+        sureness += f" The figures of {counted(total.rough, 'market')} are rough."
+    return Task(
+        headline="Shift the advertising budget"
+        + (f" in {counted(total.moved, 'market')}" if total.markets > 1 else ""),
+        money=total.money,
+        meaning=f"is the change in a year's {_outcome(run)} that the advised budget is expected to bring",
+        sureness=sureness,
+        steps=steps,
+        held_back=held_back,
+    )
 
 
-def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metric(scope, "holdout_error") for scope in ("model", "without_media"))
-    measure = "Error in forecasting sales that the model did not see (RMSE over mean sales)"
-    return Accuracy(measure, ours, baseline, "Without advertising", FINE_SHARE)
+def accuracy(run: Published) -> list[Accuracy]:
+    ours = run.metric("model", "holdout_error")
+    baseline = run.metric("without_media", "holdout_error")
+    measure = f"Error in forecasting {_outcome(run)} that the model did not see (RMSE over the mean)"
+    return [Accuracy(measure, ours, baseline, "Without advertising", FINE_SHARE)]
 
 
 def panels(run: Published) -> list[Panel]:
-    note = "The split that is expected to sell most in a year, with the largest changes first."
-    return [_markets(run), Panel.of("The budget", note, _budget(run, ROWS))]
+    held = "Their spend rises when demand does, so the data cannot tell what it adds. A pause would measure it."
+    of_market = Panel(
+        "One market", "All that follows is about this market.", _of_market(run), Choice("Market", "market")
+    )
+    own = [Panel("Channels that get no more money", held, [_HELD]), of_market]
+    if run.row(f"SELECT count(*) AS markets FROM {_SPENDERS} m").markets < 2:
+        return own
+    summed = (
+        "The markets' advised budgets, added up. To move money between markets, ask endcap budget --across-markets."
+    )
+    return [
+        Panel("The national budget", summed, [_national(run)]),
+        Panel("The budget by market", "The greatest gain first.", [_markets(run)]),
+        *own,
+    ]
 
 
-def sheets(run: Published, limit: int) -> dict[str, Grid]:
-    return {"Advertising budget": _budget(run, limit)}
-
-
-def _market(name: str) -> str:
-    return "All markets" if name == ONLY_MARKET else name
-
-
-def _shift(market: str, moves: pd.DataFrame) -> Step:
-    """A market's largest rise and largest cut."""
-    rise, cut = moves.iloc[0], moves.iloc[-1]
-    changes = [f"{MONEY(rise.change)} more on {rise.channel}"] if rise.change >= 1 else []
-    changes += [f"{MONEY(-cut.change)} less on {cut.channel}"] if cut.change <= -1 else []
-    what = f"Spend {', and '.join(changes)}" if changes else "Change nothing"
-    others = " · with smaller changes" if len(moves) > len(changes) > 0 else ""
-    return Step(what, _market(market) + others, rise.market_gain)
-
-
-def _budget(run: Published, limit: int) -> Grid:
-    return run.top(_MOVES, "abs(change) DESC, market, channel", limit, _FIELDS)
-
-
-def _markets(run: Published) -> Panel:
-    def of_shown(table: str) -> str:
-        return f"SELECT t.* FROM {table} t JOIN {_SHOWN} s ON s.market = t.market AND s.channel = t.channel"
-
-    channels = run.query(f"SELECT * FROM {_SHOWN} s ORDER BY market_spend DESC, market, place")
-    curves = run.query(f"{of_shown('{media_curves}')} ORDER BY t.spend")
-    budget = run.query(f"{of_shown('{media_budget}')} ORDER BY t.channel")
-    added = run.query(f"""
-        SELECT * FROM (
-            SELECT *, row_number() OVER (PARTITION BY market, channel ORDER BY date DESC) AS back
-            FROM ({of_shown("{media_contributions}")}) t WHERE date <= as_of
-        ) t WHERE back <= {CONTRIBUTIONS}""")
-    fit = run.query(f"""
-        SELECT * FROM (
-            SELECT f.*, row_number() OVER (PARTITION BY f.market, forecast ORDER BY date DESC) AS back,
-                row_number() OVER (PARTITION BY f.market, forecast ORDER BY date) AS ahead
-            FROM {{media_fit}} f JOIN {_LARGEST} m ON m.market = f.market
-        ) f WHERE CASE WHEN forecast THEN ahead <= {AHEAD} ELSE back <= {PAST} END ORDER BY date""")
-    views = []
-    for market, own in channels.groupby("market", sort=False):
-        colours = dict(zip(own.channel, charts.SERIES, strict=False))
-        doubt = [] if own.converged.all() else ["The model has not converged here: take these figures as rough."]
-        pictures = [
-            _returns(own, colours),
-            _responses(curves[curves.market == market], budget[budget.market == market], colours),
-            _fit(fit[fit.market == market]),
-            _contributions(added[added.market == market], colours),
-        ]
-        views.append(View(_market(market), [*doubt, *pictures]))
-    note = f"Up to {MARKETS} markets that spend the most, each with up to {CHANNELS} of its largest channels."
-    return Panel("What each channel returns", note, views, "Market")
-
-
-def _returns(channels: pd.DataFrame, colours: dict[str, str]) -> Chart:
-    rows = channels.sort_values("roi", ascending=False, ignore_index=True)
-    traces = []
-    for n, row in enumerate(rows.itertuples()):
-        name, colour = charts.literal(row.channel), colours[row.channel]
-        figure = {"mode": "markers+text", "text": f"{row.roi:.2f}{'*' if row.mostly_prior else ''}"}
-        look = {"textposition": "top center", "cliponaxis": False, "hoverinfo": "skip"}
-        traces.append(charts.line([row.roi_low, row.roi_high], [n, n], name, colour, width=4) | {"hoverinfo": "x+name"})
-        traces.append(charts.dots([row.roi], [n], name, colour, size=12) | figure | look)
-    names, widest = [charts.literal(channel, 16) for channel in rows.channel], max(rows.roi_high.max(), 1.5)
-    layout = {
-        "xaxis": charts.axis("Extra sales per 1 spent", range=[-0.04 * widest, 1.05 * widest]),
-        "yaxis": {"tickvals": list(rows.index), "ticktext": names, "range": [len(rows) - 0.5, -0.7]},
-        "shapes": [charts.rule("", x=1)],
-        "showlegend": False,
+def sheets(run: Published) -> dict[str, Grid]:
+    return {
+        "Advertising budget": _budget(run),
+        "National budget": _national(run),
+        "Budget by market": _markets(run),
+        "Channel returns": _returns(run),
+        "Held channels": _HELD,
     }
-    note = "With 90% intervals. Left of the dotted line, a channel brings in less than it costs."
-    note += " *The data say little about this channel." if rows.mostly_prior.any() else ""
-    return Chart("Return on spend", traces, layout, note, height=380)
 
 
-def _responses(curves: pd.DataFrame, budget: pd.DataFrame, colours: dict[str, str]) -> Chart:
-    traces = [
-        charts.line(curve.spend, curve.extra_sales, charts.literal(channel, 24), colours[channel])
-        for channel, curve in curves.groupby("channel")
+def _outcome(run: Published) -> str:
+    return "conversions" if run.settings.get("outcome") == "conversions" else "sales"
+
+
+def _spoken(market: str) -> str:
+    return "All markets" if market == ONLY_MARKET else market
+
+
+def _held_back(run: Published) -> str:
+    channels = run.query(
+        "SELECT DISTINCT channel FROM {media_channels} c WHERE follows_demand ORDER BY 1 LIMIT 6"
+    ).channel
+    if channels.empty:
+        return ""
+    names = ", ".join(channels[:5]) + (" and others" if len(channels) > 5 else "")
+    return f"No more for {names} where that spend follows demand: the data cannot tell what it adds until it is tested."
+
+
+# The budget
+
+
+def _gain(run: Published, meaning: str = "") -> list[Field]:
+    interval = Interval("gain_low", "gain_high", "90%")
+    return [
+        Field("gain", f"Change in a year's {_outcome(run)}", MONEY, meaning, interval=interval),
+        Field("profit_gain", "Change in profit", MONEY),
     ]
-    ring = {"size": 10, "line": {"color": charts.INK, "width": 1.5}}
-    traces.append(charts.dots(budget.current_spend, budget.current_sales, "Today", "white", **ring))
-    traces.append(charts.dots(budget.planned_spend, budget.planned_sales, "Planned", symbol="diamond", size=9))
-    layout = {"xaxis": charts.axis("Spend in a year"), "yaxis": charts.axis("Extra sales in a year")}
-    return Chart("Response to spend", traces, layout, "Where a curve flattens, more money buys little.", height=380)
 
 
-def _period(days: pd.Series) -> str:
-    gap = days.drop_duplicates().sort_values().diff().min()
-    return "month" if gap > pd.Timedelta(days=7) else "week" if gap > pd.Timedelta(days=1) else "day"
+def _of_markets(title: str, table: str, order: str, worded: Worded = unchanged) -> Rows:
+    """The markets that spend most come first, and a cut leaves each of them whole."""
+    sql = f"(SELECT t.*, market_spend FROM {table} t JOIN {_SPENDERS} m ON m.market = t.market)"
+    return Rows(title, sql, f"{_BY_MARKET}, {order}", worded, whole=MARKETS, most=MOST_BACKGROUND)
 
 
-def _fit(fit: pd.DataFrame) -> Chart:
-    traces = [
-        *charts.band(fit.date, fit.low, fit.high, "90% interval"),
-        charts.line(fit.date, fit.baseline, "Without ads", charts.GREY, width=1),
-        charts.line(fit.date, fit.predicted, "Model", width=1.5),
-        charts.dots(fit.date, fit.actual, "Actual", size=3.5),
+def _budget(run: Published) -> Grid:
+    def worded(rows: pd.DataFrame) -> pd.DataFrame:
+        sums = [
+            f"The advised budget is expected to change a year's {_outcome(run)} by {MONEY(row.market_gain)} "
+            f"(90% interval: {between(row.market_gain_low, row.market_gain_high)})."
+            for row in rows.itertuples()
+        ]
+        is_moved = (rows.change.abs() >= 1).groupby(rows.market).transform("any")
+        return rows.assign(
+            total=pd.Series(sums, rows.index, object).where(
+                is_moved, "Change nothing: no move is likely enough to gain."
+            ),
+            note=reworded(rows.note, sentence_case),
+            doubt=rows.converged.map({False: _ROUGH}).astype(object),
+        )
+
+    fields = [
+        Field("market", "Market", on_page=False),
+        Field("channel", "Channel", below="note"),
+        *_SPEND,
+        Field("change", "Change in spend", MONEY),
+        *_gain(run),
+        Field("note", "Note", on_page=False),
+        Field("doubt", "Doubt", on_page=False),
     ]
-    ahead = [charts.rule("Forecast", x=day) for day in charts.values(fit.date[fit.forecast].head(1))]
-    layout = {"yaxis": charts.axis(f"Sales a {_period(fit.date)}"), "shapes": ahead, "hovermode": "x unified"}
-    note = "The forecast follows the planned spend." if ahead else "Planned spend in media_spend would add a forecast."
-    return Chart("Sales, fit and forecast", traces, layout, note, wide=True)
+    rows = _of_markets("The budget", _MOVES, "round(change) DESC, channel", worded=worded)
+    return Grid(rows, fields, "The budget for the next 365 days")
 
 
-def _contributions(rows: pd.DataFrame, colours: dict[str, str]) -> Chart:
-    table = rows.pivot(index="date", columns="channel", values="contribution").reindex(columns=list(colours))
-    weeks = table.resample("W-MON", label="left", closed="left").mean().dropna(how="all")
-    traces = [charts.layer(weeks.index, weeks[name], charts.literal(name, 24), colours[name]) for name in colours]
-    period = _period(rows.date)
-    layout = {"yaxis": charts.axis(f"Extra sales a {period}"), "hovermode": "x unified", "showlegend": True}
-    note = "Averaged over each week." if period == "day" else ""
-    return Chart("What the channels added", traces, layout, note, height=300, wide=True)
+def _national(run: Published) -> Grid:
+    sums = f"""(
+        SELECT channel, sum(current_spend) AS current_spend, sum(planned_spend) AS planned_spend, sum(change) AS change,
+            sum(gain) AS gain, sum(gain_low) AS gain_low, sum(gain_high) AS gain_high, sum(profit_gain) AS profit_gain,
+            nullif(count_if(note LIKE 'held%'), 0) AS held
+        FROM {_MOVES} b GROUP BY channel)"""
+    fields = [
+        Field("channel", "Channel"),
+        *_SPEND,
+        Field("change", "Change in spend", MONEY),
+        *_gain(run, "its interval adds up those of the markets, as if they all erred the same way."),
+        Field("held", "Markets in which it is held", COUNT),
+    ]
+    return Grid(Rows("The national budget", sums, "round(change) DESC, channel", most=MOST_BACKGROUND), fields)
+
+
+def _markets(run: Published) -> Grid:
+    def move(row: pd.Series) -> str:
+        changes = [f"{MONEY(row.largest_rise)} more on {row.most_raised}"] if row.largest_rise >= 1 else []
+        changes += [f"{MONEY(row.largest_cut)} less on {row.most_cut}"] if row.largest_cut >= 1 else []
+        has_others = row.raised + row.cut > max(row.largest_rise, 0) + max(row.largest_cut, 0) + 1
+        if not changes:
+            return "Change nothing"
+        return f"Spend {', and '.join(changes)}" + (", with smaller changes" if has_others else "")
+
+    def worded(rows: pd.DataFrame) -> pd.DataFrame:
+        moves = [move(row) for _, row in rows.iterrows()]
+        return rows.assign(move=moves, doubt=rows.converged.map({False: _ROUGH}).astype(object))
+
+    rows = Rows("The budget by market", _MARKETS, "gain DESC, market", worded, most=MOST_BACKGROUND)
+    doubt = Field("doubt", "Doubt", on_page=False)
+    return Grid(rows, [_MARKET, Field("move", "What to do", below="doubt"), *_SPEND, *_gain(run), doubt])
+
+
+def _worded_tests(rows: pd.DataFrame) -> pd.DataFrame:
+    tests = [
+        None
+        if pd.isna(row.weeks)
+        else f"Pause it for {counted(row.weeks, 'week')}, which saves {MONEY(-row.extra_spend)}"
+        for row in rows.itertuples()
+    ]
+    too_rough = "Too rough to go by: split regions or shoppers instead"
+    return rows.assign(
+        test=pd.Series(tests, rows.index, object), doubt=rows.settles.map({False: too_rough}).astype(object)
+    )
+
+
+_HELD = Grid(
+    _of_markets(
+        "Channels that get no more money",
+        """(SELECT c.*, weeks, extra_spend, roi_error, settles FROM {media_channels} c
+            LEFT JOIN {media_experiments} e ON e.market = c.market AND e.channel = c.channel WHERE follows_demand)""",
+        "channel",
+        worded=_worded_tests,
+    ),
+    [
+        Field("channel", "Channel"),
+        _MARKET,
+        Field("roi", "Apparent return per 1 spent", RATIO, interval=Interval("roi_low", "roi_high", "90%")),
+        Field("test", "The test that would settle it", below="doubt"),
+        Field("roi_error", "Its error", RATIO, "the standard error with which the test would measure the return."),
+        Field("doubt", "Doubt", on_page=False),
+    ],
+)
+
+
+# One market
+
+
+def _returns(run: Published) -> Grid:
+    def remarks(row: pd.Series) -> str:
+        found = {
+            "no spend": not row.spend,
+            "follows demand": row.follows_demand is True,
+            "bought nationally": row.national is True,
+            "the data say little": row.mostly_prior is True,
+            f"hard to tell from {row.confused_with}": pd.notna(row.confused_with),
+        }
+        return sentence_case("; ".join(remark for remark, is_true in found.items() if is_true))
+
+    def worded(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(
+            remarks=[remarks(row) for _, row in rows.astype(object).iterrows()],
+            doubt=rows.converged.map({False: _ROUGH}).astype(object),
+        )
+
+    def with_interval(column: str, heading: str, style: Style = MONEY) -> Field:
+        return Field(column, heading, style, interval=Interval(f"{column}_low", f"{column}_high", "90%"))
+
+    fields = [
+        Field("market", "Market", on_page=False),
+        Field("channel", "Channel", below="remarks"),
+        Field("spend", "Spent", MONEY),
+        with_interval("contribution", f"Extra {_outcome(run)}"),
+        with_interval("roi", "Per 1 spent", RATIO),
+        with_interval("cost_per_conversion", "Cost of a conversion"),
+        Field("marginal_roi", "Per 1 more spent", RATIO),
+        Field("remarks", "Remarks", on_page=False),
+    ]
+    rows = _of_markets("What each channel returned", "{media_channels}", "roi DESC, channel", worded=worded)
+    return Grid(rows, fields, "What each channel returned over the fitted period")
+
+
+def _of_market(run: Published) -> list[Part]:
+    # Over all markets, even in a narrowed report, so that a channel has one colour wherever it is shown.
+    channels = run.query(f"""
+        SELECT channel, round(sum(spend)) AS spent FROM {{all_media_channels}} c
+        GROUP BY channel ORDER BY spent DESC, channel LIMIT {_MOST_COLOURED}""").channel
+    colours = dict(zip(channels, cycle(SERIES)))
+    returns = _returns(run)
+    budget = _budget(run)
+    is_money = _outcome(run) == "sales"
+    roi = Field("roi", "Per 1 spent", RATIO, below="remarks", interval=Interval("roi_low", "roi_high", "90%"))
+    note = "With 90% intervals." + " Left of the dotted line, a channel brings in less than it costs." * is_money
+    title = f"Extra {_outcome(run)} per 1 spent"
+    return [
+        Sentences(returns.rows, "doubt", warning=True),
+        Sentences(budget.rows, "total"),
+        budget,
+        Bars(returns.rows, title, "channel", roi, "channel", colours, note, rule=1 if is_money else None),
+        _responses(run, colours),
+        returns,
+        _fit(run),
+        _contributions(run, colours),
+    ]
+
+
+def _responses(run: Published, colours: dict[str, str]) -> Plot:
+    nothing = "CAST(NULL AS double)"
+    points = f"""(
+        SELECT market, channel, spend, extra_sales, {nothing} AS today, {nothing} AS advised FROM {{media_curves}} c
+        UNION ALL SELECT market, channel, current_spend, {nothing}, current_sales, {nothing} FROM {{media_budget}} b
+        UNION ALL SELECT market, channel, planned_spend, {nothing}, {nothing}, planned_sales FROM {{media_budget}} b)"""
+    marks = [
+        Mark("line", "extra_sales", "Response"),
+        Mark("rings", "today", "Today", INK),
+        Mark("diamonds", "advised", "Advised", INK),
+    ]
+    return Plot(
+        _of_markets("Response curves", points, "channel, spend, extra_sales, today"),
+        f"Extra {_outcome(run)} in a year",
+        Field("spend", "Spend in a year", COUNT),
+        MONEY,
+        marks,
+        "Where a curve flattens, more money buys little.",
+        split_by="channel",
+        colours=colours,
+    )
+
+
+def _fit(run: Published) -> Plot:
+    periods = f"""(
+        SELECT market, date, actual, baseline, low, high,
+            CASE WHEN NOT forecast THEN predicted END AS fitted, CASE WHEN forecast THEN predicted END AS ahead
+        FROM (
+            SELECT *, row_number() OVER (PARTITION BY market, forecast ORDER BY date DESC) AS from_end,
+                row_number() OVER (PARTITION BY market, forecast ORDER BY date) AS from_start
+            FROM {{media_fit}} f
+        ) f WHERE CASE WHEN forecast THEN from_start <= {AHEAD} ELSE from_end <= {PAST} END)"""
+    interval = Interval("low", "high", "90%")
+    marks = [
+        Mark("line", "baseline", "Without advertising", GREY),
+        Mark("line", "fitted", "The model", interval=interval),
+        Mark("line", "ahead", "Forecast for your media plan", "#3b6fb6", interval),
+        Mark("dots", "actual", "Actual", INK),
+    ]
+    rows = _of_markets("Fit and forecast", periods, "date")
+    note = "The forecast reaches as far as media_spend holds a media plan. It does not follow the advised budget."
+    title = f"{sentence_case(_outcome(run))} in each period"
+    return Plot(rows, title, Field("date", "Period", DAY), MONEY, marks, note, wide=True)
+
+
+def _contributions(run: Published, colours: dict[str, str]) -> Plot:
+    weeks = f"""(
+        SELECT * FROM (
+            SELECT *, row_number() OVER (PARTITION BY market, channel ORDER BY week DESC) AS from_end FROM (
+                SELECT market, channel, trunc(date, 'week') AS week, avg(contribution) AS contribution
+                FROM {{media_contributions}} c WHERE date <= as_of GROUP BY market, channel, trunc(date, 'week')
+            ) c
+        ) c WHERE from_end <= {PAST})"""
+    return Plot(
+        _of_markets("What the channels added", weeks, "channel, week"),
+        f"Extra {_outcome(run)} that the channels added",
+        Field("week", "Week", DAY),
+        MONEY,
+        [Mark("layer", "contribution", "Added")],
+        "In each period. Days are averaged over their week.",
+        split_by="channel",
+        colours=colours,
+        wide=True,
+    )

@@ -1,163 +1,385 @@
-"""Sell-through: the markdown list, how fast stock sells, and what a discount does."""
+"""Markdowns: each shelf's plan and outlook, single units to move, how fast stock sells, and what a discount does."""
 
-from functools import partial
+from datetime import date
 
 import pandas as pd
 
-from endcap.report import charts
-from endcap.report.formats import CHANCE, COUNT, MONEY, SCORE, SHARE
-from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
+from endcap.report.catalogue import labelled
+from endcap.report.formats import (
+    CHANCE,
+    COUNT,
+    DAY,
+    MONEY,
+    RATIO,
+    SCORE,
+    SHARE,
+    UNITS,
+    between,
+    reworded,
+    sentence_case,
+)
+from endcap.report.parts import (
+    PRODUCT,
+    STEPS,
+    STORE,
+    Accuracy,
+    Choice,
+    Field,
+    Grid,
+    Interval,
+    Mark,
+    Panel,
+    Plot,
+    Rule,
+    Sentences,
+    Step,
+    Task,
+    address,
+)
 from endcap.report.published import Published
+from endcap.report.rows import ITEMS, MOST_BACKGROUND, STORES, Rows, Subject, first
 from endcap.wording import counted
 
-TITLE, SIMULATED_IN_DEMO = "Markdowns", True
-ROWS, CURVES, PRODUCTS, CURVE_DAYS = 10, 10, 20, 120
+TITLE = "Markdowns"
+SIMULATED_IN_DEMO = True
+FRESH_DAYS = 7
+LATER_ADDITIONS = "plans for whole shelves, and may advise discounts far beyond those tried"
 
-_UNITS = "(SELECT * FROM {sell_through} s WHERE action <> 'hold')"
-_BY_PRODUCT = f"""(
-    SELECT product_id, category, action, count(*) AS units, bool_or(beyond_tried) AS beyond_tried,
-        avg(discount) AS discount, avg(new_discount) AS new_discount, avg(p_sold) AS p_sold,
-        avg(p_sold_after) AS p_sold_after, sum(markdown_cost) AS markdown_cost, sum(value_at_risk) AS value_at_risk
-    FROM {_UNITS} s GROUP BY product_id, category, action)"""
-_ADVICE = (
-    Field("discount", "Discount now", SHARE),
-    Field("new_discount", "New discount", SHARE),
-    Field("p_sold", "Chance now", CHANCE),
-    Field("p_sold_after", "Chance after", CHANCE),
-    Field("markdown_cost", "Markdown cost", MONEY),
-    Field("value_at_risk", "Value at risk", MONEY),
-)
-_PRODUCT_FIELDS = (
-    Field("product_name", "Product", below="category", beside="product_id"),
-    Field("action", "What to do", below="doubt"),
-    Field("units", "Units", COUNT),
-    *_ADVICE,
-)
-_UNIT_FIELDS = (
-    Field("unit_id", "Unit id"),
-    Field("store_id", "Store id"),
-    Field("store_name", "Store"),
-    Field("product_id", "Product id"),
-    Field("product_name", "Product"),
-    Field("category", "Category"),
-    Field("action", "What to do"),
-    Field("days_listed", "Days listed", COUNT),
-    Field("list_price", "List price", MONEY),
-    *_ADVICE,
-    Field("doubt", "Doubt"),
-)
+CURVE_DAYS = 120
+_BEYOND_TRIED = "Deeper than any discount tried"
+
+_IS_ADVISED = "like_units AND (action <> 'hold' OR next_markdown_on IS NOT NULL)"
+_SAME_SHELF = "o.product_id = s.product_id AND coalesce(o.store_id, '') = coalesce(s.store_id, '')"
+_PLANS = f"""(
+    SELECT o.*, steps, deepest > deepest_tried + 1e-6 AS is_beyond FROM {{stock_outlook}} o
+    LEFT JOIN (
+        SELECT store_id, product_id, max(discount) AS deepest,
+            array_join(sort_array(collect_list(concat(CAST(starts_on AS string), '=', CAST(discount AS string)))), ' ')
+            AS steps
+        FROM {{markdown_plan}} p WHERE step > 0 GROUP BY store_id, product_id
+    ) s ON {_SAME_SHELF}
+    WHERE {_IS_ADVISED})"""
+# The first release did not store the deepest discount tried, but each one that it did not call beyond them was tried.
+_TRIED = """(
+    SELECT category, max(greatest(discount, CASE WHEN NOT beyond_tried THEN discount_needed END)) AS known_tried
+    FROM {all_sell_through} s GROUP BY category)"""
+_UNITS = f"""(
+    SELECT s.*, new_discount > greatest(discount, coalesce(deepest_tried, known_tried)) + 1e-6 AS is_beyond,
+        list_price * (1 - discount) * (1 - p_high) AS risk_low, list_price * (1 - discount) * (1 - p_low) AS risk_high
+    FROM (
+        SELECT * FROM {{sell_through}} s
+        LEFT ANTI JOIN (SELECT store_id, product_id FROM {{stock_outlook}} o WHERE like_units) o ON {_SAME_SHELF}
+        WHERE action <> 'hold'
+    ) s LEFT JOIN {_TRIED} t ON t.category = s.category)"""
+_RISK = "sum(value_at_risk) AS value_at_risk, sum(risk_low) AS risk_low, sum(risk_high) AS risk_high"
 
 
 def task(run: Published) -> Task:
-    total = run.row(f"""
-        SELECT count(*) AS units, sum(value_at_risk) AS money, sum(markdown_cost) AS cost FROM {_UNITS} s""")
-    if not total.units:
-        return Task("No markdown is advised")
+    """Shelves of like units lead, where any have a plan."""
+    units = run.row(f"SELECT count(*) AS units, sum(markdown_cost) AS cost, {_RISK} FROM {_UNITS} u")
+    shelves = run.row(f"""
+        SELECT count(*) AS shelves, sum(gain) AS gain, sum(gain_low) AS low, sum(gain_high) AS high
+        FROM {{stock_outlook}} o WHERE {_IS_ADVISED}""")
+    held_back = _held_back(run)
+    slow_units = counted(units.units, "slow unit")
+    if shelves.shelves:
+        steps = [
+            Step(
+                what=f"{row.advice}: {labelled(row.product_name, row.product_id)}",
+                where=" · ".join(filter(pd.notna, [row.store_name, f"{UNITS(row.on_hand)} in stock"])),
+                money=row.gain,
+                sureness=between(row.gain_low, row.gain_high),
+                address=address("product", row.product_id),
+            )
+            for row in first(run, _MARKDOWN_PLANS.rows, STEPS)
+        ]
+        headline = f"Follow the plan for {counted(shelves.shelves, 'shelf', 'shelves')}"
+        return Task(
+            headline=headline + (f", and move {slow_units}" if units.units else ""),
+            money=shelves.gain,
+            meaning="is what the shelves' plans are expected to earn over today's prices, by the season's end",
+            sureness=f"Their 80% intervals add up to {between(shelves.low, shelves.high)}.",
+            steps=steps,
+            held_back=held_back,
+        )
+    if not units.units:
+        return Task("No markdown is advised", held_back=held_back)
+
     steps = [
-        Step(f"{row.action}: {row.product_label}", counted(row.units, "unit"), row.value_at_risk)
-        for row in _by_product(run).rows.head(STEPS).itertuples()
+        Step(
+            what=f"{row.action}: {labelled(row.product_name, row.product_id)}",
+            where=counted(row.units, "unit"),
+            money=row.value_at_risk,
+            sureness=between(row.risk_low, row.risk_high),
+            address=address("product", row.product_id),
+        )
+        for row in first(run, _UNITS_BY_PRODUCT.rows, STEPS)
     ]
     meaning = f"of their value is expected to be still unsold in {counted(run.settings['horizon_days'], 'day')}"
-    meaning += f". The markdowns would cost {MONEY(total.cost)}" if pd.notna(total.cost) and total.cost else ""
-    return Task(f"Move {counted(total.units, 'slow unit')}", total.money, meaning, steps)
+    if pd.notna(units.cost) and units.cost:
+        meaning += f". The markdowns would cost {MONEY(units.cost)}"
+    sureness = f"By the 80% intervals of their chances, that is {between(units.risk_low, units.risk_high)}."
+    return Task(f"Move {slow_units}", units.value_at_risk, meaning, sureness, steps, held_back)
 
 
-def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metric("backtest", name) for name in ("brier", "brier_kaplan_meier"))
-    measure = f"Error in the chances of a sale, as of {run.settings['horizon_days']} days earlier (Brier score)"
-    return Accuracy(measure, ours, baseline, "The product's past curve", SCORE)
+def accuracy(run: Published) -> list[Accuracy]:
+    earlier = f"as of {run.settings['horizon_days']} days earlier"
+    return [
+        Accuracy(
+            f"Error in the units that a shelf would sell, {earlier}",
+            run.metric("shelf backtest", "units_error"),
+            run.metric("shelf backtest", "units_error_last_four_weeks"),
+            "The last four weeks' rate",
+            SCORE,
+        ),
+        Accuracy(
+            f"Error in a single unit's chance of a sale, {earlier} (Brier score)",
+            run.metric("backtest", "brier"),
+            run.metric("backtest", "brier_kaplan_meier"),
+            "The product's past curve",
+            SCORE,
+        ),
+    ]
 
 
 def panels(run: Published) -> list[Panel]:
-    note = (
-        f"Means over each product's units; a chance is that of a sale within {run.settings['horizon_days']} days. "
-        "The workbook lists the single units."
-    )
-    return [Panel.of("The markdown list", note, _by_product(run)), _curves(run), _discounts(run)]
+    horizon = counted(run.settings["horizon_days"], "day")
+    by_store = Choice("Store", "store_id", everything="All stores")
+    plans = "Shelves of like units that need a markdown or a move, with the greatest gain first."
+    singles = f"Units that are advised one by one. A chance is that of a sale within {horizon}."
+    outlook = f"Every shelf of like units: what it sells within {horizon} at today's price, and why its plan is so."
+    return [
+        Panel("Markdown plans", plans, [_MARKDOWN_PLANS], by_store, for_stores=True),
+        Panel("Single units to move, by product", f"{singles} The figures are means.", [_UNITS_BY_PRODUCT]),
+        Panel("Single units to move, by store", singles, [_UNITS_BY_STORE], by_store, for_stores=True),
+        Panel("The outlook for all stock", outlook, [_OUTLOOK], by_store),
+        _curves(run),
+        _discounts(run),
+    ]
 
 
-def sheets(run: Published, limit: int) -> dict[str, Grid]:
-    order = "value_at_risk DESC NULLS LAST, p_sold, unit_id"
-    return {"Markdowns": run.top(_UNITS, order, limit, _UNIT_FIELDS, partial(_worded, run))}
+def sheets(run: Published) -> dict[str, Grid]:
+    return {"Markdown plans": _MARKDOWN_PLANS, "Stock outlook": _OUTLOOK, "Markdowns": _EACH_UNIT}
 
 
-def _worded(run: Published, rows: pd.DataFrame) -> pd.DataFrame:
-    doubt = rows.beyond_tried.map({True: "Deeper than any discount tried"})
-    return run.catalogue.named(rows).assign(action=rows.action.map(str.capitalize), doubt=doubt)
+def _held_back(run: Published) -> str:
+    """The commonest reason for leaving stock that will not sell out at its price."""
+    reasons = run.query(f"""
+        SELECT reason, count(*) AS shelves FROM {{stock_outlook}} o
+        WHERE like_units AND NOT ({_IS_ADVISED}) AND expected_left >= greatest(1, 0.1 * on_hand)
+        GROUP BY reason ORDER BY shelves DESC, reason LIMIT 1""")
+    held = [
+        f"No markdown for {counted(row.shelves, 'shelf', 'shelves')} that will have stock left: “{row.reason}”."
+        for row in reasons.itertuples()
+    ]
+    unknown = run.row(f"""
+        SELECT count(*) AS units FROM {{sell_through}} s
+        LEFT ANTI JOIN (SELECT store_id, product_id FROM {{stock_outlook}} o WHERE like_units) o ON {_SAME_SHELF}
+        WHERE action = 'hold' AND discount_status = 'unknown'""").units
+    if unknown:
+        held.append(f"No markdown for {counted(unknown, 'slow unit')}: past ones do not show what a discount would do.")
+    return " ".join(held)
 
 
-def _by_product(run: Published) -> Grid:
-    order = "value_at_risk DESC NULLS LAST, units DESC, product_id, action"
-    return run.top(_BY_PRODUCT, order, ROWS, _PRODUCT_FIELDS, partial(_worded, run))
+def _worded(rows: pd.DataFrame) -> pd.DataFrame:
+    doubt = rows.is_beyond.map({True: _BEYOND_TRIED}).astype(object)
+    return rows.assign(action=reworded(rows.action, sentence_case), doubt=doubt)
+
+
+# Shelves of like units
+
+
+def _spoken_steps(steps: str) -> str:
+    pairs = (step.split("=") for step in steps.split())
+    return ", then ".join(f"{float(share):.0%} off from {DAY(date.fromisoformat(day))}" for day, share in pairs)
+
+
+def _worded_plans(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = _worded(rows)
+    steps = reworded(rows.steps, _spoken_steps)
+    # A markdown tomorrow is the first step. Any other action comes before the steps.
+    is_move = rows.action.isin(["Clear", "Send to shelf"])
+    advice = rows.action.where(steps.isna(), steps.mask(is_move, rows.action + "; " + steps.fillna("")))
+    return rows.assign(advice=advice)
+
+
+_STOCK = (Field("on_hand", "In stock", UNITS), Field("discount", "Discount now", SHARE))
+_MARKDOWN_PLANS = Grid(
+    Rows("Markdown plans", _PLANS, "gain DESC NULLS LAST, on_hand DESC, store_id, product_id", _worded_plans, STORES),
+    [
+        *PRODUCT,
+        *STORE,
+        Field("advice", "What to do", below="doubt"),
+        Field("action", "Tomorrow", on_page=False),
+        Field("list_price", "List price", RATIO, on_page=False),
+        *_STOCK,
+        Field("ends_on", "Plan ends", DAY),
+        Field("expected_left", "Left then at today's price", UNITS),
+        Field("left_with_plan", "Left with the plan", UNITS),
+        Field(
+            "gain",
+            "Gain",
+            MONEY,
+            "what the plan is expected to earn over today's price, salvage included.",
+            interval=Interval("gain_low", "gain_high", "80%"),
+        ),
+        Field("reason", "Why", on_page=False),
+        Field("doubt", "Doubt", on_page=False),
+    ],
+)
+_OUTLOOK = Grid(
+    Rows(
+        "The outlook for all stock",
+        "(SELECT * FROM {stock_outlook} o WHERE like_units)",
+        "value_at_risk DESC NULLS LAST, on_hand DESC, store_id, product_id",
+        lambda rows: rows.assign(action=reworded(rows.action, sentence_case)),
+        of_each=STORES,
+        most=MOST_BACKGROUND,
+    ),
+    [
+        *PRODUCT,
+        *STORE,
+        Field("action", "Tomorrow", below="reason"),
+        *_STOCK,
+        Field("expected_units", "Will sell", UNITS, interval=Interval("units_low", "units_high", "80%")),
+        Field("sell_through", "Sold so far", SHARE),
+        Field("weeks_of_cover", "Weeks of cover", UNITS),
+        Field("value_at_risk", "Value left unsold", MONEY),
+        Field("reason", "Why", on_page=False),
+    ],
+)
+
+
+# Single units
+
+_ADVICE = (
+    Field("discount", "Discount now", SHARE),
+    Field("new_discount", "New discount", SHARE),
+    Field("p_sold", "Chance of a sale now", CHANCE),
+    Field("p_sold_after", "Chance after", CHANCE),
+    Field("markdown_cost", "Markdown cost", MONEY),
+    Field(
+        "value_at_risk",
+        "Value at risk",
+        MONEY,
+        "today's price times the chance of no sale.",
+        interval=Interval("risk_low", "risk_high", "80%"),
+    ),
+    Field("doubt", "Doubt", on_page=False),
+)
+
+
+def _grouped(keys: str, *, by_discount: bool = False) -> str:
+    """Units beyond the discounts tried make a row of their own, so that the warning is true of all in its row."""
+    return f"""(
+        SELECT {keys}, category, action, is_beyond, count(*) AS units, {_RISK}, sum(markdown_cost) AS markdown_cost,
+            CASE WHEN count(*) = 1 THEN concat('Unit ', min(unit_id)) END AS only_unit,
+            avg(discount) AS discount, avg(new_discount) AS new_discount,
+            avg(p_sold) AS p_sold, avg(p_sold_after) AS p_sold_after
+        FROM {_UNITS} u GROUP BY {keys}, category, action, is_beyond{", new_discount" * by_discount})"""
+
+
+_BY_RISK = "round(value_at_risk, 4) DESC NULLS LAST, units DESC, product_id, action, is_beyond"
+_GROUP = (Field("action", "What to do", below="doubt"), Field("units", "Units", COUNT, below="only_unit"), *_ADVICE)
+_UNITS_BY_PRODUCT = Grid(
+    Rows("Single units by product", _grouped("product_id"), _BY_RISK, _worded), [*PRODUCT, *_GROUP]
+)
+_UNITS_BY_STORE = Grid(
+    Rows(
+        "Single units by store",
+        f"(SELECT * FROM {_grouped('store_id, product_id', by_discount=True)} u WHERE store_id IS NOT NULL)",
+        f"{_BY_RISK}, store_id, new_discount",
+        _worded,
+        of_each=STORES,
+    ),
+    [*PRODUCT, *STORE, *_GROUP],
+)
+_EACH_UNIT = Grid(
+    Rows("Single units", _UNITS, "value_at_risk DESC NULLS LAST, p_sold, unit_id", _worded),
+    [
+        Field("unit_id", "Unit id"),
+        *STORE,
+        *PRODUCT,
+        Field("action", "What to do"),
+        Field("days_listed", "Days listed", COUNT),
+        Field("list_price", "List price", RATIO),
+        *_ADVICE,
+    ],
+)
+
+
+# The pictures
 
 
 def _curves(run: Published) -> Panel:
+    def half(days: float) -> str:
+        return "Fewer than half have sold." if pd.isna(days) else f"Half sell within {counted(days, 'day')}."
+
     horizon = run.settings["horizon_days"]
-    largest = " UNION ALL ".join(
-        f"""(SELECT level, item_id, max(at_risk) AS units FROM {{survival_curves}} c WHERE level = '{level}'
-             GROUP BY level, item_id ORDER BY units DESC, item_id LIMIT {CURVES})"""
-        for level in ("category", "product")
+    rows = Rows(
+        "How fast stock sells",
+        f"""(
+            SELECT *, max(at_risk) OVER (PARTITION BY level, item_id) AS units FROM {{survival_curves}} c
+            WHERE day <= {max(2 * horizon, CURVE_DAYS):d})""",
+        "level, units DESC, item_id, day",
+        lambda found: found.assign(half=found.median_days.map(half)),
+        whole=ITEMS,
+        most=MOST_BACKGROUND,
     )
-    rows = run.query(f"""
-        SELECT c.* FROM {{survival_curves}} c JOIN ({largest}) l ON l.level = c.level AND l.item_id = c.item_id
-        WHERE day <= {max(2 * horizon, CURVE_DAYS):d} ORDER BY c.level, units DESC, c.item_id, day""")
-    views = [
-        View(curve.item_label.iloc[0] if level == "product" else f"Category: {item_id}", [_curve(curve, horizon)])
-        for (level, item_id), curve in run.catalogue.items(rows, "item_id").groupby(["level", "item_id"], sort=False)
-    ]
-    note = f"The share of units still unsold, for up to {CURVES} categories and {CURVES} products with the most units."
-    return Panel("How fast stock sells", note, views, "Show", wide=False)
+    plot = Plot(
+        rows,
+        "",
+        Field("day", "Days on offer", COUNT),
+        SHARE,
+        [Mark("steps", "survival", "Still unsold", interval=Interval("low", "high", "95%"))],
+        rules=[Rule(f"The horizon: {counted(horizon, 'day')}", x=horizon)],
+        top=1,
+    )
+    note = "The share of units still unsold, at the discounts that they had."
+    return Panel(rows.title, note, [plot, Sentences(rows, "half")], Choice("Item", "item"), wide=False)
 
 
-def _curve(curve: pd.DataFrame, horizon: int) -> Chart:
-    days = [0, *curve.day]
-    unsold, low, high = ([1, *curve[name]] for name in ("survival", "low", "high"))
-    traces = [*charts.band(days, low, high, "95% band", "hv"), charts.line(days, unsold, "Still unsold", shape="hv")]
-    layout = {
-        "xaxis": charts.axis("Days on offer"),
-        "yaxis": charts.axis(tickformat=".0%", range=[0, 1.02]),
-        "shapes": [charts.rule(f"The horizon: {counted(horizon, 'day')}", x=horizon)],
-    }
-    median = curve.median_days.iloc[0]
-    note = "Fewer than half have sold." if pd.isna(median) else f"Half sell within {counted(median, 'day')}."
-    return Chart("", traces, layout, note)
+def _verdict(row: pd.Series) -> str:
+    verdict = {
+        "reached": f"It reaches the aim at {SHARE(row.discount_needed)} off",
+        "unreachable": "No discount reaches the aim",
+        "unknown": "The markdowns on record do not show what a discount would do",
+    }[row.discount_status]
+    verdict += ", deeper than any discount tried" if row.beyond_tried else ""
+    price = "" if pd.isna(row.list_price) else f"List price {RATIO(row.list_price)}. "
+    return f"{price}{verdict}."
 
 
 def _discounts(run: Published) -> Panel:
-    rows = run.query(f"""
-        SELECT p.* FROM {{sell_through_products}} p JOIN (
-            SELECT product_id, sum(value_at_risk) AS money, count(*) AS units FROM {{sell_through}} s
-            GROUP BY product_id ORDER BY money DESC NULLS LAST, units DESC, product_id LIMIT {PRODUCTS}
-        ) s ON s.product_id = p.product_id
-        ORDER BY money DESC NULLS LAST, units DESC, p.product_id, p.list_price DESC NULLS LAST, p.discount""")
-    views = [
-        View(prices.product_label.iloc[0], [_discount(prices.drop_duplicates("discount"), run.settings["confidence"])])
-        for _, prices in run.catalogue.named(rows).groupby("product_id", sort=False)
-    ]
-    note = (
-        f"The chance that a new unit sells within {run.settings['horizon_days']} days, "
-        f"for up to {PRODUCTS} products with the most value at risk."
+    def worded(rows: pd.DataFrame) -> pd.DataFrame:
+        verdicts = {row.product_id: _verdict(row) for row in rows.drop_duplicates("product_id").itertuples()}
+        products = list(map(labelled, rows.product_name, rows.product_id))
+        return rows.assign(product=products, verdict=rows.product_id.map(verdicts))
+
+    # Each product at the highest of its common list prices.
+    rows = Rows(
+        "What a discount does",
+        """(
+            SELECT p.*, money FROM (
+                SELECT *, dense_rank() OVER (PARTITION BY product_id ORDER BY list_price DESC NULLS LAST) AS dearest
+                FROM {sell_through_products} p
+            ) p JOIN (
+                SELECT product_id, round(sum(value_at_risk), 4) AS money FROM {sell_through} s GROUP BY product_id
+            ) s ON s.product_id = p.product_id WHERE dearest = 1)""",
+        "money DESC NULLS LAST, product_id, discount",
+        worded,
+        whole=Subject("product", ("product_id",)),
+        most=MOST_BACKGROUND,
     )
-    return Panel("What a discount does", note, views, "Product", wide=False)
-
-
-def _discount(points: pd.DataFrame, confidence: float) -> Chart:
-    """At the highest of the product's common list prices."""
-    first = points.iloc[0]
-    traces = [
-        *charts.band(points.discount, points.p_low, points.p_high, "80% interval"),
-        charts.line(points.discount, points.p_sold, "Chance of a sale") | {"mode": "lines+markers"},
-    ]
-    layout = {
-        "xaxis": charts.axis("Discount", tickformat=".0%"),
-        "yaxis": charts.axis(tickformat=".0%", range=[0, 1.02]),
-        "shapes": [charts.rule(f"The aim: {confidence:.0%}", y=confidence)],
-    }
-    verdict = {
-        "reached": f"It reaches the aim at {SHARE(first.discount_needed)} off",
-        "unreachable": "No discount reaches the aim",
-        "unknown": "The markdowns on record do not show what a discount would do",
-    }[first.discount_status]
-    verdict += ", deeper than any discount tried" if first.beyond_tried else ""
-    price = "" if pd.isna(first.list_price) else f"List price {MONEY(first.list_price)}. "
-    return Chart("", traces, layout, f"{price}{verdict}.")
+    aim = run.settings["confidence"]
+    plot = Plot(
+        rows,
+        "",
+        Field("discount", "Discount", SHARE),
+        CHANCE,
+        [Mark("line", "p_sold", "Chance of a sale", interval=Interval("p_low", "p_high", "80%"))],
+        rules=[Rule(f"The aim: {aim:.0%}", y=aim)],
+        top=1,
+    )
+    note = f"The chance that a new unit sells within {counted(run.settings['horizon_days'], 'day')}."
+    return Panel(rows.title, note, [plot, Sentences(rows, "verdict")], Choice("Product", "product"), wide=False)

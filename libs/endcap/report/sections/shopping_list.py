@@ -1,156 +1,321 @@
-"""Shopping lists: some shoppers' lists, what drives them, and who is due to buy again.
+"""Shopping lists: what they ask of the stores, some shoppers' lists, what drives them, and who is due to buy again.
 
 A report gets mailed around, so it names no shopper.
 """
 
+import re
+from datetime import date, timedelta
+from functools import partial
 from string import ascii_uppercase
 
 import pandas as pd
 
-from endcap.report import charts
-from endcap.report.features import list_feature
-from endcap.report.formats import CHANCE, COUNT, FINE_SHARE, MONEY
-from endcap.report.parts import STEPS, Accuracy, Chart, Field, Grid, Panel, Step, Task, View
+from endcap.report.catalogue import labelled
+from endcap.report.features import drivers, list_feature
+from endcap.report.formats import CHANCE, COUNT, DAY, FINE_SHARE, MONEY, UNITS, reworded
+from endcap.report.parts import (
+    PRODUCT,
+    STEPS,
+    STORE,
+    Accuracy,
+    Choice,
+    Field,
+    Grid,
+    HeatMap,
+    Panel,
+    Sentences,
+    Step,
+    Task,
+    address,
+)
 from endcap.report.published import Published
+from endcap.report.rows import ITEMS, MOST_BACKGROUND, STORES, Rows, Subject, first
 from endcap.wording import counted
 
-TITLE, SIMULATED_IN_DEMO = "Shopping lists", False
-RANKS, SUBJECTS, DRIVERS = 10, 30, 8
+TITLE = "Shopping lists"
+SIMULATED_IN_DEMO = False
+FRESH_DAYS = 2
+LATER_ADDITIONS = "the chance of a visit, and each store's list for an unknown shopper"
+
+RANKS = 10
+DRIVERS = 8
 WITH_SUBSTITUTE, ACTIVE = 4, 8
 """The shoppers shown: those with the likeliest substitutes on their lists, and the first active ones."""
+FEWEST_LISTS = 5
+"""A product on fewer of a store's lists would give single shoppers away."""
 
-_FIELDS = (
-    Field("product_name", "Product", beside="product_id"),
-    Field("reason", "Why it is on the list"),
-    Field("probability", "Chance", CHANCE),
-    Field("expected_value", "Expected spend", MONEY),
-)
+_LAST_BOUGHT = re.compile(r"\blast (today|yesterday|(\d+) days ago)")
+# A run of the first release has no chance of a visit, and counts each shopper's next one whenever it comes.
+_LISTS = """(
+    SELECT l.*, coalesce(value_at_stake, expected_value) AS money FROM {shopping_lists} l
+    LEFT ANTI JOIN (SELECT shopper_id FROM {shopper_profiles} p WHERE status = 'Gone') gone
+    ON gone.shopper_id = l.shopper_id)"""
+_TOTALS = "count(*) AS lists, avg(probability) AS probability, sum(probability) AS buyers, sum(money) AS money"
 _SUBJECTS = """(
-    SELECT level, subject, sum(shoppers) AS buyers, sum(expected_buyers) AS expected
+    SELECT level, subject, sum(shoppers) AS all_buyers, sum(expected_buyers) AS all_expected
     FROM {repurchase_pivot} p GROUP BY level, subject)"""
 
 
 def task(run: Published) -> Task:
-    total = run.row("SELECT count(*) AS lists FROM {shopping_lists} l WHERE rank = 1")
-    if not total.lists:
-        return Task("No shopper has a list")
-    products = run.query(f"""
-        SELECT product_id, count(*) AS lists, sum(expected_value) AS money FROM {{shopping_lists}} l
-        GROUP BY product_id ORDER BY sum(probability) DESC, product_id LIMIT {STEPS}""")
+    total = run.row(f"""
+        SELECT count(DISTINCT shopper_id) AS shoppers, sum(money) AS money, count(value_at_stake) AS timed
+        FROM {_LISTS} l""")
+    gone = run.row("SELECT count(*) AS shoppers FROM {shopper_profiles} p WHERE status = 'Gone'").shoppers
+    held_back = f"Left out as Gone: {counted(gone, 'shopper')}." if gone else ""
+    if not total.shoppers:
+        return Task("No shopper has a list", held_back=held_back)
+
+    if run.row("SELECT count(*) AS models FROM {shopping_list_models} m WHERE decision = 'untrained'").models:
+        held_back += " The history is too short to train a model, so a simple rule made the lists."
     steps = [
-        Step(f"Keep {row.product_label} in stock", f"On {counted(row.lists, 'list')}", row.money)
-        for row in run.catalogue.named(products).itertuples()
+        Step(
+            what=f"Keep {labelled(row.product_name, row.product_id)} in stock",
+            where=f"On {counted(row.lists, 'list')}",
+            money=row.money,
+            sureness=f"{CHANCE(row.probability)} will buy it",
+            address=address("product", row.product_id),
+        )
+        for row in first(run, _BY_PRODUCT.rows, STEPS)
     ]
-    money = run.metric("lists", "expected_value") or None
-    meaning = "is what they are expected to spend on the listed products at their next visit"
-    return Task(f"Send {counted(total.lists, 'shopper')} their list", money, meaning, steps)
+    when = "within 7 days" if total.timed else "at their next visit"
+    return Task(
+        headline=f"Send {counted(total.shoppers, 'shopper')} their list",
+        money=total.money,
+        meaning=f"is what they are expected to spend on the listed products {when}",
+        sureness=_sureness(run),
+        steps=steps,
+        held_back=held_back.strip(),
+    )
 
 
-def accuracy(run: Published) -> Accuracy:
-    ours, baseline = (run.metric(scope, "r_precision_10") for scope in ("model", "own_frequency"))
+def accuracy(run: Published) -> list[Accuracy]:
+    ours = run.metric("model", "r_precision_10")
+    baseline = run.metric("own_frequency", "r_precision_10")
     measure = "Hits among a list's top 10, of those possible in the next basket (r-precision)"
-    return Accuracy(measure, ours, baseline, "Most often bought", FINE_SHARE, higher_is_better=True)
+    return [Accuracy(measure, ours, baseline, "Most often bought", FINE_SHARE, higher_is_better=True)]
 
 
 def panels(run: Published) -> list[Panel]:
-    return [_lists(run), _drivers(run), _pivots(run)]
+    of_store = f"What the store's shoppers are likeliest to buy, of the products on {FEWEST_LISTS} lists or more."
+    unknown = "The store's recent best sellers that are available."
+    by_store = Choice("Store", "store_id")
+    return [
+        Panel("Products on the lists", "Over all shoppers who are not Gone.", [_BY_PRODUCT]),
+        Panel("Keep these in stock", of_store, [_BY_STORE], by_store, wide=False, for_stores=True),
+        Panel("The list for an unknown shopper", unknown, [_STORE_LISTS], by_store, wide=False),
+        _samples(run),
+        _drivers(),
+        _heat_maps(run),
+    ]
 
 
-def sheets(run: Published, limit: int) -> dict[str, Grid]:
-    """A row for each subject and band of days, and a column for each band of chance."""
-    bands = run.row("SELECT count(DISTINCT days_from) AS days FROM {repurchase_pivot} p").days
-    cells = _cells(run, limit // max(bands, 1))
-    keys = ["level", "subject", "item_name", "days"]
-    table = cells.groupby([*keys, "chance"], sort=False).shoppers.sum().unstack(fill_value=0)
-    sums = cells.groupby(keys, sort=False)[["shoppers", "expected_buyers"]].sum()
+def sheets(run: Published) -> dict[str, Grid]:
+    return {"Listed products": _BY_PRODUCT, "Store lists": _STORE_LISTS, "Repurchase pivot": _pivot(run)}
+
+
+def _sureness(run: Published) -> str:
+    promised = run.metric("model", "expected_hits_20")
+    hits = run.metric("model", "hits_20")
+    if promised is None or hits is None:
+        return "The run could not test its chances."
+    return f"In its test, a list was expected to make {promised:.2f} hits, and made {hits:.2f}."
+
+
+# The lists
+
+_DEMAND = (
+    Field("lists", "On lists", COUNT),
+    Field("probability", "Chance of a purchase", CHANCE, "at the next visit, on average over those lists."),
+    Field("buyers", "Expected buyers", UNITS),
+    Field("money", "Expected spend", MONEY),
+)
+_BY_PRODUCT = Grid(
+    Rows(
+        "Products on the lists",
+        f"(SELECT product_id, {_TOTALS} FROM {_LISTS} l GROUP BY product_id)",
+        "round(buyers, 6) DESC, product_id",
+        most=MOST_BACKGROUND,
+    ),
+    [*PRODUCT, *_DEMAND],
+)
+_BY_STORE = Grid(
+    Rows(
+        "Keep these in stock",
+        f"""(
+            SELECT * FROM (
+                SELECT *, row_number() OVER (PARTITION BY store_id ORDER BY round(buyers, 6) DESC, product_id) AS place
+                FROM (SELECT store_id, product_id, {_TOTALS} FROM {_LISTS} l GROUP BY store_id, product_id) l
+                WHERE lists >= {FEWEST_LISTS}
+            ) l WHERE place <= {RANKS})""",
+        "round(buyers, 6) DESC, store_id, product_id",
+        of_each=STORES,
+        most=MOST_BACKGROUND,
+    ),
+    [*PRODUCT, *STORE, *_DEMAND],
+)
+_STORE_LISTS = Grid(
+    Rows("Lists for an unknown shopper", "{store_lists}", "store_id, rank", of_each=STORES, most=MOST_BACKGROUND),
+    [
+        *PRODUCT,
+        *STORE,
+        Field("rank", "Place", COUNT),
+        Field("probability", "Chance that a basket holds it", CHANCE),
+        Field("expected_value", "Expected spend", MONEY),
+    ],
+)
+
+
+def _dated(as_of: date, reason: str) -> str:
+    """A report is read days later, when "today" is another day."""
+
+    def day(found: re.Match[str]) -> str:
+        days_ago = {"today": 0, "yesterday": 1}.get(found[1]) if found[2] is None else int(found[2])
+        return f"last on {DAY(as_of - timedelta(days_ago or 0))}"
+
+    return _LAST_BOUGHT.sub(day, reason)
+
+
+def _worded_samples(as_of: date, rows: pd.DataFrame) -> pd.DataFrame:
+    letters = dict(zip(rows.shopper_id.unique(), ascii_uppercase, strict=False))
+    habits = [
+        f"{counted(row.visits, 'visit')}, the last on {DAY(as_of - timedelta(row.days_since_visit))}, "
+        f"with about {counted(round(row.basket_size), 'product')} in a basket."
+        + ("" if pd.isna(row.p_visit) else f" The chance of a visit within 7 days is {CHANCE(row.p_visit)}.")
+        for row in rows.itertuples()
+    ]
+    shown = rows.assign(
+        shopper=[f"Shopper {letters[row.shopper_id]} · {row.store_name}" for row in rows.itertuples()],
+        habit=habits,
+        product=list(map(labelled, rows.product_name, rows.product_id)),
+        reason=reworded(rows.reason, partial(_dated, as_of)),
+    )
+    # Without ids, these few lists are no part of a store's or a product's view.
+    return shown[["shopper", "habit", "product", "reason", "probability", "expected_value"]]
+
+
+def _samples(run: Published) -> Panel:
+    rows = Rows(
+        "A shopper's next basket",
+        f"""(
+            SELECT l.*, visits, days_since_visit, basket_size, p_visit FROM {{shopping_lists}} l
+            JOIN (
+                (SELECT shopper_id FROM {{shopping_lists}} l WHERE replaces_product_id IS NOT NULL AND rank <= {RANKS}
+                 ORDER BY probability DESC, shopper_id LIMIT {WITH_SUBSTITUTE})
+                UNION
+                (SELECT shopper_id FROM {{shopper_profiles}} p WHERE measurable AND status = 'Active'
+                 ORDER BY shopper_id LIMIT {ACTIVE})
+            ) chosen ON chosen.shopper_id = l.shopper_id
+            JOIN {{shopper_profiles}} p ON p.shopper_id = l.shopper_id
+            WHERE l.rank <= {RANKS})""",
+        "visits DESC, shopper_id, rank",
+        partial(_worded_samples, run.as_of),
+    )
     fields = [
-        Field("level", "Level"),
-        Field("subject", "Category or product id"),
-        Field("item_name", "Name"),
-        Field("days", "Days since the last purchase"),
-        *(Field(band, f"Chance {band}", COUNT) for band in cells.sort_values("score_from").chance.unique()),
-        Field("shoppers", "All buyers", COUNT),
-        Field("expected_buyers", "Expected to buy again", COUNT),
+        Field("product", "Product"),
+        Field("reason", "Why it is on the list"),
+        Field("probability", "Chance of a purchase", CHANCE),
+        Field("expected_value", "Expected spend", MONEY),
     ]
-    total = run.count("(SELECT DISTINCT level, subject, days_from FROM {repurchase_pivot} p)")
-    return {"Repurchase pivot": Grid((sums.join(table) if len(cells) else sums).reset_index(), fields, total)}
-
-
-def _lists(run: Published) -> Panel:
-    rows = run.query(f"""
-        WITH chosen AS (
-            (SELECT shopper_id FROM {{shopping_lists}} l WHERE replaces_product_id IS NOT NULL AND rank <= {RANKS}
-             ORDER BY probability DESC, shopper_id LIMIT {WITH_SUBSTITUTE})
-            UNION
-            (SELECT shopper_id FROM {{shopper_profiles}} p WHERE measurable AND status = 'Active'
-             ORDER BY shopper_id LIMIT {ACTIVE})
-        )
-        SELECT l.*, visits, days_since_visit, basket_size
-        FROM {{shopping_lists}} l JOIN chosen ON chosen.shopper_id = l.shopper_id
-        JOIN {{shopper_profiles}} p ON p.shopper_id = l.shopper_id
-        WHERE l.rank <= {RANKS} ORDER BY l.shopper_id, l.rank""")
-    lists = [one for _, one in run.catalogue.named(rows).groupby("shopper_id")]
-    lists.sort(key=lambda one: (one.replaces_product_id.isna().all(), -one.probability.sum()))
-    views = []
-    for letter, one in zip(ascii_uppercase, lists, strict=False):
-        shopper = one.iloc[0]
-        habit = (
-            f"{counted(shopper.visits, 'visit')}, the last {counted(shopper.days_since_visit, 'day')} ago, "
-            f"with about {counted(round(shopper.basket_size), 'product')} in a basket."
-        )
-        views.append(View(f"Shopper {letter} · {shopper.store_name}", [habit, Grid(one, _FIELDS)]))
     note = f"The top {RANKS} products of a few shoppers, who stay unnamed. The table shopping_lists has every list."
-    return Panel("A shopper's next basket", note, views, "Shopper")
+    return Panel(rows.title, note, [Sentences(rows, "habit"), Grid(rows, fields)], Choice("Shopper", "shopper"))
 
 
-def _drivers(run: Published) -> Panel:
-    rows = run.query(f"""
-        SELECT d.* FROM {{shopping_list_drivers}} d
-        LEFT JOIN {_SUBJECTS} s ON s.level = d.scope AND s.subject = d.subject
-        WHERE d.scope IN ('all', 'category') AND d.rank <= {DRIVERS}
-        ORDER BY d.scope, s.expected DESC NULLS LAST, d.subject, d.rank LIMIT {(SUBJECTS + 1) * DRIVERS}""")
-    rows = rows.assign(label=rows.feature.map(list_feature))
-    measure = "Mean effect (SHAP, log odds)"
-    views = [
-        View("All categories" if scope == "all" else subject, [charts.drivers("", some, measure)])
-        for (scope, subject), some in rows.groupby(["scope", "subject"], sort=False)
-    ]
-    note = f"The {DRIVERS} facts that move the chance of a purchase most, overall and in up to {SUBJECTS} categories."
-    return Panel("What drives a purchase", note, views, "Category", wide=False)
+# What drives a purchase, and who is due
 
 
-def _cells(run: Published, subjects: int) -> pd.DataFrame:
-    """The pivot's cells for the named products, and then for the categories with the most expected buyers."""
-    cells = run.query(f"""
-        SELECT p.* FROM {{repurchase_pivot}} p JOIN (
-            SELECT * FROM {_SUBJECTS} s ORDER BY level DESC, expected DESC, subject LIMIT {subjects}
-        ) s ON s.level = p.level AND s.subject = p.subject
-        ORDER BY p.level DESC, s.expected DESC, p.subject, p.days_from, p.score_from""")
-    return run.catalogue.items(cells, "subject").assign(
+def _drivers() -> Panel:
+    rows = Rows(
+        "What drives a purchase",
+        f"""(
+            SELECT d.*, all_expected FROM {{shopping_list_drivers}} d
+            LEFT JOIN {_SUBJECTS} s ON s.level = d.scope AND s.subject = d.subject
+            WHERE (d.scope = 'all' OR s.level = 'category') AND d.rank <= {DRIVERS})""",
+        "scope, round(all_expected, 6) DESC, subject, rank",
+        lambda found: found.assign(
+            category=found.subject.where(found.scope != "all", None),
+            within=found.subject.where(found.scope != "all", "All categories"),
+        ),
+        whole=Subject("category", ("scope", "subject"), "categories"),
+        most=MOST_BACKGROUND,
+    )
+    bars = drivers(rows, "", list_feature, "The mean effect, as SHAP values in log odds.")
+    note = f"The {DRIVERS} facts that move the chance of a purchase most."
+    return Panel(rows.title, note, [bars], Choice("Category", "within"), wide=False)
+
+
+def _banded(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.assign(
         days=[f"{row.days_from}\N{EN DASH}{row.days_to}" for row in cells.itertuples()],
         chance=[f"{100 * row.score_from:.0f}\N{EN DASH}{row.score_to:.0%}" for row in cells.itertuples()],
     )
 
 
-def _pivots(run: Published) -> Panel:
-    cells = _cells(run, SUBJECTS)
-    days, chances = cells.sort_values("days_from").days.unique(), cells.sort_values("score_from").chance.unique()
-    views = []
-    for _, some in cells.groupby(["level", "subject"], sort=False):
-        table = some.pivot(index="days", columns="chance", values="shoppers").reindex(index=days, columns=chances)
-        total = f"Of {counted(some.shoppers.sum(), 'buyer')}, about {some.expected_buyers.sum():,.0f} will buy again."
-        views.append(View(some.item_label.iloc[0], [_heat_map(table.fillna(0), total)]))
-    note = f"The last year's buyers by recency and by their chance of buying again, in up to {SUBJECTS} categories."
-    return Panel("Who is due to buy again", note, views, "Category", wide=False)
+def _bands(run: Published) -> pd.DataFrame:
+    bands = "SELECT DISTINCT days_from, days_to, score_from, score_to FROM {repurchase_pivot} p"
+    return _banded(run.query(bands))
 
 
-def _heat_map(table: pd.DataFrame, note: str) -> Chart:
-    cells = {"type": "heatmap", "x": list(table.columns), "y": list(table.index), "z": table.to_numpy().tolist()}
-    look = {"colorscale": [[0, "#f1f8f4"], [1, "#2fae9e"]], "showscale": False, "xgap": 2, "ygap": 2}
-    counts = {"texttemplate": "%{z:.3~s}", "textfont": {"color": charts.INK, "size": 11}}
-    hover = {"hovertemplate": "%{z:,} buyers, last %{y} days ago, with a chance of %{x}<extra></extra>"}
-    layout = {
-        "xaxis": charts.axis("Chance of buying on the next visit", type="category", showline=False),
-        "yaxis": charts.axis("Days since the last purchase", type="category", autorange="reversed", showgrid=False),
-    }
-    return Chart("", [cells | look | counts | hover], layout, note, height=370)
+def _heat_maps(run: Published) -> Panel:
+    def worded(cells: pd.DataFrame) -> pd.DataFrame:
+        totals = [
+            f"Of {counted(row.all_buyers, 'buyer')}, about {row.all_expected:,.0f} will buy again on their next visit."
+            for row in cells.itertuples()
+        ]
+        return _banded(cells).assign(total=totals)
+
+    rows = Rows(
+        "Who is due to buy again",
+        f"""(
+            SELECT p.*, p.subject AS item_id, all_buyers, all_expected FROM {{repurchase_pivot}} p
+            JOIN {_SUBJECTS} s ON s.level = p.level AND s.subject = p.subject)""",
+        "level DESC, round(all_expected, 6) DESC, item_id, days_from, score_from",
+        worded,
+        whole=ITEMS,
+        most=MOST_BACKGROUND,
+    )
+    bands = _bands(run)
+    heat_map = HeatMap(
+        rows,
+        down=Field("days", "days since the last purchase"),
+        across=Field("chance", "the chance of buying on the next visit"),
+        value=Field("shoppers", "Buyers", COUNT),
+        bands=(
+            list(bands.sort_values("days_from").days.unique()),
+            list(bands.sort_values("score_from").chance.unique()),
+        ),
+    )
+    note = "The last year's buyers, by how long ago they bought and by their chance of buying again."
+    return Panel(rows.title, note, [heat_map, Sentences(rows, "total")], Choice("Item", "item"), wide=False)
+
+
+def _pivot(run: Published) -> Grid:
+    """A row for each subject and band of days, and a column for each band of chance."""
+    chances = _bands(run).drop_duplicates("chance").sort_values("score_from")
+    counts = "".join(
+        f"sum(CASE WHEN abs(score_from - {start:.9f}) < 1e-6 THEN shoppers ELSE 0 END) AS band_{number}, "
+        for number, start in enumerate(chances.score_from)
+    )
+    rows = Rows(
+        "Repurchase pivot",
+        f"""(
+            SELECT p.level, p.subject AS item_id, days_from, days_to, all_expected, {counts}
+                sum(shoppers) AS shoppers, sum(expected_buyers) AS expected_buyers
+            FROM {{repurchase_pivot}} p JOIN {_SUBJECTS} s ON s.level = p.level AND s.subject = p.subject
+            GROUP BY p.level, p.subject, days_from, days_to, all_expected)""",
+        "level DESC, round(all_expected, 6) DESC, item_id, days_from",
+        lambda found: found.assign(
+            name=found.product_name.where(found.level == "product", found.item_id),
+            days=[f"{row.days_from}\N{EN DASH}{row.days_to}" for row in found.itertuples()],
+        ),
+        whole=ITEMS,
+    )
+    fields = [
+        Field("level", "Level"),
+        Field("item_id", "Category or product id"),
+        Field("name", "Name"),
+        Field("days", "Days since the last purchase"),
+        *(Field(f"band_{number}", f"Chance {band}", COUNT) for number, band in enumerate(chances.chance)),
+        Field("shoppers", "All buyers", COUNT),
+        Field("expected_buyers", "Expected to buy again", COUNT),
+    ]
+    return Grid(rows, fields)

@@ -1,0 +1,136 @@
+"""The rows behind a table or a picture: their query, how too many are cut, and what that leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from endcap.wording import counted
+
+if TYPE_CHECKING:
+    from endcap.report.published import Published
+
+MOST_ADVICE = 600_000
+MOST_BACKGROUND = 200_000
+"""Rows that are fetched for one list of advice, and for one kind of picture."""
+
+
+Worded = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+def unchanged(found: pd.DataFrame) -> pd.DataFrame:
+    return found
+
+
+class Subject(NamedTuple):
+    """What a group of rows is about."""
+
+    noun: str
+    columns: tuple[str, ...]
+    plural: str | None = None
+
+
+STORES = Subject("store", ("store_id",))
+ITEMS = Subject("item", ("level", "item_id"))
+MARKETS = Subject("market", ("market",))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    title: str
+    """Names them where the report says what it has left out."""
+    sql: str
+    """A subquery, or an output table in braces."""
+    order: str
+    """The most important first, and without ties, so that every engine gives the same report."""
+    worded: Worded = unchanged
+    """Adds the columns that only the report has. The names of stores and products are there already."""
+    of_each: Subject | None = None
+    """A cut leaves each of these its first rows."""
+    whole: Subject | None = None
+    """A cut leaves each of these all its rows or none, as a picture needs. `order` keeps their rows together."""
+    most: int = MOST_ADVICE
+    frames: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """Small tables of the report's own that the query names in braces."""
+
+
+@dataclass(frozen=True)
+class Fetched:
+    rows: Rows
+    frame: pd.DataFrame
+    total: int
+    """How many rows there are or, if they are kept whole, how many subjects."""
+
+    @property
+    def left_out(self) -> str:
+        """Exactly what is missing, if anything is."""
+        whole, each = self.rows.whole, self.rows.of_each
+        held = _size(self.rows, self.frame)
+        if held == self.total:
+            return ""
+        if whole:
+            return f"Holds the first {held:,} of {counted(self.total, whole.noun, whole.plural)}."
+        if each and held:
+            depth = _steps(self.rows, self.frame).max() + 1
+            return f"Holds {held:,} of {self.total:,} rows: the first {depth:,} of each {each.noun}."
+        return f"Holds the first {held:,} of {self.total:,} rows."
+
+    def cut_to(self, most: int) -> Fetched:
+        return replace(self, frame=_cut(self.rows, self.frame, most))
+
+
+def fetch(run: Published, rows: Rows, most: int | None = None) -> Fetched:
+    """One query if the rows are few enough, as they mostly are."""
+    most = most or rows.most
+    frame = run.query(f"SELECT * FROM {rows.sql} t ORDER BY {rows.order} LIMIT {most + 1}", **rows.frames)
+    total = _size(rows, frame)
+    if len(frame) > most:
+        total = _count(run, rows)
+        frame = _first_of_each(run, rows, rows.of_each, most) if rows.of_each else _cut(rows, frame, most)
+    return Fetched(rows, rows.worded(run.catalogue.named(frame)), total)
+
+
+def first(run: Published, rows: Rows, count: int) -> list[Any]:
+    """The leading rows, each with its columns as attributes."""
+    frame = run.query(f"SELECT * FROM {rows.sql} t ORDER BY {rows.order} LIMIT {count}", **rows.frames)
+    return list(rows.worded(run.catalogue.named(frame)).itertuples())
+
+
+def _size(rows: Rows, frame: pd.DataFrame) -> int:
+    return len(frame.drop_duplicates(list(rows.whole.columns))) if rows.whole else len(frame)
+
+
+def _steps(rows: Rows, frame: pd.DataFrame) -> np.ndarray:
+    """A number from 0 for each row. A cut keeps the lowest numbers, and never parts rows that share one."""
+    if rows.whole:
+        return frame.groupby(list(rows.whole.columns), sort=False, dropna=False).ngroup().to_numpy()
+    if rows.of_each:
+        return frame.groupby(list(rows.of_each.columns), sort=False, dropna=False).cumcount().to_numpy()
+    return np.arange(len(frame))
+
+
+def _cut(rows: Rows, frame: pd.DataFrame, most: int) -> pd.DataFrame:
+    steps = _steps(rows, frame)
+    fits = np.bincount(steps).cumsum() <= most
+    return frame[fits[steps]].reset_index(drop=True)
+
+
+def _count(run: Published, rows: Rows) -> int:
+    counted_rows = f"(SELECT DISTINCT {', '.join(rows.whole.columns)} FROM {rows.sql} t)" if rows.whole else rows.sql
+    return int(run.query(f"SELECT count(*) AS total FROM {counted_rows} t", **rows.frames).total[0])
+
+
+def _first_of_each(run: Published, rows: Rows, each: Subject, most: int) -> pd.DataFrame:
+    """As many rows of each subject as `most` allows for all of them."""
+    subject = ", ".join(each.columns)
+    lengths = run.query(f"SELECT count(*) AS length FROM {rows.sql} t GROUP BY {subject}", **rows.frames).length
+    # How many subjects have a first row, a second row, and so on.
+    per_place = len(lengths) - np.bincount(lengths.clip(upper=most + 1)).cumsum()
+    depth = (per_place.cumsum() <= most).sum()
+    numbered = f"SELECT *, row_number() OVER (PARTITION BY {subject} ORDER BY {rows.order}) AS nth FROM {rows.sql} t"
+    kept = run.query(f"SELECT * FROM ({numbered}) t WHERE nth <= {depth} ORDER BY {rows.order}", **rows.frames)
+    return kept.drop(columns="nth")

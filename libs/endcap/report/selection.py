@@ -1,0 +1,83 @@
+"""The stores, categories and markets to which a report is narrowed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from endcap import jobs
+from endcap.lake.inputs import PRODUCTS
+from endcap.report.catalogue import Catalogue
+from endcap.wording import listed
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+Names = str | int | Iterable[str | int] | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A kind without names is not narrowed. A table is narrowed by those kinds of which it speaks."""
+
+    stores: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    markets: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, stores: Names, categories: Names, markets: Names) -> Selection:
+        return cls(_texts(stores), _texts(categories), _texts(markets))
+
+    @property
+    def kinds(self) -> dict[str, tuple[str, ...]]:
+        every = {"store": self.stores, "category": self.categories, "market": self.markets}
+        return {kind: names for kind, names in every.items() if names}
+
+    def __str__(self) -> str:
+        return "; ".join(f"{kind} {listed(names)}" for kind, names in self.kinds.items())
+
+    def concerns(self, job: str) -> bool:
+        return not self.kinds or any(speaks_of(job, kind) for kind in self.kinds)
+
+    def narrow(self, rows: DataFrame, catalogue: Catalogue) -> DataFrame:
+        columns = rows.columns
+        if self.stores and "store_id" in columns:
+            rows = rows.where(rows["store_id"].isin(*self.stores))
+        if self.markets and "market" in columns:
+            rows = rows.where(rows["market"].isin(*self.markets))
+        return self._of_categories(rows, catalogue) if self.categories else rows
+
+    def _of_categories(self, rows: DataFrame, catalogue: Catalogue) -> DataFrame:
+        from pyspark.sql import functions as F
+
+        columns = set(rows.columns)
+        if "category" in columns:
+            return rows.where(F.col("category").isin(*self.categories))
+        if "product_id" in columns:
+            level, item = F.lit("product"), F.col("product_id")
+        elif {"level", "item_id"} <= columns:
+            level, item = F.col("level"), F.col("item_id")
+        elif {"level", "subject"} <= columns:
+            level, item = F.col("level"), F.col("subject")
+        else:
+            return rows
+
+        is_chosen = (level == "category") & item.isin(*self.categories)
+        if (products := catalogue.read(PRODUCTS)) is None:
+            return rows.where(is_chosen)
+        chosen = products.where(F.col("category").isin(*self.categories)).select(F.col("product_id").alias("chosen"))
+        marked = rows.join(chosen, item == F.col("chosen"), "left")
+        return marked.where(is_chosen | ((level == "product") & F.col("chosen").isNotNull())).drop("chosen")
+
+
+def speaks_of(job: str, kind: str) -> bool:
+    """Whether any of the job's tables names a store, a category or a market."""
+    telling = {"store": {"store_id"}, "category": {"category", "product_id", "item_id"}, "market": {"market"}}
+    return any(telling[kind].intersection(table.names) for table in jobs.job(job).outputs)
+
+
+def _texts(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return tuple(dict.fromkeys(map(str, [names] if isinstance(names, str | int) else names)))

@@ -1,0 +1,108 @@
+"""How each job stands: whether it has run, has failed or is stale, and whether its data is simulated."""
+
+from dataclasses import dataclass
+from datetime import date
+from textwrap import shorten
+from typing import NamedTuple
+
+from endcap import jobs
+from endcap.report.formats import DAY, with_plain_days
+from endcap.report.published import Answers, Published, side_by_side
+from endcap.report.sections import Section, section
+from endcap.report.selection import Selection
+from endcap.wording import counted
+
+_LONGEST_FAILURE = 400
+_OLD_FACTS_DAYS = 14
+
+
+class Notice(NamedTuple):
+    tag: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    job: str
+    run: Published | None
+    notices: list[Notice]
+    simulated: bool
+
+    @property
+    def section(self) -> Section:
+        return section(self.job)
+
+    @property
+    def question(self) -> str:
+        return jobs.job(self.job).question
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the page, the stores' pages and the workbook all start from."""
+
+    answers: Answers
+    selection: Selection
+    demo_note: str | None
+    jobs: list[Standing]
+
+    @classmethod
+    def of(cls, answers: Answers, selection: Selection, demo_note: str | None) -> "Report":
+        runs = {run.job: run for run in answers.runs(selection)}
+
+        def standing(job: str) -> Standing:
+            run = runs.get(job)
+            notices = _doubts(run, demo=bool(demo_note)) if run else [_absence(answers, job)]
+            return Standing(job, run, notices, simulated=bool(run and demo_note and section(job).SIMULATED_IN_DEMO))
+
+        concerned = [job for job in jobs.NAMES if selection.concerns(job)]
+        return cls(answers, selection, demo_note, side_by_side(standing, concerned))
+
+    @property
+    def runs(self) -> list[Published]:
+        return [one.run for one in self.jobs if one.run]
+
+    @property
+    def as_of(self) -> date:
+        return max(run.as_of for run in self.runs)
+
+    @property
+    def age(self) -> str:
+        """Jobs that still run on a feed that has stopped are not stale, but their advice is old."""
+        days = (date.today() - self.as_of).days
+        is_old = days > _OLD_FACTS_DAYS and not self.demo_note
+        return f"{counted(days, 'day')} before this report was made" if is_old else ""
+
+
+def _absence(answers: Answers, job: str) -> Notice:
+    if failure := answers.failure(job):
+        return Notice("Failed", f"It failed, and has no earlier answer. {_brief(failure)}")
+    return Notice("Not run", f"It has no answer yet. `endcap run {job}` gives one, or says which tables it lacks.")
+
+
+def _doubts(run: Published, *, demo: bool) -> list[Notice]:
+    notices = []
+    again = f"Run it again: `endcap run {run.job}`."
+    if failure := run.answers.failure(run.job):
+        notices.append(Notice("Failed", f"A later run failed, so this is the last good answer. {_brief(failure)}"))
+    if not demo and (reason := _why_stale(run)):
+        notices.append(Notice("Stale", f"{reason} {again}"))
+    if run.record["endcap_version"] and not run.record.get("engine"):  # The first release recorded no engine.
+        lacking = section(run.job).LATER_ADDITIONS
+        notices.append(Notice("Earlier version", f"An earlier version made this run, so it lacks {lacking}. {again}"))
+    return notices
+
+
+def _why_stale(run: Published) -> str | None:
+    fresh_days = section(run.job).FRESH_DAYS
+    last_fact = run.catalogue.last_fact_after(run.job, run.as_of)
+    if last_fact and (last_fact - run.as_of).days > fresh_days:
+        return f"This answer is as of {DAY(run.as_of)}, but the facts now reach to {DAY(last_fact)}."
+    finished = run.record["finished_at"]
+    if finished and (date.today() - finished.date()).days > fresh_days:
+        return f"This answer was worked out on {DAY(finished)}."
+    return None
+
+
+def _brief(failure: str) -> str:
+    return with_plain_days(shorten(failure, _LONGEST_FAILURE, placeholder=" …"))
