@@ -4,6 +4,8 @@ bundle:
 
 include:
   - jobs/*.yml
+  # For the dashboard, take the # off the next line and add warehouse_id=ID to --var:
+  # - jobs/dashboard/dashboard.yml
 
 artifacts:
   endcap:

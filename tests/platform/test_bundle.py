@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 BUNDLE = yaml.safe_load((ROOT / "databricks.yml").read_text())
 FILES = [file for pattern in BUNDLE["include"] for file in sorted(ROOT.glob(pattern))]
 WORKFLOWS = {name: job for file in FILES for name, job in yaml.safe_load(file.read_text())["resources"]["jobs"].items()}
+DASHBOARD_FILE = ROOT / "jobs/dashboard/dashboard.yml"
 WHEEL_TASKS = {name: t for name, job in WORKFLOWS.items() for t in job["tasks"] if "python_wheel_task" in t}
 
 
@@ -69,3 +70,14 @@ def test_the_documented_job_cluster_variant_is_valid():
     variant = yaml.safe_load(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/databricks.md").read_text(), re.S)[1])
     workflow = Job.from_dict(variant)
     assert workflow.tasks[0].job_cluster_key == workflow.job_clusters[0].job_cluster_key
+
+
+def test_the_dashboard_joins_the_bundle_only_on_request():
+    assert DASHBOARD_FILE not in FILES, "a deployment without a SQL warehouse must go on working"
+    asked = yaml.safe_load((ROOT / "databricks.yml").read_text().replace("# - jobs/", "- jobs/"))
+    assert [ROOT / pattern for pattern in asked["include"][1:]] == [DASHBOARD_FILE]
+
+    text = DASHBOARD_FILE.read_text()
+    own = yaml.safe_load(text)
+    assert set(re.findall(r"\$\{var\.(\w+)}", text)) == {"catalog", "schema", *own["variables"]}
+    assert (DASHBOARD_FILE.parent / own["resources"]["dashboards"]["endcap"]["file_path"]).is_file()
