@@ -9,15 +9,17 @@ from pykrige.ok import OrdinaryKriging
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from endcap.errors import CannotFit
-from endcap.geo_potential import explain, hexagons, selection
-from endcap.geo_potential.design import CATCHMENT, POPULATION, Feature, Sample, Scale
-from endcap.geo_potential.ensemble import METHODS, Ensemble
-from endcap.geo_potential.kriging import LocalKriging, RegionalKriging
-from endcap.geo_potential.pool import ALL_FEATURES, Pool
-from endcap.geo_potential.potential import Potential, interval
-from endcap.geo_potential.trends import PeerMean, Peers, Ridge
+from endcap.geo_potential.model import calibration, explain, hexagons, selection
+from endcap.geo_potential.model.calibration import interval
+from endcap.geo_potential.model.design import Sample, Scale
+from endcap.geo_potential.model.ensemble import METHODS, Ensemble
+from endcap.geo_potential.model.features import CATCHMENT, POPULATION, Feature, income_of
+from endcap.geo_potential.model.kriging import LocalKriging, RegionalKriging
+from endcap.geo_potential.model.pool import Pool
+from endcap.geo_potential.model.potential import Potential
+from endcap.geo_potential.model.trends import Ridge
 
-FEATURES = [POPULATION, Feature("mean", "income"), Feature("mean", "rain"), *CATCHMENT]
+FEATURES = [POPULATION, Feature("mean", "age"), Feature("mean", "rain"), *CATCHMENT]
 
 
 def sample_of(x, y, where=None):
@@ -27,26 +29,31 @@ def sample_of(x, y, where=None):
 
 
 def land(seed=0):
-    """A store in each of 1,261 cells. Sales rise with population and fall with income; rain does nothing."""
+    """A store in each of 1,261 cells. Sales rise with population and fall with age; rain does nothing."""
     rng = np.random.default_rng(seed)
     cells = pd.DataFrame({"cell": sorted(h3.k_ring(h3.geo_to_h3(48, 10, 6), 20))})
     cells[["lon", "lat"]] = hexagons.centres(cells.cell)
     own = rng.lognormal(7, 1, (len(cells), len(FEATURES)))
     own[:, 1:3] = rng.normal(size=(len(cells), 2))
+    own[:, 3] = own[:, 0]
     strength = 0.6 * np.log(own[:, 0]) - 0.4 * own[:, 1] + rng.normal(0, 0.4, len(cells))
-    cells = cells.assign(own=list(own), lag=list(rng.permutation(own)), strength=strength, items=1)
-    return cells.assign(store_id=cells.cell, weekly_sales=np.exp(strength), weekly_lost_sales=0.0)
+    cells = cells.assign(own=list(own), lag=list(rng.permutation(own)), strength=strength, store_id=cells.cell)
+    return cells.assign(weekly_sales=np.exp(strength), weekly_lost_sales=0.0, is_open=True, weeks=1.0, drawn=np.nan)
+
+
+def fitted(stores):
+    sales = stores[["weekly_sales", "weekly_lost_sales"]].assign(store=np.arange(len(stores)))
+    return Potential(sales, Pool("pooled", FEATURES, stores), 0)
 
 
 @pytest.fixture(scope="module")
 def learned():
     cells = land().sample(frac=1, random_state=0)
-    pool = Pool("pooled", FEATURES, cells[:300])
-    return Potential(cells[:300], pool, 0), cells[300:]
+    return fitted(cells[:300]), cells[300:]
 
 
 def mapped(potential, cells):
-    return potential.predict(potential.pool.designs(cells)[ALL_FEATURES].x, cells)
+    return cells.assign(**potential.predict(potential.pool.described(cells, cells.drawn.to_numpy())))
 
 
 def test_local_kriging_agrees_with_pykrige():
@@ -114,13 +121,14 @@ def test_sixty_cells_are_enough_for_a_strong_feature():
     assert ridge(np.eye(14))[5] - ridge(np.zeros((1, 14)))[0] == pytest.approx(0.4, abs=0.1)
 
 
-def test_the_peers_residuals_are_those_of_leaving_each_cell_out():
+def test_shap_values_agree_with_the_library():
+    import shap
+
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(60, 3))
-    sample = sample_of(x, x[:, 0] + rng.normal(size=60))
-    peers = Peers(x, sample.y, np.ones(60))
-    without = [PeerMean(sample.rows(np.arange(60) != i), peers)(x[[i]])[0] for i in range(60)]
-    assert PeerMean(sample, peers).residuals == pytest.approx(sample.y - without, abs=0.01)
+    x = rng.normal(size=(200, 5))
+    ridge = Ridge(sample_of(x, np.tanh(2 * x[:, 0]) + 0.5 * x[:, 2] + rng.normal(0, 0.2, 200)))
+    exact = shap.ExactExplainer(ridge, x[:12])(x[12:20], silent=True).values
+    assert explain.shap_values(ridge, x[12:20], x[:12], rng) == pytest.approx(exact, abs=1e-6)
 
 
 def test_shap_values_agree_with_the_closed_form():
@@ -149,45 +157,92 @@ def test_the_model_beats_the_population_line_and_reports_the_accuracy_that_new_c
     assert rows.applicable.mean() > 0.9
 
 
+def test_means_add_up_to_what_new_stores_sell_and_typical_figures_do_not(learned):
+    rows = mapped(*learned)
+    assert rows.mean_weekly_sales.sum() == pytest.approx(rows.weekly_sales.sum(), rel=0.05)
+    assert rows.weekly_sales_per_store.sum() < 0.95 * rows.weekly_sales.sum()
+
+
+def test_the_mean_is_a_lognormals_and_follows_a_spread_that_changes():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(0, 2, 20_000)
+    spread = np.sqrt(0.8 - 0.35 * predicted)
+    mean = calibration.Mean(predicted, np.exp(rng.normal(predicted, spread)), np.ones(20_000))
+    assert mean(predicted) == pytest.approx(np.exp(predicted + spread**2 / 2), rel=0.07)
+
+
 def test_the_drivers_are_the_planted_ones(learned):
-    drivers = learned[0].drivers().set_index("feature")
-    assert set(drivers.index[:2]) == {"population", "income"}
-    assert drivers.direction["population"] > 0.9 > -0.9 > drivers.direction["income"]
-    assert drivers.importance["rain"] < drivers.importance["income"] / 5
+    drivers = learned[0].drivers().set_index("feature").sort_values("importance", ascending=False)
+    assert set(drivers.index[:2]) == {"population", "age"}
+    assert drivers.direction["population"] > 0.9 > -0.9 > drivers.direction["age"]
+    assert drivers.importance["rain"] < drivers.importance["age"] / 5
 
 
 def test_a_cell_without_residents_gets_a_finite_answer_that_is_not_applicable(learned):
     potential, unseen = learned
-    empty = [np.array([0, np.nan, np.nan, 0, 0, 0])]
+    empty = [np.array([0, np.nan, np.nan, 0, 0, 0, 0, np.nan])]
     row = mapped(potential, unseen[:1].assign(own=empty, lag=empty)).iloc[0]
-    assert 0 < row.low < row.weekly_sales_per_store < row.high < potential.observed.median()
+    assert 0 < row.low < row.weekly_sales_per_store < row.high < potential.observed().median()
     assert not row.applicable
 
 
-def test_pure_noise_is_not_reported_as_skill():
+@pytest.mark.parametrize("seed", range(4))
+def test_pure_noise_is_not_reported_as_skill_and_the_map_is_never_worse_than_the_line(seed):
+    cells = land()[::8]
+    scores = fitted(cells.assign(weekly_sales=np.random.default_rng(seed).lognormal(size=len(cells)))).accuracy()
+    r2_log = scores.set_index("model").r2_log
+    assert r2_log.population_line <= r2_log.all_features + 1e-12 < 0.05
+
+
+@given(st.integers(0, 10_000))
+def test_the_baselines_weight_never_leaves_a_blend_worse_than_the_baseline(seed):
+    y, model, baseline = np.random.default_rng(seed).normal(size=(3, 8))
+    blend = model + calibration.baseline_weight(y, model, baseline) * (baseline - model)
+    assert np.sum((y - blend) ** 2) <= np.sum((y - baseline) ** 2) + 1e-9
+
+
+def test_the_market_model_is_used_only_where_it_predicts():
     cells = land()[::6]
-    noise = np.random.default_rng(3).normal(size=len(cells))
-    cells = cells.assign(strength=noise, weekly_sales=np.exp(noise))
-    assert Potential(cells, Pool("pooled", FEATURES, cells), 0).accuracy().r2_log.max() < 0.03
+    noise = np.random.default_rng(0).lognormal(0, 0.1, len(cells))
+    assert fitted(cells.assign(drawn=cells.weekly_sales * noise)).market_weight > 0.9
+    assert fitted(cells.assign(drawn=noise**5)).market_weight == 0
+
+
+def test_lost_sales_are_used_where_they_fill_gaps_and_not_where_they_add_noise():
+    cells = land()[::6]
+    lost = cells.weekly_sales * np.resize([0.8, 0, 0], len(cells))
+    real = fitted(cells.assign(weekly_sales=cells.weekly_sales - lost, weekly_lost_sales=lost))
+    invented = fitted(cells.assign(weekly_lost_sales=3 * lost))
+    for potential in (real, invented):
+        assert potential.observed().tolist() == pytest.approx(cells.weekly_sales.tolist())
 
 
 def test_equal_sales_everywhere_give_that_figure(learned):
-    potential = Potential(learned[1][:40].assign(weekly_sales=50.0), learned[0].pool, 0)
+    potential = fitted(learned[1][:40].assign(weekly_sales=50.0))
     rows = mapped(potential, learned[1][40:60])
-    assert rows[["low", "weekly_sales_per_store", "high"]].to_numpy() == pytest.approx(50, rel=1e-4)
+    assert rows[["low", "weekly_sales_per_store", "mean_weekly_sales", "high"]].to_numpy() == pytest.approx(
+        50, rel=1e-4
+    )
     assert potential.accuracy().r2_log.isna().all()
 
 
 def test_an_item_of_one_district_cannot_be_validated(learned):
-    pool, cells = learned[0].pool, learned[1]
+    pool = learned[0].pool
+    stores = np.flatnonzero(pool.folds[pool.stores.position] == 0)
     with pytest.raises(CannotFit, match="too few districts"):
-        Potential(cells[pool.folds(cells.cell) == 0], pool, 0)
+        Potential(pd.DataFrame({"store": stores, "weekly_sales": 1.0, "weekly_lost_sales": 0.0}), pool, 0)
+
+
+def test_income_is_an_amount_and_not_a_share():
+    names = ["low_income", "income_pct", "Median household income", "age"]
+    assert income_of([Feature("mean", name) for name in names]).name == "Median household income"
+    assert income_of([Feature("mean", name) for name in names[:2]]) is None
 
 
 def test_the_recipe_scales_sales_per_resident_back_and_survives_an_empty_cell():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.lognormal(7, 1, 60), rng.normal(size=60)])
     sample = sample_of(x, np.log(0.2 * x[:, 0]))
-    model = Ensemble(METHODS["recipe"], sample, None, 0)
+    model = Ensemble(METHODS["recipe"], sample, 0)
     assert len(model.trends) == 5
     assert np.exp(model(np.array([[5000.0, 0], [0, 0]]), sample.where[:2])) == pytest.approx([1000, 0.2])

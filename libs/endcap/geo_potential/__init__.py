@@ -1,4 +1,4 @@
-"""Geo potential: what a store would sell in each cell of a map, learned from the stores that there are."""
+"""Geo potential: what a store would sell in each cell of a map, and where the chain gains most by opening one."""
 
 from endcap.geo_potential.settings import GeoPotentialSettings
 from endcap.geo_potential.tables import OUTPUTS
@@ -9,8 +9,8 @@ JOB = Job(
     name="geo_potential",
     question="What would a store sell of this product here, also where we have no stores?",
     settings=GeoPotentialSettings,
-    needs=(DAILY_SALES, STORES, REGIONS, AREAS, AREA_FEATURES),
-    uses=(PLACES, PRODUCTS),
+    needs=(DAILY_SALES, STORES, AREA_FEATURES),
+    uses=(AREAS, REGIONS, PLACES, PRODUCTS),
     facts=(DAILY_SALES,),
     outputs=OUTPUTS,
     reads={"shelf_state": ("shelf_history",)},

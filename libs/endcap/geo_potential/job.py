@@ -1,93 +1,151 @@
-"""Enrich the grid, fit a model per item, and map it."""
+"""Enrich the grid, learn how people choose among stores, map each item, and plan its sites."""
 
-from collections import defaultdict
-from functools import partial
-
+import numpy as np
 import pandas as pd
-from pyspark.sql import Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from endcap.errors import CannotFit, EndcapError
-from endcap.geo_potential import enrich
-from endcap.geo_potential.demand import ITEM
-from endcap.geo_potential.enrich import GeoRun
-from endcap.geo_potential.pool import ALL_FEATURES, Pool
-from endcap.geo_potential.potential import POPULATION_LINE, Potential, ranked
-from endcap.geo_potential.prepare import calls, prepare, sample
-from endcap.geo_potential.tables import (
-    GEO_DRIVERS,
-    GEO_FEATURES,
-    GEO_MODELS,
-    GEO_OPPORTUNITIES,
-    GEO_POTENTIAL,
-    GEO_STORE_GAPS,
-)
-from endcap.running.fitting import seed_of
-from endcap.running.groups import Group, Results, fit_groups
+from endcap.errors import EndcapError
+from endcap.geo_potential import tables
+from endcap.geo_potential.advice import catchments, findings, maps, market_rows
+from endcap.geo_potential.advice.plan import Planning
+from endcap.geo_potential.model import earth, sharing
+from endcap.geo_potential.model.features import income_of
+from endcap.geo_potential.model.market import Evidence
+from endcap.geo_potential.model.network import Network
+from endcap.geo_potential.model.pool import Pool
+from endcap.geo_potential.model.potential import ALL_FEATURES
+from endcap.geo_potential.model.trading import Trading
+from endcap.geo_potential.prepare import demand, grid, items
+from endcap.geo_potential.prepare.grid import GeoRun, Land
+from endcap.geo_potential.prepare.stores import located
+from endcap.geo_potential.tables import ITEM, RANGE
+from endcap.running.groups import fit_groups
+from endcap.wording import counted, listed
 
-FITTED = (GEO_POTENTIAL, GEO_MODELS, GEO_DRIVERS, GEO_OPPORTUNITIES, GEO_STORE_GAPS)
+SETTLED_WEEKS = 13
+"""A store that has traded for less than this, where others have traded longer, teaches the market model less."""
+MOST_LOST = 0.5
+"""Lost sales beyond this share of all sales are not believed."""
 
 
 def answer(run: GeoRun) -> None:
-    with run.step("Enrich the grid and sum the sales"):
-        prepared = prepare(run)
-    with run.step("Learn what the items share"):
-        pool = Pool(run.settings.method, prepared.features, sample(run, prepared))
-        run.log_model({"method": pool.method_name, "features": pool.features, "fold_resolution": pool.resolution})
+    with run.step("Enrich the grid"):
+        land = grid.land(run)
+        cell_count = land.cells.count()
+
+    with run.step("Sum the sales"):
+        rows = run.read_sales()
+        trading = demand.trading(run, rows)
+        sales = run.keep(demand.item_sales(run, demand.product_sales(run, rows, _weeks(run, trading))))
+        stores = located(run, land, trading, sales)
+        stores, sales = _without_implausible_losses(run, stores, sales)
+        used = stores[stores.is_used]
+        numbers = run.spark.createDataFrame(used[["store_id", "cell"]].assign(store=np.arange(len(used))))
+        sales_on_grid = sales.join(F.broadcast(numbers), "store_id")
+        chosen = items.chosen(run, sales_on_grid, cell_count)
+
+    with run.step("Learn how people choose among stores"):
+        network, drawn = _learn_market(land, stores, trading)
+        of_stores = catchments.of_stores(network)
+        market = market_rows.summary(network, of_stores)
+
     with run.step("Fit and map each item"):
-        fit = partial(_fit, pool, run.settings.shortlist)
-        rows = fit_groups(run, calls(prepared), ["batch", "tile"], fit, FITTED, ordered=False, call_megabytes=16)
-    with run.step("Sum up"):
-        _sum_up(run, rows[GEO_MODELS.name].toArrow().to_pandas(), prepared.cell_count)
-    best_first = Window.partitionBy(*ITEM).orderBy(F.desc("weekly_sales_per_store"), "cell")
-    of_all_tiles = rows[GEO_OPPORTUNITIES.name].withColumn("rank", F.row_number().over(best_first))
-    run.write(GEO_OPPORTUNITIES, of_all_tiles.where(F.col("rank") <= run.settings.shortlist))
-    run.write(GEO_FEATURES, enrich.long_form(prepared.cells, prepared.features))
-    for table in (GEO_POTENTIAL, GEO_DRIVERS, GEO_STORE_GAPS):
-        run.write(table, rows[table.name])
+        in_cells = used.assign(lat=used.cell_lat, lon=used.cell_lon, drawn=drawn)
+        mapping = maps.Mapping(
+            pool=Pool(run.settings.method, land.features, in_cells),
+            network=network if drawn.notna().any() else None,
+            with_store=frozenset(stores.cell[~stores.is_closed].dropna()),
+            levels=list(run.settings.levels),
+            shortlist=run.settings.shortlist,
+        )
+        calls = items.calls(run, land, cell_count, sales_on_grid, chosen)
+        mapped = fit_groups(run, calls, ["batch", "share"], mapping, maps.OUTPUTS, ordered=False, call_megabytes=16)
+        _report_accuracy(run, mapped[tables.GEO_MODELS.name].toArrow().to_pandas(), land, cell_count)
+        market["market_weight"] = _report_fits(run, mapped[maps.FITS.name].toArrow().to_pandas())
+
+    with run.step("Plan the sites"):
+        run.say(findings.of_sharing(market))
+        if market["apart_km"]:
+            run.say(findings.of_spacing(market["apart_km"]))
+        planning = Planning(network, run.settings.shortlist, market["apart_km"])
+        _plan(run, planning, mapped[tables.GEO_POTENTIAL.name], sales)
+
+    run.log_model({"method": run.settings.method, "features": land.features, "market": market})
+    run.write(tables.GEO_FEATURES, grid.long_form(land))
+    run.write(tables.GEO_MARKET, pd.DataFrame([market]))
+    run.write(tables.GEO_HOMES, market_rows.homes(network))
+    run.write(tables.GEO_CATCHMENTS, of_stores)
+    run.write(tables.GEO_OVERLAPS, catchments.overlaps(network))
+    for table in (tables.GEO_POTENTIAL, tables.GEO_RANGE_POTENTIAL, tables.GEO_DRIVERS, tables.GEO_STORE_GAPS):
+        run.write(table, mapped[table.name])
 
 
-def _fit(pool: Pool, shortlist: int, group: Group) -> Results:
-    cells = group["cells"].sort_values("cell")
-    x = pool.designs(cells)[ALL_FEATURES].x
-    cells = cells.drop(columns=["own", "lag"])
-    first_tile = group.key[1] == 0
-    results = defaultdict(list)
-    for (level, item_id), stores in group["sales"].groupby(ITEM):
-        try:
-            potential = Potential(stores, pool, seed_of(level, item_id))
-        except CannotFit as cause:
-            if first_tile:
-                results["problems"].append(pd.DataFrame({"subject": [f"{level} {item_id}"], "cause": [str(cause)]}))
-            continue
-        mapped = potential.predict(x, cells)
-        vacant = mapped[mapped.applicable & ~mapped.has_store]
-        tables = {GEO_POTENTIAL: mapped, GEO_OPPORTUNITIES: ranked(vacant, "weekly_sales_per_store", shortlist)}
-        if first_tile:
-            tables[GEO_MODELS] = potential.accuracy()
-            tables[GEO_DRIVERS] = potential.drivers()
-            tables[GEO_STORE_GAPS] = potential.store_gaps(shortlist)
-        for table, rows in tables.items():
-            results[table.name].append(rows.assign(level=level, item_id=item_id))
-    return {name: pd.concat(parts, ignore_index=True) for name, parts in results.items()}
+def _weeks(run: GeoRun, trading: Trading) -> DataFrame:
+    stores = trading.stores.reset_index()
+    days = stores[["store_id", "weeks"]].assign(first=stores["first"].dt.date, last=stores["last"].dt.date)
+    return run.spark.createDataFrame(days, "store_id string, weeks double, first date, last date")
 
 
-def _sum_up(run: GeoRun, models: pd.DataFrame, cell_count: int) -> None:
+def _without_implausible_losses(run: GeoRun, stores: pd.DataFrame, sales: DataFrame) -> tuple[pd.DataFrame, DataFrame]:
+    lost = stores.weekly_lost_sales.sum() / stores.weekly_sales.sum()
+    if lost <= MOST_LOST:
+        return stores, sales
+    run.problem("shelf_state", f"Its lost sales come to {lost:.0%} of all sales, so they are not added back.")
+    return stores.assign(weekly_lost_sales=0.0), sales.withColumn("weekly_lost_sales", F.lit(0.0))
+
+
+def _learn_market(land: Land, stores: pd.DataFrame, trading: Trading) -> tuple[Network, pd.Series]:
+    """Today's network, and what each store draws. The latter is NaN where the market model does not fit the sales."""
+    sellers = stores[stores.cell.notna() & stores.weekly_sales.notna()]
+    sellers = sellers.assign(weekly_sales=sellers.weekly_sales + sellers.weekly_lost_sales)
+    trading = trading.rows(trading.stores.index.get_indexer(sellers.store_id))
+    evidence = Evidence(
+        homes=land.homes,
+        competitors=land.competitors,
+        stores=earth.positions(sellers),
+        log_sales=np.log(sellers.weekly_sales.where(sellers.is_used).to_numpy()),
+        weights=np.minimum(sellers.weeks.to_numpy() / min(SETTLED_WEEKS, sellers.weeks.median()), 1),
+        presence=trading.presence,
+    )
+    fit, verdict = sharing.learn(evidence, trading)
+    open_stores = sellers.loc[sellers.is_open, ["store_id", "lat", "lon", "weekly_sales"]]
+    network = Network(fit.market(), verdict, open_stores.assign(attraction=1.0))
+    if np.isfinite(fit.log_drawn).any():
+        network = network.calibrated(evidence.log_sales[sellers.is_open])
+    return network, pd.Series(np.exp(fit.log_drawn), sellers.index)
+
+
+def _report_accuracy(run: GeoRun, models: pd.DataFrame, land: Land, cell_count: int) -> None:
     if models.empty:
         raise EndcapError("No item sells in enough districts for its accuracy to be measured. Try brands as the level.")
     models = models.sort_values([*ITEM, "model"])
-    run.write(GEO_MODELS, models)
-    means = models.assign(relative_mae=models.mae / models.mean_sales).groupby("model")[
-        ["r2_log", "r2", "relative_mae"]
-    ]
-    scores = means.mean()
-    for (model, name), value in scores.stack().items():
+    run.write(tables.GEO_MODELS, models)
+    for (model, name), value in findings.scores(models).stack().items():
         run.metric(model, name, value)
-    mapped = (models.model == ALL_FEATURES).sum()
-    run.metric("items", "mapped", mapped)
+    run.metric("items", "mapped", (models.model == ALL_FEATURES).sum())
     run.metric("grid", "cells", cell_count)
-    run.say(
-        f"Mapped {mapped:,} items over {cell_count:,} cells. In districts that it had not seen, the model explains "
-        f"{scores.r2_log[ALL_FEATURES]:.0%} of the differences in log sales per store; "
-        f"population alone explains {scores.r2_log[POPULATION_LINE]:.0%}."
-    )
+    run.say(findings.of_accuracy(models, cell_count, income_of(land.features) is not None))
+
+
+def _report_fits(run: GeoRun, fits: pd.DataFrame) -> float:
+    """Name the items that did without lost sales. Returns the market model's weight in the range's potential."""
+    doubted = sorted(fits.item_id[fits.distrusts_lost_sales & fits.level.isin(run.settings.levels)])
+    if doubted:
+        cause = f"Its lost sales made the maps of {counted(len(doubted), 'item')} worse, and are left out of those"
+        run.problem("shelf_state", f"{cause}: {listed(doubted)}")
+    return float(fits.market_weight[fits.level == RANGE].sum())
+
+
+def _plan(run: GeoRun, planning: Planning, potential: DataFrame, sales: DataFrame) -> None:
+    opportunities = tables.GEO_OPPORTUNITIES
+    vacant = potential.where(F.col("applicable") & ~F.col("has_store"))
+    inputs = {
+        "cells": vacant.select([name for name in opportunities.names if name in tables.GEO_POTENTIAL.names]),
+        "sales": sales.select(*ITEM, "store_id", "weekly_sales"),
+    }
+    plans = fit_groups(run, inputs, ITEM, planning, [opportunities])[opportunities.name]
+    run.write(opportunities, plans)
+
+    best = plans.orderBy(F.desc("net_weekly_sales"), *ITEM).limit(1).toArrow().to_pandas()
+    run.say(findings.of_best_site(best.iloc[0]) if len(best) else "No cell without a store is fit for a plan.")

@@ -1,9 +1,12 @@
-"""The recipe's backward elimination: first what other features repeat, then what explains nothing."""
+"""The recipe's backward elimination: first what other features repeat, then what explains nothing.
+
+The tests are those of Kutner et al., Applied Linear Statistical Models, sections 10.5 and 9.4.
+"""
 
 import numpy as np
 from scipy.special import stdtr
 
-from endcap.geo_potential.design import Sample, Scale
+from endcap.geo_potential.model.design import Sample, Scale
 
 MAX_INFLATION = 20
 MAX_P_VALUE = 0.1
@@ -16,7 +19,8 @@ def keep_all(sample: Sample) -> np.ndarray:
 def eliminate(sample: Sample) -> np.ndarray:
     """The columns that are left; at least one."""
     scale = Scale(sample.x, min_max=sample.roles == "places")
-    x, kept = scale(sample.x), np.flatnonzero(scale.varies)
+    x = scale(sample.x)
+    kept = np.flatnonzero(scale.varies)
     while len(kept) > 1 and (inflation := inflation_factors(x[:, kept])).max() > MAX_INFLATION:
         kept = np.delete(kept, inflation.argmax())
     while len(kept) > 1 and (p := p_values(x[:, kept], sample.y)).max() > MAX_P_VALUE:
@@ -32,7 +36,8 @@ def inflation_factors(x: np.ndarray) -> np.ndarray:
 
 def p_values(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Two-sided t-tests of the slopes of a least-squares fit with an intercept."""
-    x, y = x - x.mean(axis=0), y - y.mean()
+    x = x - x.mean(axis=0)
+    y = y - y.mean()
     inverse = np.linalg.pinv(x.T @ x, hermitian=True)
     slopes = inverse @ x.T @ y
     freedom = max(len(y) - x.shape[1] - 1, 1)

@@ -1,0 +1,1 @@
+"""The models' results as rows and sentences."""

@@ -1,0 +1,107 @@
+"""Carrying a trend's residuals to the cells around them (Cressie, Statistics for Spatial Data, chapter 3).
+
+residual at a place = covariances(place, stores) * covariances(stores, stores)⁻¹ * the stores' residuals
+"""
+
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import nnls
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist, pdist
+from scipy.special import softmax
+
+from endcap.geo_potential.model.design import Sample
+from endcap.geo_potential.model.earth import in_space
+
+
+class Kriging(Protocol):
+    def __call__(self, where: np.ndarray) -> np.ndarray: ...
+
+
+class LocalKriging:
+    """The recipe's: ordinary kriging from the ten nearest points, on a linear variogram in degrees."""
+
+    NEAREST = 10
+    LAGS = 6
+
+    def __init__(self, sample: Sample, residuals: np.ndarray) -> None:
+        self.points = KDTree(sample.where)
+        self.residuals = residuals
+        every = 1 + len(residuals) // 2000  # Pairs grow with the square, and two million settle a line.
+        self.slope, self.nugget = self._variogram(sample.where[::every], residuals[::every])
+
+    def _variogram(self, where: np.ndarray, residuals: np.ndarray) -> tuple[float, float]:
+        distance = pdist(where)
+        semivariance = pdist(residuals[:, None], "sqeuclidean") / 2
+        borders = np.linspace(distance.min(), distance.max(), self.LAGS + 1)[1:-1]
+        lag = np.digitize(distance, borders)
+        terms = np.array([(distance[lag == one].mean(), 1) for one in np.unique(lag)])
+        means = np.array([semivariance[lag == one].mean() for one in np.unique(lag)])
+        slope, nugget = nnls(terms, means)[0]
+        # Some nugget keeps the system solvable when two points coincide or all residuals are equal.
+        return slope, max(nugget, 1e-9)
+
+    def __call__(self, where: np.ndarray) -> np.ndarray:
+        count = min(self.NEAREST, len(self.residuals))
+        distance, nearest = self.points.query(where, count)  # Cells by neighbours.
+        around = self.points.data[nearest]
+        between = np.linalg.norm(around[:, None] - around[:, :, None], axis=-1)
+
+        # One system for each cell. Its last row and column make the weights sum to 1.
+        system = np.ones((len(where), count + 1, count + 1))
+        system[:, :count, :count] = self.nugget + self.slope * between
+        system[:, range(count + 1), range(count + 1)] = 0
+        # Kriging returns a point's own value there, unless a second point stands on the same spot.
+        exact = (distance == 0) & (distance[:, [1]] > 0)
+        target = np.ones((len(where), count + 1, 1))
+        target[:, :count, 0] = np.where(exact, 0, self.nugget + self.slope * distance)
+
+        weights = np.linalg.solve(system, target)[:, :count, 0]
+        return np.sum(weights * self.residuals[nearest], axis=1)
+
+
+class RegionalKriging:
+    """The default's: simple kriging of each district's mean residual, in kilometres. Far from all stores it is 0.
+
+    A few hundred noisy cells do not settle a variogram, so several exponential ones are averaged by likelihood.
+    """
+
+    LONG_RANGE = 1.2
+    """As a share of the median distance between districts. The short range is a quarter of it."""
+    SILLS = (0.03, 0.2, 0.8)
+    """As shares of the variance of a cell with one store."""
+
+    def __init__(self, sample: Sample, residuals: np.ndarray) -> None:
+        district = np.unique(sample.district, return_inverse=True)[1]
+        precision = np.bincount(district, 1 / sample.noise)
+
+        def by_district(values: np.ndarray) -> np.ndarray:
+            return np.bincount(district, values / sample.noise) / precision
+
+        mean = by_district(residuals)
+        squares_within = np.sum((residuals - mean[district]) ** 2 / sample.noise)
+        self.centres = np.column_stack([by_district(axis) for axis in in_space(sample.where).T])
+        distance = cdist(self.centres, self.centres)
+        self.range_km = self.LONG_RANGE * max(np.median(distance), 1e-3)
+
+        log_likelihoods = []  # With the variance profiled out.
+        weights = []
+        for correlation in self._correlations(distance):
+            for sill in self.SILLS:
+                root, lower = cho_factor(sill * correlation + np.diag(1 / precision), check_finite=False)
+                solved = cho_solve((root, lower), mean, check_finite=False)
+                squares = squares_within + mean @ solved + 1e-12
+                log_likelihoods.append(-np.log(np.diag(root)).sum() - len(residuals) / 2 * np.log(squares))
+                weights.append(sill * solved)
+        weighted = softmax(log_likelihoods)[:, None] * weights
+        self.weights = weighted.reshape(2, len(self.SILLS), -1).sum(axis=1)  # Ranges by districts.
+
+    def _correlations(self, km: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        long = np.exp(km * (-1 / self.range_km))
+        return long, np.square(np.square(long))
+
+    def __call__(self, where: np.ndarray) -> np.ndarray:
+        long, short = self._correlations(cdist(in_space(where), self.centres))
+        return long @ self.weights[0] + short @ self.weights[1]

@@ -1,0 +1,122 @@
+"""Whether stores really take customers from each other, and how much of what the market model says they take.
+
+Two things can show it.
+
+Locations: the market model explains the stores' sales better than a regression in which no store affects another. This
+can prove sharing, but never disprove it. Chains crowd their stores where trade is good for reasons that no table shows.
+
+Openings and closings: a difference in differences (Angrist and Pischke, Mostly Harmless Econometrics, section 5.2).
+
+    log sales of a store in a stretch = the store's level + the stretch's + shared * log of what it draws then + error
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from endcap.geo_potential.model import earth
+from endcap.geo_potential.model.market import Evidence, Fit
+from endcap.geo_potential.model.trading import Trading
+
+PROOF = 3.0
+"""The log of the likelihood ratio from which the locations show sharing: twenty to one."""
+PRIOR_SHARED = 1.0
+PRIOR_ERROR = 0.5
+"""Until sales say otherwise, stores take from each other all that the market model says."""
+LITTLE = 0.3
+"""Sharing that is surely under this counts as none."""
+LEAST_NEIGHBOURS = 10
+NOTICEABLE = 0.02
+"""Openings tell something once so many stores have had their draw changed by this much, in logs."""
+Z_80 = 1.2816
+Z_95 = 1.96
+WIDTHS_KM = (2.0, 5.0, 15.0)
+"""The regression counts the people within each of these."""
+
+
+@dataclass(frozen=True)
+class Sharing:
+    sharing: Literal["shown", "none", "unknown"]
+    evidence: Literal["locations", "openings"] | None
+    shared: float
+    shared_low: float
+    shared_high: float
+
+
+def learn(evidence: Evidence, trading: Trading) -> tuple[Fit, Sharing]:
+    """The market, and how far to believe what it says that stores take from each other."""
+    fit = Fit.of(evidence)
+    log_ratio = _log_likelihood_ratio(fit, evidence)
+    if log_ratio > PROOF:
+        return fit, Sharing("shown", "locations", 1.0, 1.0, 1.0)
+    if log_ratio <= 0:
+        fit = fit.assumed(evidence)
+
+    slope, error = _effect_of_openings(fit, evidence, trading)
+    precision = 1 / error**2 + 1 / PRIOR_ERROR**2
+    mean = (slope / error**2 + PRIOR_SHARED / PRIOR_ERROR**2) / precision
+    shared, low, high = np.clip(mean + np.array([0, -Z_80, Z_80]) / np.sqrt(precision), 0, 1).tolist()
+    if slope + Z_95 * error < LITTLE:
+        return fit, Sharing("none", "openings", shared, low, high)
+    if slope - Z_95 * error > 0:
+        return fit, Sharing("shown", "openings", shared, low, high)
+    return fit, Sharing("unknown", None, shared, 0.0, high)
+
+
+def _log_likelihood_ratio(fit: Fit, evidence: Evidence) -> float:
+    """Of the market model against the regression.
+
+    It must do better in the regression's place, and also as a further column of it (Davidson and MacKinnon 1981).
+    """
+    taught = np.isfinite(evidence.log_sales)
+    y = evidence.log_sales[taught]
+    layout = fit.layout
+    residents = layout.homes.residents.to_numpy()
+
+    around = [earth.bell(layout.km, km) for km in WIDTHS_KM]
+    people = [np.log1p(weights @ residents) for weights in around]
+    affluence = around[1] @ (residents * layout.affluence) / (around[1] @ residents + 1)
+    columns = [np.ones(len(taught)), layout.log_drawn_alone(fit.parameters), *people, affluence]
+    x = np.column_stack(columns)[taught]
+
+    drawn = fit.log_drawn[taught]
+    with_market = max(np.var(y - drawn), _error_variance(np.column_stack([x, drawn]), y))
+    return float(len(y) / 2 * np.log((_error_variance(x, y) + 1e-9) / (with_market + 1e-9)))
+
+
+def _error_variance(x: np.ndarray, y: np.ndarray) -> float:
+    """Of least squares, on stores that are left out in turn."""
+    inverse = np.linalg.pinv(x)
+    leverage = np.minimum(np.sum(x * inverse.T, axis=1), 0.8)
+    return float(np.var((y - x @ (inverse @ y)) / (1 - leverage)))
+
+
+def _effect_of_openings(fit: Fit, evidence: Evidence, trading: Trading) -> tuple[float, float]:
+    """The slope `shared` and its standard error, over the stores that traded throughout; infinite if unknown."""
+    steady = (trading.presence > 0.99).all(axis=1) & (trading.sales > 0).all(axis=1)
+    if steady.sum() < LEAST_NEIGHBOURS:
+        return 0.0, np.inf
+
+    # A superstore's opening takes more than a kiosk's, so here a store pulls by its size.
+    log_size = np.nan_to_num(evidence.log_sales - np.nanmedian(evidence.log_sales))
+    sizes = np.exp(log_size.clip(-3, 3))[:, None] * trading.presence
+    layout = fit.layout
+    pulls = layout.pulls_by(fit.parameters.decay)[0]
+    total = pulls.T @ sizes + layout.elsewhere(fit.parameters)[:, None]  # Homes by stretches.
+    drawn = pulls @ (layout.spending(fit.parameters)[:, None] / total)
+
+    x = _within(np.log(drawn[steady] + 1e-9))
+    y = _within(np.log(trading.sales[steady]))
+    if np.sum(np.ptp(x, axis=1) > NOTICEABLE) < LEAST_NEIGHBOURS:
+        return 0.0, np.inf
+    squares = np.sum(x**2)
+    slope = np.sum(x * y) / squares
+    # A store's errors hang together over time, so they are summed by store first (Liang and Zeger 1986).
+    by_store = np.sum(x * (y - slope * x), axis=1)
+    return float(slope), max(float(np.linalg.norm(by_store) / squares), 0.01)
+
+
+def _within(values: np.ndarray) -> np.ndarray:
+    """Stores by stretches, less each store's mean and each stretch's."""
+    return values - values.mean(axis=0) - values.mean(axis=1, keepdims=True) + values.mean()
