@@ -14,6 +14,7 @@ from endcap.lake import forgotten
 from endcap.lake.folder import Folder
 from endcap.lake.inputs import REJECTED_ROWS
 from endcap.lake.location import Location
+from endcap.lake.merging import triage
 from endcap.lake.warehouse import properties
 
 TILL = "store_id,basket_id,shopper_id,sold_at,product_id,quantity,sales_value\n"
@@ -87,6 +88,28 @@ def test_a_units_sale_outlives_an_export_without_it_unless_they_contradict(load,
     assert held("stock_units", "product_id", "sold_on") == [("B", datetime(2025, 3, 5))]
     with pytest.raises(EndcapError, match="contradicts, for 1: it must not lie before listed_on"):
         load("stock_units", "unit_id,product_id,listed_on\n1,B,2025-03-09\n")
+
+
+def test_a_long_export_is_matched_only_on_the_days_that_differ(load, held, monkeypatch):
+    monkeypatch.setattr(triage, "ROWS_AT_ONCE", 2)
+    stored = ["1,A,2025-03-03,1,5", "1,A,2025-03-04,2,6", "2,A,2025-03-04,3,7", "3,A,2025-03-04,4,8"]
+    load("daily_sales", "\n".join([SALES.strip() + ",sales_value", *stored]))
+    later = ["1,A,2025-03-03,1", "1,A,2025-03-04,2", "2,A,2025-03-04,9", "2,A,2025-03-05,5"]
+    loaded = load("daily_sales", SALES + "\n".join(later))
+    assert (loaded.added, loaded.replaced, loaded.unchanged) == (1, 1, 2)
+    assert held("daily_sales", "units", "sales_value") == [(1, 5), (2, 6), (4, 8), (5, None), (9, 7)]
+
+
+def test_frames_whose_key_is_partly_constant_are_merged(ingest, held):
+    lines = pd.DataFrame({"product_id": "A", "sold_at": [datetime(2025, 3, 4, 10)], "quantity": 1})
+    ingest("transactions", lines, lines.copy(), derive={"store_id": "'web'", "basket_id": "1"}, mode="days")
+    assert held("transactions", "store_id", "quantity") == [("web", 1)]
+    sales = pd.DataFrame({"date": [datetime(2025, 3, 4)], "sales": 1})
+    ingest("market_sales", sales, sales.assign(sales=2), mode="days")
+    assert held("market_sales", "market", "sales") == [(None, 2)]
+    orders = pd.DataFrame({"product_id": "A", "ordered_on": "2025-03-04", "received_on": [None, "2025-03-05"]})
+    ingest("orders", orders, derive={"store_id": "'web'", "ordered_units": "3"}, add_up=True)
+    assert held("orders", "ordered_units", "received_on") == [(6, datetime(2025, 3, 5))]
 
 
 def test_a_catalogue_is_put_together_from_files_with_different_columns(load, held):

@@ -133,6 +133,12 @@ def test_a_typed_day_and_time_of_day_make_a_time(read):
     assert read("transactions", lines, derive=derive) == [("1", None, "web", "2", "2025-03-04 09:05:00", 1, None)]
 
 
+def test_a_large_frame_gives_the_same_rows(read, monkeypatch):
+    monkeypatch.setattr(workers, "SMALL_BYTES", 0)
+    frame = pd.DataFrame({"store_id": ["007"], "product_id": 1, "date": pd.Timestamp("2025-03-04 23:00"), "units": 2})
+    assert read("daily_sales", frame) == [("007", "1", "2025-03-04", 2, None)]
+
+
 def test_a_users_own_table_is_derived_from_and_added_up(spark, tmp_path):
     lines = {"product_id": "A", "date": date(2025, 3, 4), "units": [1, 2], "price": ["1,5", "2"]}
     write_deltalake(tmp_path / "theirs", pd.DataFrame(lines))

@@ -12,6 +12,7 @@ from itertools import product
 import pytest
 
 from endcap import EndcapError
+from endcap.lake.merging import triage
 
 DAYS = ("2025-03-03", "2025-03-04", "2025-03-05")
 BAD = "many"
@@ -65,8 +66,9 @@ def said_by(exports, add_up):
 
 
 @pytest.mark.parametrize("shape", [DAILY, TILLS], ids=lambda shape: shape.table)
-@pytest.mark.parametrize("seed", range(2))
-def test_the_warehouse_holds_what_a_dictionary_does(load, held, place, shape, seed):
+@pytest.mark.parametrize(("seed", "rows_at_once"), [(0, 1000), (1, 12)])
+def test_the_warehouse_holds_what_a_dictionary_does(load, held, place, monkeypatch, shape, seed, rows_at_once):
+    monkeypatch.setattr(triage, "ROWS_AT_ONCE", rows_at_once)
     draw = random.Random(seed)
     table, waiting = {}, set()
 

@@ -61,13 +61,16 @@ def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], opti
     if BLANK in rows.columns:
         rows, blanks = rows.where(~F.col(BLANK)), rows.where(F.col(BLANK) & ~F.col(_BAD))
 
+    repeated = None
+    if survey.repeats and not (hints.add_up or table.repeats):
+        repeated = checks.repeated_keys(rows, table)
+        repeated = None if repeated.isEmpty() else repeated
     findings: list[checks.Finding] = []
     rejected = None
-    repeats_are_bad = survey.repeats and not (hints.add_up or table.repeats)
-    if survey.bad or repeats_are_bad:
-        findings, rejected = _faults(warehouse, parts, files, repeats_are_bad)
-    if findings and repeats_are_bad:
-        rows = checks.without_repeats(rows, table)
+    if survey.bad or repeated is not None:
+        findings, rejected = _faults(warehouse, parts, files, repeated)
+    if repeated is not None:
+        rows = checks.without_repeats(rows, table, repeated)
     rows = rows.where(~F.col(_BAD))
     count = survey.rows - sum(finding.rows for finding in findings)
     may_reject = count > 0 and not any(finding.stops for finding in findings)
@@ -83,12 +86,15 @@ def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], opti
         count,
         survey.days,
         lacking,
+        absent=[name for name in lacking if not any(name in part.sources for part in parts)],
         overlap=survey.repeats and len(sources) > 1,
         if_files_differ=_if_files_differ(table, sources),
         unsure_keys=_unsure_keys(table, parts, hints),
     )
     if hints.add_up:
-        summed = added_up(rows, table, [lacks(name) for name in lacking]).withColumn(FILE, F.lit(len(sources)))
+        summed = added_up(rows, table, incoming.absent, [lacks(name) for name in lacking]).withColumn(
+            FILE, F.lit(len(sources))
+        )
         summed = summed if options.check else warehouse.keep(summed)
         incoming = replace(incoming, rows=summed, count=summed.count(), overlap=False)
     if blanks is not None:
@@ -97,23 +103,23 @@ def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], opti
 
 
 def _read(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
-    spark, hints = warehouse.spark, options.hints(table)
+    hints = options.hints(table)
     files: dict[str, dict[int, File]] = defaultdict(dict)
     for number, source in enumerate(sources):
         if isinstance(source, File):
             files[source.format][number] = source
         elif isinstance(source, pd.DataFrame):
-            yield parquet.of_pandas(spark, number, source, _frame_name(number), hints.time_zone)
+            yield parquet.of_pandas(warehouse, number, source, _frame_name(number), hints.time_zone)
         else:
             yield Raw.of(source, _frame_name(number), number)
-    yield from delimited.read(spark, files["text"], table, options)
-    yield from parquet.read(spark, files["parquet"], hints.time_zone)
+    yield from delimited.read(warehouse, files["text"], table, options)
+    yield from parquet.read(warehouse, files["parquet"], hints.time_zone)
     if files["json lines"]:
-        yield documents.json_lines(spark, files["json lines"])
+        yield documents.json_lines(warehouse, files["json lines"])
     for number, file in files["json"].items():
-        yield documents.geojson(spark, number, file, table, hints)
+        yield documents.geojson(warehouse, number, file, table, hints)
     for number, file in files["workbook"].items():
-        yield workbooks.read(spark, number, file, table, options)
+        yield workbooks.read(warehouse, number, file, table, options)
     for number, file in files["delta"].items():
         if not (found := warehouse.read_outside(file.address)):
             raise EndcapError(f"{file.label} is no Delta table. For a file, give its name with the ending.")
@@ -188,7 +194,7 @@ def _slim(warehouse: Warehouse, parts: Sequence[Conformed]) -> DataFrame:
 
 
 def _faults(
-    warehouse: Warehouse, parts: Sequence[Conformed], files: Sequence[str], repeats_are_bad: bool
+    warehouse: Warehouse, parts: Sequence[Conformed], files: Sequence[str], repeated: DataFrame | None
 ) -> tuple[list[checks.Finding], DataFrame | None]:
     """What is wrong, and the rows for rejected_rows. This reads the files again, now for their cells."""
     table = parts[0].table
@@ -196,7 +202,7 @@ def _faults(
     for part in parts:
         rows = part.with_faults()
         rows = rows.where(~F.col(BLANK)) if _is_wide(part) else rows
-        faulty.append(checks.with_repeats(rows, table, part.hints.adding_up) if repeats_are_bad else rows)
+        faulty.append(rows if repeated is None else checks.with_repeats(rows, table, repeated, part.hints.adding_up))
     places = {number: f"{name} {part.raw.unit}" for part in parts for number, name in part.raw.origins.items()}
     findings = checks.findings(stacked(rows.select(*table.key, FILE, PLACE, FAULT) for rows in faulty), table, places)
     if not findings:

@@ -1,10 +1,12 @@
 """Counting the faults of conformed rows in one aggregation, and naming them only if there are any."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from heapq import nsmallest
 
-from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
@@ -14,6 +16,9 @@ from endcap.lake.raw import FILE, PLACE, Hints
 from endcap.wording import counted
 
 _EXAMPLES = 3
+_SEARCHED = 10_000
+"""The examples are the first among so many bad rows."""
+_REPEATED = "_repeated"
 
 
 @dataclass(frozen=True)
@@ -74,38 +79,50 @@ def survey(rows: DataFrame, table: Table, is_bad: Column) -> Survey:
     return Survey(count or 0, bad or 0, bool(repeated), (first, last) if first else None)
 
 
-def with_repeats(rows: DataFrame, table: Table, cure: str) -> DataFrame:
-    """The rows, with a fault on every one that shares its key with another of its file."""
-    if table.repeats:
-        return rows
-    rows = _with_count_of_key(rows, table)
+def repeated_keys(rows: DataFrame, table: Table) -> DataFrame:
+    """The keys that stand twice in one file. A bad row counts too: the readable one need not be the right one."""
+    counts = rows.groupBy(_key_in_file(table).alias(_REPEATED)).count()
+    return counts.where(F.col("count") > 1).select(_REPEATED)
+
+
+def with_repeats(rows: DataFrame, table: Table, repeated: DataFrame, cure: str) -> DataFrame:
+    """The rows, with a fault on every one that has one of the `repeated_keys`."""
+    rows = rows.join(repeated, _key_in_file(table) == F.col(_REPEATED), "left")
     cause = f"must not stand twice; keep one row, or make one of them with {cure}"
     twice = fault(F.lit(", ".join(table.key)), F.lit(cause), key_text(table))
-    return rows.withColumn(FAULT, F.when(F.col(FAULT).isNull() & (F.col("_alike") > 1), twice).otherwise(F.col(FAULT)))
+    is_first_fault = F.col(FAULT).isNull() & F.col(_REPEATED).isNotNull()
+    return rows.withColumn(FAULT, F.when(is_first_fault, twice).otherwise(F.col(FAULT)))
 
 
-def without_repeats(rows: DataFrame, table: Table) -> DataFrame:
-    return _with_count_of_key(rows, table).where(F.col("_alike") == 1)
+def without_repeats(rows: DataFrame, table: Table, repeated: DataFrame) -> DataFrame:
+    return rows.join(repeated, _key_in_file(table) == F.col(_REPEATED), "left_anti")
 
 
-def _with_count_of_key(rows: DataFrame, table: Table) -> DataFrame:
-    """A bad row counts too: of two rows with one key, the readable one need not be the right one."""
-    return rows.withColumn("_alike", F.count("*").over(Window.partitionBy(FILE, *table.key)))
+def _key_in_file(table: Table) -> Column:
+    values = (F.coalesce(F.col(name).cast("string"), F.lit("")) for name in (FILE, *table.key))
+    return F.concat_ws("\x1f", *values)
 
 
 def findings(rows: DataFrame, table: Table, places: Mapping[int, str]) -> list[Finding]:
     """Each kind of fault with its count and first examples. `places` has a phrase per file, such as "a.csv line"."""
     parts = [F.col(FAULT)[part].alias(part) for part in ("column", "cause", "value", "stops")]
     bad = rows.where(F.col(FAULT).isNotNull()).select(*parts, FILE, PLACE, key_text(table).alias("key"))
-    kind = Window.partitionBy("column", "cause")
-    # Rows with one key stand together, so that the examples show both.
-    order = F.when(F.col("value") == F.col("key"), F.col("key")), FILE, PLACE, "key"
-    ranked = bad.withColumns({"rows": F.count("*").over(kind), "rank": F.row_number().over(kind.orderBy(*order))})
-    examples = ranked.where(F.col("rank") <= _EXAMPLES).collect()
-    kinds: dict[tuple[str, str], list[Row]] = {}
-    for row in sorted(examples, key=lambda row: (-row["rows"], row["rank"], row[FILE], row[PLACE] or 0)):
-        kinds.setdefault((row["column"], row["cause"]), []).append(row)
-    return [_finding(examples, table, places) for examples in kinds.values()]
+    some = bad.take(_SEARCHED)
+    if len(some) < _SEARCHED:
+        counts = Counter((row["column"], row["cause"], row["stops"]) for row in some)
+    else:
+        counts = Counter({row[:3]: row[3] for row in bad.groupBy("column", "cause", "stops").count().collect()})
+
+    def order(row: Row) -> tuple[str, int, int, str]:  # Rows with one key stand together, so that both are shown.
+        return row["key"] if row["value"] == row["key"] else "", row[FILE], row[PLACE] or 0, row["key"]
+
+    found = []
+    for (column, cause, stops), count in sorted(counts.items(), key=lambda pair: (-pair[1], str(pair[0]))):
+        alike = [row for row in some if (row["column"], row["cause"]) == (column, cause)]
+        examples = "; ".join(_shown(row, table, places) for row in nsmallest(_EXAMPLES, alike, key=order))
+        text = f"{column or 'a row'} {cause} ({counted(count, 'row')}): {examples}"
+        found.append(Finding(count, stops, text.removesuffix(": ")))
+    return found
 
 
 def described(found: list[Finding]) -> str:
@@ -116,20 +133,13 @@ def described(found: list[Finding]) -> str:
 def check(rows: DataFrame, table: Table, origin: str) -> None:
     """Refuse a user's own table if any of these rows breaks the contract."""
     seen = survey(rows, table, F.col(FAULT).isNotNull())
-    if not (seen.bad or seen.repeats):
-        return
-    cure = Hints(setting=f"inputs.{table.name}").adding_up
-    if found := findings(with_repeats(rows, table, cure), table, {}):
+    if seen.repeats and not table.repeats:
+        rows = with_repeats(rows, table, repeated_keys(rows, table), Hints(setting=f"inputs.{table.name}").adding_up)
+    if (seen.bad or seen.repeats) and (found := findings(rows, table, {})):
         raise EndcapError(f"{origin}, read as {table.name}, has {described(found)}")
 
 
-def _finding(examples: list[Row], table: Table, places: Mapping[int, str]) -> Finding:
-    def shown(row: Row) -> str:
-        by_key = f"the row with ({', '.join(table.key)}) = ({row['key'][:120]})"
-        place = f"{places[row[FILE]]} {row[PLACE]}" if row[PLACE] else by_key
-        return f"{row['value'][:60]!r} in {place}" if row["value"] else place
-
-    first = examples[0]
-    subject = f"{first['column'] or 'a row'} {first['cause']}"
-    text = f"{subject} ({counted(first['rows'], 'row')}): {'; '.join(map(shown, examples))}"
-    return Finding(first["rows"], first["stops"], text)
+def _shown(row: Row, table: Table, places: Mapping[int, str]) -> str:
+    by_key = f"the row with ({', '.join(table.key)}) = ({row['key'][:120]})"
+    place = f"{places[row[FILE]]} {row[PLACE]}" if row[PLACE] else by_key
+    return f"{row['value'][:60]!r} in {place}" if row["value"] else place

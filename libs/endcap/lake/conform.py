@@ -99,7 +99,8 @@ class Conformed:
         if not self.hints.add_up:
             return rows
         is_good = F.col(FAULT).isNull()
-        return stacked([rows.where(~is_good), added_up(rows.where(is_good), self.table)])
+        absent = [name for name in self.table.names if name not in self.sources]
+        return stacked([rows.where(~is_good), added_up(rows.where(is_good), self.table, absent)])
 
 
 def conformed(given: Raw, table: Table, hints: Hints, *, plain_only: bool = False) -> Conformed:

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
-from pyspark.sql import SparkSession
 
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
@@ -21,6 +20,7 @@ from endcap.ingest.options import Options
 from endcap.ingest.readers import grids, workers
 from endcap.lake.contract import Table
 from endcap.lake.raw import Raw
+from endcap.lake.warehouse import Warehouse
 
 BLOCK = 2**22
 """Characters that are split at once."""
@@ -49,14 +49,14 @@ class _Layout:
         return [f"{_SEPARATORS[self.separator]} between cells, the header in line {self.place}"]
 
 
-def read(spark: SparkSession, files: Mapping[int, File], table: Table, options: Options) -> Iterator[Raw]:
+def read(warehouse: Warehouse, files: Mapping[int, File], table: Table, options: Options) -> Iterator[Raw]:
     """One frame for all files of one layout, so that a year of daily exports is one scan."""
     alike: dict[_Layout, dict[int, File]] = defaultdict(dict)
     for number, file in files.items():
-        alike[_layout(spark, file, table, options)][number] = file
+        alike[_layout(warehouse, file, table, options)][number] = file
     for layout, group in alike.items():
         yield Raw(
-            workers.streamed(spark, group, partial(_rows, layout), grids.schema(len(layout.header)), "text"),
+            workers.streamed(warehouse, group, partial(_rows, layout), grids.schema(len(layout.header)), "text"),
             layout.header,
             {number: file.label for number, file in group.items()},
             unit="line",
@@ -66,10 +66,10 @@ def read(spark: SparkSession, files: Mapping[int, File], table: Table, options: 
         )
 
 
-def _layout(spark: SparkSession, file: File, table: Table, options: Options) -> _Layout:
+def _layout(warehouse: Warehouse, file: File, table: Table, options: Options) -> _Layout:
     """The separator is the one under which a row names the table's columns, so no title or decimal comma misleads."""
     with reading(file, "text"):
-        head = codecs.decode(workers.head(spark, file, _HEAD_BYTES), options.codec, errors="replace")
+        head = codecs.decode(workers.head(warehouse, file, _HEAD_BYTES), options.codec, errors="replace")
     if head[:20].count("\0") > 5:  # UTF-16 pairs each Latin letter with a zero, and that is valid UTF-8.
         raise EndcapError(f"{file.label} is not {options.codec.upper()} text: {_NOT_DECODED}.")
     first_lines = io.StringIO(head.removeprefix("\ufeff"), newline=None).readlines()[: grids.HEAD_ROWS]

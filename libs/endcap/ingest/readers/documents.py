@@ -7,13 +7,13 @@ from itertools import islice
 from typing import IO, Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
 from endcap.ingest.readers import grids, workers
 from endcap.lake.contract import Table
 from endcap.lake.raw import Hints, Raw, bare, positions
+from endcap.lake.warehouse import Warehouse
 
 MOST_BYTES = 200 * 2**20
 """A JSON document is parsed whole, on the driver."""
@@ -22,13 +22,13 @@ _LINES_AT_ONCE = 50_000
 _NAMES = pa.schema([("name", pa.string())])
 
 
-def json_lines(spark: SparkSession, files: Mapping[int, File]) -> Raw:
+def json_lines(warehouse: Warehouse, files: Mapping[int, File]) -> Raw:
     origins = {number: file.label for number, file in files.items()}
-    names = workers.streamed(spark, files, _names, _NAMES, "JSON Lines").distinct()
+    names = workers.streamed(warehouse, files, _names, _NAMES, "JSON Lines").distinct()
     header = sorted(row[0] for row in names.collect())
     if not header:
         raise EndcapError(f"{origins[min(origins)]} has no line that is one JSON object, in UTF-8, as JSON Lines has.")
-    frame = workers.streamed(spark, files, partial(_cells, header), grids.schema(len(header)), "JSON Lines")
+    frame = workers.streamed(warehouse, files, partial(_cells, header), grids.schema(len(header)), "JSON Lines")
     return Raw(frame, header, origins, unit="line", written=True)
 
 
@@ -59,7 +59,7 @@ def _cells(header: Sequence[str], number: int, file: File, stream: IO[bytes]) ->
         yield grids.of_lines(number, len(header), lines, flaws)
 
 
-def geojson(spark: SparkSession, number: int, file: File, table: Table, hints: Hints) -> Raw:
+def geojson(warehouse: Warehouse, number: int, file: File, table: Table, hints: Hints) -> Raw:
     """A row per feature, with its properties as columns. A plain list of objects is read alike."""
     document = _parsed(file)
     features = document.get("features", [document]) if isinstance(document, dict) else document
@@ -73,7 +73,7 @@ def geojson(spark: SparkSession, number: int, file: File, table: Table, hints: H
     rows = [(place, [_text(record.get(name)) for name in header]) for place, record in enumerate(records, 1)]
     if "id" in header and table.key[0] not in positions(header, table, hints) and table.key[0] not in hints.columns:
         header[header.index("id")] = table.key[0]
-    frame = grids.uploaded(spark, len(header), [grids.of_lines(number, len(header), rows)])
+    frame = grids.uploaded(warehouse, len(header), [grids.of_lines(number, len(header), rows)])
     return Raw(frame, header, {number: file.label}, unit="feature", written=True)
 
 

@@ -7,12 +7,13 @@ from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from endcap.ingest.readers import workers
 from endcap.lake.contract import Table
 from endcap.lake.derive import mentioned
 from endcap.lake.raw import FILE, FLAW, PLACE, Hints, cell, positions
+from endcap.lake.warehouse import Warehouse
 
 HEAD_ROWS = 100
 """The header is looked for among so many rows."""
@@ -101,5 +102,5 @@ def body(rows: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
     return rows
 
 
-def uploaded(spark: SparkSession, width: int, batches: Iterable[pa.RecordBatch]) -> DataFrame:
-    return workers.uploaded(spark, pa.Table.from_batches(batches, schema(width)))
+def uploaded(warehouse: Warehouse, width: int, batches: Iterable[pa.RecordBatch]) -> DataFrame:
+    return workers.uploaded(warehouse, pa.Table.from_batches(batches, schema(width)))

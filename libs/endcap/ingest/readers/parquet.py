@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
 from endcap.ingest.readers import workers
 from endcap.lake.raw import FILE, FLAW, PLACE, Raw, cell
+from endcap.lake.warehouse import Warehouse
 
 _ROWS_AT_ONCE = 2**17
 _UNSIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
@@ -37,12 +37,12 @@ class _Stretch:
     """What the folders' names say, as in store_id=007."""
 
 
-def read(spark: SparkSession, files: Mapping[int, File], time_zone: str | None) -> Iterator[Raw]:
+def read(warehouse: Warehouse, files: Mapping[int, File], time_zone: str | None) -> Iterator[Raw]:
     """One frame for all files of one schema. A folder of parts counts as one file."""
     alike: dict[pa.Schema, dict[int, list[_Stretch]]] = defaultdict(dict)
     for number, file in files.items():
         if not file.local:
-            yield Raw.of(spark.read.parquet(file.pattern, mergeSchema=True), file.label, number)
+            yield Raw.of(warehouse.spark.read.parquet(file.pattern, mergeSchema=True), file.label, number)
             continue
         with reading(file, "Parquet"):
             schema, stretches = _of_parts(number, file) if file.local.is_dir() else _of_file(number, file)
@@ -51,14 +51,14 @@ def read(spark: SparkSession, files: Mapping[int, File], time_zone: str | None) 
         stretches = [stretch for some in group.values() for stretch in some]
         pieces = [partial(_rows, stretch, schema, time_zone) for stretch in stretches]
         shape = _as_cells(pa.RecordBatch.from_pylist([], schema), 0, None, time_zone).schema
-        frame = workers.gathered(spark, pieces, shape, dict.fromkeys(stretch.file for stretch in stretches))
+        frame = workers.gathered(warehouse, pieces, shape, dict.fromkeys(stretch.file for stretch in stretches))
         yield Raw(frame, schema.names, {number: files[number].label for number in group})
 
 
-def of_pandas(spark: SparkSession, number: int, frame: pd.DataFrame, origin: str, time_zone: str | None) -> Raw:
+def of_pandas(warehouse: Warehouse, number: int, frame: pd.DataFrame, origin: str, time_zone: str | None) -> Raw:
     rows = pa.RecordBatch.from_pandas(frame, preserve_index=False)
     cells = pa.table(_as_cells(rows, number, None, time_zone))
-    return Raw(workers.uploaded(spark, cells), rows.schema.names, {number: origin})
+    return Raw(workers.uploaded(warehouse, cells), rows.schema.names, {number: origin})
 
 
 def _of_file(number: int, file: File) -> tuple[pa.Schema, list[_Stretch]]:

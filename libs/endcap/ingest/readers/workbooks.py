@@ -1,13 +1,11 @@
 """Excel workbooks as cells of text."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Collection, Iterator
 from datetime import datetime, time
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zipfile import ZipFile
 
 from endcap.errors import EndcapError, unknown
@@ -16,10 +14,8 @@ from endcap.ingest.options import Options
 from endcap.ingest.readers import grids
 from endcap.lake.contract import Table
 from endcap.lake.raw import Raw, bare, positions
+from endcap.lake.warehouse import Warehouse
 from endcap.wording import listed
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 MOST_BYTES = 400 * 2**20
 """Unpacked. A full sheet, of a million rows with eight columns, takes less."""
@@ -38,7 +34,7 @@ def refuse_oversized(file: File) -> None:
         raise EndcapError(f"{file.label} unpacks to {limit}. Save the sheet as CSV, which has no limit.")
 
 
-def read(spark: SparkSession, number: int, file: File, table: Table, options: Options) -> Raw:
+def read(warehouse: Warehouse, number: int, file: File, table: Table, options: Options) -> Raw:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which hold no values.
@@ -53,7 +49,7 @@ def read(spark: SparkSession, number: int, file: File, table: Table, options: Op
         raise EndcapError(
             f"{file.label} has more than {MOST_CELLS:,} cells. Save the sheet as CSV, which has no limit."
         )
-    frame = grids.uploaded(spark, width, [grids.body(grids.of_lines(number, width, rows), header.names)])
+    frame = grids.uploaded(warehouse, width, [grids.body(grids.of_lines(number, width, rows), header.names)])
     notes = [f"sheet {sheet.title!r}, the header in row {header.place}"]
     return Raw(frame, header.names, {number: file.label}, written=True, decimal=None, notes=notes)
 

@@ -12,13 +12,16 @@ from functools import partial, reduce
 from typing import IO, Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
+from endcap.lake.folder import Folder
+from endcap.lake.warehouse import Warehouse
 
 SMALL_BYTES = 2**21
 """Up to this size in all, files are read on the driver."""
@@ -32,40 +35,46 @@ Piece = Callable[[], Iterator[pa.RecordBatch]]
 """Reads a file, or a stretch of one."""
 
 
-def streamed(spark: SparkSession, files: Mapping[int, File], reader: Reader, schema: pa.Schema, form: str) -> DataFrame:
+def streamed(
+    warehouse: Warehouse, files: Mapping[int, File], reader: Reader, schema: pa.Schema, form: str
+) -> DataFrame:
     """The rows of files that are read from their start, each by one task."""
     local = {number: file for number, file in files.items() if file.local}
     frames = [
-        _lines(spark, file).mapInArrow(partial(_read_lines, reader, number, file, form), _for_spark(schema))
+        _lines(warehouse, file).mapInArrow(partial(_read_lines, reader, number, file, form), _for_spark(schema))
         for number, file in files.items()
         if not file.local
     ]
     if local:
         pieces = [partial(_read_file, reader, number, file, form) for number, file in local.items()]
-        frames.append(gathered(spark, pieces, schema, local.values()))
+        frames.append(gathered(warehouse, pieces, schema, local.values()))
     return reduce(lambda one, other: one.union(other), frames)
 
 
-def gathered(spark: SparkSession, pieces: Sequence[Piece], schema: pa.Schema, files: Iterable[File]) -> DataFrame:
+def gathered(warehouse: Warehouse, pieces: Sequence[Piece], schema: pa.Schema, files: Iterable[File]) -> DataFrame:
     """The rows of all pieces of these files."""
     room = SMALL_BYTES
     for file in files:
         room -= file.size
         if room < 0:
-            numbers = spark.range(0, len(pieces), 1, min(len(pieces), _MOST_TASKS) or 1)
+            numbers = warehouse.spark.range(0, len(pieces), 1, min(len(pieces), _MOST_TASKS) or 1)
             return numbers.mapInArrow(partial(_read_pieces, pieces), _for_spark(schema))
-    return uploaded(spark, pa.Table.from_batches((batch for piece in pieces for batch in piece()), schema))
+    return uploaded(warehouse, pa.Table.from_batches((batch for piece in pieces for batch in piece()), schema))
 
 
-def uploaded(spark: SparkSession, rows: pa.Table) -> DataFrame:
+def uploaded(warehouse: Warehouse, rows: pa.Table) -> DataFrame:
     """Rows that the driver holds. In one partition, no check needs a shuffle."""
-    return spark.createDataFrame(rows.combine_chunks(), _for_spark(rows.schema)).coalesce(1)
+    if isinstance(warehouse, Folder) and rows.nbytes > SMALL_BYTES:  # Sail gets them anew with each query.
+        file = warehouse.new_scratch().with_suffix(".parquet")
+        pq.write_table(rows, file, store_schema=False)
+        return warehouse.read_parquet([file], _for_spark(rows.schema))
+    return warehouse.spark.createDataFrame(rows.combine_chunks(), _for_spark(rows.schema)).coalesce(1)
 
 
-def head(spark: SparkSession, file: File, size: int) -> bytes:
+def head(warehouse: Warehouse, file: File, size: int) -> bytes:
     """The first bytes, unpacked. From a URI, the first lines instead."""
     if not file.local:
-        return b"".join(bytes(row[0]) + b"\n" for row in _lines(spark, file).take(_HEAD_LINES))
+        return b"".join(bytes(row[0]) + b"\n" for row in _lines(warehouse, file).take(_HEAD_LINES))
     with file.open() as stream:
         return stream.read(size)
 
@@ -98,9 +107,9 @@ def _read_file(reader: Reader, number: int, file: File, form: str) -> Iterator[p
         yield from reader(number, file, stream)
 
 
-def _lines(spark: SparkSession, file: File) -> DataFrame:
+def _lines(warehouse: Warehouse, file: File) -> DataFrame:
     """A file under a URI, in order and in one task. Only Spark holds the credentials for it, so Spark fetches it."""
-    lines = spark.read.text(file.pattern, lineSep="\n")
+    lines = warehouse.spark.read.text(file.pattern, lineSep="\n")
     return lines.select(F.col("value").cast("binary"), "_metadata.file_size").coalesce(1)
 
 

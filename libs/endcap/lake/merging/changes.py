@@ -1,18 +1,22 @@
 """Counting what a merge changes, in one pass: from rows to a row per key, to a row per day, to one row."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from datetime import date
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.lake.checks import day_of
-from endcap.lake.contract import Table
+from endcap.lake.contract import Rule
 from endcap.lake.merging.incoming import BLANK, Incoming
 from endcap.lake.merging.matching import AGE, STORED, identity, key_columns, scope_of
 
 _COUNTS = ("added", "replaced", "unchanged", "zeroed", "unmentioned")
+_BELOW = 2**42
+"""Hashes, counts and day numbers stay below this, so that an age fits above them."""
+_FIRST_DAY = date(1900, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,14 @@ class Changes:
     unmentioned: int = 0
     """On a day that the new rows cover for that store or market, but with a key that they lack."""
 
+    def __add__(self, other: "Changes") -> "Changes":
+        return Changes(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
 
 def counted_changes(rows: DataFrame, incoming: Incoming, *, by_days: bool) -> tuple[Changes, set[date]]:
     """The counts, and the days that change. `rows` are the new and the stored ones, side by side."""
     table = incoming.table
-    days = _per_day(_per_key(rows, incoming), table)
+    days = _per_day(_per_key(rows, incoming), incoming)
     is_touched = F.col("changed") | (F.col("unmentioned").isNotNull() & F.lit(by_days))
     total = days.agg(
         *(F.sum(name).alias(name) for name in _COUNTS),
@@ -53,42 +60,75 @@ def counted_changes(rows: DataFrame, incoming: Incoming, *, by_days: bool) -> tu
     return changes, {*(total["days"] or ()), *(total["days_left"] or ())}
 
 
-def _per_key(rows: DataFrame, incoming: Incoming) -> DataFrame:
-    """Each key's newest rows beside its stored ones. Rows are the same, in any order, if their hashes add up alike."""
-    table = incoming.table
-    # xxhash64 passes over nulls, so a value that moved to the next column would go unseen.
-    row_hash = F.xxhash64(*table.names, *(F.col(name).isNull() for name in table.names))
-    # A value that a row takes over must fit the row's own, as a day of sale must fit a new day of listing.
-    rules = [column.rule for column in table.columns if column.rule and column.name in incoming.lacking]
-    broken = [F.when(~F.expr(rule.condition), rule.cure) for rule in rules]
-    per_file = rows.groupBy(*identity(table), AGE).agg(
-        F.count_if(~F.col(BLANK)).alias("rows"),
-        F.sum(F.shiftright(row_hash, 16)).alias("content"),  # Shifted, so that the sum cannot overflow.
-        F.max(day_of(table)).alias("day"),
-        F.max(scope_of(table)).alias("scope"),
-        F.max(F.coalesce(*broken, F.lit(""))).alias("broken"),
-    )
+def row_hash(names: Sequence[str]) -> Column:
+    """xxhash64 passes over nulls, so without the flags a value that moved to the next column would go unseen."""
+    return F.xxhash64(*names, *(F.col(name).isNull() for name in names))
 
+
+def _per_key(rows: DataFrame, incoming: Incoming) -> DataFrame:
+    """Each key's newest rows beside its stored ones."""
+    table = incoming.table
     is_new = F.col(AGE) != STORED
     given_content = F.when(is_new & (F.col("rows") > 0), F.col("content"))
-    return per_file.groupBy(*identity(table)).agg(
-        F.max(is_new).alias("new"),
-        *(F.max_by(name, AGE).alias(name) for name in ("rows", "content", "day", "scope", "broken")),
-        F.max(F.when(~is_new, F.col("content"))).alias("stored_content"),
-        F.max(F.when(~is_new, F.col("day"))).alias("stored_day"),
-        (F.min(given_content) != F.max(given_content)).alias("disputed"),
+    keys = (
+        _per_key_and_file(rows, incoming)
+        .groupBy(*identity(table))
+        .agg(
+            F.max(AGE).alias(AGE),
+            *(_of_newest(F.col(name)).alias(name) for name in ("rows", "content", "day")),
+            F.max(F.when(~is_new, F.col("content"))).alias("stored_content"),
+            F.max(F.when(~is_new, F.col("day"))).alias("stored_day"),
+            (F.min(given_content) != F.max(given_content)).alias("disputed"),
+            F.max(F.when(is_new, F.col("broken"))).alias("broken"),
+        )
+    )
+    days = {name: F.date_add(F.lit(_FIRST_DAY), F.col(name).cast("int")) for name in ("day", "stored_day")}
+    return keys.withColumns(days | {"new": is_new, "scope": scope_of(table)})
+
+
+def _per_key_and_file(rows: DataFrame, incoming: Incoming) -> DataFrame:
+    """Whole numbers alone, which an engine sums up fastest. Rows are the same if their hashes add up alike."""
+    table = incoming.table
+    broken = [F.when(~F.expr(rule.condition), number) for number, rule in enumerate(_rules(incoming))]
+    rows = rows.select(
+        *identity(table),
+        AGE,
+        (~F.col(BLANK)).cast("long").alias("rows"),
+        F.pmod(row_hash(table.names), F.lit(_BELOW)).alias("content"),
+        F.datediff(day_of(table), F.lit(_FIRST_DAY)).alias("day"),
+        F.coalesce(*broken, F.lit(None).cast("int")).alias("broken"),
+    )
+    if not table.repeats:
+        return rows
+    return rows.groupBy(*identity(table), AGE).agg(
+        F.sum("rows").alias("rows"),
+        F.pmod(F.sum("content"), F.lit(_BELOW)).alias("content"),
+        F.max("day").alias("day"),
+        F.max("broken").alias("broken"),
     )
 
 
-def _per_day(keys: DataFrame, table: Table) -> DataFrame:
+def _of_newest(number: Column) -> Column:
+    """max_by(number, AGE), which is ten times slower on Sail."""
+    return F.pmod(F.max(F.col(AGE).cast("long") * _BELOW + number), F.lit(_BELOW))
+
+
+def _rules(incoming: Incoming) -> list[Rule]:
+    """A value that a row takes over must fit the row's own, as a day of sale must fit a new day of listing."""
+    return [column.rule for column in incoming.table.columns if column.rule and column.name in incoming.lacking]
+
+
+def _per_day(keys: DataFrame, incoming: Incoming) -> DataFrame:
     """The counts of each store's or market's day, and an example of each kind of contradiction."""
+    table = incoming.table
     is_new, rows = F.col("new"), F.col("rows")
     is_added = F.col("stored_content").isNull()
     is_same = F.col("stored_content").eqNullSafe(F.col("content"))
     is_changed = is_new & ~is_same
     is_covered = F.max(is_new) & F.lit(table.timeline in table.key)
     key = F.concat_ws(", ", *(F.col(name).cast("string") for name in key_columns(table)))
-    broken = F.when(is_new & (F.col("broken") != ""), F.concat(key, F.lit(": it "), "broken"))
+    cures = F.array(*(F.lit(f": it {rule.cure}") for rule in _rules(incoming)), F.lit(""))
+    broken = F.when(F.col("broken").isNotNull(), F.concat(key, F.get(cures, "broken")))
 
     # A correction can move a unit to another day, and then changes two.
     keys = keys.withColumn("day_left", F.when(F.col("stored_day") != F.col("day"), F.col("stored_day")))

@@ -27,6 +27,8 @@ class Incoming:
     """The first and the last, of the blanks too."""
     lacking: Sequence[str] = ()
     """The columns that some row does not speak of."""
+    absent: Sequence[str] = ()
+    """Of those, the ones that no row speaks of."""
     blanks: DataFrame | None = None
     overlap: bool = False
     """Whether two files may share a key."""

@@ -30,17 +30,21 @@ def identity(table: Table) -> list[str]:
 
 def scope_of(table: Table) -> Column:
     """The store or market for which a file covers a day."""
-    names = [name for name in ("store_id", "dc_id", "market") if name in table.key]
-    return F.coalesce(*names, F.lit(""))
+    columns = dict(zip(table.key, key_columns(table), strict=True))
+    return F.coalesce(*(columns[name] for name in ("store_id", "dc_id", "market") if name in columns), F.lit(""))
+
+
+def scoped_day(table: Table) -> Column:
+    """One number for each store's or market's day."""
+    return F.xxhash64(scope_of(table), day_of(table))
 
 
 def side_by_side(incoming: Incoming, stored: DataFrame | None) -> DataFrame:
-    """All rows with their identity and AGE, and with the values that their own file does not speak of."""
+    """All rows, with their AGE and their `key_columns`."""
     table = incoming.table
-    lacking = list(incoming.lacking)
 
     def aged(rows: DataFrame, age: Column, *, blank: bool = False, complete: bool = False) -> DataFrame:
-        flags = [F.lit(False).alias(lacks(name)) if complete else lacks(name) for name in lacking]
+        flags = [F.lit(False).alias(lacks(name)) if complete else lacks(name) for name in incoming.lacking]
         return rows.select(*table.names, *flags, age.alias(AGE), F.lit(blank).alias(BLANK))
 
     rows = aged(incoming.rows, 2 * F.col(FILE) + 1)
@@ -48,8 +52,13 @@ def side_by_side(incoming: Incoming, stored: DataFrame | None) -> DataFrame:
         rows = rows.union(aged(incoming.blanks, 2 * F.col(FILE), blank=True, complete=True).distinct())
     if stored is not None:
         rows = rows.union(aged(stored, F.lit(STORED), complete=True))
-    rows = rows.withColumns(dict(zip(key_columns(table), key_of(table), strict=True)))
+    return rows.withColumns(dict(zip(key_columns(table), key_of(table), strict=True)))
 
+
+def matched(rows: DataFrame, incoming: Incoming) -> DataFrame:
+    """Rows that stand side by side, with their `identity` and the values that their own file does not speak of."""
+    table = incoming.table
+    lacking = list(incoming.lacking)
     if table.repeats:
         rows = _with_receipt(rows, table)
         lacking.append("sold_at")
@@ -64,7 +73,8 @@ def winners(rows: DataFrame, table: Table, *, by_days: bool) -> DataFrame:
     rows = rows.withColumn("_newest", F.max(AGE).over(Window.partitionBy(*identity(table))))
     wins = F.col(AGE) == F.col("_newest")
     if by_days:
-        rows = rows.withColumn("_newest_of_day", F.max(AGE).over(Window.partitionBy(scope_of(table), day_of(table))))
+        rows = rows.withColumn("_day", scoped_day(table))
+        rows = rows.withColumn("_newest_of_day", F.max(AGE).over(Window.partitionBy("_day")))
         wins &= (F.col(AGE) != STORED) | (F.col("_newest_of_day") == STORED)
     return rows.where(wins)
 

@@ -1,16 +1,19 @@
 """What to write, and in place of which stored rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from endcap.lake.checks import day_of
 from endcap.lake.contract import Table
+from endcap.lake.frames import stacked
 from endcap.lake.merging.changes import Changes, counted_changes
 from endcap.lake.merging.days import between, on_days
 from endcap.lake.merging.incoming import Incoming
-from endcap.lake.merging.matching import refuse_doubles, side_by_side, winners
+from endcap.lake.merging.matching import matched, refuse_doubles, side_by_side, winners
+from endcap.lake.merging.triage import triaged
 from endcap.lake.warehouse import Warehouse
 
 _STRETCH = 50_000
@@ -36,18 +39,40 @@ def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> Plan:
     stored = None
     if mode != "replace" and warehouse.describe(table.name):
         stored = table.select(_read(warehouse, incoming).where(span))
-    if not incoming.overlap and (stored is None or stored.isEmpty()):
+    stored_rows, *filled = _filled(stored, incoming.absent)
+    if not (incoming.overlap or stored_rows):
         return _all_new(incoming, stored, span)
+    empty = {name for name, count in zip(incoming.absent, filled, strict=True) if not count}
+    incoming = replace(incoming, lacking=[name for name in incoming.lacking if name not in empty])
 
     by_days = mode == "days" and day_is_key  # Of a folder's tables, those without days are merged.
     rows = side_by_side(incoming, stored)
     refuse_doubles(rows, incoming, by_days=by_days)
-    changes, days = counted_changes(rows, incoming, by_days=by_days)
+    triage = triaged(warehouse, rows, incoming.count + stored_rows, incoming)
+    changes, days = triage.changes, set(triage.days)
+    results = [] if triage.settled is None else [triage.settled]
+    for share in triage.contested:
+        share = matched(share, incoming)
+        if len(triage.contested) > 1:
+            share = warehouse.keep(share)
+        its_changes, its_days = counted_changes(share, incoming, by_days=by_days)
+        changes += its_changes
+        days |= its_days
+        kept = winners(share, table, by_days=by_days).select(*table.names)
+        results.append(warehouse.keep(kept) if len(triage.contested) > 1 else kept)
+
     if not (changes.added or changes.replaced or changes.zeroed or (by_days and changes.unmentioned)):
         return Plan(changes, None, False)
     touched = on_days(table, days)
-    rows = winners(rows.where(touched) if day_is_key else rows, table, by_days=by_days).where(touched)
-    return Plan(changes, _in_order(table, table.select(rows)), True if stored is None else touched)
+    rows = stacked(result.select(*table.names) for result in results).where(touched)
+    return Plan(changes, _in_order(table, rows), True if stored is None else touched)
+
+
+def _filled(stored: DataFrame | None, names: Sequence[str]) -> list[int]:
+    """How many rows there are, and then how many have each of these columns. An empty one has nothing to hand on."""
+    if stored is None:
+        return [0] * (1 + len(names))
+    return list(stored.agg(F.count("*"), *map(F.count, names)).collect()[0])
 
 
 def _all_new(incoming: Incoming, stored: DataFrame | None, span: str) -> Plan:
