@@ -16,7 +16,7 @@ from endcap.sell_through.advice.parts import LIFE, MODELS, TALLY, packed, unpack
 from endcap.sell_through.advice.units import advise, by_shelf, price_points
 from endcap.sell_through.model.survival import life_table, survival_curves
 from endcap.sell_through.model.units import backtest
-from endcap.sell_through.model.units.chain import fit_chain
+from endcap.sell_through.model.units.chain import BACKTEST_ROUNDS, ROUNDS, fit_chain
 from endcap.sell_through.model.units.hazard import Category, ChainPrior, Fit, fit_category
 from endcap.sell_through.model.units.stock import Stock, product_numbers
 from endcap.sell_through.settings import SellThroughSettings
@@ -47,12 +47,12 @@ class UnitModel:
         stock = _stock(sample, as_of, settings)
         largest = stock.units.category.value_counts().sort_index().nlargest(MOST_CHAIN_CATEGORIES).index
 
-        def chain_on(day: int) -> ChainPrior:
+        def chain_on(day: int, rounds: int) -> ChainPrior:
             spells = stock.spells(last=day)
             rows = spells.groupby(stock.units.category.to_numpy()[spells.unit]).indices
-            return fit_chain([spells.iloc[rows[name]] for name in largest if name in rows] or [spells])
+            return fit_chain([spells.iloc[rows[name]] for name in largest if name in rows] or [spells], rounds)
 
-        return cls(as_of, settings, chain_on(0), chain_on(-settings.horizon_days))
+        return cls(as_of, settings, chain_on(0, ROUNDS), chain_on(-settings.horizon_days, BACKTEST_ROUNDS))
 
     def fit_large_category(self, group: Group) -> Results:
         """For a category of several shards, from its sample."""

@@ -5,14 +5,13 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.model.common import SAME_DISCOUNT, Z_80, Array, deepest_allowed, ratio
+from endcap.sell_through.model.common import SAME_DISCOUNT, Z_80, Array, deepest_allowed, ratio, sum_by
 from endcap.sell_through.model.units.hazard import Fit
 from endcap.sell_through.model.units.outlook import Outlook
 from endcap.sell_through.model.units.stock import product_numbers
 from endcap.sell_through.settings import SellThroughSettings
 
 MOST_LIST_PRICES = 5
-_SHELF = ["store_id", "product_id"]
 
 
 def advise(fit: Fit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
@@ -81,41 +80,44 @@ def smallest_enough(offered: Array, chances: Array, today: Array, chance_today: 
 
 def by_shelf(advised: pd.DataFrame, history: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> pd.DataFrame:
     """The single units' rows of `stock_outlook`. `history` has all their products' units, sold or not."""
+    keys, first, shelf = np.unique(_shelf_keys(advised), return_index=True, return_inverse=True)
+
+    def total(values: pd.Series) -> Array:
+        return sum_by(shelf, np.nan_to_num(values.to_numpy(float)), len(keys))
+
+    on_hand = np.bincount(shelf)
+    expected = total(advised.p_sold)
+    priced = total(advised.list_price.notna())
+    sold = pd.Series(_shelf_keys(history)[history.sold]).value_counts().reindex(keys, fill_value=0).to_numpy()
+
     # Each unit's own luck is independent of the others'. The doubt about their chances is shared.
     doubt = (advised.p_high - advised.p_low) / (2 * Z_80)
     luck = (advised.p_sold * (1 - advised.p_sold) - doubt**2).clip(lower=0)
-    shelves = (
-        advised.assign(luck=luck, doubt=doubt)
-        .groupby(_SHELF, observed=True, dropna=False, as_index=False)
-        .agg(
-            on_hand=("p_sold", "size"),
-            list_price=("list_price", "mean"),
-            discount=("discount", "mean"),
-            expected_units=("p_sold", "sum"),
-            value_at_risk=("value_at_risk", "sum"),
-            luck=("luck", "sum"),
-            doubt=("doubt", "sum"),
-            basis=("basis", "first"),
-            deepest_tried=("deepest_tried", "first"),
-        )
-    )
-    sales = history.groupby(_SHELF, observed=True, dropna=False, as_index=False).sold.sum()
-    sold = shelves[_SHELF].merge(sales, "left", _SHELF).sold.fillna(0).to_numpy()
+    margin = Z_80 * np.sqrt(total(luck) + total(doubt) ** 2)
+    columns = {
+        **{name: advised[name].array[first] for name in ("store_id", "product_id", "basis", "deepest_tried")},
+        "like_units": False,
+        "on_hand": on_hand,
+        "list_price": ratio(total(advised.list_price), priced, np.nan),
+        "discount": total(advised.discount) / on_hand,
+        "expected_units": expected,
+        "units_low": np.rint(expected - margin).clip(0, on_hand),
+        "units_high": np.rint(expected + margin).clip(0, on_hand),
+        "p_sold": expected / on_hand,
+        "value_at_risk": np.where(priced > 0, total(advised.value_at_risk), np.nan),
+        "sell_through": sold / (sold + on_hand),
+        "weeks_of_cover": ratio(on_hand * settings.horizon_days / 7, expected, np.nan),
+        "ends_on": np.datetime64(as_of + timedelta(settings.horizon_days), "s"),
+        "expected_left": on_hand - expected,
+        "expected_sell_through": (sold + expected) / (sold + on_hand),
+    }
+    return pd.DataFrame(columns)
 
-    on_hand, expected = shelves.on_hand.to_numpy(), shelves.expected_units.to_numpy()
-    margin = Z_80 * np.sqrt(shelves.luck + shelves.doubt**2)
-    return shelves.assign(
-        like_units=False,
-        units_low=np.rint(expected - margin).clip(0, on_hand),
-        units_high=np.rint(expected + margin).clip(0, on_hand),
-        p_sold=expected / on_hand,
-        value_at_risk=shelves.value_at_risk.where(shelves.list_price.notna()),
-        sell_through=sold / (sold + on_hand),
-        weeks_of_cover=ratio(on_hand * settings.horizon_days / 7, expected, np.nan),
-        ends_on=as_of + timedelta(settings.horizon_days),
-        expected_left=on_hand - expected,
-        expected_sell_through=(sold + expected) / (sold + on_hand),
-    )
+
+def _shelf_keys(units: pd.DataFrame) -> np.ndarray:
+    """One number for a product and a store, or no store."""
+    stores = units.store_id.array
+    return product_numbers(units) * (len(stores.categories) + 1) + stores.codes + 1
 
 
 def _deepest(outlook: Outlook, units: pd.DataFrame, settings: SellThroughSettings) -> Array:

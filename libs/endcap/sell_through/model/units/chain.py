@@ -15,19 +15,21 @@ from endcap.sell_through.model.units.shrinkage import Effects, learn_variance, s
 from endcap.sell_through.model.units.terms import CATEGORY_DEVIATION, CHAIN_DEVIATION, LEVEL, TERMS
 
 ROUNDS = 20
+BACKTEST_ROUNDS = 8
+"""Further rounds change a chance in its fourth digit, which a backtest cannot show."""
 GUESSED_PRODUCT_VARIANCE = 0.25
 GUESSED_STORE_VARIANCE = 0.05
 GUESS_WEIGHT, PRODUCT_GUESS_WEIGHT = 2, 0.5
 """A guessed variance counts as this many well-measured stores or categories, and products."""
 
 
-def fit_chain(spells: Sequence[pd.DataFrame]) -> ChainPrior:
+def fit_chain(spells: Sequence[pd.DataFrame], rounds: int) -> ChainPrior:
     """Take turns at the categories, the stores and the priors. One frame per category, all of one `Stock`."""
     spells = [without_absent_products(own) for own in spells]
     chain = _first_guess(spells)
     categories = [Category.before_fit(own, chain) for own in spells]
     designs = [Design(own, category, chain) for own, category in zip(spells, categories, strict=True)]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         fits = [
             Fit(design, replace(category, product_variance=chain.product_variance), chain)
             for design, category in zip(designs, categories, strict=True)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from endcap.sell_through.model.common import Array, Numbers, sum_by
+from endcap.sell_through.model.common import Array, Numbers, ratio, sum_by
 from endcap.sell_through.model.units.habit import Habit
 from endcap.sell_through.model.units.shrinkage import Effects, at_risk, learn_variance, shrink
 from endcap.sell_through.model.units.stock import product_numbers
@@ -239,11 +239,12 @@ def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:
 
 def _deepest_tried(spells: pd.DataFrame) -> float:
     """One giveaway does not make a deep discount tried."""
-    if spells.discount.nunique() < 2:
-        return 0.0
-    deepest = spells.discount[spells.discount > 0].groupby(spells.unit).max()
+    discount = spells.discount.to_numpy()
+    by_unit = np.zeros(spells.unit.to_numpy().max(initial=0) + 1)
+    np.maximum.at(by_unit, spells.unit.to_numpy(), discount)
+    deepest = np.sort(by_unit[by_unit > 0])
     needed = max(TRIED_UNITS, int(TRIED_SHARE * len(deepest)))
-    return float(deepest.nlargest(needed).iloc[-1]) if len(deepest) >= needed else 0.0
+    return float(deepest[-needed]) if len(deepest) >= needed and np.ptp(discount) > 0 else 0.0
 
 
 def _log_price(units: pd.DataFrame) -> Array:
@@ -253,4 +254,7 @@ def _log_price(units: pd.DataFrame) -> Array:
 
 def _usual_log_prices(spells: pd.DataFrame) -> Array:
     """Each product's mean; missing where it has no price."""
-    return pd.Series(_log_price(spells)).groupby(spells.product_id.array, observed=False).mean().to_numpy()
+    log_price = _log_price(spells)
+    is_priced = ~np.isnan(log_price)
+    product, products = product_numbers(spells)[is_priced], len(spells.product_id.array.categories)
+    return ratio(sum_by(product, log_price[is_priced], products), np.bincount(product, minlength=products), np.nan)
