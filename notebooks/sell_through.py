@@ -1,6 +1,6 @@
 # Databricks notebook source
 # MAGIC %md
-# MAGIC # Will this unit sell in time, and what discount would make it?
+# MAGIC # Will this stock sell in time, and which markdowns earn most from it?
 # MAGIC This reads the latest run of `sell_through`. To make one: `endcap.run("sell_through", warehouse=WAREHOUSE)`.
 # MAGIC The demo's stock is simulated.
 
@@ -14,6 +14,32 @@ import endcap
 
 WAREHOUSE = os.environ.get("ENDCAP_WAREHOUSE", "demo-warehouse")  # A folder, a URI or a catalog.schema.
 plt.rcParams["text.parse_math"] = False  # A name may hold dollar signs.
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## The markdown plan
+# MAGIC The five shelves with the most to gain: each one's discount from tomorrow to the season's end.
+
+# COMMAND ----------
+
+plans = endcap.sql(
+    """SELECT store_id, product_id, starts_on, ends_on, discount, gain FROM markdown_plan_latest JOIN (
+           SELECT store_id, product_id FROM stock_outlook_latest
+           WHERE gain > 0 ORDER BY gain DESC, store_id, product_id LIMIT 5
+       ) USING (store_id, product_id) ORDER BY starts_on""",
+    warehouse=WAREHOUSE,
+)
+figure, axes = plt.subplots()
+for (store, product), plan in plans.groupby(["store_id", "product_id"]):
+    days = [*plan.starts_on, plan.ends_on.iloc[-1]]
+    discounts = [*plan.discount, plan.discount.iloc[-1]]
+    axes.step(days, discounts, where="post", label=f"{product} in {store}: gains {plan.gain.iloc[0]:,.0f}")
+axes.set(ylabel="Discount", ylim=(0, 1))
+figure.autofmt_xdate()
+if len(plans):
+    axes.legend()
+plt.show()
 
 # COMMAND ----------
 

@@ -3,6 +3,9 @@
 `p_mae` is against the true chance of a sale in the next 30 days at today's discount. `discount_mae` is against the
 smallest discount that gives 80%. Peers, all lifelines: Kaplan-Meier and the exponential model for each product, and a
 time-varying Cox model for each category. The `oracle_` figures are those of knowing all but each product's rate.
+The spreadsheet carries on each product's last four weeks.
+
+With the option `source`, the case is one of `markdowns`, for whole shelves. Only the spreadsheet answers those.
 """
 
 import warnings
@@ -13,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.cases import Loop, StoredCase
-from benchmarks.yardsticks import Answer
+from benchmarks.yardsticks import Answer, markdowns
 from endcap.demo import stock
 from endcap.demo.case import Case
 
@@ -23,10 +26,14 @@ SIZES = {
     "large": {"products": 20_000, "units": 1_000_000},
     "scale": {"products": 200_000, "units": 10_000_000},
 }
-TABLES = ("sell_through",)
+TABLES = ("sell_through", "stock_outlook", "markdown_plan")
 
 
-def make(dominant: float = 0.0, products: int = 2000, categories: int = 12, **options: Any) -> Case:
+def make(source: str | None = None, **options: Any) -> Case:
+    return markdowns.make(source, **options) if source else _single_units(**options)
+
+
+def _single_units(dominant: float = 0.0, products: int = 2000, categories: int = 12, **options: Any) -> Case:
     """`dominant` is the share of the products that one category holds."""
     if dominant:
         number = np.arange(products)
@@ -35,6 +42,8 @@ def make(dominant: float = 0.0, products: int = 2000, categories: int = 12, **op
 
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
+    if not _has_ids(case):
+        return markdowns.figures(case, answer) if answer else {}
     truth = case.truth("units")
     oracle = {f"oracle_{name}": value for name, value in errors(truth, case.truth("oracle")).items() if "mae" in name}
     ours = errors(
@@ -54,6 +63,10 @@ def errors(truth: pd.DataFrame, units: pd.DataFrame) -> dict[str, float]:
     return {name: float(values.mean()) for name, values in result.items()}
 
 
+def _has_ids(case: StoredCase) -> bool:
+    return "stock_units" in case.rows()
+
+
 def _units(case: StoredCase) -> pd.DataFrame:
     units = case.input("stock_units").merge(case.input("products"))
     left_on = units.sold_on.fillna(units.removed_on)
@@ -62,6 +75,8 @@ def _units(case: StoredCase) -> pd.DataFrame:
 
 
 def _by_product(fitter: str, case: StoredCase, loop: Loop) -> Answer:
+    if not _has_ids(case):
+        return {}
     import lifelines
 
     warnings.simplefilter("ignore")
@@ -77,7 +92,22 @@ def _by_product(fitter: str, case: StoredCase, loop: Loop) -> Answer:
     return {"sell_through": pd.concat(parts)}
 
 
+def _spreadsheet(case: StoredCase, loop: Loop) -> Answer:
+    if not _has_ids(case):
+        return markdowns.spreadsheet(case, loop)
+    units = _units(case)
+    days_since_leaving = (case.as_of - units.listed_on).dt.days + 1 - units.stop
+    recent = units.assign(
+        days=(28 - days_since_leaving).clip(0, units.stop), sold=units.sold & (days_since_leaving < 28)
+    )
+    totals = recent.groupby("product_id")[["sold", "days"]].transform("sum")
+    chances = units.assign(p_sold=1 - np.exp(-stock.HORIZON * totals.sold / totals.days))
+    return {"sell_through": chances.loc[units.on_shelf, ["unit_id", "p_sold"]]}
+
+
 def _cox(case: StoredCase, loop: Loop) -> Answer:
+    if not _has_ids(case):
+        return {}
     warnings.simplefilter("ignore")
     units = _units(case)
     cuts = case.input("markdowns").merge(units)
@@ -115,4 +145,5 @@ PEERS = {
     "kaplan_meier": partial(_by_product, "KaplanMeierFitter"),
     "exponential": partial(_by_product, "ExponentialFitter"),
     "time_varying_cox": _cox,
+    "spreadsheet": _spreadsheet,
 }

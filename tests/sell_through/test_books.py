@@ -35,6 +35,13 @@ def test_a_count_in_the_middle_of_a_week_is_carried_to_its_end():
     assert books.on_hand == 20 - 3 + 10
 
 
+@pytest.mark.parametrize("stock", [(90, 70, 65, 35), (100, 90, 70, 65)], ids=["closing", "opening"])
+def test_stock_that_is_dated_like_the_weeks_sales_is_read_as_it_adds_up(stock):
+    sales = [(SALE, day, units) for day, units in zip(WEEK_ENDS, (10, 20, 5, 30), strict=True)]
+    counts = [(COUNT, day - 6, units) for day, units in zip(WEEK_ENDS, stock, strict=True)]
+    assert books_of(*sales, *counts, period_days=7).on_hand == 35
+
+
 def test_days_without_stock_or_with_a_bare_shelf_are_not_on_offer():
     books = books_of((DELIVERY, -27, 1), (SALE, -21, 1), (DELIVERY, -9, 5), (BARE, -6, 2))
     assert (7 * books.exposure[0, 1:]).tolist() == pytest.approx([6.5, 0, 3, 5])

@@ -58,6 +58,12 @@ def test_tables_keep_their_contracts(whole, table):
     assert rows[[column.name for column in table.columns if not column.optional]].notna().all(axis=None)
 
 
+def test_the_stores_drivers_follow_their_true_rates(whole, case):
+    ours = whole[1]("sell_through_drivers").query("driver == 'store'").set_index("contrast").hazard_ratio.sort_index()
+    log_rates = np.log(case.truth["shelves"].groupby("store_id").rate.median())
+    np.testing.assert_allclose(np.log(ours), log_rates - log_rates.mean(), atol=0.2)
+
+
 def test_the_units_chances_add_up_to_their_shelfs_outlook(whole):
     units, outlook = whole[1]("sell_through").groupby(SHELF), by_shelf(whole[1]("stock_outlook"))
     np.testing.assert_allclose(units.size(), outlook.on_hand)

@@ -221,6 +221,18 @@ def test_goods_that_have_stopped_selling_are_not_expected_to_sell(stopped):
     assert (outlook.reason[stopped:] == reasons.STAPLE).all()
 
 
+def test_goods_that_have_sold_all_year_are_not_marked_down_for_want_of_a_seasons_end():
+    rng = np.random.default_rng(0)
+    is_promoted = rng.random((20, 52)) < 0.15
+    inputs = staples(rng.poisson(np.where(is_promoted, 60, 10)))
+    sales = inputs["daily_sales"]
+    sales = sales.assign(sales_value=sales.units * np.where(is_promoted.ravel()[sales.index], 7, 10))
+    last_count = inputs["inventory"].drop_duplicates("product_id", keep="last")
+    outlook = Answers(inputs | {"daily_sales": sales, "inventory": last_count})()["stock_outlook"]
+    assert set(outlook.deepest_tried) == {0.3}
+    assert set(outlook.reason) == {reasons.STAPLE}
+
+
 def test_last_years_season_comes_back():
     week = np.arange(104)
     rate = 20 * np.where(week % 52 >= 46, 2.0, 1.0)

@@ -49,8 +49,9 @@ def _answer_units(run: StockRun, units: Units, learned: dict[str, object]) -> Da
     """Write all that stock_units gives, but return the single units' rows of `sell_through`."""
     with run.step("Learn what single units share"):
         model = UnitModel.learn(units.chain_sample().toArrow().to_pandas(), run.as_of, run.settings)
-        run.write(SELL_THROUGH_DRIVERS, store_drivers(model.chain))
-        learned |= model.chain.summary()
+        if units.totals.single:
+            run.write(SELL_THROUGH_DRIVERS, store_drivers(model.chain))
+            learned |= model.chain.summary()
 
     with run.step("Answer for the units"):
         products = units.plan.select(*_SHARD, "product_id", "alike", "unit_cost")
@@ -86,6 +87,8 @@ def _answer_shelves(
         model = ShelfModel.learn(rows, products, shelves.calendar, run.as_of, run.settings, derives_units=not units)
         summary.report_shelf_backtest(run, model.backtest.metrics)
         learned["shelves"] = model.chain.summary()
+        if not (units and units.totals.single):
+            run.write(SELL_THROUGH_DRIVERS, model.store_drivers)
 
     with run.step("Fit the shelves' categories"):
         inputs = {"rows": shelves.sample.drop("in_chain"), "products": shelves.products("category_share")}

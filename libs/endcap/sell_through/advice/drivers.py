@@ -12,7 +12,9 @@ from endcap.sell_through.model.units.hazard import ChainPrior, Fit
 from endcap.sell_through.model.units.terms import AGE, COVARIATES, DISCOUNT, PRODUCT_PRICE, TERMS, UNIT_PRICE, age_basis
 
 if TYPE_CHECKING:
+    from endcap.sell_through.model.shelves.books import Books
     from endcap.sell_through.model.shelves.category import Category
+    from endcap.sell_through.model.shelves.levels import Levels
 
 AGES = (30, 60, 90, 180)
 YOUNG = 7
@@ -68,6 +70,16 @@ def shelf_drivers(category: Category) -> pd.DataFrame:
     )
     names = pd.DataFrame(list(contrasts), columns=["driver", "contrast"])
     return names.assign(**_ratios(*np.transpose(list(contrasts.values()))))
+
+
+def shelf_store_drivers(books: Books, levels: Levels) -> pd.DataFrame:
+    """Each store against the average one: the mean, over its products, of its log level less the product's."""
+    movements = books.movements
+    shelves = pd.DataFrame({"product": movements.product, "store": movements.store_ids[movements.store]})
+    shelves = shelves.assign(log_level=np.log(levels.level))[books.units.any(axis=1) & (shelves.store != "")]
+    gaps = (shelves.log_level - shelves.groupby("product").log_level.transform("mean")).groupby(shelves.store)
+    ratios = _ratios(gaps.mean().to_numpy(), gaps.sem().fillna(1).to_numpy() ** 2)
+    return pd.DataFrame({"category": "(all)", "driver": "store", "contrast": gaps.mean().index, **ratios})
 
 
 def _ratios(mean: Array, variance: Array) -> dict[str, Array]:

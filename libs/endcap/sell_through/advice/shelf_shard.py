@@ -8,7 +8,7 @@ import pandas as pd
 
 from endcap.running.fitting import Group, Results
 from endcap.sell_through.advice import like_units
-from endcap.sell_through.advice.drivers import shelf_drivers
+from endcap.sell_through.advice.drivers import shelf_drivers, shelf_store_drivers
 from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, packed, unpacked
 from endcap.sell_through.advice.shelves import Advice
 from endcap.sell_through.model.shelves import fifo
@@ -42,6 +42,7 @@ class ShelfModel:
     """Whether the retailer has no unit ids at all, so that the tables about units are filled from the shelves."""
     chain: Category
     backtest: Backtest
+    store_drivers: pd.DataFrame
 
     @classmethod
     def learn(
@@ -58,7 +59,11 @@ class ShelfModel:
         category = chain.products.category.to_numpy()[chain.product]
         largest = pd.Series(category).value_counts().sort_index().nlargest(MOST_BACKTEST_CATEGORIES).index
         tested = backtest(chain, [chain.only(category == name) for name in largest], settings.horizon_days)
-        return cls(as_of, settings, calendar, derives_units, Category.fit(Books.of(chain)), tested)
+
+        books = Books.of(chain)
+        fitted = Category.fit(books)
+        stores = shelf_store_drivers(books, fitted.levels(books))
+        return cls(as_of, settings, calendar, derives_units, fitted, tested, stores)
 
     def fit_category(self, group: Group) -> Results:
         """From the category's sample."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import SAME_DISCOUNT, Array, ratio
-from endcap.sell_through.model.shelves.books import Books
+from endcap.sell_through.model.shelves.books import LONG_RUN, Books
 from endcap.sell_through.model.shelves.forecast import Forecast
 from endcap.sell_through.model.shelves.movements import WEEK, Kind
 from endcap.sell_through.model.shelves.plan import LEAST_CUT, Plan, deepest_discount, plan_markdowns
@@ -29,7 +29,7 @@ SEASON_OVER = "Its season is over"
 STOPPED = "It has stopped selling everywhere"
 BAD_PRICE = "Its latest sales do not fit its list price"
 BAD_SALVAGE = "Its salvage value is above its list price"
-STAPLE = "It is restocked, and no season's end is near"
+STAPLE = "It is a staple: no season's end is near"
 TOO_NEW = "It has been on offer for too short a time"
 NOT_TRIED = "Its category has tried no markdowns"
 NO_EFFECT = "Its category's markdowns do not show that a lower price sells more"
@@ -145,7 +145,7 @@ def _hold_because(books: Books, forecast: Forecast) -> np.ndarray:
     is_silent &= offered[:, -STOPPED_WEEKS:].min(axis=1)[movements.product]
     weekly_demand = forecast.weekly_demand(np.full(len(season_end), WEEK))[:, 0] * forecast.lift(books.prices.today)
     will_last = of_product(books.on_hand) > STOPPED_COVER * of_product(weekly_demand * (books.on_hand > 0))
-    is_restocked = books.restocked[:, -RESTOCK_WEEKS:].any(axis=1)
+    is_restocked = books.restocked[:, -RESTOCK_WEEKS:].any(axis=1) | (weeks_on_offer >= LONG_RUN)
 
     holds = {
         BACKROOM: movements.has(Kind.BACKROOM),

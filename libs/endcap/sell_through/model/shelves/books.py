@@ -13,6 +13,8 @@ from endcap.sell_through.model.shelves.prices import Prices
 
 MATURE = 52
 """From this age on, in weeks, the life cycle is flat."""
+LONG_RUN = 40
+"""Goods that are on offer for this many weeks are taken to be bought again and again, even if no record shows it."""
 SHORT_COVER, RECENT_WEEKS = 1.5, 3
 """A shelf is likely to run out with stock for less than so many weeks, at the rate of its last few."""
 SHORT_WEIGHT = 0.05
@@ -192,5 +194,6 @@ def _launch_weeks(movements: Movements, ledger: Ledger, restocked: Flags) -> Num
     np.minimum.at(first_day, deliveries.shelf.to_numpy(), deliveries.day.to_numpy())
 
     was_there = first_day < calendar.first_day + 2 * WEEK
-    is_seasonal = ~np.isnan(movements.of_product("season_end")) | ~restocked.any(axis=1)
+    is_short_run = ~restocked.any(axis=1) & ((ledger.supply > 0).sum(axis=1) < LONG_RUN * calendar.periods_per_week)
+    is_seasonal = ~np.isnan(movements.of_product("season_end")) | is_short_run
     return np.where(was_there & ~is_seasonal, -MATURE, (first_day - calendar.origin) // WEEK)

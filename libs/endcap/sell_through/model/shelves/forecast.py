@@ -22,6 +22,8 @@ from endcap.sell_through.model.shelves.terms import FEW_LEFT, Axis, percent
 
 FADE_DAMPING = 0.9
 """Past the oldest age on record, each week keeps this share of the fade of the week before."""
+COUNT_MARGIN = 0.1
+"""An interval takes in the whole numbers that lie within it, or this near. Rounded outwards, it would hold too much."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,6 @@ class Forecast:
         relative_variance = ratio(self.dispersion, demand, 1.0) + self.variance(days)
         factors = np.column_stack(self.widened(1 / relative_variance))
         ends = units_sold(self.supply(days), demand[:, None] * factors).T
-        # A count k stands for all from k - 1/2 to k + 1/2. Each end takes in the counts that are mostly inside.
         low, high = np.where(self.is_counted, [np.ceil(ends[0] - COUNT_MARGIN), np.floor(ends[1] + COUNT_MARGIN)], ends)
         high = np.minimum(np.maximum(low, high), self.stock)
         return np.minimum(low, high).clip(min=0), high
@@ -110,6 +111,3 @@ class Forecast:
             fade = min(trend[oldest + 1] - trend[oldest], 0)
             life[oldest + 1 :] = trend[oldest] + fade * np.cumsum(FADE_DAMPING ** np.arange(MATURE - oldest))
         return life
-
-
-COUNT_MARGIN = 0.1

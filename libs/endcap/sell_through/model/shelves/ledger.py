@@ -41,7 +41,7 @@ class Ledger:
         sold = movements.total(movements[Kind.SALE])
         delivered = movements.total(movements[Kind.DELIVERY])
         removed = movements.total(movements[Kind.REMOVAL])
-        counted = _counts(movements, sold)
+        counted = _counts(movements, sold, delivered)
         dropped_out = _write_off_dropped_shelves(movements, counted, (sold != 0) | (delivered > 0))
         closing, supply = _roll(delivered, sold, removed, counted)
 
@@ -51,24 +51,36 @@ class Ledger:
         return cls(sold, closing.round(6), supply, dropped_out)
 
 
-def _counts(movements: Movements, sold: Array) -> Array:
+def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
     """[shelf, period]: the stock at the period's close, by its last count. It is missing without one."""
     calendar, counts = movements.calendar, movements[Kind.COUNT]
     cell, day = counts.cell.to_numpy(), counts.day.to_numpy()
     counted_on = np.full(sold.size, np.iinfo(day.dtype).min)
     np.maximum.at(counted_on, cell, day)
     is_last = day == counted_on[cell]
-    cell, day, units = cell[is_last], day[is_last], counts.units.to_numpy()[is_last]
+    cell, day = cell[is_last], day[is_last]
 
-    # A count in the middle of a week has not seen the rest of that week.
-    days_after = (calendar.period_ends[cell % calendar.periods] - day).clip(0, calendar.period_days)
+    counted = np.full_like(sold, np.nan)
+    counted.ravel()[cell] = counts.units.to_numpy()[is_last]
+    share_after = np.zeros_like(sold)
+    share_after.ravel()[cell] = ((calendar.period_ends[cell % calendar.periods] - day) / calendar.period_days).clip(
+        0, 1
+    )
+    if not share_after[:, 1:].any():
+        return counted
+
+    # A count in the middle of a week has not seen the rest of it. But a weekly file often puts the week's closing or
+    # opening stock under the one date that it has. The reading with which the books add up best is taken.
     deliveries = movements[Kind.DELIVERY]
     delivered_after = movements.total(deliveries[deliveries.day > counted_on[deliveries.cell]])
-    sold_after = sold.ravel()[cell] * days_after / calendar.period_days
+    sold_after = np.where(sold % 1 == 0, np.rint(sold * share_after), sold * share_after)
+    as_dated = counted + delivered_after - sold_after
+    as_opening = counted + (delivered - sold) * (share_after > 0)
 
-    counted = np.full(sold.size, np.nan)
-    counted[cell] = units + delivered_after.ravel()[cell] - sold_after
-    return counted.reshape(sold.shape)
+    def misfit(closing: Array) -> float:
+        return float(np.nansum(np.abs(np.diff(closing, axis=1) - (delivered - sold)[:, 1:])))
+
+    return min(as_dated, counted, as_opening, key=misfit)
 
 
 def _write_off_dropped_shelves(movements: Movements, counted: Array, moved: Flags) -> Flags:

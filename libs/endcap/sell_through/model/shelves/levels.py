@@ -93,7 +93,7 @@ class Levels:
     variance: Array
     """Relative to the level's square."""
     drift: Array
-    """What each week ahead adds to that.""" 
+    """What each week ahead adds to that."""
     dispersion: Array
     product_level: Array
     """By product, in an average store."""

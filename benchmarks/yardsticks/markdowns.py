@@ -1,0 +1,115 @@
+"""Sell-through's cases for shelves of like units, from weekly or daily files without unit ids.
+
+`source=season` is the simulation of `endcap.demo.seasons`. `revenue` is what the plan truly earns by the season's end,
+over what the best path in steps of 10% earns, and `gain` is the same once today's price is taken off both.
+`units_error` is the summed absolute error of `expected_units` over the true units, and `promised` the plan's own gain
+over the true one.
+
+`source=FILE` is a Parquet file of real daily sales, given a stock that never runs out. Its last 30 days are held back,
+and `coverage_80` is the share of shelves whose sales then lie in their interval.
+
+The peer is a buyer's spreadsheet. It carries on the last four weeks' rate, and picks one discount for the rest of the
+season. It is given each category's true response to price, which no buyer has.
+"""
+
+from itertools import combinations_with_replacement
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.cases import Loop, StoredCase, read_table
+from benchmarks.yardsticks import Answer
+from endcap.demo import seasons
+from endcap.demo.case import Case
+
+HORIZON = 30
+LADDER = np.arange(8) / 10
+SCORED_SHELVES = 2000
+"""Every path is tried for each of them."""
+PLENTY = 1e9
+_SHELF = ["store_id", "product_id"]
+
+
+def make(source: str, seed: int = 0, days_back: int = 0, **options: Any) -> Case:
+    """`days_back` ends real sales so many days earlier."""
+    if source == "season":
+        return seasons.simulate(seed, **options)
+
+    sales = read_table(Path(source))
+    as_of = sales.date.max() - pd.Timedelta(days=HORIZON + days_back)
+    known = sales[sales.date.between(as_of - pd.Timedelta(days=729), as_of)]
+    later = sales[sales.date.between(as_of, as_of + pd.Timedelta(days=HORIZON), inclusive="right")]
+    shelves = known[_SHELF].drop_duplicates()
+    inputs = {"daily_sales": known, "inventory": shelves.assign(date=as_of, on_hand=PLENTY)}
+    sold = shelves.merge(later.groupby(_SHELF, as_index=False).units.sum(), "left").fillna({"units": 0})
+    return Case(inputs, {"sales": sold}, as_of.date())
+
+
+def figures(case: StoredCase, answer: Answer) -> dict[str, float]:
+    outlook = answer["stock_outlook"]
+    if (case.folder / "truth" / "sales.parquet").exists():
+        both = case.truth("sales").merge(outlook, "left", _SHELF, validate="1:1")
+        result = {"units_error": _error(both.expected_units, both.units)}
+        if "units_low" in both:
+            result["coverage_80"] = both.units.between(both.units_low, both.units_high).mean()
+        return result
+
+    shelves = case.truth("shelves")
+    shelves = shelves.sample(min(len(shelves), SCORED_SHELVES), random_state=0)
+    outlook = shelves[_SHELF].merge(outlook, "left", validate="1:1")
+    weeks = shelves.weeks_left.iloc[0]
+    today = shelves.discount.to_numpy()[:, None]
+
+    def earnings(discounts: np.ndarray) -> np.ndarray:
+        return seasons.follow(shelves, np.fmax(discounts, today))[0]
+
+    best = np.max([earnings(np.array(path)) for path in combinations_with_replacement(LADDER, weeks)], axis=0).sum()
+    held = earnings(np.zeros(weeks)).sum()
+    planned = earnings(_by_week(answer["markdown_plan"], shelves, case.as_of, weeks)).sum()
+    share_of_week = (HORIZON / 7 - np.arange(weeks)).clip(0, 1)
+    units = seasons.follow(shelves, today.repeat(weeks, axis=1))[1] @ share_of_week
+    result = {
+        "revenue": planned / best,
+        "gain": (planned - held) / (best - held),
+        "units_error": _error(outlook.expected_units, units),
+    }
+    if "gain" in outlook:
+        result["promised"] = outlook.gain.sum() / (planned - held)
+    return result
+
+
+def spreadsheet(case: StoredCase, loop: Loop) -> Answer:
+    sales = case.input("daily_sales").astype(dict.fromkeys(_SHELF, object))
+    recent = sales[sales.date > case.as_of - pd.Timedelta(days=28)]
+    rates = (recent.groupby(_SHELF).units.sum() / 28).rename("daily").reset_index()
+    if not (case.folder / "truth" / "shelves.parquet").exists():
+        return {"stock_outlook": rates.assign(expected_units=HORIZON * rates.daily)}
+
+    shelves = case.truth("shelves").merge(rates, "left").fillna({"daily": 0})
+    stock, daily, today, price, salvage, weeks = (
+        shelves[[name]].to_numpy()
+        for name in ("on_hand", "daily", "discount", "list_price", "salvage_value", "weeks_left")
+    )
+    discounts = np.maximum(LADDER, today)  # [shelf, step]
+    response = shelves.groupby("category")[["response"]].transform("mean").to_numpy()
+    units = np.minimum(stock, 7 * weeks * daily * np.exp(response * (discounts - today)))
+    step = (units * (price * (1 - discounts) - salvage)).argmax(axis=1)
+    tomorrow = case.as_of + pd.Timedelta(days=1)
+    return {
+        "stock_outlook": shelves[_SHELF].assign(expected_units=np.minimum(stock, HORIZON * daily)),
+        "markdown_plan": shelves[_SHELF].assign(starts_on=tomorrow, discount=discounts[np.arange(len(step)), step]),
+    }
+
+
+def _by_week(plan: pd.DataFrame, shelves: pd.DataFrame, as_of: pd.Timestamp, weeks: int) -> np.ndarray:
+    """[shelf, week]: the discount; missing for a shelf without a plan."""
+    plan = plan.merge(shelves[_SHELF])
+    plan["week"] = ((pd.to_datetime(plan.starts_on) - as_of).dt.days - 1) // 7
+    by_week = plan.pivot(index=_SHELF, columns="week", values="discount")
+    return by_week.reindex(pd.MultiIndex.from_frame(shelves[_SHELF]), columns=range(weeks)).ffill(axis=1).to_numpy()
+
+
+def _error(expected: pd.Series, units: pd.Series | np.ndarray) -> float:
+    return float(np.abs(expected.fillna(0).to_numpy() - np.asarray(units)).sum() / units.sum())
