@@ -60,7 +60,7 @@ def _maps(retailer: Retailer, warehouse: Path) -> dict[str, float]:
     resolution = h3.h3_get_resolution(maps.cell.iloc[0])
     stores = stores.assign(cell=[h3.geo_to_h3(*site, resolution) for site in stores[["lat", "lon"]].to_numpy()])
     demand = retailer.shelves.truth["demand"].merge(stores).rename(columns={"product_id": "item_id"})
-    weekly = demand.groupby(["item_id", "cell"]).sales_value.mean() / ((retailer.shelf_days + 6) / 7)
+    weekly = demand.groupby(["item_id", "cell"]).sales_value.mean() / (retailer.shelf_days / 7)
     cells = maps.join(weekly.rename("demand"), on=["item_id", "cell"], how="inner")
     figures = {"error of observed sales": (cells.observed_sales - cells.demand).abs().sum() / cells.demand.sum()}
     for name, region in (("well-run west", geography.WEST), ("neglected east", geography.EAST)):

@@ -28,7 +28,7 @@ def test_lists(answers, retailer):
 
 def test_new_stores(answers, retailer):
     cells = read(retailer, "geo_potential").query("not has_store").groupby("cell")
-    sales = cells.weekly_sales_per_store.sum()[cells.applicable.all()]
+    sales = cells.mean_weekly_sales.sum()[cells.applicable.all()]
     assert answers["Where would a new store sell most?"].weekly_sales[0] == round(sales.max())
 
 

@@ -14,6 +14,7 @@ from rich.table import Table
 # Product names and ids are printed as they are: never as markup, never as escape codes.
 _results = Console(markup=False, highlight=False, emoji=False)
 _notes = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_DEGREES = ("lat", "lon")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _SECRET_NAME = r"[\w.-]*(?:password|passwd|pwd|secret|token|credential|signature|sig|[._-]key|apikey|accesskey)"
@@ -56,11 +57,13 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print rows under a header. A wide table runs past the edge, since a cut id would be a wrong one."""
     table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(_cell, header, row))
     Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)
 
 
-def _cell(value: Any) -> str:
+def _cell(column: str, value: Any) -> str:
     if isinstance(value, float):
+        if column in _DEGREES:
+            return f"{value:.5f}"
         return f"{value:.4g}" if abs(value) < 100 else f"{value:.2f}"
     return "" if value is None else _CONTROL.sub("?", str(value))

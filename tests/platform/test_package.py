@@ -30,7 +30,7 @@ def test_a_git_url_runs_the_demo_in_an_empty_environment(install, tmp_path):
 def test_the_wheel_brings_no_spark_and_fits_the_runtime(dist, tmp_path):
     (tmp_path / "wanted.txt").write_text(f"{RUNTIME_17_3}{next(dist.glob('*.whl'))}[report]")
     resolved = finish(start("uv", "pip", "compile", "--python-version=3.12", tmp_path / "wanted.txt"))
-    assert "numba==" in resolved and "spark==" not in resolved.replace("h3-pyspark==", "")
+    assert "numba==" in resolved and "spark==" not in resolved
     with tarfile.open(next(dist.glob("*.tar.gz"))) as archive:
         assert {"setup.py", "pyproject.toml", "LICENSE"} <= {name.partition("/")[2] for name in archive.getnames()}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from endcap import terminal
-from endcap.demo import baskets, geography
+from endcap.demo import baskets
 from endcap.demo.retailer import Retailer
 from endcap.queries import show
 
@@ -49,12 +49,12 @@ def _print_list(lists: pd.DataFrame, later: pd.DataFrame, names: pd.Series) -> N
 def _geo_potential(warehouse: Path, retailer: Retailer) -> None:
     sites, gaps = (show(name, limit=None, warehouse=warehouse) for name in ("geo_opportunities", "geo_store_gaps"))
     names = _names(retailer)
-    for site in sites[sites.region_id == geography.NORTH].nlargest(1, "weekly_sales_per_store").itertuples():
+    for site in sites[(sites.level == "range") & (sites["rank"] == 1)].itertuples():
         terminal.say(
-            f"{site.region_id} has no store. One at {site.lat:.2f}, {site.lon:.2f} would sell "
-            f"{site.weekly_sales_per_store:,.0f} a week of {names.get(site.item_id, site.item_id)}."
+            f"The best next store is in {site.region_id}, at {site.lat:.2f}, {site.lon:.2f}. It would sell "
+            f"{site.gross_weekly_sales:,.0f} a week, and the chain would gain {site.net_weekly_sales:,.0f}."
         )
-    for gap in gaps[gaps.weekly_lost_sales > 0].nlargest(1, "weekly_lost_sales").itertuples():
+    for gap in gaps[(gaps.level == "product") & (gaps.weekly_lost_sales > 0)].nlargest(1, "weekly_lost_sales").itertuples():
         terminal.say(
             f"Lost sales count as demand: store {gap.store_id} sells {gap.weekly_sales:,.0f} a week of "
             f"{names.get(gap.item_id, gap.item_id)}, and loses {gap.weekly_lost_sales:,.0f} on its simulated shelf."
