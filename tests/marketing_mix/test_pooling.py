@@ -1,5 +1,7 @@
 """What markets borrow from each other."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import linalg, stats
@@ -82,8 +84,8 @@ def test_the_hierarchy_equals_one_large_normal_model():
     mean = design @ np.r_[0.4, 0, 0, hierarchy.SLOPE_MEANS]
     weights, means = [], []
     for of_return in hierarchy.RETURN_SPREADS:
-        for of_shape in hierarchy.SHAPE_SPREADS:
-            common = np.r_[hierarchy.COMMON_RETURN_SD**2, [1 - of_shape**2] * 2, hierarchy.SLOPE_SDS**2]
+        for of_shape, of_common in product(hierarchy.SHAPE_SPREADS, hierarchy.COMMON_RETURN_SDS):
+            common = np.r_[of_common**2, [1 - of_shape**2] * 2, hierarchy.SLOPE_SDS**2]
             joint = design * common @ design.T + np.diag(np.tile([of_return, of_shape, of_shape], markets + 1) ** 2)
             seen = joint[:-size, :-size] + linalg.block_diag(*errors)
             prior = stats.norm.pdf(np.log(of_return), np.log(hierarchy.USUAL_RETURN_SPREAD), 0.6)

@@ -17,8 +17,7 @@ from dateutil.easter import easter
 from endcap.marketing_mix.model.periods import DAY, Periods, day_after, grain_of
 
 HARMONICS = 8
-REPEATING_SHARE = 0.2
-"""A channel is bought for the season if the other years foretell this share of its swings."""
+SHARP_HARMONICS = 13
 SEASONAL_HISTORY_DAYS = 548
 """A factor shows a season once half a year of it can be set beside the year before."""
 SEASONAL_ADVANTAGE = 1.5
@@ -42,36 +41,11 @@ def trend_families(periods: Periods, end: int) -> list[Family]:
     counted = np.arange(len(periods.starts))[:, None]
     years = counted * periods.length / 365.25
     progress = np.minimum(counted / (end - 1), 1)
-    return [Family("trend", "trend", years, 0.005), Family("trend", "trend", progress * (1 - progress), 0.1)]
-
-
-def planned_season_families(exposure: np.ndarray, periods: Periods) -> list[Family]:
-    """For each channel whose past exposure (period, channel) repeats from year to year, that yearly pattern.
-
-    Shrinking the season would otherwise hand part of it to a channel that is bought for the season. Hahn, Carvalho,
-    Puelz and He (2018), "Regularization and confounding in linear regression for treatment effect estimation".
-    """
-    end = len(exposure)
-    if end * periods.length < 2 * 364:
-        return []
-    waves = periods.mean(np.hstack([_wave(periods.days, order) for order in _orders(periods)]))
-    line = np.column_stack([np.ones(end), np.arange(end)])
-    saturated = exposure / (1 + exposure)
-    swings = saturated - line @ np.linalg.lstsq(line, saturated)[0]
-
-    def pattern(rows: np.ndarray) -> np.ndarray:
-        return waves @ np.linalg.lstsq(waves[:end][rows], swings[rows], rcond=1e-3)[0]
-
-    year = np.arange(end) * periods.length // 365.25
-    from_other_years = np.vstack([pattern(year != one)[:end][year == one] for one in np.unique(year)])
-    missed = ((swings - from_other_years) ** 2).sum(axis=0)
-    repeats = missed < (1 - REPEATING_SHARE) * (swings**2).sum(axis=0) - 1e-9
-    patterns = pattern(np.ones(end, bool))[:, repeats]
-    return [Family("season", "season", column[:, None] / column.std(), 0.1) for column in patterns.T]
+    return [Family("trend", "trend", years, 0.005), Family("trend", "trend", progress * (1 - progress), 0.02)]
 
 
 def calendar_families(periods: Periods, country: str | None, events: Events, sharp_season: bool) -> list[Family]:
-    """`sharp_season` shrinks the higher harmonics less, for markets where a channel would take what they leave."""
+    """`sharp_season` has more harmonics and shrinks them less, where a channel would take what they leave."""
     days = periods.days
     rhythms = _rhythms(days, periods, sharp_season)
     families = [Family(kind, kind, periods.mean(daily), scale) for kind, daily, scale in rhythms]
@@ -119,8 +93,8 @@ def _rhythms(days: pd.DatetimeIndex, periods: Periods, sharp_season: bool) -> It
     """Each family's kind, its columns by day, and its scale."""
     if periods.grain == "daily":
         yield "weekday", np.eye(7)[days.day_of_week] - 1 / 7, 0.05
-    for order in _orders(periods):
-        yield "season", _wave(days, order), 0.1 / order ** (1 if sharp_season else 2)
+    for order in orders(periods, SHARP_HARMONICS if sharp_season else HARMONICS):
+        yield "season", wave(days, order), 0.1 / order ** (1 if sharp_season else 2)
     yield "quarter", np.eye(3)[(days.month - 1) % 3] - 1 / 3, 0.003
     if periods.grain != "monthly":
         into_quarter = np.asarray((days - days.to_period("Q").start_time).days)[:, None]
@@ -128,12 +102,13 @@ def _rhythms(days: pd.DatetimeIndex, periods: Periods, sharp_season: bool) -> It
         yield "quarter", (into_quarter >= 84) - 1 / 13, 0.003  # The last of its 13 weeks.
 
 
-def _orders(periods: Periods) -> range:
+def orders(periods: Periods, most: int) -> range:
     """Of the yearly harmonics. A wave needs two periods to show."""
-    return range(1, 1 + min(HARMONICS, int(183 // periods.length)))
+    return range(1, 1 + min(most, int(183 // periods.length)))
 
 
-def _wave(days: pd.DatetimeIndex, order: int) -> np.ndarray:
+def wave(days: pd.DatetimeIndex, order: int) -> np.ndarray:
+    """(day, 2): the sine and cosine of a yearly harmonic."""
     angle = 2 * np.pi * order * days.day_of_year.to_numpy() / 365.25
     return np.column_stack([np.sin(angle), np.cos(angle)])
 
@@ -197,7 +172,7 @@ def _extend(known: pd.Series, days: pd.DatetimeIndex) -> tuple[np.ndarray, str]:
         return held, "last value"
 
     def waves(dates: pd.DatetimeIndex) -> np.ndarray:
-        return np.column_stack([np.ones(len(dates)), *(_wave(dates, order) for order in (1, 2, 3))])
+        return np.column_stack([np.ones(len(dates)), *(wave(dates, order) for order in (1, 2, 3))])
 
     seasonal = waves(days) @ np.linalg.lstsq(waves(daily.index), daily.to_numpy())[0]
     return np.where((days < known.index[0]) | (days >= _valid_until(known)), seasonal, held), "seasonal value"

@@ -41,7 +41,8 @@ def read_media(rows: pd.DataFrame, periods: Periods, fitted: slice, driver: str)
     channels = list(totals.index[totals > 0])
 
     problems = []
-    only_planned = [name for name in volumes if name not in channels and volumes[name].iloc[fitted.stop :].any()]
+    planned = (spend + volumes).iloc[fitted.stop :].any()
+    only_planned = [name for name in planned.index[planned] if name not in channels]
     if only_planned:
         names = ", ".join(only_planned)
         problems.append(f"The forecast leaves out {names}: there is a plan, but no past spend to learn from.")

@@ -22,17 +22,17 @@ from scipy.special import softmax
 from endcap.marketing_mix.model.response import HALF_SATURATION, HALF_SATURATION_SPREAD
 
 RETURN_SPREADS = np.array([0.12, 0.18, 0.27, 0.4, 0.6, 0.9, 1.35])
-SHAPE_SPREADS = np.array([0.25, 0.5, 0.8])
+SHAPE_SPREADS = np.array([0.2, 0.45, 0.8])
 USUAL_RETURN_SPREAD = 0.4
 """The median of a log-normal prior over `RETURN_SPREADS`. The shapes' spreads are equally likely."""
-COMMON_RETURN_SD = 0.9
-"""Of the prior of the common logarithm of the return."""
+COMMON_RETURN_SDS = np.array([0.4, 1.2])
+"""Of the prior of the common logarithm of the return. The channel is as likely to be near the others as far off."""
 SLOPE_MEANS = np.array([-0.25, -0.5 / HALF_SATURATION_SPREAD])
 SLOPE_SDS = np.array([0.35, 0.5 / HALF_SATURATION_SPREAD])
 """For the return and for half saturation: between a curve that follows the market's spend, and one that follows its
 sales."""
 
-_GRID = np.array(list(product(RETURN_SPREADS, SHAPE_SPREADS)))
+_GRID = np.array(list(product(RETURN_SPREADS, SHAPE_SPREADS, COMMON_RETURN_SDS)))
 _GRID_LOG_PRIOR = -((np.log(_GRID[:, 0] / USUAL_RETURN_SPREAD) / 0.6) ** 2) / 2
 
 
@@ -96,15 +96,15 @@ class Hierarchy:
     @cached_property
     def _spread_variances(self) -> np.ndarray:
         """(grid, parameter, parameter)"""
-        spreads = _GRID.repeat([1, self._size - 1], axis=1)
+        spreads = _GRID[:, :2].repeat([1, self._size - 1], axis=1)
         return spreads[:, :, None] ** 2 * np.eye(self._size)
 
     @cached_property
     def _prior(self) -> _Terms:
         """By point of the grid. A shape's common part and its spread together have the usual variance of 1."""
         variances = np.empty((len(_GRID), self._size + 2))
-        variances[:, 0] = COMMON_RETURN_SD**2
-        variances[:, 1:-2] = 1 - _GRID[:, 1:] ** 2
+        variances[:, 0] = _GRID[:, 2] ** 2
+        variances[:, 1:-2] = 1 - _GRID[:, [1]] ** 2
         variances[:, -2:] = SLOPE_SDS**2
         mean = np.concatenate([[self.usual_log_return], np.zeros(self._size - 1), SLOPE_MEANS])
         constant = -(mean**2 / variances + np.log(variances)).sum(axis=1) / 2

@@ -11,12 +11,12 @@ from endcap.marketing_mix.model.features import (
     Family,
     calendar_families,
     factor_families,
-    planned_season_families,
     trend_families,
 )
 from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.lift_tests import usable_tests
 from endcap.marketing_mix.model.periods import DAY, Periods, factors_by_first_days, first_days, from_week_ends
+from endcap.marketing_mix.model.planned_seasons import planned_seasons
 from endcap.marketing_mix.model.regression import Model
 from endcap.marketing_mix.model.response import Response
 from endcap.marketing_mix.settings import MarketingMixSettings
@@ -98,9 +98,9 @@ def build_market(
     country = settings.market_countries.get(name, settings.country)
     events = {event: [(span.first, span.last) for span in spans] for event, spans in settings.events.items()}
     factor_columns, assumed_factors = factor_families(factors, periods, observed)
-    planned_seasons = planned_season_families(media.exposure[: fitted.stop], periods)
-    calendar = calendar_families(periods, country, events, sharp_season=bool(planned_seasons))
-    offered = calendar + planned_seasons + factor_columns
+    planned = planned_seasons(media.exposure[: fitted.stop], periods)
+    calendar = calendar_families(periods, country, events, sharp_season=bool(planned))
+    offered = calendar + planned + factor_columns
     varying = [family for family in offered if np.ptp(family.columns[observed], axis=0).any()]
     families = trend_families(periods, fitted.stop) + varying
 

@@ -1,18 +1,18 @@
 """A short first fit, which chooses the model's form.
 
-Both forms are fitted by one short chain each. The one that better predicts left-out periods is kept, as judged by the
-widely applicable information criterion (WAIC; Watanabe 2010).
+Both forms are fitted by one short chain each. The one that better predicts each period from the ones before is kept
+(Dawid 1984, "The prequential approach"). In hindsight the level would make up for the wrong form.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from endcap.marketing_mix.model.chain import Draws, MarkovChain
 from endcap.marketing_mix.model.collapse import Collapsed
 from endcap.marketing_mix.model.form import Form
+from endcap.marketing_mix.model.level import filter_level
 from endcap.marketing_mix.model.priors import NOISE_FREEDOM
 from endcap.marketing_mix.model.proposal import Proposal
 from endcap.marketing_mix.model.regression import TREND_FEATURES, Model
@@ -56,17 +56,20 @@ class Pilot:
         family_variance = np.exp(np.log(self.draws.family_variance).mean(axis=0))
         return Collapsed(model, precision, self.draws.drift.mean(), family_variance)
 
-    def waic(self) -> float:
-        """The expected log density of a left-out period's sales, summed over the periods. More is better."""
+    def score(self) -> float:
+        """The log density of each period's sales as foreseen from the earlier ones, summed. More is better."""
         model = self.model
-        scale = self.draws.noise[:, None] * model.form.noise_scale[: model.end]
-        log_density = _t_log_density(model.sales - self.draws.expected, scale)[:, model.observed]
-        fit = logsumexp(log_density, axis=0) - np.log(len(log_density))
-        return float((fit - log_density.var(axis=0, ddof=1)).sum())
+        drift = self.collapsed.drift
+        around_level = (model.sales - self.expected) / model.slope + self.draws.level.mean(axis=0)
+        means, variances, _ = filter_level(np.nan_to_num(around_level), self.collapsed.precision, drift)
+        surprises = around_level[1:] - means[:-1]
+        noise = self.draws.noise.mean() * model.working_noise_scale[1:]
+        spread = np.sqrt(noise**2 + variances[:-1] + drift**2)
+        return float(np.nansum(_t_log_density(surprises, spread) - np.log(model.slope[1:])))
 
 
 def choose_form(model: Model, form: str, rng: np.random.Generator, leaning: float = 0.0) -> tuple[Pilot, float]:
-    """The chosen form's pilot, and by how much the multiplicative form's WAIC is the better one.
+    """The chosen form's pilot, and by how much the multiplicative form's score is the better one.
 
     `form` is additive, multiplicative, or auto. `leaning` is a head start for the multiplicative form.
     """
@@ -79,7 +82,7 @@ def choose_form(model: Model, form: str, rng: np.random.Generator, leaning: floa
     multiplicative = run_pilot(replace(model, form=start), rng)
     if form == "multiplicative":
         return multiplicative, 0.0
-    advantage = multiplicative.waic() - additive.waic()
+    advantage = multiplicative.score() - additive.score()
     return (multiplicative if advantage + leaning > 0 else additive), advantage
 
 

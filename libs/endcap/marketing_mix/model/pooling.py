@@ -22,12 +22,14 @@ from endcap.marketing_mix.model.regression import Model
 from endcap.marketing_mix.model.screening import Screening, screen
 from endcap.marketing_mix.settings import MarketingMixSettings
 
-ROUNDS = 10
+ROUNDS = 12
+LINEAR_ERROR = 0.12
+"""A standard deviation that is added to every borrowed prior, since the markets were only nearly linear."""
 DAMPING = 0.6
 NUDGE = 0.05
 """The step in a shape by which its derivative is taken."""
 MOST_LEANING = 12.0
-"""A market whose own WAIC is clearer than this keeps its form, whatever the others have."""
+"""A market whose own scores are clearer than this keeps its form, whatever the others have."""
 SUSPECT_SHARE = 1 / 3
 """A channel that follows demand in this share of the markets is suspected of it in all."""
 
@@ -44,7 +46,7 @@ class Pool:
     suspects: frozenset[str] = frozenset()
     """The channels that follow demand in many markets."""
     leaning: float = 0.0
-    """Towards the multiplicative form, in units of WAIC."""
+    """Towards the multiplicative form, in units of `Pilot.score`."""
 
     def with_shocks(self, market: Market) -> Market:
         if self.residuals is None or market.periods.grain != self.grain:
@@ -64,7 +66,7 @@ class Pool:
             if hierarchy is None or hierarchy.markets == [market.name]:
                 continue
             mean, covariance = hierarchy.predict(market.name, np.log(market.intensity[c]))
-            sd = np.sqrt(np.diag(covariance))
+            sd = np.sqrt(np.diag(covariance) + LINEAR_ERROR**2)
             shape_means[c] = mean[1:]
             shape_sds[c] = sd[1:]
             if name not in settings.priors:
@@ -93,11 +95,10 @@ def learn_pool(markets: list[Market], settings: MarketingMixSettings, seed: int 
         residuals = _residuals(members)
         for member in members:
             member.add_shocks(residuals, rng)
-        # The shared residual takes up the part of a channel's flights that all markets have.
-        independence = {name: 1 - agreement for name, agreement in flight_agreement.items()}
-    else:  # Kish's design effect.
-        others = len(markets) - 1
-        independence = {name: 1 / (1 + others * residual_agreement * same) for name, same in flight_agreement.items()}
+        residual_agreement = 0.0  # What is left of the markets' errors is their own.
+    # Kish's design effect.
+    others = len(markets) - 1
+    independence = {name: 1 / (1 + others * residual_agreement * same) for name, same in flight_agreement.items()}
 
     channels: dict[str, Hierarchy] = {}
     for _ in range(ROUNDS):
