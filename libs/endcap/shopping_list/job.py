@@ -41,7 +41,7 @@ def answer(run: ListRun) -> None:
 
     with run.step("Measure and explain it"):
         calibration = _assess(run, ranker, trial)
-        today = panel.on(day_number(run.as_of), trial.shoppers.market.companions)
+        today = panel.on(day_number(run.as_of))
         knowledge = Knowledge(
             market=today.market,
             calibration=calibration,

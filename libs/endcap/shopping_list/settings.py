@@ -27,8 +27,8 @@ class ShoppingListSettings(JobSettings):
     force_training: bool = False
     """Train however young the standing model is. The new model still takes over only if it is no worse."""
     validation_days: int = Field(default=14, ge=7, le=92)
-    """The latest days, whose baskets measure a model and are never trained on; at most a quarter of the history."""
-    cutoffs: int = Field(default=20, ge=1, le=100)
+    """The latest days, whose baskets measure a model and are never trained on. A short history spares fewer."""
+    cutoffs: int = Field(default=28, ge=1, le=100)
     """At how many past days the model learns what came next."""
     panel_purchases: int = Field(default=1_500_000, ge=1_000, le=20_000_000)
     """About how many purchases the driver holds to learn from. Whole shoppers are sampled; all shoppers get lists."""

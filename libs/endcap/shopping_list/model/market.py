@@ -14,12 +14,13 @@ from endcap.shopping_list.model.companions import Companions
 from endcap.shopping_list.model.offers import DAYS_AHEAD, Offers
 
 WEEKS = 26
-TRACKED_PRODUCTS = 12_000
+TRACKED_PRODUCTS = 25_000
 """Rarer ones sell too seldom to show a weekly pattern."""
 LIFT_PRIOR = 2
 """Sales at the usual rate that are added to both sides of every lift."""
 USUAL_HALF_LIFE = 90
 TREND_HALF_LIVES = {"trend_weeks": 14, "trend_days": 4, "trend_today": 1.5}
+SEASON_HALF_LIFE = 10
 CALENDAR_PRIOR = 200
 """Visits of the usual size that are added to each weekday and each part of the month."""
 
@@ -116,15 +117,16 @@ def _habits(baskets: Baskets, catalogue: Catalogue, day: int) -> Columns:
         return rate(events, chances, strength) / overall(events, chances)
 
     again = baskets.days_between > 0
-    visits_between = np.maximum(baskets.visit - baskets.visit[baskets.previous], 1).astype(np.float32)
     log_days_between = np.log(np.maximum(baskets.days_between, 1), dtype=np.float32)
     paid = baskets.spend > 0
     log_spend = np.log(np.where(paid, baskets.spend, 1))
     purchases = total()
     repeats = total(again)
+    all_repeats = baskets.matrix(again).sum(axis=0)
+    visits_after_first = baskets.matrix(baskets.previous < 0).T @ baskets.visits_since.astype(np.float32)
     return {
         "repurchase_rate": relative(repeats, purchases, strength=5),
-        "repurchase_per_visit": relative(total(again / visits_between), purchases, strength=5),
+        "repurchase_per_visit": relative(all_repeats, visits_after_first, strength=100),
         "repurchase_gap": relative(total(log_days_between), repeats, strength=3),
         "small_baskets": rate(total(visit_values=baskets.visit_smallness), purchases, strength=3),
         "first_stop": rate(total(visit_values=baskets.visit_gap != 0), purchases, strength=10),
@@ -163,7 +165,7 @@ def _promotions(sold: np.ndarray, expected: np.ndarray, offer: np.ndarray) -> Co
 
 
 def _size_ahead(baskets: Baskets, day: int) -> np.ndarray:
-    """Weekends and paydays bring larger baskets: the weekday's effect plus that of the part of the month."""
+    """Weekends and paydays bring larger baskets: the weekday's effect, the part of the month's, and the season's."""
     log_size = np.log(baskets.visit_size)
     own_mean = ratio(baskets.per_shopper(log_size), baskets.visits)
     excess = log_size - own_mean[baskets.visit_shopper]
@@ -172,7 +174,8 @@ def _size_ahead(baskets: Baskets, day: int) -> np.ndarray:
     dates = np.arange(first_day, day + DAYS_AHEAD + 1).astype("datetime64[D]")
     weekday = dates.astype(int) % 7
     part_of_month = (dates - dates.astype("datetime64[M]")).astype(int) // 3
-    ahead = np.zeros(DAYS_AHEAD)
+    recency = fading(day - baskets.visit_day, SEASON_HALF_LIFE)
+    ahead = np.full(DAYS_AHEAD, shrunk((excess * recency).sum(), recency.sum(), 0, CALENDAR_PRIOR))
     for kind_of_day in (weekday, part_of_month):
         kind = kind_of_day[baskets.visit_day - first_day]
         kinds = kind_of_day.max() + 1

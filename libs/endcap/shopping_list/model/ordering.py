@@ -4,7 +4,7 @@ import numpy as np
 
 from endcap.shopping_list.model.arrays import place_in_run
 
-SMALLNESS_IN_CHOICE = 0.4
+SMALLNESS_IN_CHOICE = 0.7
 """A place on the list goes mostly by the chance of a purchase, and the order wholly by the share of the basket."""
 
 

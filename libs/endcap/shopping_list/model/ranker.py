@@ -30,6 +30,8 @@ SIZE_ONLY = [
     "basket_size_ahead",
     "basket_smallness",
     "basket_smallness_lately",
+    "single_product_baskets",
+    "large_baskets",
     "last_basket_size",
     "stocked_up",
 ]

@@ -10,6 +10,7 @@ from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.market import Market
 from endcap.shopping_list.model.offers import DAYS_AHEAD
 
+LARGE_BASKET = 20
 ASSUMED_GAP = 14
 """Days, for the unknown break before a shopper's first visit."""
 
@@ -85,6 +86,8 @@ class Shoppers:
             "basket_size_ahead": (self.arrival * self.market.size_ahead).sum(axis=1),
             "basket_smallness": self._mean(baskets.visit_smallness, "after_break"),
             "basket_smallness_lately": self._mean(baskets.visit_smallness, "last_3"),
+            "single_product_baskets": self._mean(baskets.visit_size == 1, "after_break"),
+            "large_baskets": self._mean(baskets.visit_size >= LARGE_BASKET, "after_break"),
             "last_basket_size": baskets.on_last_visit(baskets.visit_size),
             "stocked_up": just_bought / self._mean(baskets.visit_size, "season"),
             "repeat_share": (baskets.per_shopper(repeats) + 1) / (baskets.per_shopper(could_repeat) + 5),

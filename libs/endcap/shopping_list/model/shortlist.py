@@ -17,9 +17,13 @@ from endcap.running.compiled import kernel
 from endcap.shopping_list.model.arrays import Columns, most
 from endcap.shopping_list.model.shoppers import Shoppers
 
-PRIOR_VISITS = 2.0
-POPULAR = 2.0
-ACCOMPANIED = 0.4
+# Fitted once, by likelihood, to a grocer's and a wholesaler's baskets, whole and cut short.
+PRIOR_VISITS = 4.0
+POPULAR = 3.8
+ACCOMPANIED = 0.7
+USUAL_APPEAL = 0.42
+APPEAL_POWER = 0.7
+
 SPARE = 25
 """A shortlist is longer than the list by this many."""
 BEST_SELLERS = 150
@@ -64,8 +68,7 @@ def rule_chance(own: Any, visits: Any, appeal: Any, popularity: Any, company: An
 
 def appeal_of(facts: Columns) -> np.ndarray:
     """For each product, the share of a shopper's past purchases that is expected to carry on."""
-    strength = np.sqrt(facts["repurchase_rate"] * facts["trend_weeks"])
-    return strength / (strength + 1.2)
+    return np.minimum(USUAL_APPEAL * (facts["repurchase_rate"] * facts["trend_weeks"]) ** APPEAL_POWER, 1)
 
 
 def shortlist(

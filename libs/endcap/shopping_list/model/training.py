@@ -80,9 +80,9 @@ def train(panel: Panel, last_day: int, cutoffs: int) -> Ranker | None:
     visits = [part for part in visits if part.labels.mean() >= usual_share / 2]
     with threadpool_limits(1):  # The matrices are too small to share out.
         return Ranker(
-            size=_fit(sizes, width=16, passes=6),
-            purchase=_fit(purchases, width=64, passes=4),
-            visit=_fit(visits, width=16, passes=6),
+            size=_fit(sizes, width=16, passes=4),
+            purchase=_fit(purchases, width=64, passes=3),
+            visit=_fit(visits, width=16, passes=4),
         )
 
 

@@ -37,8 +37,9 @@ class Trial:
 
     @classmethod
     def of(cls, panel: Panel, most_days: int) -> "Trial":
-        """On the panel's last days, which are at most a quarter of them all."""
-        day = panel.last_day - min(most_days, math.ceil((panel.days - 1) / 4))
+        """On the panel's last days. A short history spares an eighth of its days, or a week, and at most 1/4."""
+        spared = min(max(panel.days // 8, VISIT_DAYS), math.ceil((panel.days - 1) / 4))
+        day = panel.last_day - min(most_days, spared)
         shoppers = panel.on(day)
         (next_basket,) = panel.next_baskets(day, panel.last_day, count=1)
         came = came_within(shoppers, next_basket, HORIZON) & (shoppers.baskets.visits > 0)
