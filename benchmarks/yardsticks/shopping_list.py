@@ -1,12 +1,14 @@
-"""The Complete Journey's baskets, cut at a day and scored as `endcap.demo.baskets` says.
+"""The Complete Journey's baskets, or another retailer's, cut at a day and scored as `endcap.demo.baskets` says.
 
-Peers: best sellers, the shopper's own most frequent products, the same with time decay, and TIFU-KNN (Hu et al. 2020).
+Peers: best sellers, the shopper's own most frequent products, the same with time decay, TIFU-KNN (Hu and others 2020),
+and the rule for repeats of TREx (Li and others 2024).
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,22 +28,62 @@ Scores = Callable[[slice], np.ndarray]
 """Gives some shoppers' scores for all products."""
 
 
-def make(seed: int = 0, as_of: str = str(baskets.CUT), copies: int = 1, shoppers: int | None = None) -> Case:
-    """`copies` repeats each shopper under new ids: for timing only, since it multiplies the training rows too."""
-    case = baskets.cut(date.fromisoformat(as_of) - timedelta(weeks=seed))
-    for part, name in ((case.inputs, "transactions"), (case.truth, "baskets")) if shoppers else ():
-        part[name] = part[name][part[name].shopper_id.astype(int) <= shoppers]
-    lines = case.inputs["transactions"]
-    case.inputs["promotions"] = baskets.promotions(case)
+def make(
+    seed: int = 0,
+    as_of: str = str(baskets.CUT),
+    copies: int = 1,
+    shoppers: int | None = None,
+    days: int | None = None,
+    split: int = 1,
+    folder: str = "",
+    fees: str = "",
+) -> Case:
+    """The seed moves the day back by so many weeks.
 
-    def shifted(ids: pd.Series, by: int) -> pd.Series:
-        return ids.map({one: str(int(one) + by) for one in ids.unique()})
+    copies: repeat each shopper under new ids. For timing only, since it multiplies the training rows too.
+    shoppers: keep only the first so many.
+    days: keep only so many days of history.
+    split: deal each shopper's baskets out among up to so many ids, which makes light shoppers.
+    folder: another retailer's transactions.parquet and products.parquet, in the columns of the input tables.
+    fees: ids, joined by "+", that are no goods. They stay in the inputs, but are in no truth and on no peer's list.
+    """
+    day = date.fromisoformat(as_of) - timedelta(weeks=seed)
+    if folder:
+        lines, products = (pd.read_parquet(Path(folder) / f"{name}.parquet") for name in ("transactions", "products"))
+    else:
+        lines, products = baskets.journey()
+    if shoppers:
+        first = lines.shopper_id.dropna().drop_duplicates().sort_values(key=lambda ids: ids.str.zfill(20))[:shoppers]
+        lines = lines[lines.shopper_id.isin(first)]
+    if days:
+        lines = lines[lines.sold_at >= pd.Timestamp(day - timedelta(days - 1))]
+    if split > 1:
+        lines = _dealt_out(lines, split, np.random.default_rng(seed))
 
-    case.inputs["transactions"] = pd.concat(
-        lines.assign(shopper_id=shifted(lines.shopper_id, n * 10**4), basket_id=shifted(lines.basket_id, n * 10**11))
-        for n in range(copies)
-    )
+    no_goods = pd.DataFrame({"product_id": str(fees).split("+")})
+    future_fee = lines.product_id.isin(no_goods.product_id) & (lines.sold_at >= pd.Timestamp(day + timedelta(1)))
+    case = baskets.cut_lines(lines[~future_fee], products, day)
+    case.truth["fees"] = no_goods
+    if not folder:
+        case.inputs["promotions"] = baskets.promotions(case)
+    past = case.inputs["transactions"]
+    case.inputs["transactions"] = pd.concat([past, *(_renamed(past, f"-{copy}") for copy in range(1, copies))])
     return case
+
+
+def _dealt_out(lines: pd.DataFrame, most_ids: int, random: np.random.Generator) -> pd.DataFrame:
+    shopper, shoppers = pd.factorize(lines.shopper_id)
+    basket, receipts = pd.factorize(lines.basket_id)
+    id_count = random.integers(1, most_ids + 1, len(shoppers))
+    part = (random.random(len(receipts))[basket] * id_count[shopper]).astype(int)
+    return lines.assign(shopper_id=lines.shopper_id + "." + part.astype(str))
+
+
+def _renamed(lines: pd.DataFrame, suffix: str) -> pd.DataFrame:
+    def renamed(ids: pd.Series) -> pd.Series:  # One string per distinct id, not per row.
+        return ids.map({one: one + suffix for one in ids.dropna().unique()})
+
+    return lines.assign(shopper_id=renamed(lines.shopper_id), basket_id=renamed(lines.basket_id))
 
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
@@ -88,8 +130,20 @@ def _tifu_knn(purchases: _Purchases, neighbours: int, within: float, between: fl
     return scores
 
 
+def _trex(purchases: _Purchases, damping: float, decay: float) -> Scores:
+    """The shopper's fading interest in each product, times how readily its buyers buy it again."""
+    counts = purchases.matrix(np.ones(len(purchases.product))).tocoo()
+    buyers = np.bincount(counts.col)
+    repeats = np.bincount(counts.col, (counts.data - 1) ** damping) / buyers
+    readiness = repeats + repeats.mean() / (buyers + 1)
+    own = purchases.matrix(decay**purchases.visits_since * readiness[purchases.product])
+    tie_break = (1e-7 * buyers / buyers.max()).astype("float32")
+    return lambda block: own[block].toarray() + tie_break
+
+
 def _lists(scorer: Callable[..., Scores], grid: Sequence[tuple[Any, ...]], case: StoredCase, loop: Loop) -> Answer:
-    lines = case.input("transactions").query("quantity > 0").drop_duplicates(["basket_id", "product_id"])
+    lines = case.input("transactions").query("quantity > 0").dropna(subset="shopper_id")
+    lines = lines[~lines.product_id.isin(case.truth("fees").product_id)].drop_duplicates(["basket_id", "product_id"])
     (shopper, shoppers), (product, products) = pd.factorize(lines.shopper_id), pd.factorize(lines.product_id)
     visits = lines.drop_duplicates("basket_id").sort_values("sold_at").set_index("basket_id").groupby("shopper_id")
     counts = (lines.basket_id.map(n).to_numpy() for n in (visits.transform("size"), visits.cumcount(ascending=False)))
@@ -120,5 +174,6 @@ PEERS = {
     "best_sellers": partial(_lists, _best_sellers, [()]),
     "own_frequency": partial(_lists, _frequency, [(np.inf,)]),
     "decayed_frequency": partial(_lists, _frequency, [(30,), (60,), (120,)]),
+    "trex": partial(_lists, _trex, [(0.3, 0.9), (0.7, 0.9), (0.7, 0.75), (0.7, 0.97)]),
     "tifu_knn": partial(_lists, _tifu_knn, _TIFU_GRID),
 }

@@ -20,7 +20,11 @@ _FIRST_MONDAY = pd.Timestamp("2016-12-26")
 
 
 def cut(as_of: date = CUT) -> Case:
-    """The truth is each shopper's first basket in the 28 days after the day, for those with five baskets before it."""
+    return cut_lines(*journey(), as_of)
+
+
+def journey() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The whole year's transactions, and the products."""
     columns = [
         "basket_id",
         "household_id",
@@ -33,11 +37,11 @@ def cut(as_of: date = CUT) -> Case:
     lines = _source("transactions", columns=columns)
     lines = lines.rename(columns={"household_id": "shopper_id", "transaction_timestamp": "sold_at"})
     lines["sold_at"] = lines.sold_at.dt.tz_localize("UTC").dt.tz_convert(_STORE_CLOCK).dt.tz_localize(None)
-    return cut_lines(_ids_as_text(lines), _catalogue(), as_of)
+    return _ids_as_text(lines), _catalogue()
 
 
 def cut_lines(lines: pd.DataFrame, products: pd.DataFrame, as_of: date) -> Case:
-    """The same for any retailer's till lines."""
+    """The truth is each shopper's first basket in the 28 days after the day, for those with five baskets before it."""
     end = pd.Timestamp(as_of) + pd.Timedelta(days=1)
     past = lines[lines.sold_at < end]
     later = lines[lines.sold_at.between(end, end + pd.Timedelta(days=28)) & (lines.quantity > 0)]

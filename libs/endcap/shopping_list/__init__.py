@@ -13,5 +13,6 @@ JOB = Job(
     uses=(PRODUCTS, PROMOTIONS, ASSORTMENT, INVENTORY),
     facts=(TRANSACTIONS,),
     outputs=OUTPUTS,
+    warm_workers=False,
     reads={"shelf_state": ("shelf_states",)},
 )

@@ -22,7 +22,7 @@ from endcap.shopping_list.model.ranker import Ranker, Rule
 from endcap.shopping_list.model.training import LEAST_DAYS, train
 from endcap.shopping_list.model.trial import Trial, merit
 from endcap.shopping_list.settings import ShoppingListSettings
-from endcap.shopping_list.tables import MODELS, PARTS
+from endcap.shopping_list.tables import DRIVERS, MODELS, PARTS
 from endcap.wording import counted
 
 Record = dict[str, Any]
@@ -57,6 +57,10 @@ class Standing:
         young = ranker is not None and not is_due(record, run.as_of, run.settings.retrain_days)
         is_backfill = any(record["as_of"] > run.as_of for record in records)
         return cls(record, ranker, young and not run.settings.force_training, is_backfill)
+
+    def drivers(self, run: Run) -> pd.DataFrame:
+        """They describe the model, so they stand for as long as it does."""
+        return run.warehouse.fetch(DRIVERS.name, run_id=self.record["run_id"]).select(DRIVERS.names).to_pandas()
 
 
 def choose_model(run: Run[ShoppingListSettings], standing: Standing, panel: Panel, trial: Trial) -> Ranker | Rule:

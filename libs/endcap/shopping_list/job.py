@@ -32,6 +32,8 @@ def answer(run: ListRun) -> None:
     settings = run.settings
     with run.step("Gather the baskets"):
         tills = Tills.of(run)
+        if tills.panel_share < 1:
+            run.warm_workers()
         standing = Standing.of(run)
         panel, chain = gather(run, tills, for_training=not standing.serves)
 
@@ -54,7 +56,7 @@ def answer(run: ListRun) -> None:
         run.write(tables.PRODUCT_GROUPS, describe_groups(knowledge.group, panel.catalogue, chain.share))
         run.write(tables.PARTS, parts.part_rows({parts.CHAIN: knowledge}))
         if isinstance(ranker, Ranker):
-            run.write(tables.DRIVERS, drivers(ranker, today))
+            run.write(tables.DRIVERS, standing.drivers(run) if standing.serves else drivers(ranker, today))
             run.write(tables.PARTS, parts.part_rows({parts.RANKER: ranker}))
 
     with run.step("Make the lists"):

@@ -73,6 +73,9 @@ def _summary(values: pd.DataFrame, shap: pd.DataFrame) -> pd.DataFrame:
         "importance": importance,
         "direction": total(x * y.to_numpy()) / np.sqrt(total(x**2) * total(y**2)),
     }
-    rows = pd.DataFrame({name: table.stack(future_stack=True) for name, table in figures.items()})
-    sizes = values.groupby(_SUBJECT).size().rename("sample_rows")
-    return rows.rename_axis([*_SUBJECT, "feature"]).join(sizes).reset_index()
+    rows = importance.index.repeat(importance.shape[1]).to_frame(index=False)
+    return rows.assign(
+        feature=np.tile(importance.columns, len(importance)),
+        sample_rows=values.groupby(_SUBJECT).size().to_numpy().repeat(importance.shape[1]),
+        **{name: table.to_numpy().ravel() for name, table in figures.items()},
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from endcap.shopping_list.model.arrays import Columns, fading, most, shrunk
+from endcap.shopping_list.model.arrays import Columns, changes, fading, most, shrunk
 from endcap.shopping_list.model.shortlist import ELSEWHERE, NOT_CARRIED, OFFERED, UNAVAILABLE
 
 MISSING_SALES = 20
@@ -95,7 +95,8 @@ class Shelves:
         state = _states(chain, store)
         sold = store.sales["product"]
         current = store.assortment["product"][store.assortment["current"]]
-        products = np.unique(np.concatenate([sold, current, chain.best_sellers]))
+        products = np.sort(np.concatenate([sold, current, chain.best_sellers]))
+        products = products[changes(products)]
         recent_lines = np.zeros(len(products))
         recent_lines[np.searchsorted(products, sold)] = store.sales["recent_lines"]
         purchases = recent_lines / chain.lines_per_purchase[products]
@@ -132,9 +133,8 @@ def _states(chain: ChainSales, store: StoreRows) -> np.ndarray:
     elsewhere = (chain.share >= MISSING_SALES / max(float(lines.sum()), 1)) & ~marked(sold) & ~current
 
     state = np.full(len(carried), OFFERED, np.int8)
-    state[elsewhere] = ELSEWHERE
-    state[unavailable] = UNAVAILABLE
-    state[~carried] = NOT_CARRIED
+    for marks, value in ((elsewhere, ELSEWHERE), (unavailable, UNAVAILABLE), (~carried, NOT_CARRIED)):
+        state[np.flatnonzero(marks)] = value
     return state
 
 

@@ -7,7 +7,7 @@ from the offset alone. scikit-learn's networks take no offset, no shares as labe
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -76,6 +76,9 @@ class Network:
             inputs[block] = scaling(values[block])
         targets = (array.astype(np.float32, copy=False) for array in (labels, counts, offset))
         return cls(list(features), scaling, _descend(inputs, *targets, width=width, passes=passes))
+
+    def shifted(self, log_odds: float) -> "Network":
+        return replace(self, weights=self.weights | {"last_bias": self.weights["last_bias"] + log_odds})
 
     def log_odds(self, features: pd.DataFrame) -> np.ndarray:
         """Rows by outputs, without the offset. A row's result does not depend on the rows beside it."""

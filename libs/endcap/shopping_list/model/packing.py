@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 Packed = TypeVar("Packed")
-_COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 def pack(whole: Any) -> bytes:

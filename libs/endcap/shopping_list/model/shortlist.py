@@ -14,7 +14,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from endcap.running.compiled import kernel
-from endcap.shopping_list.model.arrays import Columns, most
+from endcap.shopping_list.model.arrays import Columns, changes, most
 from endcap.shopping_list.model.shoppers import Shoppers
 
 # Fitted once, by likelihood, to a grocer's and a wholesaler's baskets, whole and cut short.
@@ -56,7 +56,8 @@ class Candidates:
         return (self.shopper.astype(np.int64) << 32) + self.product
 
     def union(self, *others: "Candidates") -> "Candidates":
-        key = np.unique(np.concatenate([self.key, *(other.key for other in others)]))
+        key = np.sort(np.concatenate([self.key, *(other.key for other in others)]))
+        key = key[changes(key)]
         return Candidates((key >> 32).astype(np.int32), (key % 2**32).astype(np.int32))
 
 

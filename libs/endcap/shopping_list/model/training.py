@@ -1,6 +1,7 @@
 """Training: stand on several past days, and learn what the panel's shoppers did next."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from endcap.shopping_list.model.ranker import (
     size_offset,
 )
 from endcap.shopping_list.model.shoppers import Shoppers
+from endcap.shopping_list.model.shortlist import SPARE
+from endcap.shopping_list.model.trial import LENGTH
 from endcap.shopping_list.model.visits import VISIT_DAYS, visit_features
 
 LEAST_DAYS = 28
@@ -34,9 +37,8 @@ NEXT_VISITS = 60_000
 """The most that are learned from, over all cut-offs."""
 LEAST_PURCHASES = 500
 """With fewer purchases among the examples, the untrained rule is as good."""
-SHORTLIST = 45
 VISIT_COUNTS = (1, 0.3, 0.2)
-"""How much the next basket counts as a label, and the two after it. They are as alike, and halve the labels' noise."""
+"""How much the next basket counts as a label, and the two after it. Those are much alike, and lessen the noise."""
 LEAST_KEPT_SHARE = 0.07
 """Of the candidates that were not bought. More are kept of the likeliest."""
 
@@ -49,6 +51,13 @@ class Examples:
     labels: np.ndarray
     counts: np.ndarray
     offset: np.ndarray
+
+
+@dataclass(frozen=True)
+class PurchaseExamples(Examples):
+    bought_next: np.ndarray
+    listed_count: np.ndarray
+    """For how many of a list's rows each row stands."""
 
 
 def train(panel: Panel, last_day: int, cutoffs: int) -> Ranker | None:
@@ -79,11 +88,24 @@ def train(panel: Panel, last_day: int, cutoffs: int) -> Ranker | None:
     usual_share = np.median([part.labels.mean() for part in visits])
     visits = [part for part in visits if part.labels.mean() >= usual_share / 2]
     with threadpool_limits(1):  # The matrices are too small to share out.
-        return Ranker(
+        ranker = Ranker(
             size=_fit(sizes, width=16, passes=4),
-            purchase=_fit(purchases, width=64, passes=3),
+            purchase=_fit(purchases, width=64, passes=3, without=SIZE_ONLY),
             visit=_fit(visits, width=16, passes=4),
         )
+    return _levelled(ranker, purchases[len(purchases) // 2 :])
+
+
+def _levelled(ranker: Ranker, recent: list[PurchaseExamples]) -> Ranker:
+    """The model with its odds shifted, by one Newton step, to expect as many hits as the recent examples had.
+
+    It starts a little low, since its labels include later baskets, which a list suits less well than the next.
+    """
+    chance = np.concatenate([ranker.predict(part.features).probability for part in recent])
+    bought = np.concatenate([part.bought_next for part in recent])
+    count = np.concatenate([part.listed_count for part in recent])
+    shift = (count * (bought - chance)).sum() / ((count * chance * (1 - chance)).sum() + 1)
+    return replace(ranker, purchase=ranker.purchase.shifted(float(np.clip(shift, -1, 1))))
 
 
 def cutoff_days(first_day: int, latest: int, most: int) -> list[int]:
@@ -95,9 +117,9 @@ def cutoff_days(first_day: int, latest: int, most: int) -> list[int]:
     return sorted(np.linspace(latest, earliest, count).astype(int).tolist())
 
 
-def _fit(parts: list[Examples], width: int, passes: int) -> Network:
+def _fit(parts: Sequence[Examples], width: int, passes: int, without: Sequence[str] = ()) -> Network:
     return Network.fit(
-        pd.concat([part.features for part in parts], ignore_index=True),
+        pd.concat([part.features.drop(columns=without) for part in parts], ignore_index=True),
         np.concatenate([part.labels for part in parts]),
         np.concatenate([part.counts for part in parts]),
         np.concatenate([part.offset for part in parts]),
@@ -127,13 +149,14 @@ def _visit_examples(shoppers: Shoppers, chosen: np.ndarray, next_basket: Baskets
 
 def _purchase_examples(
     shoppers: Shoppers, chosen: np.ndarray, coming: list[Baskets], random: np.random.Generator
-) -> Examples:
+) -> PurchaseExamples:
     """Each coming basket labels the output for its own size, and no other."""
-    candidates = anywhere_shortlist(shoppers, chosen, SHORTLIST, shoppers.market.catalogue.goods)
+    candidates = anywhere_shortlist(shoppers, chosen, LENGTH + SPARE, shoppers.market.catalogue.goods)
     bought = [holds(basket, candidates) for basket in coming]
 
     # Most candidates are not bought: a weighted sample of those teaches as much (Horvitz and Thompson 1952).
-    by_place = (2.5 / (place_in_run(candidates.shopper) + 3)).clip(LEAST_KEPT_SHARE, 1)
+    place = place_in_run(candidates.shopper)
+    by_place = (2.5 / (place + 3)).clip(LEAST_KEPT_SHARE, 1)
     kept_share = np.maximum.reduce([by_place, bought[0], 0.5 * np.any(bought, axis=0)])
     kept = random.random(len(candidates)) < kept_share
     candidates = candidates[kept]
@@ -148,4 +171,5 @@ def _purchase_examples(
     # A hit in a small basket is a larger share of it, so those count a little more.
     counts *= (SMALLNESS / SMALLNESS.min()) ** 0.3 / kept_share[kept, None]
     rows = features(shoppers, candidates)
-    return Examples(rows.drop(columns=SIZE_ONLY), labels, counts, purchase_offset(rows))
+    listed_count = ((place < LENGTH) / kept_share)[kept]
+    return PurchaseExamples(rows, labels, counts, purchase_offset(rows), bought[0][kept], listed_count)
