@@ -37,6 +37,39 @@ plt.show()
 # COMMAND ----------
 
 # MAGIC %md
+# MAGIC ## Whom to write to this week
+# MAGIC A list's value at stake counts the chance that the shopper comes within seven days.
+
+# COMMAND ----------
+
+campaign = endcap.sql(
+    """SELECT status, count(*) AS shoppers, round(sum(p_visit)) AS expected_visitors, round(sum(value)) AS at_stake
+       FROM shopper_profiles_latest
+       JOIN (SELECT shopper_id, sum(value_at_stake) AS value FROM shopping_lists_latest GROUP BY shopper_id) lists
+       USING (shopper_id) GROUP BY status ORDER BY at_stake DESC""",
+    warehouse=WAREHOUSE,
+)
+print(campaign.to_string(index=False))
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## A list without a run
+# MAGIC An app loads the list maker once, and calls it with a shopper's till lines after each visit.
+
+# COMMAND ----------
+
+make_lists = endcap.list_maker(warehouse=WAREHOUSE)
+lines = endcap.sql(
+    "SELECT * FROM transactions WHERE shopper_id = (SELECT min(shopper_id) FROM shopper_profiles_latest)",
+    warehouse=WAREHOUSE,
+)
+fresh = make_lists(lines, as_of=make_lists.as_of)
+print(fresh[["rank", "name", "probability", "reason"]].head(5).to_string(index=False))
+
+# COMMAND ----------
+
+# MAGIC %md
 # MAGIC ## Are the lists better than a shopper's most frequent products?
 # MAGIC r-precision@k is the hits among the top k, over the most hits that the next basket allows.
 

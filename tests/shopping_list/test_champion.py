@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
+from endcap.running.mlflow_calls import Server
 from endcap.running.registry import Registry
 from endcap.running.run import Run
 from endcap.running.settings import TrackingSettings
@@ -53,7 +54,7 @@ def choose(tmp_path, server, panel, trial, ranker, monkeypatch):
 
 
 def aliases(run):
-    found = run.tracker.client.get_registered_model(Registry(run.tracker, JOB.name).name).aliases
+    found = run.tracker.server.client().get_registered_model(Registry(run.tracker, JOB.name).name).aliases
     return {alias: str(version) for alias, version in found.items()}
 
 
@@ -86,7 +87,7 @@ def test_mlflow_serves_the_champion_with_a_signature(choose, ranker):
     chosen = choose(0)
     from mlflow import pyfunc
 
-    version = chosen.run.tracker.client.get_model_version_by_alias(
+    version = chosen.run.tracker.server.client().get_model_version_by_alias(
         Registry(chosen.run.tracker, JOB.name).name, "champion"
     )
     served, rows = pyfunc.load_model(version.source), chosen.trial.features[ranker.names][:50].astype(float)
@@ -121,7 +122,9 @@ def test_unity_catalog_gets_a_three_part_name():
 
     def name(place):
         warehouse = SimpleNamespace(location=Location.parse(place), spark=SimpleNamespace(catalog=catalog))
-        return Registry(SimpleNamespace(uri="databricks", warehouse=warehouse), "shopping_list").name.split(".")
+        return Registry(
+            SimpleNamespace(server=Server("databricks", None), warehouse=warehouse), "shopping_list"
+        ).name.split(".")
 
     assert name("retail.endcap")[:2] == ["retail", "endcap"]
     assert name("/Volumes/retail/endcap/files")[:2] == ["main", "default"]

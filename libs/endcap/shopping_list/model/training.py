@@ -119,7 +119,7 @@ def cutoff_days(first_day: int, latest: int, most: int) -> list[int]:
 
 def _fit(parts: Sequence[Examples], width: int, passes: int, without: Sequence[str] = ()) -> Network:
     return Network.fit(
-        pd.concat([part.features.drop(columns=without) for part in parts], ignore_index=True),
+        pd.concat([part.features.drop(columns=list(without)) for part in parts], ignore_index=True),
         np.concatenate([part.labels for part in parts]),
         np.concatenate([part.counts for part in parts]),
         np.concatenate([part.offset for part in parts]),
