@@ -56,6 +56,12 @@ def test_the_offered_commands_load_a_folder_of_invoices_and_its_catalogue(ingest
     assert loaded.outcome == "4 rows; added up to 2; a new table"
 
 
+def test_for_a_folder_of_tables_the_command_names_the_one_that_lacks_columns(ingest, saved):
+    saved("in/products.csv", "product_id\nA\n")
+    path = saved("in/stores.csv", "Shop\n1\n")
+    assert f"endcap ingest stores {path} --warehouse" in offered(ingest, path.parent)[0]
+
+
 def test_scans_with_the_time_apart_become_till_lines_or_daily_sales(ingest, saved, held):
     path = saved("scans.csv", SCANS)
     for table in ("transactions", "daily_sales"):

@@ -92,9 +92,8 @@ def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], opti
         unsure_keys=_unsure_keys(table, parts, hints),
     )
     if hints.add_up:
-        summed = added_up(rows, table, incoming.absent, [lacks(name) for name in lacking]).withColumn(
-            FILE, F.lit(len(sources))
-        )
+        summed = added_up(rows, table, incoming.absent, flags=[lacks(name) for name in lacking])
+        summed = summed.withColumn(FILE, F.lit(len(sources)))  # All files are now one, which no blank comes after.
         summed = summed if options.check else warehouse.keep(summed)
         incoming = replace(incoming, rows=summed, count=summed.count(), overlap=False)
     if blanks is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from endcap.errors import EndcapError, unknown
 from endcap.ingest import rejects
 from endcap.ingest.batches import Batch, Source, prepared
 from endcap.ingest.files import File, in_folder, of_one_table
-from endcap.ingest.options import Options
+from endcap.ingest.options import Options, as_command
 from endcap.ingest.outcome import Loaded
 from endcap.ingest.readers.workbooks import refuse_oversized
 from endcap.ingest.readers.workers import own_errors
@@ -75,6 +75,12 @@ def _behind(named: Any) -> Sequence[Source]:
     return of_one_table(File.at(named)) if isinstance(named, str | PathLike) else [named]
 
 
+def _for_table(options: Options, name: str, sources: Sequence[Source], warehouse: Warehouse) -> Options:
+    """For a folder of tables, a message offers a command for the one table's files."""
+    labels = [source.label if isinstance(source, File) and not source.member else None for source in sources]
+    return replace(options, command=options.command or as_command([name, *labels], warehouse.location.text))
+
+
 def _version(warehouse: Warehouse, name: str) -> int | None:
     return warehouse.commits(name, 1)[0].version if warehouse.describe(name) else None
 
@@ -84,7 +90,9 @@ def _all_checked(pool: Executor, warehouse: Warehouse, sources: Sources, options
 
     def check(name: str) -> _Checked:
         with own_errors():
-            batch = prepared(warehouse, INPUTS[name], sources[name], options)
+            batch = prepared(
+                warehouse, INPUTS[name], sources[name], _for_table(options, name, sources[name], warehouse)
+            )
             version = _version(warehouse, name)
             return _Checked(batch, planned(warehouse, batch.incoming, options.mode), version)
 
@@ -102,8 +110,9 @@ def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
     """Bad rows are set aside first and cleared last, so that no crash can leave a row in neither table."""
     batch, plan = checked.batch, checked.plan
     table = batch.table
-    if batch.rejected is not None:
-        rejects.add(warehouse, batch.rejected)
+    rejected = None if batch.rejected is None else warehouse.keep(batch.rejected)
+    if rejected is not None:
+        rejects.add(warehouse, rejected)
 
     def commit(_: object) -> None:
         nonlocal plan
@@ -113,6 +122,6 @@ def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
             warehouse.write(table, plan.rows, replace=plan.replaces)
 
     warehouse.change(table.name, commit)
-    rejects.clear(warehouse, batch.incoming, batch.parts, batch.files, batch.rejected)
+    rejects.clear(warehouse, batch.incoming, batch.parts, batch.files, rejected)
     outcome = "they replace the table" if options.mode == "replace" else "a new table" if plan.replaces is True else ""
     return Loaded.of(batch, plan.changes, options.mode, outcome if batch.count else "")

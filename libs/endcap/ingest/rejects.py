@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 from operator import and_
 from typing import cast
 
@@ -29,10 +29,8 @@ def set_aside(warehouse: Warehouse, part: Conformed, rows: DataFrame, files: Seq
     has_key = reduce(and_, (F.col(name).isNotNull() for name in table.key if not table[name].optional))
     bad = rows.where(F.col(FAULT).isNotNull()).withColumns({"_cells": _cells(part), "_value": F.col(FAULT)["value"]})
     if "shopper_id" in table.names and is_forgotten(warehouse) is not None:
-        hide = partial(_without_forgotten, warehouse)
-        bad = bad.withColumns(
-            {"_cells": F.transform("_cells", lambda text: hide(text)), "_value": hide(F.col("_value"))}
-        )
+        bad = bad.withColumn("_cells", F.transform("_cells", lambda text: _without_forgotten(warehouse, text)))
+        bad = bad.withColumn("_value", _without_forgotten(warehouse, F.col("_value")))
     values = {
         "table_name": F.lit(table.name),
         "file": _file(files),

@@ -1,6 +1,7 @@
 """Which new and stored rows tell of the same thing, and which of them stays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -17,6 +18,7 @@ AGE = "_age"
 STORED = -1
 
 _RECEIPT = "_receipt"
+_DAY = 24 * 3600
 
 
 def key_columns(table: Table) -> list[str]:
@@ -39,6 +41,14 @@ def scoped_day(table: Table) -> Column:
     return F.xxhash64(scope_of(table), day_of(table))
 
 
+def with_unknown_times(incoming: Incoming) -> Incoming:
+    """Till lines at midnight come from a file with days alone, which does not speak of the time."""
+    if not incoming.table.repeats or incoming.rows.where(_second_of_day() == 0).isEmpty():
+        return incoming
+    rows = incoming.rows.withColumn(lacks("sold_at"), _second_of_day() == 0)
+    return replace(incoming, rows=rows, lacking=[*incoming.lacking, "sold_at"])
+
+
 def side_by_side(incoming: Incoming, stored: DataFrame | None) -> DataFrame:
     """All rows, with their AGE and their `key_columns`."""
     table = incoming.table
@@ -58,14 +68,12 @@ def side_by_side(incoming: Incoming, stored: DataFrame | None) -> DataFrame:
 def matched(rows: DataFrame, incoming: Incoming) -> DataFrame:
     """Rows that stand side by side, with their `identity` and the values that their own file does not speak of."""
     table = incoming.table
-    lacking = list(incoming.lacking)
     if table.repeats:
         rows = _with_receipt(rows, table)
-        lacking.append("sold_at")
     if incoming.blanks is not None:
         only_blanks = F.min(BLANK).over(Window.partitionBy(*identity(table)))
         rows = rows.withColumn("_only_blanks", only_blanks).where(~F.col("_only_blanks"))
-    return _completed(rows, table, lacking) if lacking else rows
+    return _completed(rows, table, incoming.lacking) if incoming.lacking else rows
 
 
 def winners(rows: DataFrame, table: Table, *, by_days: bool) -> DataFrame:
@@ -103,23 +111,28 @@ def _with_receipt(rows: DataFrame, table: Table) -> DataFrame:
 
     Lines are of one receipt if all name one shopper, or if they have the same time to the precision of the coarsest.
     """
-    time, shopper = F.col("sold_at"), F.col("shopper_id")
-    rows = rows.withColumn("_second", 3600 * F.hour(time) + 60 * F.minute(time) + F.second(time).cast("int"))
+    rows = rows.withColumn("_second", _second_of_day())
     second = F.col("_second")
+    step = F.when(second == 0, _DAY).when(second % 60 == 0, 60).otherwise(1)
+    shopper = F.coalesce("shopper_id", F.lit(""))
 
     same_key = Window.partitionBy(*key_columns(table))
-    all_are_named = F.min(shopper.isNotNull()).over(same_key)
-    one_shopper = F.min(shopper).over(same_key) == F.max(shopper).over(same_key)
-    to_the_day = F.min(second).over(same_key) == 0
-    to_the_minute = F.min(second % 60).over(same_key) == 0
-    receipt = (
-        F.when(all_are_named & (one_shopper | to_the_day), shopper)
-        .when(to_the_day, "")
-        .when(to_the_minute, (second - second % 60).cast("string"))
-        .otherwise(second.cast("string"))
+    rows = rows.withColumns(
+        {
+            "_step": F.max(step).over(same_key),
+            "_first_shopper": F.min(shopper).over(same_key),
+            "_last_shopper": F.max(shopper).over(same_key),
+        }
     )
-    # A file with days alone does not speak of the time.
-    return rows.withColumns({_RECEIPT: receipt, lacks("sold_at"): (second == 0) & (F.col(AGE) != STORED)})
+    all_are_named = F.col("_first_shopper") != ""
+    by_shopper = all_are_named & ((F.col("_first_shopper") == F.col("_last_shopper")) | (F.col("_step") == _DAY))
+    rounded_time = (second - second % F.col("_step")).cast("string")
+    return rows.withColumn(_RECEIPT, F.when(by_shopper, shopper).otherwise(rounded_time))
+
+
+def _second_of_day() -> Column:
+    time = F.col("sold_at")
+    return 3600 * F.hour(time) + 60 * F.minute(time) + F.second(time).cast("int")
 
 
 def _completed(rows: DataFrame, table: Table, lacking: Sequence[str]) -> DataFrame:

@@ -12,7 +12,7 @@ from endcap.lake.frames import stacked
 from endcap.lake.merging.changes import Changes, counted_changes
 from endcap.lake.merging.days import between, on_days
 from endcap.lake.merging.incoming import Incoming
-from endcap.lake.merging.matching import matched, refuse_doubles, side_by_side, winners
+from endcap.lake.merging.matching import matched, refuse_doubles, side_by_side, winners, with_unknown_times
 from endcap.lake.merging.triage import triaged
 from endcap.lake.warehouse import Warehouse
 
@@ -44,8 +44,14 @@ def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> Plan:
         return _all_new(incoming, stored, span)
     empty = {name for name, count in zip(incoming.absent, filled, strict=True) if not count}
     incoming = replace(incoming, lacking=[name for name in incoming.lacking if name not in empty])
-
     by_days = mode == "days" and day_is_key  # Of a folder's tables, those without days are merged.
+    return _merged(warehouse, with_unknown_times(incoming), stored, stored_rows, by_days=by_days)
+
+
+def _merged(
+    warehouse: Warehouse, incoming: Incoming, stored: DataFrame | None, stored_rows: int, *, by_days: bool
+) -> Plan:
+    table = incoming.table
     rows = side_by_side(incoming, stored)
     refuse_doubles(rows, incoming, by_days=by_days)
     triage = triaged(warehouse, rows, incoming.count + stored_rows, incoming)
