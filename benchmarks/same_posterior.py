@@ -19,45 +19,50 @@ import pandas as pd
 from numpyro.infer import MCMC, NUTS, init_to_median
 from scipy.linalg import toeplitz
 
-from endcap.marketing_mix import model as priors
-from endcap.marketing_mix.chain import Chain
-from endcap.marketing_mix.convergence import effective_size
-from endcap.marketing_mix.level import FIRST_VARIANCE
-from endcap.marketing_mix.model import LiftTest, Model, default_prior, stated_prior
-from endcap.marketing_mix.posterior import Effort, sample
+from endcap.marketing_mix.model import priors
+from endcap.marketing_mix.model.chain import MarkovChain
+from endcap.marketing_mix.model.convergence import effective_size
+from endcap.marketing_mix.model.form import Form
+from endcap.marketing_mix.model.level import FIRST_VARIANCE
+from endcap.marketing_mix.model.posterior import Effort, sample
+from endcap.marketing_mix.model.regression import LiftTest, Model
 
-DAYS, CHAINS = 70, 4
+DAYS = 70
+CHAINS = 4
 COMPARED = ("returns", "shapes", "coefficients", "noise", "drift", "last_level")
 
 
 def small_market() -> Model:
     """Three channels: one with a stated prior, one with a lift test, and one that does nothing. A day is missing."""
     rng = np.random.default_rng(0)
-    pressure = (rng.lognormal(0, 0.5, (DAYS // 5, 3)) * (rng.random((DAYS // 5, 3)) < 0.6)).repeat(5, axis=0)
+    exposure = (rng.lognormal(0, 0.5, (DAYS // 5, 3)) * (rng.random((DAYS // 5, 3)) < 0.6)).repeat(5, axis=0)
     model = Model(
         sales=np.zeros(DAYS),
         fitted=np.ones(DAYS),
-        pressure=pressure,
+        exposure=exposure,
         spend=np.array([3.0, 4.0, 2.0]),
         total_sales=1e3,
-        prior=np.array([stated_prior(1.5, 1.0), default_prior(2.0), default_prior(2.0)]),
+        prior=priors.stacked([priors.stated_prior(1.5, 1.0), priors.default_prior(2.0), priors.default_prior(2.0)]),
         features=rng.normal(size=(DAYS, 3)),
         family=np.array([0, 0, 1]),
         family_scale=np.array([0.05, 0.02]),
+        form=Form.additive(DAYS),
     )
     effects, scaling = model.lifts(rng.standard_normal((3, 1, 3)))
     sales = 1 + effects @ (scaling * [2.0, 1.5, 0.0]) + model.features @ [0.05, -0.08, 0.04]
     sales += rng.normal(0, 0.004, DAYS).cumsum() + 0.04 * rng.standard_t(5, DAYS)
     sales[20] = np.nan
-    test = LiftTest(1, pressure[:, 1], pressure[:, 1] * (np.arange(DAYS) < 50), extra_sales=1.5, standard_error=0.5)
+    control = exposure[:, 1] * (np.arange(DAYS) < 50)
+    test = LiftTest(1, exposure[:, 1], control, extra_spend=1.0, extra_sales=1.5, standard_error=0.5)
     return replace(model, sales=sales, tests=(test,))
 
 
-def hill_of_adstock(pressure, shape):
+def hill_of_adstock(exposure, shape):
     decay = jax.nn.sigmoid(1.5 * shape[0] + 0.4)
-    half, steepness = jnp.exp(0.7 * shape[1]), jnp.exp(0.3 + 0.4 * shape[2])
+    half = jnp.exp(0.7 * shape[1])
+    steepness = jnp.exp(0.15 + 0.4 * shape[2])
     weights = (1 - decay) * decay ** np.arange(DAYS)
-    stock = toeplitz(pressure, np.zeros(DAYS)) @ weights + 1e-30
+    stock = toeplitz(exposure, np.zeros(DAYS)) @ weights + 1e-30
     return stock**steepness / (stock**steepness + half**steepness)
 
 
@@ -68,7 +73,7 @@ def in_numpyro(model: Model) -> None:
     log_weight, mean, sd = model.prior.transpose(2, 0, 1)
     parts = log_weight + dist.Normal(mean, sd).log_prob(returns[:, None])
     numpyro.factor("return_prior", jax.nn.logsumexp(parts, axis=1).sum())
-    effects = jnp.stack([hill_of_adstock(model.pressure[:, c], shapes[c]) for c in range(3)], axis=1)
+    effects = jnp.stack([hill_of_adstock(model.exposure[:, c], shapes[c]) for c in range(3)], axis=1)
     ceilings = returns * model.spend / effects.sum(axis=0)
 
     freedom = priors.FEATURE_FREEDOM
@@ -102,7 +107,7 @@ def numpyro_draws(model: Model) -> dict[str, np.ndarray]:
 def endcap_draws(model: Model) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(1)
     proposal = sample(model, Effort(), rng).proposal
-    runs = [Chain(model, own).run(1700, proposal) for own in rng.spawn(CHAINS)]
+    runs = [MarkovChain(model, own).run(1700, proposal) for own in rng.spawn(CHAINS)]
     values = [run._asdict() | {"last_level": run.level[:, -1]} for run in runs]
     return {name: np.array([run[name][200:] for run in values]) for name in COMPARED}
 
@@ -121,7 +126,8 @@ def moments(draws: dict[str, np.ndarray]) -> pd.DataFrame:
 
 def main() -> None:
     model = small_market()
-    ours, theirs = moments(endcap_draws(model)), moments(numpyro_draws(model))
+    ours = moments(endcap_draws(model))
+    theirs = moments(numpyro_draws(model))
     gaps = pd.DataFrame(
         {k: (ours[k] - theirs[k]) / np.hypot(ours[f"{k}_error"], theirs[f"{k}_error"]) for k in ("mean", "sd")}
     )

@@ -23,19 +23,21 @@ LARGEST = "(SELECT market FROM media_channels_latest GROUP BY market ORDER BY su
 
 # MAGIC %md
 # MAGIC ## Returns in the largest market
-# MAGIC With 90% intervals. Below 1, a channel brings in less than it costs.
+# MAGIC With 90% intervals. Below 1, a channel brings in less than it costs. A red one follows demand: sales cannot
+# MAGIC show what it brings, and `media_experiments` names the test that would.
 
 # COMMAND ----------
 
 channels = endcap.sql(
-    f"""SELECT channel, roi, roi_low, roi_high, current_spend, planned_spend
+    f"""SELECT channel, roi, roi_low, roi_high, follows_demand, current_spend, planned_spend
         FROM media_channels_latest LEFT JOIN media_budget_latest USING (market, channel)
         WHERE market = {LARGEST} AND roi IS NOT NULL ORDER BY roi""",
     warehouse=WAREHOUSE,
 ).set_index("channel")
 _, axes = plt.subplots(layout="constrained")
-axes.hlines(channels.index, channels.roi_low, channels.roi_high)
-axes.plot(channels.roi, channels.index, "o")
+colours = ["C3" if follows else "C0" for follows in channels.follows_demand]
+axes.hlines(channels.index, channels.roi_low, channels.roi_high, colours)
+axes.scatter(channels.roi, channels.index, c=colours)
 axes.axvline(1, color="grey", linestyle=":")
 axes.set_xlabel("Extra sales per 1 spent")
 plt.show()
@@ -44,12 +46,24 @@ plt.show()
 
 # MAGIC %md
 # MAGIC ## The budget
-# MAGIC Money goes where the next unit of spend brings most, which need not be where the mean return is highest.
+# MAGIC Money moves only where a gain is probable, and to where the next unit of spend brings most. That need not be
+# MAGIC where the mean return is highest.
 
 # COMMAND ----------
 
 channels[["current_spend", "planned_spend"]].plot.barh(title="Spend in a year")
 plt.show()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## How much to spend
+# MAGIC At a margin of 40%, as long as the last unit spent earns itself back. `endcap.budget` needs no new fit.
+
+# COMMAND ----------
+
+plan = endcap.budget(marginal_return=1, margin=0.4, warehouse=WAREHOUSE)
+print(plan.groupby("channel")[["current_spend", "planned_spend", "profit_gain"]].sum().round())
 
 # COMMAND ----------
 

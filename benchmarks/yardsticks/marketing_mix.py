@@ -1,120 +1,142 @@
-"""The simulated markets of `endcap.demo.media`.
+"""Markets whose true returns are known, from one of three sources.
 
-`forecast_rmse` is relative to a forecaster who knows all but the noise and the future drift, so 1 is the limit.
-`attribution_error` is the summed absolute error of the channels' sales, over the true total from media. `coverage_90`
-is the share of true returns inside their intervals. `budget_gain` is the share of the best possible gain that the plan
-earns, moving the last 365 days' money between channels, each within half and twice its spend.
+    (by default)              the daily markets of `endcap.demo.media`, whose curves are of the kind that Endcap fits
+    --case source=growing     the weekly markets of `growing_markets`, whose curves are not
+    --case folder=DIR         other people's: a CSV file for each input table, and `truth.csv` if there is one, with
+                              the columns market, channel, spend and roi
 
-Peer: PyMC-Marketing with its default priors and nutpie, given the same controls. Its default curve and linear trend
-differ from the simulator's Hill curve and drifting level, and its time includes compiling.
+attribution_error   the summed absolute error of the channels' sales, over the true total from media
+total_error         the same for each channel's sum over all markets
+coverage_90         the share of true returns inside their intervals
+forecast_rmse       relative to a forecaster who knows all but the noise and the future drift, so 1 is the limit
+marked              the share of channels that are marked as following demand
+promised            the gain that the plan promises, over the year's spend
+true_gain           what it truly gains, over the same
+budget_gain         the true gain's share of the best possible one, with each channel within half and twice its spend
+misplaced           the money that the plan adds to channels whose true return lies below their interval, over all spend
+
+The peer is in `pymc_peer`.
 """
+
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from benchmarks.cases import Loop, StoredCase
-from benchmarks.yardsticks import Answer
+from benchmarks.cases import StoredCase
+from benchmarks.yardsticks import Answer, growing_markets, pymc_peer
 from endcap.demo import media
+from endcap.demo.case import Case
 
 SIZES = {"small": {"markets": 1, "days": 400}, "usual": {}, "large": {"markets": 80}, "scale": {"markets": 32}}
 TABLES = ("media_channels", "media_fit", "media_budget")
-make = media.simulate
+PEERS = {"pymc_marketing": pymc_peer.answer}
 
-_CHANNELS = list(media.CHANNELS)
+_KEY = ["market", "channel"]
 _SLACK = 0.05
 """A return of exactly 0 lies just outside every interval of a positive parameter."""
 
 
+def make(seed: int = 0, source: str = "daily", folder: str | None = None, **options: float) -> Case:
+    if folder:
+        return _from_folder(Path(folder))
+    return {"daily": media.simulate, "growing": growing_markets.simulate}[source](seed, **options)
+
+
+def _from_folder(folder: Path) -> Case:
+    inputs = {file.stem: pd.read_csv(file) for file in sorted(folder.glob("*.csv"))}
+    truth = {"channels": inputs.pop("truth")} if "truth" in inputs else {}
+    for name, rows in inputs.items():
+        inputs[name] = rows.assign(market=rows.get("market", "all"), date=pd.to_datetime(rows.date).dt.date)
+    dates = pd.Series(sorted(set(inputs["market_sales"].date)), dtype="datetime64[s]")
+    last_day = dates.iloc[-1] + dates.diff().median() - pd.Timedelta(days=1)
+    return Case(inputs, truth, last_day.date())
+
+
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
-    how, returns = "inner" if sampled else "left", answer["media_channels"].drop(columns="spend", errors="ignore")
-    both = case.truth("channels").merge(returns, how, ["market", "channel"], suffixes=("_true", ""), validate="1:1")
-    fit = answer["media_fit"][["market", "date", "predicted"]].astype({"date": "datetime64[ns]"})
-    future = case.truth("future").merge(fit, how, validate="1:1")
-    if both.roi.isna().any() or future.predicted.isna().any():
-        raise ValueError("A channel has no return, or a day has no forecast.")
+    known = {file.stem for file in (case.folder / "truth").glob("*.parquet")}
+    found = answer["media_channels"].drop(columns=["spend", "contribution"], errors="ignore")
+    plan = answer.get("media_budget")
+
+    result = {"least_roi_ess": found.groupby("market").ess.min().median()}
+    if "follows_demand" in found:
+        result["marked"] = found.follows_demand.mean()
+    if plan is not None:
+        result["promised"] = plan.gain.sum() / plan.current_spend.sum()
+    if "channels" in known:
+        both = case.truth("channels").merge(found, "inner" if sampled else "left", _KEY, suffixes=("_true", ""))
+        result |= _attribution(both, plan, each_market_alike="future" in known)
+    if "future" in known:
+        result["forecast_rmse"] = _forecast_rmse(case, answer["media_fit"], sampled)
+    if plan is not None and "future" in known:
+        result |= _gains(plan, _daily_sales(case))
+    if plan is not None and "weeks" in known:
+        result |= _gains(plan, growing_markets.yearly_sales(case.truth("weeks")))
+    return {name: float(value) for name, value in result.items()}
+
+
+def _attribution(both: pd.DataFrame, plan: pd.DataFrame | None, each_market_alike: bool) -> dict[str, float]:
+    """The daily markets differ much in size, so there the error is the mean of the markets' own."""
+    if both.roi.isna().any():
+        raise ValueError("A channel has no return.")
+    true_sales = both.roi_true * both.spend
+    miss = both.roi * both.spend - true_sales
+    group = both.market if each_market_alike else np.zeros(len(both))
+    slack = _SLACK * (both.roi_true == 0)
+    result = {
+        "attribution_error": (miss.abs().groupby(group).sum() / true_sales.groupby(group).sum()).mean(),
+        "total_error": miss.groupby(both.channel).sum().abs().sum() / true_sales.sum(),
+        "coverage_90": both.roi_true.between(both.roi_low - slack, both.roi_high).mean(),
+    }
+    if plan is not None:
+        overrated = both[both.roi_true < both.roi_low - slack][_KEY].merge(plan)
+        added = (overrated.planned_spend - overrated.current_spend).clip(lower=0)
+        result["misplaced"] = added.sum() / plan.current_spend.sum()
+    return result
+
+
+def _forecast_rmse(case: StoredCase, fit: pd.DataFrame, sampled: bool) -> float:
+    predicted = fit[["market", "date", "predicted"]].astype({"date": "datetime64[ns]"})
+    future = case.truth("future").merge(predicted, "inner" if sampled else "left", validate="1:1")
+    if future.predicted.isna().any():
+        raise ValueError("A day has no forecast.")
 
     def rmse(guess: pd.Series) -> pd.Series:
         return ((guess - future.sales) ** 2).groupby(future.market).mean() ** 0.5
 
-    def sales(roi: pd.Series) -> pd.Series:
-        return (roi * both.spend).groupby(both.market).sum()
+    return (rmse(future.predicted) / rmse(future.best)).mean()
 
-    result = {
-        "forecast_rmse": (rmse(future.predicted) / rmse(future.best)).mean(),
-        "attribution_error": (sales((both.roi - both.roi_true).abs()) / sales(both.roi_true)).mean(),
-        "coverage_90": both.roi_true.between(both.roi_low - _SLACK, both.roi_high).mean(),
-        "least_roi_ess": both.groupby("market").ess.min().median(),
+
+def _daily_sales(case: StoredCase) -> Callable[[str, str, float], float]:
+    """The true sales of a market's channel in the last 365 days, at a multiple of its spend."""
+    spend = case.input("media_spend").pivot(index="date", columns=_KEY, values="spend").loc[: case.as_of].tail(365)
+    curves = case.truth("channels").set_index(_KEY).to_dict("index")
+
+    def sales(market: str, channel: str, multiple: float) -> float:
+        return media.effect(multiple * spend[market, channel].to_numpy(), curves[market, channel]).sum()
+
+    return sales
+
+
+def _gains(plan: pd.DataFrame, sales: Callable[[str, str, float], float]) -> dict[str, float]:
+    planned, best, today = np.transpose([_market_sales(rows, sales) for _, rows in plan.groupby("market")])
+    return {
+        "true_gain": (planned - today).sum() / plan.current_spend.sum(),
+        "budget_gain": (planned / today - 1).sum() / (best / today - 1).sum(),
     }
-    if "media_budget" in answer:
-        spend, plans = _wide(case, "media_spend", "channel", "spend"), answer["media_budget"].groupby("market")
-        gains = [
-            _gains(spend.loc[market].loc[: case.as_of].tail(365), curves, plans.get_group(market))
-            for market, curves in case.truth("channels").groupby("market")
-        ]
-        result["budget_gain"] = np.divide(*np.sum(gains, axis=0))
-    return {name: float(value) for name, value in result.items()}
 
 
-def _gains(daily: pd.DataFrame, curves: pd.DataFrame, plan: pd.DataFrame) -> tuple[float, float]:
-    """By how much the plan's shares raise one market's sales from media, and by how much the best shares would."""
-    spend, truths = daily[curves.channel].to_numpy(), curves.to_dict("records")
-    now = spend.sum(axis=0) / spend.sum()
+def _market_sales(plan: pd.DataFrame, sales: Callable[[str, str, float], float]) -> tuple[float, float, float]:
+    """One market's true sales from media: under the plan, under the best plan, and today."""
+    shares = (plan.current_spend / plan.current_spend.sum()).to_numpy()
 
-    def sales(shares: np.ndarray) -> float:
-        return sum(media.effect(*channel).sum() for channel in zip((spend * shares / now).T, truths, strict=True))
+    def total(multiples: np.ndarray) -> float:
+        return sum(map(sales, plan.market, plan.channel, multiples))
 
-    today = sales(now)
-    limits = {
-        "bounds": np.column_stack([now / 2, now * 2]),
-        "constraints": {"type": "eq", "fun": lambda x: x.sum() - 1},
-    }
-    starts = np.random.default_rng(0).dirichlet(np.ones(len(now)), 8)
-    best = max(sales(minimize(lambda shares: -sales(shares) / today, start, **limits).x) for start in starts)
-    planned = plan.set_index("channel").planned_spend[curves.channel].to_numpy()
-    return sales(planned / planned.sum()) / today - 1, best / today - 1
-
-
-def _wide(case: StoredCase, table: str, names: str, values: str) -> pd.DataFrame:
-    return case.input(table).pivot(index=["market", "date"], columns=names, values=values)
-
-
-def _pymc_marketing(case: StoredCase, loop: Loop) -> Answer:
-    table = _wide(case, "media_spend", "channel", "spend").join(_wide(case, "market_factors", "factor", "value"))
-    markets = list(table.reset_index().merge(case.input("market_sales"), "left").groupby("market"))
-    fits = [_pymc_fit(name, days.reset_index(drop=True)) for name, days in loop.over(markets, "markets", most=8)]
-    return dict(zip(TABLES, map(pd.concat, zip(*fits, strict=True)), strict=False))
-
-
-def _pymc_fit(market: str, days: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    import arviz
-    from pymc_marketing.mmm import MMM, GeometricAdstock, LogisticSaturation
-
-    dates = pd.DatetimeIndex(days.date)
-    controls = {name: (days[name] - days[name].mean()) / days[name].std() for name in ("sunshine", "eur_usd")}
-    controls |= {f"weekday_{day}": 1.0 * (dates.day_of_week == day) for day in range(1, 7)}
-    controls |= {f"month_{month}": 1.0 * (dates.month % 3 == month) for month in (1, 2)}
-    controls |= {"black_friday": media.black_friday(dates), "trend": np.linspace(-1, 1, len(dates))}
-    model = MMM(
-        date_column="date",
-        target_column="sales",
-        channel_columns=_CHANNELS,
-        control_columns=list(controls),
-        adstock=GeometricAdstock(l_max=28),
-        saturation=LogisticSaturation(),
-        yearly_seasonality=3,
-    )
-    x, y = days[_CHANNELS].assign(date=dates, **controls), days.sales.dropna()
-    sampling = {"nuts_sampler": "nutpie", "chains": 4, "cores": 1, "draws": 500, "tune": 500, "random_seed": 0}
-    posterior = model.fit(x.loc[y.index], y, progressbar=False, **sampling).posterior
-    caused = posterior["channel_contribution"].sum("date").sel(channel=_CHANNELS).transpose("chain", "draw", "channel")
-    roi = caused.to_numpy() * y.max() / x.loc[y.index, _CHANNELS].sum().to_numpy()
-    low, high = np.quantile(roi, [0.05, 0.95], axis=(0, 1))
-    ess = [float(arviz.ess(roi[:, :, channel])) for channel in range(len(_CHANNELS))]
-    returns = {"channel": _CHANNELS, "roi": roi.mean(axis=(0, 1)), "roi_low": low, "roi_high": high, "ess": ess}
-    predicted = model.sample_posterior_predictive(x, extend_idata=False, progressbar=False)["y"].mean("sample")
-    forecast = {"date": dates, "predicted": predicted.to_numpy() * y.max()}
-    return pd.DataFrame({"market": market, **returns}), pd.DataFrame({"market": market, **forecast})
-
-
-PEERS = {"pymc_marketing": _pymc_marketing}
+    today = total(np.ones(len(plan)))
+    limits = {"bounds": [(0.5, 2)] * len(plan), "constraints": {"type": "eq", "fun": lambda x: x @ shares - 1}}
+    starts = np.random.default_rng(0).uniform(0.5, 2, (8, len(plan)))
+    best = max(total(minimize(lambda multiples: -total(multiples) / today, start, **limits).x) for start in starts)
+    return total((plan.planned_spend / plan.current_spend).to_numpy()), best, today

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from tests.marketing_mix.case import AS_OF, RETURNS, analyse, causes, channels, hill, simulate
+from tests.marketing_mix.case import AS_OF, RETURNS, analyse, brings, causes, channels, hill, simulate, weekly
 from tests.marketing_mix.test_market import summed
 
 LAST = pd.Timestamp(AS_OF)
@@ -144,6 +144,14 @@ def test_carry_over_crosses_into_the_plan():
     spend.loc[spend.date > LAST, "spend"], spend.loc[spend.date == LAST, "spend"] = 0, 100
     ahead = analyse(inputs)["media_contributions"].query("channel == 'tv' and date > @LAST").contribution
     assert ahead.iloc[0] > 10 and ahead.is_monotonic_decreasing and ahead.iloc[-1] < 1
+
+
+def test_advertising_before_the_feed_does_not_shorten_the_carry_over():
+    rng = np.random.default_rng(0)
+    money = 10_000 * rng.lognormal(0, 0.6, 60).repeat(2)
+    sales = 1e5 + brings(money, 4, decay=0.75) + rng.normal(0, 700, 120)
+    tv = channels(analyse(weekly(sales[20:], {"tv": money[20:]}))).loc["tv"]
+    assert tv.half_life_days == pytest.approx(7 * np.log(0.5) / np.log(0.75), rel=0.15) and tv.roi_low < 4 < tv.roi_high
 
 
 def test_weekly_sales_give_the_returns():

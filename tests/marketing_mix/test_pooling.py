@@ -9,6 +9,7 @@ from scipy import linalg, stats
 from endcap.marketing_mix.analysis import pool_markets
 from endcap.marketing_mix.model import hierarchy, priors
 from endcap.marketing_mix.model.hierarchy import Hierarchy
+from endcap.marketing_mix.tables import MEDIA_EXPERIMENTS, OUTPUTS
 from tests.marketing_mix.case import analyse, brings, channels, flights, quick, simulate, weekly
 
 
@@ -101,3 +102,28 @@ def test_a_borrowed_prior_is_close_to_its_log_normal(log_sd):
     np.testing.assert_allclose(
         priors.prior_quantiles(alike, levels), stats.lognorm.ppf(levels, log_sd, scale=2), rtol=0.2
     )
+
+
+def test_odd_markets_neither_stop_the_others_nor_get_figures_that_are_not_numbers():
+    rng = np.random.default_rng(5)
+    tv = flights(rng, 500, weeks=80)
+    usual = 1e4 + brings(tv, 2) + rng.normal(0, 100, 80)
+    week = np.arange(80)
+    markets = {
+        "usual": weekly(usual, {"tv": tv}),
+        "constant sales": weekly(np.full(80, 1e4), {"tv": tv[::-1]}),
+        "constant spend": weekly(usual, {"tv": np.full(80, 500.0)}),
+        "one burst": weekly(usual, {"tv": 500.0 * (week == 3), "radio": 500.0 * (week == 79)}),
+        "mostly shut": weekly(usual * (week % 3 == 0), {"tv": tv}),
+        "refunds": weekly(usual - 9800, {"tv": tv}),
+        "one odd week": weekly(np.where(week == 40, 1e12, usual), {"tv": tv}),
+        "too short": weekly(usual[:5], {"tv": tv[:5] + 1}),
+    }
+    for form in ("auto", "multiplicative"):
+        pool = pool_markets(markets, quick(form=form))
+        for name in list(markets)[:-1]:
+            result = analyse(markets[name], name, pool, form=form, most_draws=40, holdout_days=28)
+            for table in set(OUTPUTS) - {MEDIA_EXPERIMENTS}:
+                required = [one.name for one in table.columns if one.type == "double" and not one.optional]
+                assert np.isfinite(result[table.name][required]).all(axis=None), (form, name, table)
+            assert name != "usual" or channels(result).roi.tv == pytest.approx(2, abs=0.3)

@@ -55,16 +55,22 @@ def simulate(
 
 
 def _market(rng: np.random.Generator, dates: pd.DatetimeIndex, noise: float, drift: float) -> tuple[pd.DataFrame, ...]:
-    days, year = len(dates), 2 * np.pi * dates.day_of_year.to_numpy() / 365.25
+    """One market's spend, sales, factors and true curves."""
+    days = len(dates)
+    year = 2 * np.pi * dates.day_of_year.to_numpy() / 365.25
     size = rng.lognormal(np.log(5e4), 0.8)
     season = 0.15 * np.sin(year + rng.uniform(0, 6.3)) + 0.06 * np.sin(2 * year + rng.uniform(0, 6.3))
     season += 0.04 * (dates.month.to_numpy() % 3 - 1)
     sunshine = np.clip(6 - 4 * np.cos(year) + rng.normal(0, 2.5, days), 0, None)
     eur_usd = 1.1 + np.cumsum(rng.normal(0, 0.003, days))
-    level, weekday = np.cumsum(rng.normal(0, drift, days)), rng.normal(0, 0.07, 7)[dates.day_of_week]
-    known = size * (1 + season + weekday + 1.2 * black_friday(dates) + 0.01 * (sunshine - 6) - 0.3 * (eur_usd - 1.1))
+    level = np.cumsum(rng.normal(0, drift, days))
+    weekday = rng.normal(0, 0.07, 7)[dates.day_of_week]
+    calendar = 1 + season + weekday + 1.2 * black_friday(dates)
+    known = size * (calendar + 0.01 * (sunshine - 6) - 0.3 * (eur_usd - 1.1))
 
-    idle, spend, channels = rng.choice(CHANNELS), [], []
+    idle = rng.choice(CHANNELS)
+    spend = []
+    channels = []
     for name in CHANNELS:
         money, curve = _channel(rng, season, size, offline=name in OFFLINE, idle=name == idle)
         known = known + effect(money, curve)
@@ -82,7 +88,8 @@ def _channel(
     rng: np.random.Generator, season: np.ndarray, size: float, *, offline: bool, idle: bool
 ) -> tuple[np.ndarray, dict[str, float]]:
     """Daily spend in flights of one to three weeks, and a curve that gives the past spend a drawn return."""
-    days, past = len(season), slice(-FORECAST_DAYS)
+    days = len(season)
+    past = slice(-FORECAST_DAYS)
     flight = np.arange(days) // rng.choice([7, 14, 21])
     on_air = rng.random(days)[flight] < (0.45 + season if offline else 0.95)
     money = on_air * rng.lognormal(0, 0.45, days)[flight] * rng.lognormal(0, 0.2, days) * np.exp(2 * season)
@@ -93,6 +100,7 @@ def _channel(
         "half": money[on_air].mean() * rng.lognormal(0, 0.5),
         "ceiling": 1.0,
     }
-    roi, spent = 0.0 if idle else rng.lognormal(np.log(1.6), 0.6), money[past].sum()
+    roi = 0.0 if idle else rng.lognormal(np.log(1.6), 0.6)
+    spent = money[past].sum()
     curve["ceiling"] = roi * spent / effect(money, curve)[past].sum()
     return money, {"roi": roi, "spend": spent, **curve}

@@ -77,14 +77,16 @@ def choose(choices: Choices, budget: float | None, price: float = 0.0) -> Chosen
             excesses.append(gains[draw] - gains.mean())
         return max(float(np.mean(excesses)), 0.0)
 
+    # Where the budget or the bounds force a change, the most cautious one stands in for changing nothing.
+    safe = current if may_stay else best(mean - CAUTIONS[-1] * sd, MOST_BRANCHES)
     for caution in CAUTIONS:
         planned = best(mean - caution * sd, MOST_BRANCHES)
-        if not may_stay:  # The budget or the bounds force a change, and this is the best one.
-            return Chosen(planned, optimism(planned, caution))
-        net_gains = choices.gains_at(planned).sum(axis=0) - price * (planned.sum() - current.sum())
-        moves = not np.allclose(planned, current, rtol=1e-6, atol=0)
-        if moves and (net_gains > 0).mean() >= PROBABLE:
+        if np.allclose(planned, safe, rtol=1e-6, atol=0):
+            break
+        gains = choices.gains_at(planned) - choices.gains_at(safe)
+        net_gains = gains.sum(axis=0) - price * (planned.sum() - safe.sum())
+        if (net_gains > 0).mean() >= PROBABLE:
             chosen = Chosen(planned, optimism(planned, caution))
             if net_gains.mean() > chosen.optimism:
                 return chosen
-    return Chosen(current, 0.0)
+    return Chosen(safe, 0.0 if may_stay else optimism(safe, CAUTIONS[-1]))

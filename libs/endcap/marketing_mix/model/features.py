@@ -28,7 +28,7 @@ Events = Mapping[str, Sequence[tuple[date, date]]]
 @dataclass(frozen=True)
 class Family:
     kind: str
-    """trend, weekday, season, quarter, holiday, event, factor, or shared for what all markets feel."""
+    """level, trend, weekday, season, quarter, holiday, event, factor, or shared for what all markets feel."""
     name: str
     columns: np.ndarray
     """(period, column)"""
@@ -37,11 +37,19 @@ class Family:
 
 
 def trend_families(periods: Periods, end: int) -> list[Family]:
-    """A straight line, and a bend for growth that speeds up or slows down. The bend stops at the period `end`."""
+    """A straight line; a bend for growth that speeds up or slows down, as far as the period `end`; and a start.
+
+    The start stands for what still carries over from advertising before the feed's first day.
+    """
     counted = np.arange(len(periods.starts))[:, None]
     years = counted * periods.length / 365.25
     progress = np.minimum(counted / (end - 1), 1)
-    return [Family("trend", "trend", years, 0.005), Family("trend", "trend", progress * (1 - progress), 0.02)]
+    fading = np.array([0.5, 0.85]) ** np.minimum(counted, 100)
+    return [
+        Family("trend", "trend", years, 0.005),
+        Family("trend", "trend", progress * (1 - progress), 0.02),
+        Family("level", "level", fading, 0.01),
+    ]
 
 
 def calendar_families(periods: Periods, country: str | None, events: Events, sharp_season: bool) -> list[Family]:

@@ -27,7 +27,7 @@ class Fit:
 def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> Fit:
     market = pool.with_shocks(market)
     screening = screen(market, settings, rng, pool.suspects, pool.leaning)
-    model = pool.with_priors(market, screening.model, settings)
+    model = pool.with_priors(market, screening, settings)
     effort = Effort(settings.chains, settings.least_ess, settings.most_r_hat, settings.most_draws)
     posterior = sample(model, effort, rng)
     sampled = replace(market, model=posterior.model)

@@ -17,7 +17,7 @@ from endcap.marketing_mix.model.form import SHARES, Form, multiply
 from endcap.marketing_mix.model.priors import YEARLY_DRIFT, ShapePrior
 from endcap.marketing_mix.model.response import Response
 
-TREND_FEATURES = 2
+TREND_FEATURES = 4
 TWIN_CORRELATION = 0.8
 
 
@@ -52,7 +52,7 @@ class Model:
     prior: np.ndarray
     """(channel, part, 3): see `priors`."""
     features: np.ndarray
-    """(period, feature). The first `TREND_FEATURES` are the trend."""
+    """(period, feature). The first `TREND_FEATURES` are those of `trend_families`."""
     family: np.ndarray
     """Each feature's family: its members' coefficients share a variance."""
     family_scale: np.ndarray

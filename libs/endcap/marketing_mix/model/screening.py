@@ -1,5 +1,6 @@
 """What is settled about a market before it is sampled: its form, and which channels follow demand."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,10 @@ from endcap.marketing_mix.settings import MarketingMixSettings
 
 SUSPECT_STRENGTH = 0.6
 """The share of the usual evidence that marks a channel which follows demand in many other markets."""
+MOST_LEANING = 12.0
+"""A market whose own scores are clearer than this keeps its form, whatever the others have."""
+SUSPECT_SHARE = 1 / 3
+"""A channel that follows demand in this share of the markets is suspected of it in all."""
 WITHOUT_TESTS_WINDOWS = (20, 20, 200)
 """Sweeps of the fit that lift tests are checked against. It must show the tails, so it is longer than a pilot."""
 
@@ -71,3 +76,22 @@ def screen(
     disbelieved = {one.test.name for one in found if one.wrong_sign}
     believed = tuple(test for test in model.tests if test.name not in disbelieved)
     return Screening(pilot, replace(pilot.model, tests=believed), followers, found, advantage)
+
+
+def screen_together(
+    markets: list[Market], settings: MarketingMixSettings, rng: np.random.Generator
+) -> tuple[list[Screening], frozenset[str], float]:
+    """Each market's screening in the light of the others, and the suspects and the leaning that they give."""
+    alone = [screen(market, settings, rng) for market in markets]
+    marked = [{market.channels[c] for c in one.followers} for market, one in zip(markets, alone, strict=True)]
+    times_marked = Counter(name for names in marked for name in names)
+    times_present = Counter(name for market in markets for name in market.channels)
+    suspects = frozenset(name for name, times in times_marked.items() if times >= SUSPECT_SHARE * times_present[name])
+    leaning = float(np.clip(sum(one.advantage for one in alone) / 2, -MOST_LEANING, MOST_LEANING))
+
+    together = []
+    for market, one, names in zip(markets, alone, marked, strict=True):
+        form_changes = one.advantage * (one.advantage + leaning) < 0
+        may_change = form_changes or suspects.intersection(market.channels) - names
+        together.append(screen(market, settings, rng, suspects, leaning) if may_change else one)
+    return together, suspects, leaning
