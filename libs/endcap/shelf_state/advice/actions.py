@@ -67,13 +67,13 @@ def work_list(diagnosis: Diagnosis, priors: Priors, least_probability: float) ->
     series = rows.index.to_numpy()
     price = shelves.price[series]
     bits = visit_bits(diagnosis.on(series, -1), priors.reliability)
-    return rows.assign(
-        **diagnosis.ids(series),
-        value_at_stake=rows.units_at_stake * price,
-        lost_value=rows.lost_units * price,
-        visit_bits=bits,
-        visit_value=bits * _weekly_units(diagnosis, series) * np.nan_to_num(price, nan=1),
-    )
+    values = {
+        "value_at_stake": rows.units_at_stake.to_numpy() * price,
+        "lost_value": rows.lost_units.to_numpy() * price,
+        "visit_bits": bits,
+        "visit_value": bits * _weekly_units(diagnosis, series) * np.nan_to_num(price, nan=1),
+    }
+    return rows.join(pd.DataFrame(diagnosis.ids(series) | values, series))
 
 
 def visit_bits(chances: np.ndarray, reliability: float) -> np.ndarray:
@@ -123,7 +123,7 @@ def _troubles(diagnosis: Diagnosis, writer: EvidenceWriter, series: np.ndarray, 
         "units_at_stake": _weekly_units(diagnosis, series) * share_lost,
         "lost_units": lost,
     }
-    rows = pd.DataFrame(tasks, series, Task._fields).assign(**columns)
+    rows = pd.DataFrame(_columns(tasks) | columns, series)
     # With nothing but the sales to go by, it takes a missed purchase to send someone to the shelf.
     more_than_sales = np.isin(series, shelves.reports[:, 0]) | np.isfinite(shelves.book[series, -1])
     missed = (diagnosis.expected_units[series] * in_trouble).sum(axis=1)
@@ -184,7 +184,11 @@ def _sell_outs(diagnosis: Diagnosis, writer: EvidenceWriter, candidates: np.ndar
         "units_at_stake": WEEK * lost_units / np.where(repeated[series], counted.shape[1], 1),
         "lost_units": lost_units,
     }
-    return pd.DataFrame(tasks, series, Task._fields).assign(**columns)
+    return pd.DataFrame(_columns(tasks) | columns, series)
+
+
+def _columns(tasks: list[Task]) -> dict[str, object]:
+    return {"action": [task.action for task in tasks], "owner": [task.owner for task in tasks]}
 
 
 def _weekly_units(diagnosis: Diagnosis, series: np.ndarray) -> np.ndarray:

@@ -49,11 +49,15 @@ def _sum_phases(
 ) -> None:
     for series in range(phases.shape[0]):
         for phase in range(PHASES):
-            for day in range(phases.shape[1]):
-                chances[state_of[phase], first + series, day] += phases[series, day, phase]
+            _add(chances[state_of[phase], first + series], phases[series, :, phase])
             if is_sold_out[phase]:
-                for day in range(phases.shape[1]):
-                    chances[SOLD_OUT_AT, first + series, day] += phases[series, day, phase]
+                _add(chances[SOLD_OUT_AT, first + series], phases[series, :, phase])
+
+
+@kernel
+def _add(total: np.ndarray, values: np.ndarray) -> None:
+    for day in range(len(total)):
+        total[day] += values[day]
 
 
 @kernel

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from endcap.shelf_state.model.calendar import WEEK
-from endcap.shelf_state.model.grids import by_weekday, day_numbers, moving_sum, over_weekdays, running_sum
+from endcap.shelf_state.model.grids import by_weekday, day_numbers, moving_sum, over_weekdays, sum_over_silence
 from endcap.shelf_state.model.purchases import SHAPES, count_purchases
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
@@ -139,11 +139,7 @@ def _base(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.nda
 def _stocked(sold: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """The chance that the shelf was stocked, by Bayes' rule for the whole run without sales that a day belongs to."""
     surprise = USUAL_SHAPE * np.log1p(mean / USUAL_SHAPE)  # -log P(no sale)
-    silent = (~sold).astype(np.float32)
-    since_last_sale = running_sum(surprise, silent)
-    until_next_sale = running_sum(surprise[:, ::-1].copy(), silent[:, ::-1].copy())[:, ::-1]
-    whole_run = since_last_sale + until_next_sale - surprise
-    return np.where(sold, np.float32(1), 1 - outage_chance(whole_run))
+    return np.where(sold, np.float32(1), 1 - outage_chance(sum_over_silence(surprise, sold)))
 
 
 def outage_chance(surprise: np.ndarray) -> np.ndarray:

@@ -57,3 +57,18 @@ def running_sum(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
             total = (total + values[series, day]) * kept[series, day]
             result[series, day] = total
     return result
+
+
+@kernel
+def sum_over_silence(values: np.ndarray, sold: np.ndarray) -> np.ndarray:
+    """For each day without a sale, the sum over the whole run of such days that it belongs to."""
+    result = np.empty_like(values)
+    for series in range(values.shape[0]):
+        total = np.float32(0)
+        for day in range(values.shape[1]):
+            total = (total + values[series, day]) * np.float32(not sold[series, day])
+            result[series, day] = total
+        # The run's last day has the whole sum, and hands it back.
+        for day in range(values.shape[1] - 2, -1, -1):
+            result[series, day] = max(result[series, day], result[series, day + 1]) * np.float32(not sold[series, day])
+    return result

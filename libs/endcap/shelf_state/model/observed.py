@@ -6,7 +6,7 @@ import pandas as pd
 from endcap.shelf_state.model.circumstances import Circumstances, Outlook, classify
 from endcap.shelf_state.model.demand import Demand
 from endcap.shelf_state.model.evidence import SIGNALS
-from endcap.shelf_state.model.grids import day_numbers, last_day_with, running_sum
+from endcap.shelf_state.model.grids import day_numbers, last_day_with, sum_over_silence
 from endcap.shelf_state.model.hours import HourRates, Hours
 from endcap.shelf_state.model.levels import LevelInputs, Levels
 from endcap.shelf_state.model.shelves import Shelves
@@ -62,7 +62,6 @@ def _too_long(shelves: Shelves, outlook: np.ndarray, longest: int) -> np.ndarray
 
 
 def _may_have_ended(shelves: Shelves, outlook: np.ndarray, too_long: np.ndarray, longest: int) -> np.ndarray:
-    """The days of each silence that shows a sign of an end, on that day or a later one."""
+    """The days of each silence that shows a sign of an end on any of its days."""
     sign = too_long | (outlook > Outlook.SELLS_ELSEWHERE) | (shelves.silent_days > LOCAL_END * longest)
-    sign_ahead = running_sum(sign[:, ::-1].astype(np.float32), (~shelves.sold[:, ::-1]).astype(np.float32))
-    return sign_ahead[:, ::-1] > 0
+    return sum_over_silence(sign.astype(np.float32), shelves.sold) > 0

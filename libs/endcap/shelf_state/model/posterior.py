@@ -96,8 +96,9 @@ class Model:
         purchases = observed.demand.purchases[timed]
         size_bias = (purchases + 1) / (forecast.usual[timed] + 1)
         sales[Shelf.SOLD_OUT][timed] = forecast.selling[timed] * size_bias * verdict.sold_out
-        # Stray sales come one at a time.
-        one_at_a_time = np.minimum(np.bitwise_count(shelves.hours[timed]) / purchases, 1) ** 2
+        # Stray sales come one at a time: each further purchase in the same hour is half as likely.
+        further = np.clip(purchases - np.bitwise_count(shelves.hours[timed]), 0, 60)
+        one_at_a_time = np.exp2(-further - 1)
         bare[timed] = forecast.selling[timed] * one_at_a_time * verdict.bare
 
         sales[BARE] = np.where(observed.too_long, TOO_LONG * bare, bare)
