@@ -43,13 +43,13 @@ plt.show()
 
 # MAGIC %md
 # MAGIC ## What if the store says...
-# MAGIC The model needs no Spark. Here a made-up product sells about five a day, and then nothing for four days.
+# MAGIC The model needs no engine. Here a made-up product sells about five a day, and then nothing for four days.
 
 # COMMAND ----------
 
 units = [5, 4, 6, 5, 7, 3, 5] * 8 + [0] * 4
 _, panels = plt.subplots(1, 3, sharex=True, sharey=True, figsize=(10, 3), layout="constrained")
-for axes, finding in zip(panels, [None, "in_backroom", "on_shelf"], strict=True):
+for axes, finding in zip(panels, [None, "in_backroom", "ended"], strict=True):
     today = posterior(units, [Report(finding)] if finding else []).iloc[-1]
     today[chances].plot.barh(ax=axes, title=f"Report: {finding}")
 plt.show()

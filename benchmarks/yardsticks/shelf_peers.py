@@ -5,6 +5,7 @@ A peer that a case lacks the inputs for gives no figures.
 """
 
 import logging
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -104,7 +105,9 @@ def _hmmlearn(case: StoredCase, loop: Loop) -> Answer:
         model.startprob_ = np.array([0.02, 0.9, 0.08])
         model.transmat_ = np.full((3, 3), 0.04) + 0.88 * np.eye(3)
         model.lambdas_ = np.array([[1e-4], [units.mean() + 0.01], [2 * units.mean() + 0.02]])
-        p_empty[number] = np.nan_to_num(model.fit(units).predict_proba(units)[-1, 0]) if units.any() else 1
+        p_empty[number] = 0
+        with suppress(ValueError):  # The fit breaks down where no day is ever bare.
+            p_empty[number] = np.nan_to_num(model.fit(units).predict_proba(units)[-1, 0])
     return {"shelf_states": grids.answer(p_empty=p_empty)["shelf_states"].dropna()}
 
 

@@ -34,6 +34,20 @@ def test_the_recursion_equals_enumeration_of_all_paths(days):
     np.testing.assert_allclose(filtered(start, moves, circumstance, np.exp(evidence))[0][0, -1], posterior[-1])
 
 
+def test_with_one_circumstance_it_equals_hmmlearn():
+    hmm = pytest.importorskip("hmmlearn.hmm")
+    rng = np.random.default_rng(0)
+    peer = hmm.CategoricalHMM(PHASES, n_features=5, init_params="")
+    start = rng.dirichlet(np.ones(PHASES))
+    peer.transmat_, peer.emissionprob_ = rng.dirichlet(np.ones(PHASES), PHASES), rng.dirichlet(np.ones(5), PHASES)
+    peer.startprob_ = start @ peer.transmat_
+    symbols = rng.integers(5, size=300)
+
+    likelihood = peer.emissionprob_.T[symbols][None].astype(np.float32)
+    ours = smooth(start, peer.transmat_[None].astype(np.float32), np.zeros((1, 300), np.int32), likelihood)
+    np.testing.assert_allclose(ours[0], peer.predict_proba(symbols[:, None]), atol=1e-5)
+
+
 def test_years_of_contradictory_evidence_stay_probabilities():
     moves = np.maximum(np.eye(PHASES, dtype=np.float32), 1e-8)[None]
     evidence = np.random.default_rng(0).choice([1, 1e-30], (2, 3000, PHASES), p=[0.1, 0.9]).astype(np.float32)

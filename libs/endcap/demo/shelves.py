@@ -31,12 +31,15 @@ BARE = range(STATES.index("shelf_oos"), STATES.index("dc_oos") + 1)
 
 _WEEKDAYS = np.array([0.85, 0.85, 0.9, 0.95, 1.1, 1.3, 1.05])
 _STORES_PER_DC = 20
-_COUNT_CHANCE, _WRITTEN_OFF_AFTER = 0.04, 12
+_COUNT_CHANCE = 0.04
+_WRITTEN_OFF_AFTER = 12
 """The books are put right by a count, with this daily chance, or so many days into a reset."""
 
 
 @dataclass(frozen=True)
-class _Chain:
+class _Layout:
+    """Which store, product and distribution centre each series belongs to."""
+
     dates: pd.DatetimeIndex
     stores: int
     products: int
@@ -67,6 +70,8 @@ class _Chain:
 
 @dataclass(frozen=True)
 class _Offers:
+    """Each is days by series."""
+
     promoted: np.ndarray
     display: np.ndarray
     unbuilt: np.ndarray
@@ -75,6 +80,8 @@ class _Offers:
 
 @dataclass(frozen=True)
 class _Faults:
+    """Days by series: whether each fault is present, whether or not it has left the shelf bare."""
+
     dc_out: np.ndarray
     blocked: np.ndarray
     reset: np.ndarray
@@ -107,61 +114,67 @@ def simulate(
     lead: the days from an order to its delivery.
     """
     rng = np.random.default_rng(seed)
-    chain = _Chain(pd.date_range(end=last_day, periods=days), stores, products)
-    mean = rate * rng.lognormal(0, 0.9, products)[chain.product] * rng.lognormal(0, 0.35, stores)[chain.store]
+    layout = _Layout(pd.date_range(end=last_day, periods=days), stores, products)
+    mean = rate * rng.lognormal(0, 0.9, products)[layout.product] * rng.lognormal(0, 0.35, stores)[layout.store]
     mean = mean * rng.lognormal(0, 0.3, len(mean)) * np.ravel(pull)
-    usual = _usual_demand(rng, chain, mean)
-    offers = _offers(rng, chain)
-    failing = _faults(rng, chain, faults, np.broadcast_to(neglect, stores)[chain.store])
+    usual = _usual_demand(rng, layout, mean)
+    offers = _offers(rng, layout)
+    failing = _faults(rng, layout, faults, np.broadcast_to(neglect, stores)[layout.store])
     expected = usual * offers.lift * np.where(failing.dropped, rng.uniform(0.05, 0.3, len(mean)), 1)
     demand = rng.poisson(expected * rng.gamma(6, 1 / 6, expected.shape))
-    sold, on_hand, state, orders = _trade(rng, chain, mean, demand, offers, failing, lead)
-    reports = _reports(rng, chain, state, coverage, reliability)
-    price = rng.uniform(1, 9, products).round(2)[chain.product]
+    sold, on_hand, state, orders = _trade(rng, layout, mean, demand, offers, failing, lead)
+    reports = _reports(rng, layout, state, coverage, reliability)
+    price = rng.uniform(1, 9, products).round(2)[layout.product]
 
-    always, week_starts = np.ones(state.shape, bool), (np.arange(days) % 7 == 0)[:, None]
-    promotions = chain.rows(offers.promoted & week_starts, display=offers.display).rename(columns={"date": "starts_on"})
+    always = np.ones(state.shape, bool)
+    week_starts = (np.arange(days) % 7 == 0)[:, None]
+    promotions = layout.rows(offers.promoted & week_starts, display=offers.display).rename(
+        columns={"date": "starts_on"}
+    )
     inputs = {
-        "daily_sales": chain.rows(sold > 0, units=sold, sales_value=sold * price),
-        "inventory": chain.rows(always, on_hand=on_hand),
+        "daily_sales": layout.rows(sold > 0, units=sold, sales_value=sold * price),
+        "inventory": layout.rows(always, on_hand=on_hand),
         "orders": orders,
         "promotions": promotions.assign(ends_on=promotions.starts_on + timedelta(6)),
         "shelf_reports": reports,
-        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[chain.dc[::products]]}),
+        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[layout.dc[::products]]}),
     }
-    wanted = pd.DataFrame({**chain.ids(np.arange(len(mean))), "units": demand.sum(axis=0)})
-    return Case(inputs, {"states": chain.rows(always, state=state), "demand": wanted}, last_day)
+    wanted = pd.DataFrame({**layout.ids(np.arange(len(mean))), "units": demand.sum(axis=0)})
+    return Case(inputs, {"states": layout.rows(always, state=state), "demand": wanted}, last_day)
 
 
-def _usual_demand(rng: np.random.Generator, chain: _Chain, mean: np.ndarray) -> np.ndarray:
-    swing, phase = rng.uniform(0, 0.3, chain.products), rng.random(chain.products)
-    season = 1 + swing * np.sin(2 * np.pi * (chain.dates.day_of_year.to_numpy()[:, None] / 365 + phase))
-    traffic = _WEEKDAYS[chain.dates.day_of_week][:, None] * rng.lognormal(0, 0.08, (len(chain.dates), chain.stores))
-    return mean * season[:, chain.product] * traffic[:, chain.store]
+def _usual_demand(rng: np.random.Generator, layout: _Layout, mean: np.ndarray) -> np.ndarray:
+    swing = rng.uniform(0, 0.3, layout.products)
+    phase = rng.random(layout.products)
+    season = 1 + swing * np.sin(2 * np.pi * (layout.dates.day_of_year.to_numpy()[:, None] / 365 + phase))
+    traffic = _WEEKDAYS[layout.dates.day_of_week][:, None] * rng.lognormal(0, 0.08, (len(layout.dates), layout.stores))
+    return mean * season[:, layout.product] * traffic[:, layout.store]
 
 
-def _offers(rng: np.random.Generator, chain: _Chain) -> _Offers:
+def _offers(rng: np.random.Generator, layout: _Layout) -> _Offers:
     """Promotions last a week and reach all stores. Some stores plan a display, and a quarter of those never stand."""
-    week = np.arange(len(chain.dates)) // 7
-    promoted = (rng.random((week[-1] + 1, chain.products)) < 0.08)[:, chain.product]
+    week = np.arange(len(layout.dates)) // 7
+    promoted = (rng.random((week[-1] + 1, layout.products)) < 0.08)[:, layout.product]
     display = promoted & (rng.random(promoted.shape) < 0.6)
     unbuilt = display & (rng.random(promoted.shape) < 0.25)
-    display_lift = rng.uniform(1.8, 3, chain.products)[chain.product]
+    display_lift = rng.uniform(1.8, 3, layout.products)[layout.product]
     lift = np.where(promoted, 1.3, 1.0) * np.where(display & ~unbuilt, display_lift, 1.0)
     return _Offers(promoted[week], display[week], unbuilt[week], lift[week])
 
 
-def _faults(rng: np.random.Generator, chain: _Chain, faults: float, neglect: np.ndarray) -> _Faults:
+def _faults(rng: np.random.Generator, layout: _Layout, faults: float, neglect: np.ndarray) -> _Faults:
     def spells(count: int, start: np.ndarray | float, length: float) -> np.ndarray:
         """True inside spells that begin with the daily chance `start` and last about `length` days."""
-        left, inside = np.zeros(count), np.zeros((len(chain.dates), count), bool)
+        left = np.zeros(count)
+        inside = np.zeros((len(layout.dates), count), bool)
         for today in inside:
             begins = (left <= 0) & (rng.random(count) < start)
             left = np.where(begins, np.ceil(rng.gamma(3, length / 3, count)), left - 1)
             today[:] = left > 0
         return inside
 
-    lane, series = chain.dc * chain.products + chain.product, len(neglect)
+    lane = layout.dc * layout.products + layout.product
+    series = len(neglect)
     return _Faults(
         dc_out=spells(lane.max() + 1, 0.003 * faults, 18)[:, lane],
         blocked=spells(series, 0.001 * faults * neglect, 35),
@@ -174,7 +187,7 @@ def _faults(rng: np.random.Generator, chain: _Chain, faults: float, neglect: np.
 
 def _trade(
     rng: np.random.Generator,
-    chain: _Chain,
+    layout: _Layout,
     mean: np.ndarray,
     demand: np.ndarray,
     offers: _Offers,
@@ -183,30 +196,45 @@ def _trade(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]:
     """Play the days through: units sold, book stock, the true states, and the orders."""
     days, series = demand.shape
-    pack, facing = rng.choice([6, 12], chain.products)[chain.product], np.ceil(3 * mean + 2)
-    shelf, back = facing.copy(), np.ceil(7 * mean)
-    book, days_reset = shelf + back, np.zeros(series)
-    due, ordered, ordered_on = np.full(series, -1), np.zeros(series), np.zeros(series, int)
+    pack = rng.choice([6, 12], layout.products)[layout.product]
+    facing = np.ceil(3 * mean + 2)
+    shelf = facing.copy()
+    back = np.ceil(7 * mean)
+    book = shelf + back
+    days_reset = np.zeros(series)
+    due = np.full(series, -1)
+    ordered = np.zeros(series)
+    ordered_on = np.zeros(series, int)
     sold, on_hand, state = (np.zeros(demand.shape, "int32") for _ in range(3))
-    calendar, orders = chain.dates.date, []
+    calendar = layout.dates.date
+    orders = []
 
     def record(at: np.ndarray, **delivery: object) -> None:
         placed = {"ordered_on": calendar[ordered_on[at]], "ordered_units": ordered[at]}
-        orders.append(pd.DataFrame({**chain.ids(at), **placed, **delivery}))
+        orders.append(pd.DataFrame({**layout.ids(at), **placed, **delivery}))
 
     for day in range(days):
-        reset, blocked, dc_out = faults.reset[day], faults.blocked[day], faults.dc_out[day]
+        reset = faults.reset[day]
+        blocked = faults.blocked[day]
+        dc_out = faults.dc_out[day]
+        # The morning's deliveries go to the back.
         at = np.flatnonzero(due == day)
         received = np.where(dc_out[at], 0, ordered[at])
         record(at, received_on=calendar[day], received_units=received)
-        back[at], book[at], due[at] = back[at] + received, book[at] + received, -1
+        back[at] = back[at] + received
+        book[at] = book[at] + received
+        due[at] = -1
 
+        # Stock vanishes, or a reset clears it away. Then the shelf is filled from the back.
         shrunk = rng.random(series) < faults.shrink
-        shelf, back = np.select([reset, shrunk], [0, shelf // 2], shelf), np.where(reset | shrunk, 0, back)
+        shelf = np.select([reset, shrunk], [0, shelf // 2], shelf)
+        back = np.where(reset | shrunk, 0, back)
         room = facing * offers.lift[day] // 1 + demand[day] - shelf
         packed_out = np.where(faults.unpacked[day], 0, np.clip(room, 0, back))
-        shelf, back = shelf + packed_out, back - packed_out
+        shelf = shelf + packed_out
+        back = back - packed_out
 
+        # The state is read off the shelf as the doors open.
         bare = shelf == 0
         first_that_fits = {
             "not_carried": reset,
@@ -219,8 +247,10 @@ def _trade(
         }
         state[day] = np.select(list(first_that_fits.values()), [STATES.index(name) for name in first_that_fits])
         sold[day] = np.minimum(demand[day], shelf)
-        shelf, book = shelf - sold[day], book - sold[day]
+        shelf = shelf - sold[day]
+        book = book - sold[day]
 
+        # Only a count brings the books back to the truth.
         days_reset = np.where(reset, days_reset + 1, 0)
         counted = np.where(reset, days_reset == _WRITTEN_OFF_AFTER, rng.random(series) < _COUNT_CHANCE)
         on_hand[day] = book = np.where(counted, shelf + back, book)
@@ -236,14 +266,15 @@ def _trade(
 
 
 def _reports(
-    rng: np.random.Generator, chain: _Chain, state: np.ndarray, coverage: float, reliability: float
+    rng: np.random.Generator, layout: _Layout, state: np.ndarray, coverage: float, reliability: float
 ) -> pd.DataFrame:
     """Half of the wrong reports see only a full or an empty shelf; the others name any other state."""
     superficial = rng.random(state.shape) < 0.5
-    full, empty = STATES.index("healthy"), STATES.index("shelf_oos")
+    full = STATES.index("healthy")
+    empty = STATES.index("shelf_oos")
     any_other = (state + rng.integers(1, len(STATES), state.shape)) % len(STATES)
     wrong = np.where(superficial, np.where(state == empty, full, empty), any_other)
     said = np.where(rng.random(state.shape) < reliability, state, wrong)
-    reports = chain.rows(rng.random(state.shape) < coverage, finding=said)
+    reports = layout.rows(rng.random(state.shape) < coverage, finding=said)
     source = rng.choice(["merchandiser", "store", "warehouse"], len(reports), p=[0.7, 0.2, 0.1])
     return reports.assign(finding=np.array(FINDINGS)[reports.finding], source=source)

@@ -31,9 +31,9 @@ class Priors(Section):
     not_orderable_days: float = Field(default=30.0, gt=1, le=365)
     """How long a block lasts."""
     dc_oos_per_year: float = Field(default=0.7, gt=0, le=100)
-    """How often the warehouse runs out, whether or not the shelf then runs bare."""
+    """How often the distribution centre runs out, whether or not the shelf then runs bare."""
     dc_oos_days: float = Field(default=14.0, gt=1, le=365)
-    """How long the warehouse stays out."""
+    """How long the distribution centre stays out."""
     demand_drop_per_year: float = Field(default=0.25, gt=0, le=100)
     """How often demand falls far below the usual."""
     demand_drop_days: float = Field(default=40.0, gt=1, le=365)

@@ -10,7 +10,8 @@ from endcap.shelf_state.priors import Priors, Reliability
 
 class ShelfStateSettings(JobSettings):
     history_days: int = Field(default=365, ge=1, le=7300)
-    """How many days of facts a run reads, its own day included. `shelf_history` covers them all."""
+    """How many days of facts a run reads, its own day included. `shelf_history` covers them all. With a year or
+    more, the four weeks before this day last year are read too, to see whose season ended then."""
     state_days: int = Field(default=1, ge=1, le=7300)
     """How many days `shelf_states` holds, ending with the run's day."""
     least_probability: float = Field(default=0.25, gt=0, le=1)

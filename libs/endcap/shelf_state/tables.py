@@ -9,7 +9,7 @@ MEANINGS = {
     "backroom": "the shelf is bare, with stock in the back",
     "not_carried": "the product was taken out in a reset, although it is still in the range",
     "not_orderable": "the shelf is bare and the store cannot order",
-    "dc_oos": "the shelf is bare and the warehouse is out",
+    "dc_oos": "the shelf is bare and the distribution centre is out",
     "display_not_built": "the product is on the shelf, but a planned display is missing",
     "demand_drop": "the product is on the shelf, selling far less than usual",
     "ended": "the product's run or season is over, so that nothing is lost",

@@ -43,7 +43,7 @@ PROMOTIONS = Table(
 )
 SHELF_REPORTS = Table(
     "shelf_reports",
-    "What merchandisers, stores and warehouses say that they found",
+    "What merchandisers, stores and distribution centres say that they found",
     Column(
         "store_id",
         "string",
@@ -56,6 +56,12 @@ SHELF_REPORTS = Table(
     PRODUCT,
     DATE,
     identifier("source", "Who reports, such as merchandiser; reliability is learned per source"),
-    Column("finding", "string", "What was found", key=True, rule=one_of("finding", FINDINGS)),
+    Column(
+        "finding",
+        "string",
+        "What was found; ended closes the shelf's task for good",
+        key=True,
+        rule=one_of("finding", FINDINGS),
+    ),
     day="date",
 )

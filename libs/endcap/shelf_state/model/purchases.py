@@ -17,7 +17,7 @@ from endcap.shelf_state.model.shelves import Shelves
 
 MOST_USUAL_PURCHASES = 30  # A faster product is counted in larger lots, which loses nothing.
 MOST_PURCHASES = 255
-# A purchase is taken to be at least this share of the variance over the mean; the rest is the luck of the day.
+# A purchase is taken to be at least this share of the variance over the mean; the rest is the swing of the whole day.
 LEAST_SIZE = 1 / 4
 
 SHAPES = np.geomspace(0.2, 50, 17)

@@ -20,7 +20,7 @@ from endcap.lake.inputs import (
     TRANSACTIONS,
 )
 from endcap.shelf_state.model.calendar import WEEK, Calendar
-from endcap.shelf_state.model.facts import NOT_YET, YEAR, YEAR_AGO_DAYS, Kind
+from endcap.shelf_state.model.facts import NOT_YET, YEAR_AGO_DAYS, Kind
 from endcap.shelf_state.prepare.days import ShelfRun, day_number, window_days
 
 
@@ -135,10 +135,11 @@ def _catalogue(run: ShelfRun) -> Iterator[DataFrame]:
 
 def _year_ago(run: ShelfRun) -> Iterator[DataFrame]:
     """How much each product sold up to this time last year. The weeks that followed lie in the window."""
-    if window_days(run) < YEAR - 2 * WEEK:
+    first, last = (run.as_of - timedelta(days) for days in YEAR_AGO_DAYS)
+    first = max(first, run.settings.history_start or first)
+    if run.first_day > last:
         return
-    first, last = (day_value(run.as_of - timedelta(days)) for days in YEAR_AGO_DAYS)
-    sales = _allowed(run, run.read(DAILY_SALES, whole_history=True)).where(F.col("date").between(first, last))
+    sales = run.sources.read_sales(first, last, run.settings.leave_out)
     yield run.keep(_facts(Kind.YEAR_AGO, sales.groupBy("product_id").count(), F.lit(0), amount=F.col("count")))
 
 

@@ -22,10 +22,8 @@ def sample(run: ShelfRun, calendar: Calendar, facts: DataFrame) -> pd.DataFrame:
     most_series = max(run.settings.learning_series_days // calendar.days, 1)
 
     series = run.read(DAILY_SALES).where(in_sample).select("product_id", "store_id").distinct()
-    shuffled = series.groupBy("product_id").count().orderBy(F.xxhash64("product_id"), "product_id")
-    products = shuffled.limit(most_series).toArrow().to_pandas()
+    lot = F.xxhash64("product_id")
+    products = series.groupBy(lot.alias("lot")).count().orderBy("lot").limit(most_series).toArrow().to_pandas()
     fitting = max((products["count"].cumsum() <= most_series).sum(), 1)
-    chosen = F.col("product_id").isin(products.product_id[:fitting].tolist())
-    if fitting == len(products) < most_series:
-        chosen = F.lit(True)
+    chosen = lot <= int(products.lot[fitting - 1])
     return facts.where(chosen & (in_sample | F.isnull("store_id"))).toArrow().to_pandas(strings_to_categorical=True)
