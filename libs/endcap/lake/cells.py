@@ -26,7 +26,7 @@ _EXACT_BELOW = {"float": 2**24, "double": 2**53}
 _NO_ID = ("NULL", "null", "\\N", "nan", "NaN", "None", "<NA>", "N/A", "n/a", "#N/A")
 _YES = ("true", "t", "yes", "y", "1", "1.0", "on", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero")
 _NO = ("false", "f", "no", "n", "0", "0.0", "off", "nein", "falsch", "non", "faux", "falso")
-UNREADABLE = "?"
+_UNREADABLE = "?"
 """A text that no engine casts."""
 
 FilesByStyle = Mapping[str, list[int]]
@@ -46,7 +46,7 @@ def needs_text(kind: str, column: contract.Column) -> bool:
     return kind != "void" and kind not in _TAKEN_AS_IT_IS[column.type]
 
 
-def as_text(given: Column, kind: str, column: contract.Column, raw: Raw) -> Column:
+def as_text(given: Column, kind: str, column: contract.Column, raw: Raw, *, is_derived: bool) -> Column:
     if column.name == "geometry" and kind.startswith("struct"):
         return F.to_json(given)
     if kind.startswith(("binary", "array", "map", "struct")):
@@ -56,7 +56,8 @@ def as_text(given: Column, kind: str, column: contract.Column, raw: Raw) -> Colu
         )
     if kind in ("float", "double"):  # pandas keeps 20251015 or 1 so in a column with gaps.
         return _digits(given, kind)
-    text = F.trim(given.cast("string"))
+    is_trimmed = raw.written and not is_derived and kind == "string"
+    text = given if is_trimmed else F.trim(given.cast("string"))
     return without_point_zero(text) if raw.written and column.name.endswith("_id") else text
 
 
@@ -100,14 +101,14 @@ def respelled(text: Column, kind: str, files: FilesByStyle, time_zone: str | Non
 def _by_distinct_value(read: Callable[[str], str | None], text: Column) -> Column:
     def respell(texts: pd.Series) -> pd.Series:
         distinct = texts.dropna().unique()
-        plain = {one: "" if one.lower() in spelling.NOTHING else read(one) or UNREADABLE for one in distinct}
+        plain = {one: "" if one.lower() in spelling.NOTHING else read(one) or _UNREADABLE for one in distinct}
         return texts.map(plain).astype(object)
 
     return F.pandas_udf(respell, "string")(text)  # type: ignore[call-overload]
 
 
-def from_text(text: Column, column: contract.Column) -> Typed:
-    """Numbers and times must have been `respelled`."""
+def from_text(text: Column, column: contract.Column, *, may_be_utc: bool = False) -> Typed:
+    """Numbers and times must have been `respelled`, unless they need no style. Such a time is never in UTC."""
     if column.type == "string":
         return _words(text, column)
     empty = is_nothing(text)
@@ -115,6 +116,8 @@ def from_text(text: Column, column: contract.Column) -> Typed:
         return Typed(F.when(F.lower(text).isin(*_YES), True).when(F.lower(text).isin(*_NO), False), empty)
     if column.type == "double":
         return Typed(F.nanvl(text.try_cast("double"), F.lit(None).cast("double")), empty)
+    if not may_be_utc:
+        return Typed(text.try_cast("timestamp_ntz"), empty)
     in_utc = text.endswith("Z")
     clock = F.when(in_utc, F.replace(text, F.lit("Z"), F.lit(""))).otherwise(text)
     return Typed(clock.try_cast("timestamp_ntz"), empty, in_utc)

@@ -16,7 +16,6 @@ from pyspark.sql import functions as F
 from endcap.lake import contract
 from endcap.lake.adding import added_up
 from endcap.lake.cells import (
-    UNREADABLE,
     Typed,
     as_text,
     from_text,
@@ -116,15 +115,25 @@ def conformed(given: Raw, table: Table, hints: Hints, *, plain_only: bool = Fals
     cells = {name: F.col(cell(position)) for name, position in positions.items()}
 
     texts = {
-        name: as_text(cells[name], kind, table[name], raw)
+        name: as_text(cells[name], kind, table[name], raw, is_derived=name in hints.derive)
         for name, kind in kinds.items()
         if needs_text(kind, table[name])
     }
-    frame, styles = _with_plain_texts(raw, table, texts, hints, plain_only)
+    spelled = {
+        name: Spelled(text, _STYLE_OF[table[name].type])
+        for name, text in texts.items()
+        if table[name].type in _STYLE_OF
+    }
+    styles = Styles() if plain_only else settled(raw, spelled, hints)
+    plain = {
+        _plain(name): respelled(text, table[name].type, styles.files.get(name, {}), hints.time_zone)
+        for name, text in texts.items()
+    }
+    frame = raw.frame.withColumns(plain) if plain else raw.frame
 
     def typing(column: contract.Column) -> Typed:
         if column.name in texts:
-            typed = from_text(F.col(_plain(column.name)), column)
+            typed = from_text(F.col(_plain(column.name)), column, may_be_utc=column.name in styles.files)
         elif kinds.get(column.name, "void") == "void":
             typed = Typed(F.lit(None).cast(column.type), F.lit(True))
         else:
@@ -138,6 +147,8 @@ def conformed(given: Raw, table: Table, hints: Hints, *, plain_only: bool = Fals
     values = {column.name: one.value.cast(column.type) for column, one in typed.items()}
     rows = frame.withColumns(values | {_INSTANT: instant})
     faults = _all_faults(typed, cells, hints, written=raw.written)
+    for name, column in spelled.items() if plain_only else ():
+        faults.append(_Fault(name, ~column.needs_no_style(raw, hints), F.lit("must be plain"), cells[name]))
 
     sources = {name: given.header[position] for name, position in found.items()} | dict(hints.derive)
     spare = unused(given.header, [*found.values(), *mentioned(given.header, hints)])
@@ -153,26 +164,6 @@ def fault(column: Column, cause: Column, value: Column, *, stops: bool = False) 
 
 def _plain(name: str) -> str:
     return f"_plain_{name}"
-
-
-def _with_plain_texts(
-    raw: Raw, table: Table, texts: Mapping[str, Column], hints: Hints, plain_only: bool
-) -> tuple[DataFrame, Styles]:
-    """The rows with each of these texts beside them, spelled so that the engine can cast it."""
-    spelled = {
-        name: Spelled(text, _STYLE_OF[table[name].type])
-        for name, text in texts.items()
-        if table[name].type in _STYLE_OF
-    }
-    styles = Styles() if plain_only else settled(raw, spelled, hints)
-    plain = {
-        _plain(name): respelled(text, table[name].type, styles.files.get(name, {}), hints.time_zone)
-        for name, text in texts.items()
-    }
-    if plain_only:
-        for name, column in spelled.items():
-            plain[_plain(name)] = F.when(column.needs_no_style(raw, hints), column.text).otherwise(UNREADABLE)
-    return raw.frame.withColumns(plain) if plain else raw.frame, styles
 
 
 def _all_faults(

@@ -39,7 +39,7 @@ class Raw:
     unit: str = "row"
     """What PLACE counts."""
     written: bool = False
-    """Whether people may have typed the text, rather than a program."""
+    """Whether people may have typed the text, rather than a program. Its reader has trimmed it."""
     decimal: str | None = "point"
     """The decimal mark that the format itself suggests, if any."""
     notes: Sequence[str] = ()

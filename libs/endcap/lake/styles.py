@@ -48,7 +48,7 @@ class Spelled:
             plain = _WHOLE_NUMBER
         else:
             plain = _ANY_POINT if "point" in (hints.decimal, raw.decimal) else f"{_WHOLE_NUMBER}|{_CLEAR_POINT}"
-        return F.when(self.text.rlike(plain), True).otherwise(is_nothing(self.text))
+        return self.text.rlike(plain) | is_nothing(self.text)
 
     @property
     def shape(self) -> Column:

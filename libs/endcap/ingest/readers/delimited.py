@@ -22,7 +22,7 @@ from endcap.lake.contract import Table
 from endcap.lake.raw import Raw
 from endcap.lake.warehouse import Warehouse
 
-BLOCK = 2**22
+BLOCK = 2**20
 """Characters that are split at once."""
 LONGEST_ROW = 2**27
 """In characters. A polygon is one cell."""
