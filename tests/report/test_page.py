@@ -33,7 +33,7 @@ def test_advice_that_is_held_back_says_why(report):
     week = words(report, "week")
     assert "No trouble is claimed in 1 store" in week
     assert "cannot tell whether stores share customers" in week
-    assert "No more for search where that spend follows demand" in week
+    assert "No more money for search where that spend follows demand" in week
     assert "No markdown for 1 shelf that will have stock left: “Its category has tried no markdowns”" in week
     held = tables(report)["Channels that get no more money"]
     assert held[["market", "channel", "test"]].values.tolist() == [

@@ -43,7 +43,7 @@ class Catalogue:
             rows = rows.assign(product_id=rows.item_id.where(rows.level == "product", None))
         if "product_id" in rows:
             products = self._look_up(PRODUCTS, rows.product_id)
-            rows = rows.assign(product_name=_either(rows.product_id.map(products["name"]), rows.product_id))
+            rows = rows.assign(product_name=_names(rows.product_id, products, "Product"))
             if "category" not in rows:
                 rows = rows.assign(category=rows.product_id.map(products.category).astype(object))
         if "item_id" in rows:
@@ -54,8 +54,7 @@ class Catalogue:
             )
         if "store_id" in rows:
             stores = self._look_up(STORES, rows.store_id)
-            names = _either(stores["name"], "Store " + stores.index.to_series())
-            rows = rows.assign(store_name=rows.store_id.map(names).astype(object))
+            rows = rows.assign(store_name=_names(rows.store_id, stores, "Store"))
         return rows
 
     def outlines(self, region_ids: pd.Series) -> pd.Series:
@@ -88,7 +87,7 @@ class Catalogue:
 
 def labelled(name: str, product_id: str) -> str:
     """Products often share a name, so a label holds the id too."""
-    return name if name == product_id else f"{name} ({product_id})"
+    return name if name in (product_id, f"Product {product_id}") else f"{name} ({product_id})"
 
 
 def _item(level: str, item_id: str, product_name: str) -> str:
@@ -97,5 +96,7 @@ def _item(level: str, item_id: str, product_name: str) -> str:
     return "The whole range" if level == "range" else f"{item_id} ({level})"
 
 
-def _either(names: pd.Series, stand_ins: pd.Series) -> pd.Series:
-    return names.astype(object).where(names.notna(), stand_ins)
+def _names(ids: pd.Series, known: pd.DataFrame, kind: str) -> pd.Series:
+    """One without a name goes by its kind and its id."""
+    names = known["name"].where(known["name"].notna(), f"{kind} " + known.index.to_series())
+    return ids.map(names).astype(object)

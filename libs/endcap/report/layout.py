@@ -83,7 +83,7 @@ def _cell(row: dict[Any, Any], field: Field) -> Cell:
     text = field.style(row[field.column])
     own_id = row[SUBJECT_COLUMNS[field.link]] if field.link else None
     small_print = [row[field.below]] if field.below else []
-    if field.interval:
+    if field.interval and row[field.interval.low] != row[field.interval.high]:
         small_print.insert(0, between(row[field.interval.low], row[field.interval.high], field.style))
     is_in_name = own_id is None or own_id in re.split("[ ()]", text) or own_id == text
     return Cell(text, "" if is_in_name else str(own_id), " · ".join(filter(None, small_print)))

@@ -213,6 +213,8 @@ class Task:
     steps: Sequence[Step] = ()
     held_back: str = ""
     """What the job does not advise, and why."""
+    units: str = ""
+    """What is at stake where the inputs have no prices."""
 
     @property
     def priced(self) -> bool:

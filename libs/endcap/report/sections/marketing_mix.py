@@ -98,19 +98,17 @@ def accuracy(run: Published) -> list[Accuracy]:
 
 def panels(run: Published) -> list[Panel]:
     held = "Their spend rises when demand does, so the data cannot tell what it adds. A pause would measure it."
-    of_market = Panel(
-        "One market", "All that follows is about this market.", _of_market(run), Choice("Market", "market")
-    )
-    own = [Panel("Channels that get no more money", held, [_HELD]), of_market]
+    held_channels = Panel("Channels that get no more money", held, [_HELD])
     if run.row(f"SELECT count(*) AS markets FROM {_SPENDERS} m").markets < 2:
-        return own
+        return [held_channels, Panel("The channels", "", _of_market(run))]
     summed = (
         "The markets' advised budgets, added up. To move money between markets, ask endcap budget --across-markets."
     )
     return [
         Panel("The national budget", summed, [_national(run)]),
         Panel("The budget by market", "The greatest gain first.", [_markets(run)]),
-        *own,
+        held_channels,
+        Panel("One market", "All that follows is about this market.", _of_market(run), Choice("Market", "market")),
     ]
 
 
@@ -139,7 +137,7 @@ def _held_back(run: Published) -> str:
     if channels.empty:
         return ""
     names = ", ".join(channels[:5]) + (" and others" if len(channels) > 5 else "")
-    return f"No more for {names} where that spend follows demand: the data cannot tell what it adds until it is tested."
+    return f"No more money for {names} where that spend follows demand: only a test can tell what it adds."
 
 
 # The budget

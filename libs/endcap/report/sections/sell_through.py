@@ -1,6 +1,7 @@
 """Markdowns: each shelf's plan and outlook, single units to move, how fast stock sells, and what a discount does."""
 
 from datetime import date
+from typing import Any
 
 import pandas as pd
 
@@ -63,14 +64,15 @@ _PLANS = f"""(
 _TRIED = """(
     SELECT category, max(greatest(discount, CASE WHEN NOT beyond_tried THEN discount_needed END)) AS known_tried
     FROM {all_sell_through} s GROUP BY category)"""
-_UNITS = f"""(
+_SINGLE_UNITS = f"""(
     SELECT s.*, new_discount > greatest(discount, coalesce(deepest_tried, known_tried)) + 1e-6 AS is_beyond,
         list_price * (1 - discount) * (1 - p_high) AS risk_low, list_price * (1 - discount) * (1 - p_low) AS risk_high
     FROM (
         SELECT * FROM {{sell_through}} s
         LEFT ANTI JOIN (SELECT store_id, product_id FROM {{stock_outlook}} o WHERE like_units) o ON {_SAME_SHELF}
-        WHERE action <> 'hold'
     ) s LEFT JOIN {_TRIED} t ON t.category = s.category)"""
+_UNITS = f"(SELECT * FROM {_SINGLE_UNITS} u WHERE action <> 'hold')"
+_HELD_UNITS = f"(SELECT * FROM {_SINGLE_UNITS} u WHERE action = 'hold' AND discount_status = 'unknown')"
 _RISK = "sum(value_at_risk) AS value_at_risk, sum(risk_low) AS risk_low, sum(risk_high) AS risk_high"
 
 
@@ -146,12 +148,16 @@ def panels(run: Published) -> list[Panel]:
     horizon = counted(run.settings["horizon_days"], "day")
     by_store = Choice("Store", "store_id", everything="All stores")
     plans = "Shelves of like units that need a markdown or a move, with the greatest gain first."
-    singles = f"Units that are advised one by one. A chance is that of a sale within {horizon}."
+    chance = f"A chance is that of a sale within {horizon}."
+    singles = f"Units that are advised one by one. {chance}"
     outlook = f"Every shelf of like units: what it sells within {horizon} at today's price, and why its plan is so."
     return [
         Panel("Markdown plans", plans, [_MARKDOWN_PLANS], by_store, for_stores=True),
         Panel("Single units to move, by product", f"{singles} The figures are means.", [_UNITS_BY_PRODUCT]),
         Panel("Single units to move, by store", singles, [_UNITS_BY_STORE], by_store, for_stores=True),
+        Panel(
+            "Slow units that are held", f"Past markdowns do not show that one would help. {chance}", [_HELD_BY_PRODUCT]
+        ),
         Panel("The outlook for all stock", outlook, [_OUTLOOK], by_store),
         _curves(run),
         _discounts(run),
@@ -172,10 +178,7 @@ def _held_back(run: Published) -> str:
         f"No markdown for {counted(row.shelves, 'shelf', 'shelves')} that will have stock left: “{row.reason}”."
         for row in reasons.itertuples()
     ]
-    unknown = run.row(f"""
-        SELECT count(*) AS units FROM {{sell_through}} s
-        LEFT ANTI JOIN (SELECT store_id, product_id FROM {{stock_outlook}} o WHERE like_units) o ON {_SAME_SHELF}
-        WHERE action = 'hold' AND discount_status = 'unknown'""").units
+    unknown = run.row(f"SELECT count(*) AS units FROM {_HELD_UNITS} u").units
     if unknown:
         held.append(f"No markdown for {counted(unknown, 'slow unit')}: past ones do not show what a discount would do.")
     return " ".join(held)
@@ -269,30 +272,34 @@ _ADVICE = (
 )
 
 
-def _grouped(keys: str, *, by_discount: bool = False) -> str:
+def _grouped(units: str, keys: str, *, by_discount: bool = False) -> str:
     """Units beyond the discounts tried make a row of their own, so that the warning is true of all in its row."""
     return f"""(
         SELECT {keys}, category, action, is_beyond, count(*) AS units, {_RISK}, sum(markdown_cost) AS markdown_cost,
             CASE WHEN count(*) = 1 THEN concat('Unit ', min(unit_id)) END AS only_unit,
             avg(discount) AS discount, avg(new_discount) AS new_discount,
             avg(p_sold) AS p_sold, avg(p_sold_after) AS p_sold_after
-        FROM {_UNITS} u GROUP BY {keys}, category, action, is_beyond{", new_discount" * by_discount})"""
+        FROM {units} u GROUP BY {keys}, category, action, is_beyond{", new_discount" * by_discount})"""
 
 
 _BY_RISK = "round(value_at_risk, 4) DESC NULLS LAST, units DESC, product_id, action, is_beyond"
 _GROUP = (Field("action", "What to do", below="doubt"), Field("units", "Units", COUNT, below="only_unit"), *_ADVICE)
 _UNITS_BY_PRODUCT = Grid(
-    Rows("Single units by product", _grouped("product_id"), _BY_RISK, _worded), [*PRODUCT, *_GROUP]
+    Rows("Single units by product", _grouped(_UNITS, "product_id"), _BY_RISK, _worded), [*PRODUCT, *_GROUP]
 )
 _UNITS_BY_STORE = Grid(
     Rows(
         "Single units by store",
-        f"(SELECT * FROM {_grouped('store_id, product_id', by_discount=True)} u WHERE store_id IS NOT NULL)",
+        f"(SELECT * FROM {_grouped(_UNITS, 'store_id, product_id', by_discount=True)} u WHERE store_id IS NOT NULL)",
         f"{_BY_RISK}, store_id, new_discount",
         _worded,
         of_each=STORES,
     ),
     [*PRODUCT, *STORE, *_GROUP],
+)
+_HELD_BY_PRODUCT = Grid(
+    Rows("Slow units that are held", _grouped(_HELD_UNITS, "product_id"), _BY_RISK, _worded, most=MOST_BACKGROUND),
+    [*PRODUCT, *(one for one in _GROUP if one.column in ("units", "discount", "p_sold", "value_at_risk"))],
 )
 _EACH_UNIT = Grid(
     Rows("Single units", _UNITS, "value_at_risk DESC NULLS LAST, p_sold, unit_id", _worded),
@@ -339,7 +346,7 @@ def _curves(run: Published) -> Panel:
     return Panel(rows.title, note, [plot, Sentences(rows, "half")], Choice("Item", "item"), wide=False)
 
 
-def _verdict(row: pd.Series) -> str:
+def _verdict(row: Any) -> str:
     verdict = {
         "reached": f"It reaches the aim at {SHARE(row.discount_needed)} off",
         "unreachable": "No discount reaches the aim",
@@ -347,7 +354,8 @@ def _verdict(row: pd.Series) -> str:
     }[row.discount_status]
     verdict += ", deeper than any discount tried" if row.beyond_tried else ""
     price = "" if pd.isna(row.list_price) else f"List price {RATIO(row.list_price)}. "
-    return f"{price}{verdict}."
+    tried = f" The deepest tried is {SHARE(row.deepest_tried)}." if row.deepest_tried > 0 else ""
+    return f"{price}{verdict}.{tried}"
 
 
 def _discounts(run: Published) -> Panel:

@@ -52,7 +52,7 @@ SURE = 0.9
 STORY_DAYS = 90
 
 STATES = {
-    "shelf_oos": ("Bare shelf", ORANGE),
+    "shelf_oos": ("Bare or sold out", ORANGE),
     "backroom": ("Bare, with stock in the backroom", "#e69f00"),
     "dc_oos": ("Bare, and the distribution centre is out", "#8e5ea2"),
     "not_orderable": ("Bare, and cannot be ordered", "#cc79a7"),
@@ -62,7 +62,7 @@ STATES = {
     "ended": ("Its run or season is over", "#b8c1c9"),
     "healthy": ("Nothing wrong", "#d5ebe3"),
 }
-_CAUSES = {state: name for state, (name, _) in STATES.items()} | {"sold_out": "Sells out during the day"}
+_CAUSES = {state: name for state, (name, _) in STATES.items()}
 _FINDING = re.compile(rf"\b({'|'.join(name for name in FINDINGS if '_' in name)})\b")
 _BY_STAKE = "value_at_stake DESC NULLS LAST, units_at_stake DESC"
 _TOTALS = f"""
@@ -87,8 +87,12 @@ def task(run: Published) -> Task:
         )
         for row in first(run, _WORK_LIST.rows, STEPS)
     ]
+    headline = f"Put {counted(total.shelves, 'shelf', 'shelves')} right in {counted(total.stores, 'store')}"
+    if pd.isna(total.value_at_stake):
+        units = f"{UNITS(total.units_at_stake)} units are at stake each week"
+        return Task(headline, units=units, steps=steps, held_back=held_back)
     return Task(
-        headline=f"Put {counted(total.shelves, 'shelf', 'shelves')} right in {counted(total.stores, 'store')}",
+        headline=headline,
         money=total.value_at_stake,
         meaning="in sales at stake for each week that they stay as they are",
         sureness=f"{MONEY(total.sure_value)} of it is on shelves whose trouble is at least {SURE:.0%} sure.",
@@ -241,6 +245,7 @@ def _story() -> Panel:
         Mark("flag", "ran_out", "Ran out", ORANGE),
     ]
     states = [Mark("block", f"p_{state}", name, colour) for state, (name, colour) in STATES.items()]
+    states.append(Mark("line", "p_out_at_close", "Nothing left at the close", INK))
     parts = (
         Sentences(days, "story"),
         Plot(days, "Units a day", day, UNITS, sales, height=220, wide=True),

@@ -14,7 +14,7 @@ function drawBars(place, part, rows) {
     const value = record[column];
     const [low, high] = interval ? [record[interval.low], record[interval.high]] : [];
     const range = interval && html("span", { class: "note" }, ` (${between(low, high, style)})`);
-    const remark = below && record[below] && html("span", { class: "note" }, " " + record[below]);
+    const remark = below && record[below] && html("span", { class: "note" }, " · " + record[below]);
     const pieces = interval ? [piece("whisker", low, high), piece("dot", value)] : [piece("filled", 0, value)];
     return html(
       "li",

@@ -76,7 +76,8 @@ function cellOf(rows, number, field) {
   const text = written(value(field.column), field.style);
   const id = field.link ? value(plan.subjects[field.link]) : null;
   const isInName = id === null || id === text || text.split(/[ ()]/).includes(id);
-  const range = field.interval && between(value(field.interval.low), value(field.interval.high), field.style);
+  const [low, high] = field.interval ? [value(field.interval.low), value(field.interval.high)] : [];
+  const range = low !== high && between(low, high, field.style);
   const smallPrint = [range, field.below && value(field.below)].filter(Boolean).join(" · ");
   return html(
     "td",
