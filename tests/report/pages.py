@@ -3,9 +3,11 @@
 import base64
 import gzip
 import html
+import io
 import json
 import re
 
+import numpy as np
 import openpyxl
 import pandas as pd
 
@@ -19,7 +21,23 @@ def words(file, section=None):
 
 
 def unpacked(text):
-    return json.loads(gzip.decompress(base64.b64decode(text)))
+    """A block's JSON and, if it is a table's, its rows by column."""
+    line, _, rest = gzip.decompress(base64.b64decode(text)).partition(b"\n")
+    block = json.loads(line)
+    if "columns" not in block:
+        return block
+    stream = io.BytesIO(rest)
+    codes = {
+        column["name"]: np.frombuffer(stream.read(column["bytes"] * block["length"]), f"<u{column['bytes']}")
+        for column in block["columns"]
+        if "bytes" in column
+    }
+    return {
+        column["name"]: np.array([None, *column["values"]], object)[
+            codes[column.get("follows", column["name"])]
+        ].tolist()
+        for column in block["columns"]
+    }
 
 
 def blocks(file):
@@ -28,19 +46,11 @@ def blocks(file):
     return {name: unpacked(text) for name, text in found}
 
 
-def frame(block):
-    def values(column):
-        codes = block["columns"][column["follows"]]["codes"] if "follows" in column else column.get("codes")
-        return column["values"] if codes is None else [[*column["values"], None][code] for code in codes]
-
-    return pd.DataFrame({name: values(column) for name, column in block["columns"].items()})
-
-
 def tables(file):
     """The page's rows by their title, and its search `index`."""
     packed = blocks(file)
     titles = {str(number): rows["title"] for number, rows in enumerate(packed.pop("plan")["rows"])}
-    return {titles.get(name, name): frame(block) for name, block in packed.items()}
+    return {titles.get(name, name): pd.DataFrame(block) for name, block in packed.items()}
 
 
 def sheets(file):

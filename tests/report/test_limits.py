@@ -19,7 +19,7 @@ from endcap.report.selection import Selection
 from endcap.settings import Settings
 from endcap.verbs import opened
 from tests.report import chain as made
-from tests.report.pages import frame, tables, unpacked, words
+from tests.report.pages import tables, unpacked, words
 from tests.warehouses import publish
 
 ACTIONS = Rows("Actions", "{shelf_actions}", "value_at_stake DESC")
@@ -116,7 +116,7 @@ def test_a_large_grid_is_averaged_over_its_parents(run, monkeypatch, most, resol
 def test_packing_loses_only_the_decimals_that_it_is_told_to(rows):
     given_rows = pd.DataFrame(rows, columns=["store_id", "money"]).astype({"money": float})
     given_rows["store_name"] = given_rows.store_id.map(lambda one: one and one + "!").astype(object)
-    back = frame(unpacked(pack_frame(given_rows, {"store_id": None, "store_name": None, "money": 2})))
+    back = pd.DataFrame(unpacked(pack_frame(given_rows, {"store_id": None, "store_name": None, "money": 2})))
     assert list(back.store_id) == list(given_rows.store_id)
     assert list(back.store_name) == list(given_rows.store_name)
     assert list(back.money.astype(float)) == pytest.approx(list(given_rows.money), abs=0.0051, nan_ok=True)

@@ -1,4 +1,9 @@
-"""Rows as the page holds them: by column, as JSON, gzipped, in base64. templates/data.js unpacks them."""
+"""Rows as the page holds them. templates/data.js unpacks them.
+
+A block is one line of JSON and then any bytes, gzipped and in base64. A table's JSON has each column's distinct values,
+and its bytes have, column after column, a code for each row: the value's place from 1, or 0 for none. A browser uses
+those bytes as they are, where JSON of the same rows would take it seconds to read.
+"""
 
 import base64
 import gzip
@@ -41,14 +46,24 @@ def within(room: int, packs: list[Packed]) -> list[Packed]:
     return packs
 
 
-def pack(value: Any) -> str:
-    text = json.dumps(value, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+def pack(value: Any, rest: bytes = b"") -> str:
+    line = json.dumps(value, separators=(",", ":"), allow_nan=False) + "\n"
+    return base64.b64encode(gzip.compress(line.encode() + rest, compresslevel=6, mtime=0)).decode()
 
 
 def pack_frame(frame: pd.DataFrame, decimals: Decimals) -> str:
-    columns = {name: _column(frame, name, places) for name, places in decimals.items()}
-    return pack({"length": len(frame), "columns": columns})
+    columns = []
+    all_codes = []
+    for name, places in decimals.items():
+        if (leader := _FOLLOWS.get(name)) in decimals:
+            values = frame.dropna(subset=leader).drop_duplicates(leader)[name].tolist()
+            columns.append({"name": name, "values": values, "follows": leader})
+            continue
+        codes, values = _coded(frame[name], places)
+        smallest = np.min_scalar_type(len(values)).newbyteorder("<")
+        columns.append({"name": name, "values": values, "bytes": smallest.itemsize})
+        all_codes.append((codes + 1).astype(smallest).tobytes())
+    return pack({"length": len(frame), "columns": columns}, b"".join(all_codes))
 
 
 def _fair_size(room: int, sizes: list[int]) -> float:
@@ -67,31 +82,21 @@ def _cut(packed: Packed, size: float) -> Packed:
     return replace(packed, fetched=fewer, text=pack_frame(fewer.frame, packed.decimals))
 
 
-def _column(frame: pd.DataFrame, name: str, decimals: int | None) -> dict[str, Any]:
-    """Numbers as they are. Texts and days as their distinct `values`, and a code for each row; -1 is none."""
-    column = frame[name]
+def _coded(column: pd.Series, decimals: int | None) -> tuple[np.ndarray, list[Any]]:
+    """Each row's place among the distinct values, or -1, and those values."""
     if pd.api.types.is_numeric_dtype(column):
-        return {"values": _numbers(column.to_numpy(float), decimals)}
-    if (leader := _FOLLOWS.get(name)) and leader in frame:
-        return {"values": frame.dropna(subset=leader).drop_duplicates(leader)[name].tolist(), "follows": leader}
+        codes, numbers = pd.factorize(_rounded(column.to_numpy(float), decimals))
+        return codes, [int(number) if number.is_integer() else number for number in numbers.tolist()]
     codes, values = pd.factorize(column)
-    if isinstance(values, pd.DatetimeIndex):
-        values = values.strftime("%Y-%m-%d")
-    return {"values": values.tolist(), "codes": codes.tolist()}
+    return codes, (values.strftime("%Y-%m-%d") if isinstance(values, pd.DatetimeIndex) else values).tolist()
 
 
-def _numbers(values: np.ndarray, decimals: int | None) -> list[Any]:
-    known = np.isfinite(values)
-    if decimals is None:
-        largest = np.abs(values[known]).max(initial=0)
-        # Small markets stand beside large ones, so each value keeps its own digits, down to a millionth of the largest.
-        sizes = np.maximum(np.abs(np.where(known, values, 0)), largest * 1e-6 or 1)
-        scale = 10.0 ** np.maximum(_PICTURE_DIGITS - 1 - np.floor(np.log10(sizes)), 0)
-        rounded = np.round(values * scale) / scale
-    else:
-        rounded = values.round(decimals)
-    written = rounded.astype(object)
-    is_whole = known & (rounded == np.trunc(rounded)) & (np.abs(rounded) < 2**53)
-    written[is_whole] = rounded[is_whole].astype(np.int64)
-    written[~known] = None
-    return written.tolist()
+def _rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
+    values = np.where(np.isfinite(values), values, np.nan)
+    if decimals is not None:
+        return values.round(decimals)
+    # Small markets stand beside large ones, so each value keeps its own digits, down to a millionth of the largest.
+    sizes = np.nan_to_num(np.abs(values))
+    sizes = np.maximum(sizes, sizes.max(initial=0) * 1e-6 or 1)
+    scale = 10.0 ** np.maximum(_PICTURE_DIGITS - 1 - np.floor(np.log10(sizes)), 0)
+    return np.round(values * scale) / scale

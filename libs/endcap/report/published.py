@@ -14,11 +14,9 @@ import pandas as pd
 
 from endcap import jobs
 from endcap.errors import unknown
-from endcap.lake.contract import Column, Table
 from endcap.lake.inputs import PRODUCTS, STORES
 from endcap.lake.warehouse import Warehouse, braced
 from endcap.report.catalogue import Catalogue
-from endcap.report.coming import COMING
 from endcap.report.parts import SUBJECT_COLUMNS
 from endcap.report.selection import Selection
 from endcap.running.record import METRICS, RUNS, History
@@ -69,9 +67,7 @@ class Answers:
         if (name, run_id) not in self._frames:
             exists = run_id and self.warehouse.describe(name)
             rows = self.warehouse.read(name, run_id=str(run_id)) if exists else self.warehouse.spark.range(0)
-            known = jobs.outputs()[name].columns if name in jobs.outputs() else ()
-            coming = [Column(column, kind, "") for column, kind in COMING.get(name, {}).items()]
-            table = Table(name, "", *{column.name: column for column in (*coming, *known)}.values())
+            table = jobs.outputs()[name]
             self._frames[name, run_id] = table.completed(rows).select(table.names)
         return self._frames[name, run_id]
 

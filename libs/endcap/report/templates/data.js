@@ -4,7 +4,10 @@ async function unpack(name) {
   const text = atob(document.getElementById("data-" + name).textContent);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const unzipped = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const block = new Uint8Array(await new Response(unzipped).arrayBuffer());
+  const lineEnd = block.indexOf(10);
+  return { json: JSON.parse(new TextDecoder().decode(block.subarray(0, lineEnd))), rest: block.subarray(lineEnd + 1) };
 }
 
 // Some of a table's rows: `numbers` says which, and in what order.
@@ -16,9 +19,8 @@ class Rows {
   }
 
   value(name, number) {
-    const column = this.columns[name];
-    const codes = column.follows ? this.columns[column.follows].codes : column.codes;
-    return column.values[codes ? codes[number] : number] ?? null;
+    const { values, codes } = this.columns[name];
+    return values[codes[number]];
   }
 
   values(name) {
@@ -26,11 +28,20 @@ class Rows {
   }
 
   distinct(name) {
-    return [...new Set(this.values(name))].filter((value) => value !== null);
+    return this.firstOfEach(name).values(name);
+  }
+
+  // The first row with each of the column's values.
+  firstOfEach(name) {
+    const { values, codes } = this.columns[name];
+    const isSeen = new Uint8Array(values.length);
+    isSeen[0] = 1;
+    return this.filter((number) => !isSeen[codes[number]] && (isSeen[codes[number]] = 1));
   }
 
   hasAny(name) {
-    return this.numbers.some((number) => this.value(name, number) !== null);
+    const { values, codes } = this.columns[name];
+    return values.length > 1 && this.numbers.some((number) => codes[number] > 0);
   }
 
   filter(test) {
@@ -41,24 +52,22 @@ class Rows {
   where(wanted) {
     let rows = this;
     for (const [name, value] of Object.entries(wanted)) {
-      if (name in this.columns) rows = rows.filter((number) => this.value(name, number) === value);
+      if (!(name in this.columns)) continue;
+      const { values, codes } = this.columns[name];
+      const code = values.indexOf(value);
+      rows = rows.filter((number) => codes[number] === code);
     }
     return rows;
   }
 
-  // Unknown values come last either way. Texts are compared once each, since a long list repeats them.
+  // Unknown values come last either way. Each distinct value is compared once, since a long list repeats them.
   sorted(name, direction) {
-    let key = (number) => this.value(name, number);
-    const values = this.columns[name].values;
-    if (values.some((value) => typeof value === "string")) {
-      const inOrder = [...values].sort(new Intl.Collator("en", { numeric: true }).compare);
-      const places = new Map(inOrder.map((text, place) => [text, place]));
-      key = (number) => places.get(this.value(name, number)) ?? null;
-    }
-    const known = this.numbers.map((number) => [key(number), number]).filter(([value]) => value !== null);
-    known.sort((one, other) => direction * (one[0] - other[0]));
-    const unknown = this.numbers.filter((number) => key(number) === null);
-    return new Rows(this.columns, known.map(([, number]) => number).concat(unknown));
+    const { values, codes } = this.columns[name];
+    const compare = typeof values[1] === "string" ? byName : (a, b) => a - b;
+    const inOrder = [...values.keys()].slice(1).sort((a, b) => direction * compare(values[a], values[b]));
+    const places = new Uint32Array(values.length).fill(values.length);
+    inOrder.forEach((code, place) => (places[code] = place));
+    return new Rows(this.columns, this.numbers.toSorted((a, b) => places[codes[a]] - places[codes[b]]));
   }
 
   // As objects. For the few rows of a picture.
@@ -68,12 +77,25 @@ class Rows {
   }
 }
 
+function everyRow({ json, rest }) {
+  const columns = {};
+  let start = 0;
+  for (const { name, values, bytes } of json.columns) {
+    const Codes = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[bytes];
+    const end = start + (bytes ?? 0) * json.length;
+    columns[name] = { values: [null].concat(values), codes: Codes && new Codes(rest.slice(start, end).buffer) };
+    start = end;
+  }
+  for (const { name, follows } of json.columns) columns[name].codes ??= columns[follows].codes;
+
+  const numbers = new Array(json.length);
+  for (let number = 0; number < json.length; number++) numbers[number] = number;
+  return new Rows(columns, numbers);
+}
+
 const unpacked = new Map();
 
 function table(name) {
-  if (!unpacked.has(name)) {
-    const everyRow = ({ columns, length }) => new Rows(columns, Array.from({ length }, (_, number) => number));
-    unpacked.set(name, unpack(name).then(everyRow));
-  }
+  if (!unpacked.has(name)) unpacked.set(name, unpack(name).then(everyRow));
   return unpacked.get(name);
 }

@@ -13,6 +13,8 @@ const cents = numberFormat(2);
 const percent = numberFormat(0, "percent");
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
 const STYLES = {
   text: String,
   day(value) {

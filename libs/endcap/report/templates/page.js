@@ -2,7 +2,7 @@
 //   #store=12                           all about one store; likewise product, category and market
 //   #marketing_mix&market=East          a section, with a choice made in it
 
-const MOST_OPTIONS = 2000;
+const MOST_OPTIONS = 3000;
 const SUBJECT_ROWS = { store: 500, product: 25, category: 25, market: 25 };
 const DRAW = { Grid: drawGrid, Plot: drawPlot, Bars: drawBars, HeatMap: drawHeatMap, Map: drawMap, Sentences: drawSentences };
 const THE_REST = "endcap report --store, --category or --market gives the rest.";
@@ -79,16 +79,15 @@ async function selectorOf(job, panel, narrowed) {
   const labels = new Map();
   const labelColumn = column === "store_id" ? "store_name" : column;
   for (const rows of await rowsOf(panel, narrowed)) {
-    for (const number of rows.numbers) {
-      const value = rows.value(column, number);
-      if (value !== null && !labels.has(value)) labels.set(value, rows.value(labelColumn, number));
+    for (const number of rows.firstOfEach(column).numbers) {
+      labels.set(rows.value(column, number), rows.value(labelColumn, number));
     }
   }
 
   const { subject, section, choices } = address();
   const asked = subject || section === job ? choices.get(column) : undefined;
   const values = [...labels.keys()].filter((value, place) => place < MOST_OPTIONS || value === asked);
-  if (everything) values.sort((one, other) => labels.get(one).localeCompare(labels.get(other), "en", { numeric: true }));
+  if (everything) values.sort((one, other) => byName(labels.get(one), labels.get(other)));
   const options = values.map((value) => html("option", { value, selected: value === asked ? "" : null }, labels.get(value)));
   const first = everything && html("option", { value: "" }, everything);
   const others = labels.size > values.length && html("option", { disabled: "" }, "The search finds the others");
@@ -161,7 +160,7 @@ async function follow(moveThere) {
 }
 
 // One drawing ends before the next begins. The body says when none is waiting.
-let drawing = unpack("plan").then((found) => (plan = found));
+let drawing = unpack("plan").then(({ json }) => (plan = json));
 
 function redraw(moveThere) {
   delete document.body.dataset.drawn;
