@@ -44,7 +44,7 @@ def test_each_list_has_its_sheet_and_all_its_rows(book):
 def test_a_site_has_its_net_gain_with_its_interval_and_its_losers(book):
     best = book["New sites"].iloc[0]
     assert list(best.filter(like="Net gain")) == [70, 20, 95]
-    assert best["Who loses most a week"] == "Zürich Süd: 12, site 1: 11"
+    assert best["Who loses most a week"] == "Zürich Süd: 12; site 1: 11"
 
 
 def test_a_shelf_action_counts_the_lists_that_lost_its_product(book):

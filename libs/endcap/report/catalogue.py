@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, timedelta
+from functools import partial
+from itertools import chain
 from threading import Lock
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from endcap import jobs
+from endcap.errors import EndcapError
 from endcap.lake.contract import Table
-from endcap.lake.inputs import PRODUCTS, REGIONS, STORES, TRANSACTIONS
+from endcap.lake.inputs import DAILY_SALES, PRODUCTS, REGIONS, STORES, TRANSACTIONS
 from endcap.lake.warehouse import Warehouse
 from endcap.running.settings import InputSource
 
@@ -25,9 +29,9 @@ class Catalogue:
     def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
         from endcap.running.sources import Sources
 
-        facts = [table for name in jobs.NAMES for table in jobs.job(name).facts]
         self._spark = warehouse.spark
-        self._sources = Sources(warehouse, [*_COLUMNS, *facts], inputs)
+        self._sources_of = partial(Sources, warehouse, named=inputs)
+        self._sources = self._sources_of(_COLUMNS)
         self._known = {table: pd.DataFrame(columns=columns, dtype=object) for table, columns in _COLUMNS.items()}
         self._lock = Lock()
 
@@ -62,14 +66,16 @@ class Catalogue:
         return self._look_up(REGIONS, region_ids).geometry.dropna()
 
     def last_fact_after(self, job: str, day: date) -> date | None:
-        """The last day with facts for the job, if that is a later one."""
-        table = next((table for table in jobs.job(job).facts if self._sources.has(table)), None)
-        if table is None or day >= date.today():
-            return None
-        # Daily sales may be made of till lines, or carried on by them.
-        tables = [table, TRANSACTIONS] if table.name == "daily_sales" else [table]
-        days = [self._sources.facts_per_day(one, day + timedelta(1), date.today()) for one in tables]
-        return max((later for found in days for later in found), default=None)
+        """The last day with facts for the job, if that is a later one and this reader may see the facts."""
+        facts = jobs.job(job).facts
+        with suppress(EndcapError):
+            sources = self._sources_of(facts)
+            tables = [table for table in facts if sources.has(table)][:1]
+            if tables == [DAILY_SALES]:  # They may be made of till lines, or carried on by them.
+                tables.append(TRANSACTIONS)
+            later = [sources.facts_per_day(table, day + timedelta(1), date.today()) for table in tables]
+            return max(chain(*later), default=None)
+        return None
 
     def _look_up(self, table: Table, ids: pd.Series) -> pd.DataFrame:
         """A row for each distinct id. The table is asked for each id once."""

@@ -1,5 +1,8 @@
 """Geo potential: each item's map with its best sites, the stores under their potential, and their catchments."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+
 import pandas as pd
 
 from endcap.report.features import drivers, place_feature
@@ -50,17 +53,16 @@ _ITEM = (Field("level", "Level", on_page=False), Field("item_id", "Item id", on_
 
 def task(run: Published) -> Task:
     """New sites concern the chain. A report on some stores, or a run without net gains, leads with the gaps."""
-    sites = [] if run.selection.stores else first(run, _sites(run).rows, STEPS)
-    sites = [site for site in sites if site.item == sites[0].item and pd.notna(site.net_weekly_sales)]
+    sites = [] if run.selection.stores else first(run, _BEST_SITES, STEPS)
     gaps = run.row(f"""
         SELECT count(DISTINCT store_id) AS stores, sum(weekly_gap) AS money, sum(gap_low) AS low, sum(gap_high) AS high
         FROM {_GAPS} g""")
-    lagging = f"why sales lag their area in {counted(gaps.stores, 'store')}"
+    lagging = counted(gaps.stores, "store")
     if sites:
         best = sites[0]
         steps = [
             Step(
-                what=f"Site {site.rank}, at {site.place}",
+                what=f"Site {site.rank}, at {DEGREES(site.lat)}, {DEGREES(site.lon)}",
                 where=site.item,
                 money=site.net_weekly_sales,
                 sureness=between(site.net_low, site.net_high),
@@ -69,7 +71,7 @@ def task(run: Published) -> Task:
             for site in sites
         ]
         return Task(
-            headline="Weigh the best new sites" + (f", and find out {lagging}" if gaps.stores else ""),
+            headline="Weigh the best new sites" + (f", and review {lagging}" if gaps.stores else ""),
             money=best.net_weekly_sales,
             meaning="in sales a week is the chain's gain by the best site, after what it takes from its own stores",
             sureness=f"80% interval: {between(best.net_low, best.net_high)}.",
@@ -90,7 +92,7 @@ def task(run: Published) -> Task:
         for row in first(run, _STORE_GAPS.rows, STEPS)
     ]
     return Task(
-        headline=f"Find out {lagging}",
+        headline=f"Find out why sales lag their area in {lagging}",
         money=gaps.money,
         meaning="in sales a week lie between each item's weakest stores and their area's potential",
         sureness=f"Their 80% intervals add up to {between(gaps.low, gaps.high)}.",
@@ -103,7 +105,7 @@ def accuracy(run: Published) -> list[Accuracy]:
     ours = run.metric("all_features", "r2_log")
     baseline = run.metric("population_line", "r2_log")
     measure = "Differences in sales explained in districts that the model did not see (R² of logs)"
-    return [Accuracy(measure, ours, baseline, "A line on population", SHARE, higher_is_better=True)]
+    return [Accuracy(measure, ours, baseline, "A straight line", SHARE, higher_is_better=True)]
 
 
 def panels(run: Published) -> list[Panel]:
@@ -124,7 +126,7 @@ def _doubts(run: Published) -> str:
     explained = run.metric("all_features", "r2_log")
     if explained is not None and explained <= 0:
         doubts.append("The land does not explain why the stores' sales differ, so do not rank places by the map.")
-    if run.row("SELECT count(*) AS unknown FROM {geo_market} m WHERE sharing = 'unknown'").unknown:
+    if run.row("SELECT count(*) AS found FROM {geo_market} m WHERE sharing = 'unknown'").found:
         doubts.append("The sales cannot tell whether stores share customers, so the gains assume that they do.")
     return " ".join(doubts)
 
@@ -160,18 +162,30 @@ _CATCHMENTS = Grid(
 )
 
 
+# The plan of the item whose first site gains most: the whole range, if that was planned.
+_BEST_SITES = Rows(
+    "The best sites",
+    """(SELECT * FROM {geo_opportunities} o JOIN (
+            SELECT level AS best_level, item_id AS best_item, net_weekly_sales AS best_gain FROM {geo_opportunities} o
+            WHERE net_weekly_sales IS NOT NULL ORDER BY best_gain DESC, best_level, best_item LIMIT 1
+        ) best ON best_level = level AND best_item = item_id)""",
+    "rank",
+)
+
+
+def _losers(names: Mapping[str, str], ids: Sequence[str] | None, losses: Sequence[float]) -> str | None:
+    if ids is None:
+        return None
+    return "; ".join(f"{names.get(one, one)}: {MONEY(loss)}" for one, loss in zip(ids, losses, strict=True)) or "Nobody"
+
+
 def _sites(run: Published) -> Grid:
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
-        # A loser is one of our stores, or an earlier site of the plan.
-        ids = rows.losing_stores.explode().dropna().drop_duplicates()
-        stores = run.catalogue.named(pd.DataFrame({"store_id": ids[~ids.astype(str).str.startswith("site ")]}))
-        names = dict(zip(stores.store_id, stores.store_name, strict=True))
-        losers = [
-            None
-            if ids is None
-            else ", ".join(f"{names.get(one, one)}: {MONEY(loss)}" for one, loss in zip(ids, losses, strict=True))
-            for ids, losses in zip(rows.losing_stores, rows.losing_weekly_sales, strict=True)
-        ]
+        # A loser is one of our stores, or an earlier site of the plan, such as "site 2".
+        ids = [one for one in rows.losing_stores.explode().dropna().unique() if not one.startswith("site ")]
+        stores = run.catalogue.named(pd.DataFrame({"store_id": ids}, dtype=object))
+        spoken = partial(_losers, dict(zip(stores.store_id, stores.store_name, strict=True)))
+        losers = list(map(spoken, rows.losing_stores, rows.losing_weekly_sales))
         places = [f"{DEGREES(row.lat)}, {DEGREES(row.lon)}" for row in rows.itertuples()]
         return rows.assign(place=places, losers=pd.Series(losers, rows.index, object))
 

@@ -1,5 +1,7 @@
 """Markdowns: each shelf's plan and outlook, single units to move, how fast stock sells, and what a discount does."""
 
+import re
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -87,8 +89,8 @@ def task(run: Published) -> Task:
     if shelves.shelves:
         steps = [
             Step(
-                what=f"{row.advice}: {labelled(row.product_name, row.product_id)}",
-                where=" · ".join(filter(pd.notna, [row.store_name, f"{UNITS(row.on_hand)} in stock"])),
+                what=re.sub(", then .*", ", then more", row.advice),
+                where=" · ".join(filter(pd.notna, [labelled(row.product_name, row.product_id), row.store_name])),
                 money=row.gain,
                 sureness=between(row.gain_low, row.gain_high),
                 address=address("product", row.product_id),
@@ -283,9 +285,10 @@ def _grouped(units: str, keys: str, *, by_discount: bool = False) -> str:
 
 
 _BY_RISK = "round(value_at_risk, 4) DESC NULLS LAST, units DESC, product_id, action, is_beyond"
-_GROUP = (Field("action", "What to do", below="doubt"), Field("units", "Units", COUNT, below="only_unit"), *_ADVICE)
+_PRODUCT_OR_UNIT = [replace(one, below="only_unit") if one.link else one for one in PRODUCT]
+_GROUP = (Field("action", "What to do", below="doubt"), Field("units", "Units", COUNT), *_ADVICE)
 _UNITS_BY_PRODUCT = Grid(
-    Rows("Single units by product", _grouped(_UNITS, "product_id"), _BY_RISK, _worded), [*PRODUCT, *_GROUP]
+    Rows("Single units by product", _grouped(_UNITS, "product_id"), _BY_RISK, _worded), [*_PRODUCT_OR_UNIT, *_GROUP]
 )
 _UNITS_BY_STORE = Grid(
     Rows(
@@ -295,11 +298,11 @@ _UNITS_BY_STORE = Grid(
         _worded,
         of_each=STORES,
     ),
-    [*PRODUCT, *STORE, *_GROUP],
+    [*_PRODUCT_OR_UNIT, *STORE, *_GROUP],
 )
 _HELD_BY_PRODUCT = Grid(
     Rows("Slow units that are held", _grouped(_HELD_UNITS, "product_id"), _BY_RISK, _worded, most=MOST_BACKGROUND),
-    [*PRODUCT, *(one for one in _GROUP if one.column in ("units", "discount", "p_sold", "value_at_risk"))],
+    [*_PRODUCT_OR_UNIT, *(one for one in _GROUP if one.column in ("units", "discount", "p_sold", "value_at_risk"))],
 )
 _EACH_UNIT = Grid(
     Rows("Single units", _UNITS, "value_at_risk DESC NULLS LAST, p_sold, unit_id", _worded),

@@ -44,7 +44,7 @@ WITH_SUBSTITUTE, ACTIVE = 4, 8
 FEWEST_LISTS = 5
 """A product on fewer of a store's lists would give single shoppers away."""
 
-_LAST_BOUGHT = re.compile(r"\blast (today|yesterday|(\d+) days ago)")
+_LAST_BOUGHT = re.compile(r"\b(?:last|most recently) (today|yesterday|(\d+) days ago)")
 # A run of the first release has no chance of a visit, and counts each shopper's next one whenever it comes.
 _LISTS = """(
     SELECT l.*, coalesce(value_at_stake, expected_value) AS money FROM {shopping_lists} l
@@ -126,8 +126,8 @@ def _sureness(run: Published) -> str:
 _DEMAND = (
     Field("lists", "On lists", COUNT),
     Field("probability", "Chance of a purchase", CHANCE, "at the next visit, on average over those lists."),
-    Field("buyers", "Expected buyers", UNITS),
-    Field("money", "Expected spend", MONEY),
+    Field("buyers", "Expected buyers", UNITS, "at their next visit."),
+    Field("money", "Expected spend", MONEY, "times the chance of a visit within 7 days, where that is known."),
 )
 _BY_PRODUCT = Grid(
     Rows(
