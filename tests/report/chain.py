@@ -62,7 +62,9 @@ def lists():
     shoppers = pd.DataFrame({"shopper_id": [f"{name}@mail.example" for name in "abcdefg"], "store_id": "s0"})
     profiles = shoppers.assign(status=["Active"] * 6 + ["Gone"], measurable=True, visits=9, days_since_visit=0)
     rows = shoppers.merge(pd.DataFrame({"rank": [1, 2], "product_id": ["p0", "p1"]}), "cross")
-    rows = rows.assign(probability=0.5, expected_value=10.0, value_at_stake=4.0, reason="Bought 5 times, most recently today")
+    rows = rows.assign(
+        probability=0.5, expected_value=10.0, value_at_stake=4.0, reason="Bought 5 times, most recently today"
+    )
     rows["replaces_product_id"] = np.where(rows.index.isin([0, 2]), "p2", None)
     pivot = every(level=["category"], subject=["Drinks", "Dairy"], days_from=[0, 8], score_from=[0.0, 0.1])
     return {

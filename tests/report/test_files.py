@@ -1,15 +1,18 @@
 """Where the report goes, and that a file is replaced whole or not at all."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import endcap
 from endcap import jobs
 from endcap.errors import EndcapError
+from endcap.lake.contract import Column, Table
 from endcap.report import store_pages, verb
 from tests.report.chain import HOSTILE, STORES
-from tests.report.pages import sheets, words
+from tests.report.pages import sheets, tables, words
 from tests.warehouses import publish
 
 
@@ -100,3 +103,21 @@ def test_a_new_report_keeps_the_old_one_private(quick, tmp_path):
     (tmp_path / "report.html").chmod(0o600)
     file = quick()
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_job_without_a_section_gets_a_plain_one_that_names_no_shopper(write, tmp_path, monkeypatch):
+    store = Column("store_id", "string", "The store", key=True)
+    totals = Table("totals", "Per store", store, Column("order", "double", "Units"), Column("open", "boolean", "Open"))
+    cards = Table("cards", "Per shopper", Column("shopper_id", "string", "The shopper", key=True), store)
+    sixth = replace(jobs.job("shelf_state"), name="store_totals", question="How much?", outputs=(totals, cards))
+    known = {name: jobs.job(name) for name in jobs.NAMES} | {sixth.name: sixth}
+    monkeypatch.setattr(jobs, "NAMES", tuple(known))
+    monkeypatch.setattr(jobs, "job", known.get)
+    rows = pd.DataFrame({"store_id": ["7"], "order": 12.5, "open": True, "shopper_id": "a@mail.example"})
+    publish(tmp_path, sixth.name, "2025-10-15", {"totals": rows, "cards": rows})
+
+    page = write(tmp_path)
+    assert "How much?" in words(page, "store_totals")
+    assert {name: len(held) for name, held in tables(page).items()} == {"index": 1, "Totals": 1}
+    assert sheets(write(tmp_path, "lists.xlsx"))["totals"].values.tolist() == [["7", "Store 7", 12.5, "true"]]
+    assert "12.50" in words(write(tmp_path, "stores", per_store=True).with_name("store-7.html"))
