@@ -269,6 +269,14 @@ def test_intervals_that_prove_too_narrow_are_widened_and_the_backtest_has_not_se
     assert after.metrics["expected_units"] == pytest.approx(before.metrics["expected_units"])
 
 
+def test_a_single_count_of_todays_stock_is_enough_for_a_backtest():
+    inputs = staples(np.random.default_rng(0).poisson(10, (80, 20)))
+    last_count = inputs["inventory"].drop_duplicates("product_id", keep="last")
+    metrics = Answers(inputs | {"inventory": last_count}).model.backtest.metrics
+    assert metrics["shelves"] == 80
+    assert metrics["expected_units"] == pytest.approx(80 * 40, rel=0.05)
+
+
 def test_row_order_changes_no_digit(case, result):
     shuffled = Answers({name: rows.sample(frac=1, random_state=0) for name, rows in case.inputs.items()})
     for name, table in shuffled(horizon_days=28).items():

@@ -3,7 +3,7 @@
     survival = the product, over the days so far, of 1 - sold / at risk    (Kaplan and Meier, 1958)
 
 Time is days on offer: a spell at ages start <= age < stop is at risk on the days start < day <= stop. The bands are
-Greenwood's on the log-log scale, as in lifelines. lifelines fits one curve at a time, which is 90 times as slow.
+Greenwood's on the log-log scale, as in lifelines. That library fits one curve at a time, which is far slower.
 """
 
 import numpy as np

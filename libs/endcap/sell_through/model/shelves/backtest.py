@@ -10,19 +10,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from endcap.sell_through.model.common import Array, ratio
 from endcap.sell_through.model.shelves.books import Books
 from endcap.sell_through.model.shelves.category import Category
 from endcap.sell_through.model.shelves.forecast import Forecast
-from endcap.sell_through.model.shelves.movements import WEEK, Movements
+from endcap.sell_through.model.shelves.movements import WEEK, Kind, Movements
 from endcap.sell_through.model.shelves.plan import LEAST_CUT
 
 COVERAGE = 0.8
 WIDENINGS = 1.08 ** np.arange(19)
 """The factors that are tried, from 1 to 4."""
 FEWEST_SHELVES = 20
-PLENTY = 1e12
+PLENTY = 1e9
 """The stock of a shelf that is restocked."""
 WRITTEN_OFF = 0.2
 """A shelf is not scored if this share of its stock has left it unsold."""
@@ -56,8 +57,8 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
     if weeks < 1:
         return Backtest(1.0, {})
     day = calendar.last_day - weeks * WEEK
-    chain_then = Category.fit(Books.of(chain.until(day)))
-    trials = [_trial(Books.of(own.until(day)), Books.of(own), chain_then) for own in categories]
+    chain_then = Category.fit(_books_on(day, chain))
+    trials = [_trial(_books_on(day, own), Books.of(own), chain_then) for own in categories]
 
     sold = np.concatenate([trial.sold for trial in trials])
     if not sold.any():
@@ -87,14 +88,24 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
     return Backtest(float(widening), metrics)
 
 
+def _books_on(day: int, movements: Movements) -> Books:
+    """A shelf that sold by then, but was first counted later, is given plenty. Its true stock would tell what sold."""
+    then = movements.until(day)
+    is_uncounted = then.has(Kind.SALE) & ~then.has(Kind.COUNT) & ~then.has(Kind.DELIVERY)
+    if not is_uncounted.any():
+        return Books.of(then)
+    counts = pd.DataFrame({"shelf": np.flatnonzero(is_uncounted), "kind": int(Kind.COUNT), "day": day, "units": PLENTY})
+    return Books.of(replace(then, rows=pd.concat([then.rows, counts], ignore_index=True)))
+
+
 def _trial(then: Books, now: Books, chain: Category) -> _Trial:
     category = Category.fit(then, chain)
     since = slice(then.weeks, None)
     weeks = now.weeks - then.weeks
     days = np.full(len(then.on_hand), weeks * WEEK)
 
-    restocked = now.restocked[:, since].max(axis=1)
-    stock = np.where(restocked, PLENTY, then.on_hand)
+    restocked = now.restocked[:, since].max(axis=1) | (then.on_hand == PLENTY)
+    stock = np.where(restocked, np.maximum(PLENTY, then.on_hand), then.on_hand)
     forecast = replace(Forecast.of(then, category, category.levels(then)), stock=stock)
 
     # A shelf that only sold out could have sold for the whole time: the forecast has to foresee that.

@@ -23,6 +23,8 @@ from endcap.sell_through.model.shelves.terms import Axis, percent, stock_band
 
 JUMP_SHAPE = 0.7
 """Of the gamma distribution of a level after a jump: it may land anywhere from nothing to several times the usual."""
+JUMP_VARIANCE = 0.7
+"""The relative variance that a jump counts for in an interval. Much of its true variance lies in the tails."""
 LEAST_SHAPE = 0.2
 STORE_PURCHASES = 5
 """A store's factor is pulled towards 1 as by this many purchases."""
@@ -42,8 +44,8 @@ class Dynamics(NamedTuple):
 
     @property
     def weekly_variance(self) -> float:
-        """What a week adds to the doubt about a level. A jump moves it by about as much as it is."""
-        return self.drift + self.jump
+        """What a week adds to the doubt about a level."""
+        return self.drift + JUMP_VARIANCE * self.jump
 
 
 PRODUCT_GUESS = Dynamics(spread=1.0, drift=0.003, jump=0.004)
