@@ -126,17 +126,17 @@ def test_an_opening_and_a_closure_change_sales_as_the_formula_does(seed):
     after = sales_of(network, pd.concat([network.stores, sites[:1]]))
     opening = Scenario(network, before).open("new", earth.positions(sites)[0], after[-1])
     assert (opening.gross, opening.net) == pytest.approx((after[-1], after.sum() - before.sum()))
-    assert opening.taken[list("abcd")].to_numpy() == pytest.approx(before - after[:-1])
+    assert opening.taken == pytest.approx(pd.Series(before - after[:-1], list("abcd")).nlargest(3).to_dict())
     low, high = opening.net_interval(0.7, 1.3)
     assert 0 < low < opening.net < high <= 1.3 * opening.gross
 
     left = sales_of(network, network.stores[1:])
     closure = Scenario(network, before).close(0, before[0])
     assert closure.net == pytest.approx(before.sum() - left.sum())
-    assert closure.taken[list("bcd")].to_numpy() == pytest.approx(left - before[1:])
+    assert closure.taken == pytest.approx(dict(zip("bcd", left - before[1:], strict=True)))
 
     overlaps = catchments.overlaps(network).query("store_id == 'a'").set_index("neighbour_id").overlap
-    assert overlaps.to_numpy() == pytest.approx(closure.taken[overlaps.index].to_numpy() / before[0])
+    assert (overlaps * before[0]).to_dict() == pytest.approx(closure.taken)
     store = catchments.of_stores(network).iloc[0]
     assert (store.weekly_spending, store.overlap) == pytest.approx((before[0], 1 - closure.net / before[0]))
 

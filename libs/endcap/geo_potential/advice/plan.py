@@ -8,15 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from endcap.geo_potential.model import earth
 from endcap.geo_potential.model.network import SITES_AT_ONCE, Change, Network, Scenario
 from endcap.geo_potential.tables import GEO_OPPORTUNITIES
 from endcap.running.fitting import Group, Results
 
-MOST_LOSERS = 3
-LEAST_LOSS = 0.005
-"""A store that loses less than this share of a site's sales is not named."""
 _FIRST_BATCH = 32
 
 
@@ -58,7 +56,7 @@ class Planning:
             change = scenario.open(f"site {len(picked)}", at[site], mean_sales[site])
             figures.append(_figures(change, cells.low.iloc[site], cells.high.iloc[site], mean_sales[site]))
 
-            km = np.linalg.norm(at - at[site], axis=1)
+            km = cdist(at[[site]], at)[0]
             bounds[km <= self.apart_km] = 0
             is_exact &= km > 2 * self.network.market.decay.furthest_km
             is_exact |= bounds == 0
@@ -72,17 +70,12 @@ class Planning:
 
 def _figures(change: Change, low: float, high: float, mean: float) -> dict[str, object]:
     net_low, net_high = change.net_interval(low / mean, high / mean)
-    losers = most_affected(change)
     return {
         "gross_weekly_sales": change.gross,
         "net_weekly_sales": change.net,
         "net_low": net_low,
         "net_high": net_high,
         "residents": change.residents,
-        "losing_stores": list(losers.index),
-        "losing_weekly_sales": losers.round(2).tolist(),
+        "losing_stores": list(change.taken),
+        "losing_weekly_sales": [round(loss, 2) for loss in change.taken.values()],
     }
-
-
-def most_affected(change: Change) -> pd.Series:
-    return change.taken[change.taken >= LEAST_LOSS * change.gross].head(MOST_LOSERS)

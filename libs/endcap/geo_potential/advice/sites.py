@@ -8,7 +8,6 @@ import pandas as pd
 
 from endcap.errors import EndcapError, unknown
 from endcap.geo_potential.advice import catchments
-from endcap.geo_potential.advice.plan import most_affected
 from endcap.geo_potential.model import earth, hexagons
 from endcap.geo_potential.model.design import Scale
 from endcap.geo_potential.model.network import Change, Network, Scenario
@@ -137,7 +136,6 @@ class Scorer:
 
 def _row(name: str, action: str, place: pd.Series, change: Change, sign: int) -> dict[str, object]:
     """Every sum of money is a change in sales: an opening's neighbours lose, and a closure's inherit."""
-    affected = most_affected(change)
     return {
         "site": name,
         "action": action,
@@ -146,6 +144,6 @@ def _row(name: str, action: str, place: pd.Series, change: Change, sign: int) ->
         "gross_weekly_sales": sign * change.gross,
         "net_weekly_sales": sign * change.net,
         "residents": change.residents,
-        "affected_stores": affected.index.tolist(),
-        "affected_weekly_sales": (-sign * affected).round(2).tolist(),
+        "affected_stores": list(change.taken),
+        "affected_weekly_sales": [round(-sign * amount, 2) for amount in change.taken.values()],
     }

@@ -44,7 +44,7 @@ def as_ratios(grid: Grid) -> Design:
     # Competitors are the market model's to weigh. Here they would only mark the places that are good for trade.
     categories = [feature for feature in grid.of("places_nearby") if not named.is_competitor(feature.name)]
     in_cell = _log(grid[POPULATION])
-    residents = _log(np.maximum(grid[POPULATION], grid[named.POPULATION_NEARBY]))
+    residents = _log(grid[POPULATION] + grid[named.POPULATION_NEARBY])
     places = _log(sum((grid[category] for category in categories), np.zeros(len(residents))))
     catchment = _log(grid[named.CATCHMENT_POPULATION])
     columns: Columns = [

@@ -69,8 +69,8 @@ class RegionalKriging:
     """
 
     LONG_RANGE = 1.2
-    """As a share of the median distance between districts. The short range is a quarter of it."""
-    SILLS = (0.03, 0.2, 0.8)
+    """As a share of the mean distance between districts. The short range is a quarter of it."""
+    SILLS = (0.08, 0.6)
     """As shares of the variance of a cell with one store."""
 
     def __init__(self, sample: Sample, residuals: np.ndarray) -> None:
@@ -84,13 +84,15 @@ class RegionalKriging:
         squares_within = np.sum((residuals - mean[district]) ** 2 / sample.noise)
         self.centres = np.column_stack([by_district(axis) for axis in in_space(sample.where).T])
         distance = cdist(self.centres, self.centres)
-        self.range_km = self.LONG_RANGE * max(np.median(distance), 1e-3)
+        self.range_km = self.LONG_RANGE * max(distance.mean(), 1e-3)
 
         log_likelihoods = []  # With the variance profiled out.
         weights = []
         for correlation in self._correlations(distance):
             for sill in self.SILLS:
-                root, lower = cho_factor(sill * correlation + np.diag(1 / precision), check_finite=False)
+                covariance = sill * correlation
+                covariance[np.diag_indices(len(mean))] += 1 / precision
+                root, lower = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
                 solved = cho_solve((root, lower), mean, check_finite=False)
                 squares = squares_within + mean @ solved + 1e-12
                 log_likelihoods.append(-np.log(np.diag(root)).sum() - len(residuals) / 2 * np.log(squares))

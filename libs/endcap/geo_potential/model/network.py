@@ -22,6 +22,9 @@ from endcap.geo_potential.model.sharing import Z_80, Sharing
 SITES_AT_ONCE = 2000
 CALIBRATION_ROUNDS = 15
 SHRINKAGE = 0.1
+MOST_LOSERS = 3
+LEAST_LOSS = 0.005
+"""A store that loses less than this share of a site's sales is not named."""
 _NOTHING = 1e-12
 
 
@@ -81,8 +84,8 @@ class Change:
     gross: float
     net: float
     residents: float
-    taken: pd.Series
-    """What it takes from each of our other stores, by name, the greatest first."""
+    taken: dict[str, float]
+    """What it takes from the stores of ours that lose most, by their names, the greatest first."""
     kept_range: np.ndarray
     """The 80% interval of net over gross."""
 
@@ -163,11 +166,12 @@ class Scenario:
 
         # The loss is shared out by the customers whom each store loses, and by what those are worth to it.
         decay = network.market.decay
-        near = np.flatnonzero(np.linalg.norm(self.at - site, axis=1) <= 2 * decay.furthest_km)
+        near = np.flatnonzero(cdist(site[None], self.at)[0] <= 2 * decay.furthest_km)
         km = cdist(self.at[near], network.homes.data[home])
         weights = (decay.pull(km) * (km <= decay.furthest_km)) @ (drawn / total) * self.rates[near]
-        taken = pd.Series(self.shared * overlap * weights / (weights.sum() + _NOTHING), self.names[near])
-        taken = taken[taken > 0].sort_values(ascending=False, kind="stable")
+        losses = self.shared * overlap * weights / (weights.sum() + _NOTHING)
+        greatest = np.argsort(-losses, kind="stable")[:MOST_LOSERS]
+        taken = {self.names[near[one]]: float(losses[one]) for one in greatest if losses[one] > LEAST_LOSS * gross}
 
         kept_range = self._kept_range(overlap / gross if gross else 0.0)
         return Change(gross, gross - self.shared * overlap, network.residents[home] @ share, taken, kept_range)

@@ -64,7 +64,7 @@ def _spread_out(points: np.ndarray, count: int) -> np.ndarray:
     taken = [int(np.square(points).sum(axis=1).argmin())]
     gap = np.full(len(points), np.inf)
     while len(taken) < min(count, len(points)):
-        gap = np.minimum(gap, np.square(points - points[taken[-1]]).sum(axis=1))
+        gap = np.minimum(gap, cdist(points[taken[-1:]], points, "sqeuclidean")[0])
         taken.append(int(gap.argmax()))
     return points[taken]
 
@@ -114,8 +114,8 @@ class Ridge:
             covariance = np.linalg.inv(weighted.T @ basis + np.diag(1 / variance))
             self.slopes = covariance @ (y @ weighted)
             errors = y - basis @ self.slopes
-            leverage = np.sum(basis @ covariance * weighted, axis=1)
-            spread = np.sum(errors**2 / sample.noise) / (len(y) - leverage.sum()) + 1e-12
+            terms_used = np.sum(1 - np.diag(covariance) / variance)
+            spread = np.sum(errors**2 / sample.noise) / (len(y) - terms_used) + 1e-12
 
             # A t distribution is a normal one whose variance is unknown. These are the variances that now seem likely.
             squared_slopes = self.slopes**2 / spread + np.diag(covariance)
@@ -124,6 +124,7 @@ class Ridge:
 
         # Errors are skewed, so the robust fit lies off their mean.
         self.slopes[0] += mean + errors.mean()
+        leverage = np.sum(basis @ covariance * weighted, axis=1)
         self.residuals = (errors - errors.mean()) / (1 - leverage)  # As if each cell had been left out.
 
     def _basis(self, x: np.ndarray) -> np.ndarray:
