@@ -18,17 +18,18 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from benchmarks.cases import Loop, StoredCase
+from benchmarks.cases import StoredCase
 from benchmarks.yardsticks import Answer
 from endcap.demo.case import LAST_DAY, Case, labels
 
 SITES = 10
 RESOLUTION = 6
-WEST, SOUTH = -120.0, 27.0
+WEST = -120.0
+SOUTH = 27.0
 KM_PER_DEGREE = 111.2
 HOME_KM = 5.0
 MOST_HOMES_FOR_THE_BEST = 10_000
-"""The best plan and the peer compare every home with every cell, so larger lands go without."""
+"""The best plan compares every home with every cell, and so does the peer. Run larger lands with --no-peers."""
 KEPT_BACK = 0.25
 """The pull of spending nowhere."""
 DECAYS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -103,7 +104,7 @@ def make(
     inputs = {
         "daily_sales": sales.assign(product_id="basket", units=1.0),
         "stores": own,
-        "places": outlets[stores:].assign(place_id=labels("C", competitors), category="competitor"),
+        "places": outlets[stores:].assign(place_id=labels("C", competitors), category="competitor", count=1.0),
         "regions": pd.DataFrame({"region_id": ["land"], "geometry": shapely.box(*shapely.total_bounds(squares)).wkt}),
         "areas": homes[["area_id"]].assign(geometry=shapely.to_wkt(squares)),
         "area_features": features.assign(aggregate=np.where(features.feature == "population", "sum", "mean")),
@@ -119,14 +120,14 @@ def _homes(rng: np.random.Generator, km: float) -> tuple[pd.DataFrame, float]:
     homes = pd.DataFrame({"lat": SOUTH + (row + 0.5) * side, "lon": WEST + (column + 0.5) * side})
 
     towns = homes.sample(max(len(homes) // 55, 1), random_state=rng)
-    nearness = _within(homes, towns, 30)
+    nearness = within(homes, towns, 30)
     nearness.data = np.exp(-((nearness.data / rng.uniform(4, 11, len(towns))[nearness.indices]) ** 2))
     homes["population"] = (100 + nearness @ rng.lognormal(8.5, 0.9, len(towns))).round()
     homes["income"] = 40_000 * np.exp(nearness @ rng.normal(0, 0.2, len(towns)) + rng.normal(0, 0.1, len(homes)))
     return homes.assign(area_id=labels("A", len(homes))), side
 
 
-def _within(points: pd.DataFrame, others: pd.DataFrame, km: float) -> csr_array:
+def within(points: pd.DataFrame, others: pd.DataFrame, km: float) -> csr_array:
     """The distances up to so many kilometres, as points by others."""
     pairs = KDTree(_in_space(points)).sparse_distance_matrix(KDTree(_in_space(others)), km, output_type="ndarray")
     return csr_array((pairs["v"], (pairs["i"], pairs["j"])), shape=(len(points), len(others)))
@@ -136,7 +137,7 @@ def _shared_out(
     homes: pd.DataFrame, outlets: pd.DataFrame, quality: np.ndarray, stores: int, decay: Callable, reach: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Our stores' weekly sales, and on each home our pull and all other."""
-    pulls = _within(homes, outlets, 40 * reach)
+    pulls = within(homes, outlets, 40 * reach)
     pulls.data = decay(pulls.data / reach) * quality[pulls.indices]
     is_ours = np.arange(len(outlets)) < stores
     ours = pulls @ is_ours
@@ -170,11 +171,9 @@ def figures(case: StoredCase, answer: Answer) -> dict[str, float]:
     return scored(world, vacant_cells(case.input("regions"), case.input("stores")), plan)
 
 
-def fitted_huff(case: StoredCase, loop: Loop) -> Answer:
+def fitted_huff(case: StoredCase) -> Answer:
     """Three figures by least squares: spending per resident, the reach, and the pull of spending nowhere."""
-    homes = case.truth("homes")[["lat", "lon", "population"]]
-    if len(homes) > MOST_HOMES_FOR_THE_BEST:
-        return {}
+    homes = case.truth("homes")[["lat", "lon", "population"]]  # No more than the areas tell.
     stores = case.input("stores")
     weekly = 7 * case.input("daily_sales").groupby("store_id").sales_value.mean()[stores.store_id].to_numpy()
     to_ours = km_between(homes, stores)

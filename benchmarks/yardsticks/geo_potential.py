@@ -1,39 +1,58 @@
-"""Iowa's liquor sales, or the simulated land of `endcap.demo.geography`, with the stores of whole districts hidden.
+"""Maps of potential, with the stores of whole districts hidden; or, with `market=true`, the plans of `geo_market`.
 
+The data is the simulated land of `endcap.demo.geography`, or a folder of Iowa's liquor sales or of a bank's branches.
 The truth, per product and cell, is the mean over the cell's stores that sold the product of its sales value divided by
 the store's weeks: (days between its first and last sale of anything + 7) / 7. Figures are means over the products.
-Peers: a line on log population, and the published recipe (elimination by VIF and p-value, five kriged forests).
+Peers: a line on log population; one on the population within a step and income; a fitted Huff model; and the published
+recipe (elimination by VIF and p-value, five kriged forests). A peer that only maps plans its best vacant cells.
 """
 
 import warnings
 from collections.abc import Callable
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import h3
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.optimize import least_squares
 
 from benchmarks.cases import Loop, StoredCase
-from benchmarks.yardsticks import Answer
+from benchmarks.yardsticks import Answer, geo_market
 from endcap.demo import geography
 from endcap.demo.case import Case, labels
 
 SIZES = {"small": {"products": 2, "stores": 100}, "usual": {}, "large": {"products": 200}, "scale": {"products": 200}}
-TABLES = ("geo_potential",)
+TABLES = ("geo_potential", "geo_opportunities")
 RESOLUTION, DISTRICT_RESOLUTION, AS_OF = 6, 4, date(2019, 12, 31)
 _UNSCORED = "OTHER"
 
 
 def make(
-    seed: int = 0, products: int = 20, skip: int = 0, hidden: float = 0.25, stores: int = 800, iowa: str | None = None
+    seed: int = 0,
+    products: int = 20,
+    skip: int = 0,
+    hidden: float = 0.25,
+    iowa: str | None = None,
+    branches: str | None = None,
+    market: bool = False,
+    **simulated: Any,
 ) -> Case:
-    """Of Iowa, the `products` best sellers after the first `skip`. `hidden` is the share of districts taken out."""
-    inputs = _iowa(Path(iowa), products, skip) if iowa else _simulated(seed, stores, products)
+    """Of Iowa, the `products` best sellers after the first `skip`. `hidden` is the share of districts taken out.
+
+    Further options are the simulation's: `stores`, and for a market those of `geo_market.make`.
+    """
+    if market:
+        return geo_market.make(seed, **simulated)
+    if branches:
+        inputs = _branches(Path(branches))
+    else:
+        inputs = _iowa(Path(iowa), products, skip) if iowa else _simulated(seed, products, **simulated)
     sales, sites = inputs["daily_sales"], inputs["stores"]
-    located = sites.dropna(subset="lat")
+    located = sites[sites.lat.notna() & (sites.lat != 0)]
     district = pd.Series([h3.h3_to_parent(cell, DISTRICT_RESOLUTION) for cell in _cells(located)], located.store_id)
     names = np.sort(district.unique())
     gone = district.index[district.isin(np.random.default_rng(seed).choice(names, int(hidden * len(names)), False))]
@@ -58,7 +77,18 @@ def _iowa(folder: Path, products: int, skip: int) -> dict[str, pd.DataFrame]:
     }
 
 
-def _simulated(seed: int, stores: int, products: int) -> dict[str, pd.DataFrame]:
+def _branches(folder: Path) -> dict[str, pd.DataFrame]:
+    """A branch's deposits, which the folder has as one day's sales, become those of each of four weeks."""
+    deposits = pd.read_csv(folder / "daily_sales.csv", dtype={"store_id": str})
+    weeks = pd.DataFrame({"date": pd.date_range(end=AS_OF - timedelta(6), periods=4, freq="7D").date})
+    return {
+        "daily_sales": deposits.drop(columns="date").merge(weeks, "cross"),
+        "stores": pd.read_csv(folder / "stores.csv", dtype={"store_id": str}),
+        **{name: pd.read_parquet(folder / f"{name}.parquet") for name in ("regions", "areas", "area_features")},
+    }
+
+
+def _simulated(seed: int, products: int, stores: int = 800) -> dict[str, pd.DataFrame]:
     """A year of fortnightly deliveries to stores that also differ for no reason that a table shows."""
     land = geography.simulate(seed, stores, products, width=(stores / 60) ** 0.5)
     rng, store_ids = np.random.default_rng([seed, 1]), land.inputs["stores"].store_id
@@ -72,6 +102,8 @@ def _simulated(seed: int, stores: int, products: int) -> dict[str, pd.DataFrame]
 
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
+    if _is_market(case):
+        return geo_market.figures(case, answer)
     predicted, truth = answer["geo_potential"].drop_duplicates(["item_id", "cell"]), case.truth("cells")
     truth = truth[truth.item_id.isin(predicted.item_id)] if sampled else truth
     both = truth.merge(predicted, on=["item_id", "cell"], suffixes=("_true", ""))
@@ -88,6 +120,10 @@ def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]
     if "low" in both:
         result["coverage_80"] = float(both.weekly_sales_per_store_true.between(both.low, both.high).mean())
     return result | {"cells_predicted": len(both) / len(truth)}
+
+
+def _is_market(case: StoredCase) -> bool:
+    return (case.folder / "truth" / "homes.parquet").exists()
 
 
 def _cells(points: pd.DataFrame) -> list[str]:
@@ -126,8 +162,11 @@ def _area_features(case: StoredCase) -> pd.DataFrame:
 
 
 def _grid(case: StoredCase) -> pd.DataFrame:
-    features, places = _area_features(case), case.input("places")
-    counts = places.assign(cell=_cells(places)).pivot_table("count", "cell", "category", "sum").add_prefix("poi_")
+    features = _area_features(case)
+    counts = features[[]]
+    if "places" in case.rows():
+        places = case.input("places")
+        counts = places.assign(cell=_cells(places)).pivot_table("count", "cell", "category", "sum").add_prefix("poi_")
     grid = features.join(counts).fillna(dict.fromkeys(counts, 0)).fillna(features.median())
     ring = pd.DataFrame(
         [(cell, near) for cell in grid.index for near in h3.hex_ring(cell, 1)], columns=["cell", "near"]
@@ -142,6 +181,38 @@ def _population_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame)
     return np.exp(
         np.polyval(np.polyfit(np.log(known.population), np.log(sales), 1), np.log(grid.population.to_numpy()))
     )
+
+
+def _income_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
+    def columns(cells: pd.DataFrame) -> np.ndarray:
+        income = cells.filter(like="income").iloc[:, 0]
+        return np.column_stack([np.ones(len(cells)), np.log1p(cells.population + cells.population_lag), np.log(income)])
+
+    return np.exp(columns(grid) @ np.linalg.lstsq(columns(known), np.log(sales))[0])
+
+
+def _huff_map(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
+    """What one more store would draw in each cell, with one store in each of the known cells."""
+    people = grid.population.to_numpy()
+    to_known = geo_market.within(grid, known, 40)
+    to_all = geo_market.within(grid, grid, 40).tocoo()
+
+    def drawn_by_known(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        spending, reach, kept_back = np.exp(logs)
+        pulls = to_known.copy()
+        pulls.data = np.exp(-pulls.data / reach)
+        total = kept_back + pulls.sum(axis=1)
+        return (spending * people / total) @ pulls, total
+
+    start = np.log([sales.mean() / people.mean(), 5, 1])
+    logs = least_squares(lambda logs: np.log(drawn_by_known(logs)[0] / sales), start, max_nfev=20).x
+    pull = np.exp(-to_all.data / np.exp(logs[1]))
+    shares = pull / (drawn_by_known(logs)[1][to_all.row] + pull)
+    return np.exp(logs[0]) * np.bincount(to_all.col, people[to_all.row] * shares)
+
+
+def _fitted_huff(case: StoredCase, loop: Loop) -> Answer:
+    return geo_market.fitted_huff(case) if _is_market(case) else _by_product(_huff_map, 20, case, loop)
 
 
 def _recipe(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
@@ -184,7 +255,15 @@ def _by_product(model: Callable[..., np.ndarray], most: int, case: StoredCase, l
     for item, cells in loop.over(list(observed[observed.cell.isin(grid.index)].groupby("item_id")), "products", most):
         guess = model(grid.loc[cells.cell], cells.weekly_sales_per_store.to_numpy(), grid)
         maps.append(pd.DataFrame({"item_id": item, "cell": grid.index, "weekly_sales_per_store": guess}))
-    return {"geo_potential": pd.concat(maps)}
+    vacant = maps[0][~maps[0].cell.isin(_cells(case.input("stores").dropna(subset="lat")))]
+    best = vacant.nlargest(geo_market.SITES, "weekly_sales_per_store").join(grid[["lat", "lon"]], on="cell")
+    plan = best.assign(net_weekly_sales=best.weekly_sales_per_store, rank=np.arange(len(best)) + 1)
+    return {"geo_potential": pd.concat(maps), "geo_opportunities": plan}
 
 
-PEERS = {"population_line": partial(_by_product, _population_line, 1000), "recipe": partial(_by_product, _recipe, 20)}
+PEERS = {
+    "population_line": partial(_by_product, _population_line, 1000),
+    "income_line": partial(_by_product, _income_line, 1000),
+    "fitted_huff": _fitted_huff,
+    "recipe": partial(_by_product, _recipe, 20),
+}
