@@ -194,6 +194,10 @@ def break_an_area(tables):
     tables["areas"].loc[5, "geometry"] = "POLYGON ((10 48"
 
 
+def drop_coordinates(tables):
+    tables["stores"][["lat", "lon"]] = np.nan
+
+
 def drop_areas(tables):
     del tables["areas"]
 
@@ -211,6 +215,7 @@ def move_the_residents(tables):
         (swap_places, "places.lat and lon are swapped"),
         (drop_population, "lacks the feature population"),
         (break_an_area, "areas.geometry of 'a5' cannot be read"),
+        (drop_coordinates, "90 of 90 stores .* have no coordinates"),
         (drop_areas, "The areas have no shapes"),
         (move_the_residents, "have no residents in or near them"),
     ],
@@ -220,6 +225,12 @@ def test_bad_geography_is_refused_with_its_cause(spark, tmp_path, spoil, message
     spoil(tables)
     with pytest.raises(EndcapError, match=message):
         run(spark, "geo_potential", fill(tmp_path / "warehouse", tables), AS_OF)
+
+
+def test_the_recipe_maps_and_plans_too(spark, path):
+    answer = outputs(path, run(spark, "geo_potential", path, AS_OF, method="recipe", items=["gin"]))
+    model = answer["geo_models"].set_index("model").loc["all_features"]
+    assert model.method == "recipe" and model.r2_log > 0.3 and len(answer["geo_opportunities"])
 
 
 def test_resolution_15_is_refused(spark, path):

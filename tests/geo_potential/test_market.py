@@ -68,6 +68,13 @@ def test_the_market_that_made_the_sales_is_found():
     assert market.income_elasticity == pytest.approx(0.7, abs=0.35)
 
 
+def test_a_few_freak_stores_do_not_hide_sharing():
+    _, evidence = simulated(3)
+    log_sales = evidence.log_sales.copy()
+    log_sales[:4] += [4, -4, 5, -3]
+    assert learned(replace(evidence, log_sales=log_sales))[1] == SHOWN
+
+
 @pytest.mark.parametrize("power", [0.0, 0.3, 1.0])
 def test_sales_that_follow_only_the_people_around_do_not_show_sharing(power):
     _, evidence = simulated()

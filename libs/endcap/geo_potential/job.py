@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from scipy.spatial import KDTree
 
 from endcap.errors import EndcapError
 from endcap.geo_potential import tables
@@ -15,6 +16,7 @@ from endcap.geo_potential.model.market import Evidence
 from endcap.geo_potential.model.network import Network
 from endcap.geo_potential.model.pool import Pool
 from endcap.geo_potential.model.potential import ALL_FEATURES
+from endcap.geo_potential.model.tiles import CATCHMENT_KM
 from endcap.geo_potential.model.trading import Trading
 from endcap.geo_potential.prepare import demand, grid, items
 from endcap.geo_potential.prepare.grid import GeoRun, Land
@@ -98,6 +100,8 @@ def _without_implausible_losses(run: GeoRun, stores: pd.DataFrame, sales: DataFr
 def _learn_market(land: Land, stores: pd.DataFrame, trading: Trading) -> tuple[Network, pd.Series]:
     """Today's network, and what each store draws. The latter is NaN where the market model does not fit the sales."""
     sellers = stores[stores.cell.notna() & stores.weekly_sales.notna()]
+    km_to_a_home, _ = KDTree(earth.positions(land.homes)).query(earth.positions(sellers))
+    sellers = sellers[sellers.is_used | (km_to_a_home <= CATCHMENT_KM)]
     sellers = sellers.assign(weekly_sales=sellers.weekly_sales + sellers.weekly_lost_sales)
     trading = trading.rows(trading.stores.index.get_indexer(sellers.store_id))
     evidence = Evidence(

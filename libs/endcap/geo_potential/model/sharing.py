@@ -21,6 +21,8 @@ from endcap.geo_potential.model.trading import Trading
 
 PROOF = 3.0
 """The log of the likelihood ratio from which the locations show sharing: twenty to one."""
+FREAK = 5.0
+"""An error of so many times the median one."""
 PRIOR_SHARED = 1.0
 PRIOR_ERROR = 0.5
 """Until sales say otherwise, stores take from each other all that the market model says."""
@@ -81,15 +83,26 @@ def _log_likelihood_ratio(fit: Fit, evidence: Evidence) -> float:
     x = np.column_stack(columns)[taught]
 
     drawn = fit.log_drawn[taught]
-    with_market = max(np.var(y - drawn), _error_variance(np.column_stack([x, drawn]), y))
-    return float(len(y) / 2 * np.log((_error_variance(x, y) + 1e-9) / (with_market + 1e-9)))
+
+    # A few stores that neither can explain, such as a head office, would drown what all the others show.
+    usual = ~(_is_freak(y - drawn) & _is_freak(_errors(x, y)))
+    x = x[usual]
+    y = y[usual]
+    drawn = drawn[usual]
+    with_market = max(np.var(y - drawn), np.var(_errors(np.column_stack([x, drawn]), y)))
+    return float(len(y) / 2 * np.log((np.var(_errors(x, y)) + 1e-9) / (with_market + 1e-9)))
 
 
-def _error_variance(x: np.ndarray, y: np.ndarray) -> float:
+def _is_freak(errors: np.ndarray) -> np.ndarray:
+    sizes = np.abs(errors - np.median(errors))
+    return sizes > FREAK * np.median(sizes)
+
+
+def _errors(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Of least squares, on stores that are left out in turn."""
     inverse = np.linalg.pinv(x)
     leverage = np.minimum(np.sum(x * inverse.T, axis=1), 0.8)
-    return float(np.var((y - x @ (inverse @ y)) / (1 - leverage)))
+    return (y - x @ (inverse @ y)) / (1 - leverage)
 
 
 def _effect_of_openings(fit: Fit, evidence: Evidence, trading: Trading) -> tuple[float, float]:

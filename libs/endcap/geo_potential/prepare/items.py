@@ -16,6 +16,7 @@ MOST_ITEMS = 200_000
 MOST_PREDICTIONS = 2_000_000_000
 CALL_VALUES = 3_000_000
 """One call gets at most this many feature values of the grid, and as many rows of sales."""
+CALL_CELLS = 100_000
 CALL_PREDICTIONS = 250_000
 LEAST_BATCHES = 8
 """So that a small map keeps several cores busy too."""
@@ -69,7 +70,7 @@ def calls(run: GeoRun, land: Land, cell_count: int, sales: DataFrame, items: pd.
 
     Fitting an item again for each share costs less than predicting the share, and gives the same model.
     """
-    shares = ceil(cell_count * len(land.features) / CALL_VALUES)
+    shares = ceil(cell_count * max(len(land.features) / CALL_VALUES, 1 / CALL_CELLS))
     predictions = len(items) * cell_count / shares
     needed = ceil(max(predictions / CALL_PREDICTIONS, items.stores.sum() / CALL_VALUES))
     batches = min(len(items), max(needed, ceil(LEAST_BATCHES / shares)))
