@@ -172,6 +172,13 @@ def test_a_store_that_does_not_sell_the_item_loses_none_of_it():
     assert first.net_weekly_sales == pytest.approx(first.gross_weekly_sales) and not first.losing_stores
 
 
+def test_sites_that_sell_little_of_what_they_could_draw_take_little_from_each_other():
+    network, sites = village(0)
+    gross = network.drawn_at(earth.positions(sites)) / 1000
+    plan = Planning(network, 5, 0).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), network.drawn)
+    assert plan.gross_weekly_sales.tolist() == pytest.approx(plan.mean_weekly_sales.tolist(), rel=0.01)
+
+
 def test_without_sharing_nothing_is_lost_and_the_sites_are_still_kept_apart():
     network, sites = village(0)
     network = Network(network.market, Sharing("none", "openings", 0.0, 0.0, 0.1), network.stores)

@@ -131,7 +131,7 @@ GEO_MARKET = Table(
     Column("shared_low", "double", "The lower end of its 80% interval"),
     Column("shared_high", "double", "The upper end of its 80% interval"),
     Column("travel_km", "double", "How far our customers live from their store on average, as the crow flies"),
-    Column("apart_km", "double", "The least distance between a plan's sites; 0 where sharing is shown"),
+    Column("apart_km", "double", "The least distance between a plan's sites; 0 where locations show sharing"),
     Column("spending_per_resident", "double", "What a resident has to spend on the range in a week, in money"),
     Column("competitor_weight", "double", "A competitor's pull, where one of our stores has 1"),
     Column("income_elasticity", "double", "The percent by which spending rises with 1% more income"),

@@ -45,7 +45,7 @@ def of_sharing(market: Mapping[str, Any]) -> str:
 
 
 def of_spacing(apart_km: float) -> str:
-    return f"A plan's sites are still kept {apart_km:.1f} km apart."
+    return f"A plan's sites are kept at least {apart_km:.1f} km apart."
 
 
 def of_best_site(site: pd.Series) -> str:

@@ -19,7 +19,7 @@ def summary(network: Network, catchments: pd.DataFrame) -> dict[str, Any]:
     drawing = catchments[catchments.residents > 0]
     travel_km = np.average(drawing.travel_km, weights=drawing.residents) if len(drawing) else market.decay.reach_km
     # The less that sites are charged for each other's customers, the more their distance must keep them apart.
-    apart_km = 0.0 if network.sharing.sharing == "shown" else (2 - network.sharing.shared) * travel_km
+    apart_km = 0.0 if network.sharing.evidence == "locations" else (2 - network.sharing.shared) * travel_km
     figures = {name: getattr(market, name) for name in _FIGURES}
     return asdict(network.sharing) | asdict(market.decay) | figures | {"travel_km": travel_km, "apart_km": apart_km}
 

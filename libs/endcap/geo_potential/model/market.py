@@ -233,6 +233,9 @@ class Fit:
 
 
 def _levelled(parameters: Parameters, layout: Layout, evidence: Evidence) -> Parameters:
-    """With the spending at which the typical store draws what it sells."""
-    shortfall = np.nanmedian(evidence.log_sales - layout.log_drawn(parameters))
+    """With the spending at which the stores together draw what they sell."""
+    taught = np.isfinite(evidence.log_sales)
+    sales = np.exp(evidence.log_sales[taught])
+    drawn = np.exp(layout.log_drawn(parameters)[taught])
+    shortfall = np.log(evidence.weights[taught] @ sales / (evidence.weights[taught] @ drawn))
     return parameters._replace(log_spending=parameters.log_spending + shortfall)

@@ -5,7 +5,7 @@ who had it, in proportion to their pulls. What it takes from our own stores is n
 """
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -111,6 +111,7 @@ class Scenario:
         self.at = network.at[sales > 0]
         # What each would sell for the spending that a store of attraction 1 draws in its place.
         self.rates = (network.attraction * sales / (network.drawn + _NOTHING))[sales > 0]
+        self.chain_rate = sales.sum() / (network.drawn[sales > 0].sum() + _NOTHING)
 
     def copy(self) -> "Scenario":
         other = copy(self)
@@ -134,12 +135,14 @@ class Scenario:
         drawn = self.network.spending[home] @ (pull / (self.network.total_pull[home] + pull))
         change = self._change(site, home, pull, sales, drawn)
 
-        self.total_pull[home] += pull
-        self.our_pull[home] += pull
+        # In a city without our stores, a site sells far less than it could draw. It leaves the rest to later sites.
+        attraction = min(sales / (self.chain_rate * drawn + _NOTHING), 1)
+        self.total_pull[home] += attraction * pull
+        self.our_pull[home] += attraction * pull
         self.names = np.append(self.names, name)
         self.at = np.vstack([self.at, site])
         self.rates = np.append(self.rates, sales / (drawn + _NOTHING))
-        return change
+        return replace(change, residents=attraction * change.residents)
 
     def close(self, store: int, sales: float) -> Change:
         """The store is given by its position in the network."""
