@@ -59,3 +59,30 @@ drivers = endcap.sql(
 drivers.plot.barh(x="feature", y="importance", legend=False, title="Mean absolute SHAP value")
 plt.tight_layout()
 plt.show()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Where to open next
+# MAGIC Each site's net figure is what the chain gains once the sites above it are open.
+
+# COMMAND ----------
+
+plan = endcap.sql(
+    f"""SELECT rank, lat, lon, gross_weekly_sales, net_weekly_sales, losing_stores
+        FROM geo_opportunities_latest JOIN {BEST_SELLER} USING (level, item_id) WHERE rank <= 10 ORDER BY rank""",
+    warehouse=WAREHOUSE,
+)
+plan.plot.bar(x="rank", y=["gross_weekly_sales", "net_weekly_sales"], title="The plan's first sites")
+plt.show()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Your own sites
+# MAGIC The plan's first two, as whole stores that both open. Add `close=["STORE_ID"]` for a store that might close.
+
+# COMMAND ----------
+
+candidates = list(zip(plan.lat[:2], plan.lon[:2], strict=True))
+print(endcap.sites(at=candidates, together=True, warehouse=WAREHOUSE).T)
