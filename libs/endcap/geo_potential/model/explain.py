@@ -17,7 +17,7 @@ def shap_values(predict: Predict, x: np.ndarray, background: np.ndarray, rng: np
     """Cells by columns: Shapley values from sampled permutations (Štrumbelj and Kononenko 2014).
 
     Each background cell turns into each cell of `x` one column at a time, and a column is credited with its step.
-    The `shap` library does the same, but takes seconds to start in each worker: see `benchmarks.yardsticks.geo_drivers`.
+    The `shap` library does the same, but is slow to start in each worker: see `benchmarks.yardsticks.geo_drivers`.
     """
     columns = x.shape[1]
     in_order = np.tile(np.arange(columns), (len(x), len(background), 1))
