@@ -13,8 +13,8 @@ from benchmarks.yardsticks import geo_market
 from endcap.geo_potential.advice import catchments
 from endcap.geo_potential.advice.plan import Planning
 from endcap.geo_potential.model import earth, sharing
-from endcap.geo_potential.model.market import Decay, Evidence, Market
-from endcap.geo_potential.model.network import Network, Scenario
+from endcap.geo_potential.model.market import Decay, HuffModel, Observations
+from endcap.geo_potential.model.network import Scenario, StoreNetwork
 from endcap.geo_potential.model.sharing import Sharing
 from endcap.geo_potential.model.trading import Trading
 
@@ -29,7 +29,7 @@ def simulated(seed=0, decay="power"):
     homes = case.truth["homes"].rename(columns={"population": "residents"})[["lat", "lon", "residents", "income"]]
     competitors = case.inputs["places"][["lat", "lon"]].assign(count=1.0)
     always = np.ones((len(stores), 1))
-    return case, Evidence(homes, competitors, earth.positions(stores), np.log(weekly), always[:, 0], always)
+    return case, Observations(homes, competitors, earth.positions(stores), np.log(weekly), always[:, 0], always)
 
 
 def learned(evidence, sales=None):
@@ -44,7 +44,7 @@ def test_the_plan_gains_nearly_the_most_and_promises_what_it_gains(seed, decay):
     assert verdict == SHOWN
 
     stores = case.inputs["stores"].assign(attraction=1.0)
-    network = Network(fit.market(), verdict, stores).calibrated(evidence.log_sales)
+    network = StoreNetwork(fit.market(), verdict, stores).calibrated(evidence.log_sales)
     vacant = geo_market.vacant_cells(case.inputs["regions"], stores)
     gross = network.drawn_at(earth.positions(vacant))
     cells = vacant.assign(mean_weekly_sales=gross, low=gross, high=gross)
@@ -58,7 +58,7 @@ def test_the_market_that_made_the_sales_is_found():
     case, evidence = simulated(1, "exponential")
     market = learned(evidence)[0].market()
     stores, homes = case.inputs["stores"].assign(attraction=1.0), case.truth["homes"]
-    drawn = catchments.of_stores(Network(market, SHOWN, stores))
+    drawn = catchments.of_stores(StoreNetwork(market, SHOWN, stores))
     per_pull = (homes.population / (homes.ours + homes.others)).to_numpy()
     flows = geo_market.world_of(homes).pulls(stores) * per_pull[:, None]
     travel_km = np.average(geo_market.km_between(homes, stores), weights=flows)
@@ -113,9 +113,9 @@ def village(seed):
 
     homes = points(30).assign(residents=100.0, income=np.nan, weekly_spending=rng.uniform(1, 900, 30))
     homes["competitor_pull"] = rng.uniform(0, 1, 30)
-    market = Market(Decay(3.0, 0.3), homes, 0.2, 0.3, 1.0, 0.5, 1.0)
+    market = HuffModel(Decay(3.0, 0.3), homes, 0.2, 0.3, 1.0, 0.5, 1.0)
     stores = points(4).assign(store_id=list("abcd"), attraction=rng.uniform(0.5, 2, 4))
-    return Network(market, SHOWN, stores), points(40)
+    return StoreNetwork(market, SHOWN, stores), points(40)
 
 
 def sales_of(network, outlets):
@@ -181,7 +181,7 @@ def test_sites_that_sell_little_of_what_they_could_draw_take_little_from_each_ot
 
 def test_without_sharing_nothing_is_lost_and_the_sites_are_still_kept_apart():
     network, sites = village(0)
-    network = Network(network.market, Sharing("none", "openings", 0.0, 0.0, 0.1), network.stores)
+    network = StoreNetwork(network.market, Sharing("none", "openings", 0.0, 0.0, 0.1), network.stores)
     plan = planned(network, sites, network.drawn, apart_km=4)
     assert plan.net_weekly_sales.tolist() == pytest.approx(plan.mean_weekly_sales.tolist())
     assert len(plan) > 2 and geo_market.km_between(plan, plan)[np.triu_indices(len(plan), 1)].min() > 4

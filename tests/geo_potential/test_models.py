@@ -15,7 +15,7 @@ from endcap.geo_potential.model.design import Sample, Scale
 from endcap.geo_potential.model.ensemble import METHODS, Ensemble
 from endcap.geo_potential.model.features import CATCHMENT, POPULATION, Feature, income_of
 from endcap.geo_potential.model.kriging import LocalKriging, RegionalKriging
-from endcap.geo_potential.model.pool import Pool
+from endcap.geo_potential.model.pool import StoreCells
 from endcap.geo_potential.model.potential import Potential
 from endcap.geo_potential.model.trends import Ridge
 
@@ -43,7 +43,7 @@ def land(seed=0):
 
 def fitted(stores):
     sales = stores[["weekly_sales", "weekly_lost_sales"]].assign(store=np.arange(len(stores)))
-    return Potential(sales, Pool("pooled", FEATURES, stores), 0)
+    return Potential(sales, StoreCells("pooled", FEATURES, stores), 0)
 
 
 @pytest.fixture(scope="module")

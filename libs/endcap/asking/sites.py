@@ -13,7 +13,7 @@ from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.geo_potential import JOB
 from endcap.geo_potential.advice import findings, market_rows
-from endcap.geo_potential.advice.sites import Scorer
+from endcap.geo_potential.advice.sites import SiteScorer
 from endcap.geo_potential.tables import GEO_CATCHMENTS, GEO_HOMES, GEO_MARKET, GEO_RANGE_POTENTIAL
 from endcap.lake.contract import Table
 from endcap.lake.inputs.columns import position, text
@@ -75,7 +75,7 @@ def sites(
     return scores
 
 
-def _published(place: Warehouse) -> tuple[Scorer, pd.Series]:
+def _published(place: Warehouse) -> tuple[SiteScorer, pd.Series]:
     run_id = History.load(place, JOB.name).latest()
     if not run_id:
         raise EndcapError(f"{place.location} has no published run of {JOB.name}. Make one: `endcap run {JOB.name}`.")
@@ -87,7 +87,7 @@ def _published(place: Warehouse) -> tuple[Scorer, pd.Series]:
 
     market = rows(GEO_MARKET).iloc[0]
     network = market_rows.network_of(market, rows(GEO_HOMES), rows(GEO_CATCHMENTS))
-    return Scorer(network, rows(GEO_RANGE_POTENTIAL).set_index("cell"), market.market_weight), market
+    return SiteScorer(network, rows(GEO_RANGE_POTENTIAL).set_index("cell"), market.market_weight), market
 
 
 def _points(at: Sequence[Point] | Mapping[str, Point]) -> list[tuple[str, float, float]]:

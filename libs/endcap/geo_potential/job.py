@@ -12,14 +12,14 @@ from endcap.geo_potential.advice import catchments, findings, maps, market_rows
 from endcap.geo_potential.advice.plan import Planning
 from endcap.geo_potential.model import earth, sharing
 from endcap.geo_potential.model.features import income_of
-from endcap.geo_potential.model.market import Evidence
-from endcap.geo_potential.model.network import Network
-from endcap.geo_potential.model.pool import Pool
+from endcap.geo_potential.model.market import Observations
+from endcap.geo_potential.model.network import StoreNetwork
+from endcap.geo_potential.model.pool import StoreCells
 from endcap.geo_potential.model.potential import ALL_FEATURES
 from endcap.geo_potential.model.tiles import CATCHMENT_KM
 from endcap.geo_potential.model.trading import Trading
 from endcap.geo_potential.prepare import demand, grid, items
-from endcap.geo_potential.prepare.grid import GeoRun, Land
+from endcap.geo_potential.prepare.grid import EnrichedLand, GeoRun
 from endcap.geo_potential.prepare.stores import located
 from endcap.geo_potential.tables import ITEM, RANGE
 from endcap.running.groups import fit_groups
@@ -55,7 +55,7 @@ def answer(run: GeoRun) -> None:
     with run.step("Fit and map each item"):
         in_cells = used.assign(lat=used.cell_lat, lon=used.cell_lon, drawn=drawn)
         mapping = maps.Mapping(
-            pool=Pool(run.settings.method, land.features, in_cells),
+            pool=StoreCells(run.settings.method, land.features, in_cells),
             network=network if drawn.notna().any() else None,
             with_store=frozenset(stores.cell[~stores.is_closed].dropna()),
             levels=list(run.settings.levels),
@@ -97,14 +97,14 @@ def _without_implausible_losses(run: GeoRun, stores: pd.DataFrame, sales: DataFr
     return stores.assign(weekly_lost_sales=0.0), sales.withColumn("weekly_lost_sales", F.lit(0.0))
 
 
-def _learn_market(land: Land, stores: pd.DataFrame, trading: Trading) -> tuple[Network, pd.Series]:
+def _learn_market(land: EnrichedLand, stores: pd.DataFrame, trading: Trading) -> tuple[StoreNetwork, pd.Series]:
     """Today's network, and what each store draws. The latter is NaN where the market model does not fit the sales."""
     sellers = stores[stores.cell.notna() & stores.weekly_sales.notna()]
     km_to_a_home, _ = KDTree(earth.positions(land.homes)).query(earth.positions(sellers))
     sellers = sellers[sellers.is_used | (km_to_a_home <= CATCHMENT_KM)]
     sellers = sellers.assign(weekly_sales=sellers.weekly_sales + sellers.weekly_lost_sales)
     trading = trading.rows(trading.stores.index.get_indexer(sellers.store_id))
-    evidence = Evidence(
+    observed = Observations(
         homes=land.homes,
         competitors=land.competitors,
         stores=earth.positions(sellers),
@@ -112,15 +112,15 @@ def _learn_market(land: Land, stores: pd.DataFrame, trading: Trading) -> tuple[N
         weights=np.minimum(sellers.weeks.to_numpy() / min(SETTLED_WEEKS, sellers.weeks.median()), 1),
         presence=trading.presence,
     )
-    fit, verdict = sharing.learn(evidence, trading)
+    fit, verdict = sharing.learn(observed, trading)
     open_stores = sellers.loc[sellers.is_open, ["store_id", "lat", "lon", "weekly_sales"]]
-    network = Network(fit.market(), verdict, open_stores.assign(attraction=1.0))
+    network = StoreNetwork(fit.market(), verdict, open_stores.assign(attraction=1.0))
     if np.isfinite(fit.log_drawn).any():
-        network = network.calibrated(evidence.log_sales[sellers.is_open])
+        network = network.calibrated(observed.log_sales[sellers.is_open])
     return network, pd.Series(np.exp(fit.log_drawn), sellers.index)
 
 
-def _report_accuracy(run: GeoRun, models: pd.DataFrame, land: Land, cell_count: int) -> None:
+def _report_accuracy(run: GeoRun, models: pd.DataFrame, land: EnrichedLand, cell_count: int) -> None:
     if models.empty:
         raise EndcapError("No item sells in enough districts for its accuracy to be measured. Try brands as the level.")
     models = models.sort_values([*ITEM, "model"])

@@ -5,14 +5,14 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from endcap.geo_potential.model import earth
-from endcap.geo_potential.model.network import Network
+from endcap.geo_potential.model.network import StoreNetwork
 
 MOST_NEIGHBOURS = 10
 LEAST_OVERLAP = 0.01
 _STORES_AT_ONCE = 1000
 
 
-def described(network: Network, sites: np.ndarray, attraction: np.ndarray, *, are_open: bool) -> pd.DataFrame:
+def described(network: StoreNetwork, sites: np.ndarray, attraction: np.ndarray, *, are_open: bool) -> pd.DataFrame:
     """The catchment of each site: of open stores as they are, and of new ones as each would be if it opened alone."""
     homes = network.market.homes
     km = earth.distances(sites, network.homes, network.market.decay.furthest_km)
@@ -43,11 +43,11 @@ def described(network: Network, sites: np.ndarray, attraction: np.ndarray, *, ar
     return pd.DataFrame(columns)
 
 
-def of_stores(network: Network) -> pd.DataFrame:
+def of_stores(network: StoreNetwork) -> pd.DataFrame:
     return network.stores.reset_index(drop=True).join(described(network, network.at, network.attraction, are_open=True))
 
 
-def overlaps(network: Network) -> pd.DataFrame:
+def overlaps(network: StoreNetwork) -> pd.DataFrame:
     """Diversion ratios (Shapiro 1996): the share of a store's customers who would go to each other one if it closed."""
     pulls = network.pulls
     total = network.total_pull[pulls.indices]

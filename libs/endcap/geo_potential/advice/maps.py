@@ -9,8 +9,8 @@ import pandas as pd
 from endcap.errors import CannotFit
 from endcap.geo_potential import tables
 from endcap.geo_potential.model import earth
-from endcap.geo_potential.model.network import Network
-from endcap.geo_potential.model.pool import Pool
+from endcap.geo_potential.model.network import StoreNetwork
+from endcap.geo_potential.model.pool import StoreCells
 from endcap.geo_potential.model.potential import Potential
 from endcap.geo_potential.tables import ITEM, RANGE
 from endcap.lake.contract import Column, Table
@@ -36,8 +36,8 @@ OUTPUTS = (
 
 @dataclass(frozen=True)
 class Mapping:
-    pool: Pool
-    network: Network | None
+    pool: StoreCells
+    network: StoreNetwork | None
     """None where the market model does not fit the chain's sales."""
     with_store: frozenset[str]
     levels: list[str]

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from endcap.geo_potential.model.market import Decay, Market
-from endcap.geo_potential.model.network import Network
+from endcap.geo_potential.model.market import Decay, HuffModel
+from endcap.geo_potential.model.network import StoreNetwork
 from endcap.geo_potential.model.sharing import Sharing
 
 _FIGURES = ("outside_pull", "outside_error", "competitor_weight", "income_elasticity", "spending_per_resident")
 
 
-def summary(network: Network, catchments: pd.DataFrame) -> dict[str, Any]:
+def summary(network: StoreNetwork, catchments: pd.DataFrame) -> dict[str, Any]:
     """The row of geo_market, but for the market's weight in the potential."""
     market = network.market
     drawing = catchments[catchments.residents > 0]
@@ -24,15 +24,15 @@ def summary(network: Network, catchments: pd.DataFrame) -> dict[str, Any]:
     return asdict(network.sharing) | asdict(market.decay) | figures | {"travel_km": travel_km, "apart_km": apart_km}
 
 
-def homes(network: Network) -> pd.DataFrame:
+def homes(network: StoreNetwork) -> pd.DataFrame:
     return network.market.homes.assign(home=np.arange(len(network.market.homes)))
 
 
-def network_of(summary: pd.Series, homes: pd.DataFrame, catchments: pd.DataFrame) -> Network:
-    market = Market(
+def network_of(summary: pd.Series, homes: pd.DataFrame, catchments: pd.DataFrame) -> StoreNetwork:
+    market = HuffModel(
         decay=Decay(summary.reach_km, summary["tail"]),
         homes=homes.sort_values("home", ignore_index=True),
         **{name: summary[name] for name in _FIGURES},
     )
     sharing = Sharing(**{field.name: summary[field.name] for field in fields(Sharing)})
-    return Network(market, sharing, catchments.sort_values("store_id", ignore_index=True))
+    return StoreNetwork(market, sharing, catchments.sort_values("store_id", ignore_index=True))

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from endcap.geo_potential.model import earth
-from endcap.geo_potential.model.network import SITES_AT_ONCE, Change, Network, Scenario
+from endcap.geo_potential.model.network import SITES_AT_ONCE, Change, Scenario, StoreNetwork
 from endcap.geo_potential.tables import GEO_OPPORTUNITIES
 from endcap.running.fitting import Group, Results
 
@@ -20,7 +20,7 @@ _FIRST_BATCH = 32
 
 @dataclass(frozen=True)
 class Planning:
-    network: Network
+    network: StoreNetwork
     count: int
     apart_km: float
 

@@ -10,7 +10,7 @@ from endcap.errors import EndcapError, unknown
 from endcap.geo_potential.advice import catchments
 from endcap.geo_potential.model import earth, hexagons
 from endcap.geo_potential.model.design import Scale
-from endcap.geo_potential.model.network import Change, Network, Scenario
+from endcap.geo_potential.model.network import Change, Scenario, StoreNetwork
 
 SIMILAR_STORES = 3
 COLUMNS = [
@@ -32,8 +32,8 @@ COLUMNS = [
 
 
 @dataclass(frozen=True)
-class Scorer:
-    network: Network
+class SiteScorer:
+    network: StoreNetwork
     """Its stores are the rows of geo_catchments."""
     potential: pd.DataFrame
     """The rows of geo_range_potential, by cell."""

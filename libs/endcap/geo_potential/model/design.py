@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from endcap.geo_potential.model import features as named
-from endcap.geo_potential.model.features import POPULATION, Grid, income_of
+from endcap.geo_potential.model.features import POPULATION, FeatureGrid, income_of
 
 Role = Literal["size", "income", "density", "setting", "places", "area"]
 Columns = list[tuple[str, Role, np.ndarray]]
@@ -26,7 +26,7 @@ class Design:
         return cls(np.column_stack(values), list(names), np.array(roles))
 
 
-def as_given(grid: Grid) -> Design:
+def as_given(grid: FeatureGrid) -> Design:
     """The recipe's columns: counts of places, area features, and their lags."""
     columns: Columns = []
     for feature in sorted(grid.of("sum", "mean", "places"), key=lambda feature: feature != POPULATION):
@@ -36,7 +36,7 @@ def as_given(grid: Grid) -> Design:
     return Design.of(columns)
 
 
-def as_ratios(grid: Grid) -> Design:
+def as_ratios(grid: FeatureGrid) -> Design:
     """The default's columns: how large a town is, how it stands among its neighbours, and its character.
 
     Counts all rise together with a town's size. So size is said once, in logs, and the rest as ratios to it.
@@ -72,7 +72,7 @@ def as_ratios(grid: Grid) -> Design:
     return Design.of(columns)
 
 
-def as_baseline(grid: Grid) -> Design:
+def as_baseline(grid: FeatureGrid) -> Design:
     """The baseline's columns: the logs of the population within one step of the cell, and of its income."""
     columns: Columns = [("population", "size", _log(grid[POPULATION] + grid.lag_of(POPULATION)))]
     if income := income_of(grid.features):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from endcap.geo_potential.model.design import Design, Sample, as_given, as_ratios
-from endcap.geo_potential.model.features import Grid
+from endcap.geo_potential.model.features import FeatureGrid
 from endcap.geo_potential.model.kriging import Kriging, LocalKriging, RegionalKriging
 from endcap.geo_potential.model.selection import eliminate, keep_all
 from endcap.geo_potential.model.trends import Forest, Ridge, Trend
@@ -34,7 +34,7 @@ def _five_folds(cells: int, seed: int) -> Splits:
 
 @dataclass(frozen=True)
 class Method:
-    design: Callable[[Grid], Design]
+    design: Callable[[FeatureGrid], Design]
     select: Callable[[Sample], np.ndarray]
     split: Callable[[int, int], Splits]
     trend: Callable[[Sample, int], Trend]

@@ -43,7 +43,7 @@ def income_of(features: list[Feature]) -> Feature | None:
 
 
 @dataclass(frozen=True)
-class Grid:
+class FeatureGrid:
     """Cells by features: each cell's `own` value and the spatial `lag` over its neighbours."""
 
     features: list[Feature]

@@ -74,7 +74,7 @@ ASSUMED_OUTSIDE_ERROR = 0.8
 
 
 @dataclass(frozen=True)
-class Market:
+class HuffModel:
     decay: Decay
     homes: pd.DataFrame
     """lat, lon, residents, income, weekly_spending and competitor_pull."""
@@ -86,7 +86,7 @@ class Market:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     """What a market is learned from."""
 
     homes: pd.DataFrame
@@ -106,19 +106,19 @@ class Evidence:
 class Layout:
     """The distances between stores and merged homes, as far as one decay reaches."""
 
-    def __init__(self, evidence: Evidence, decay: Decay) -> None:
+    def __init__(self, observed: Observations, decay: Decay) -> None:
         within_km = decay.furthest_km
         side_km = within_km / HOMES_ACROSS
         while True:
-            self.homes = earth.merged(evidence.homes, "residents", side_km)
-            competitors = earth.merged(evidence.competitors, "count", side_km / 4)
+            self.homes = earth.merged(observed.homes, "residents", side_km)
+            competitors = earth.merged(observed.competitors, "count", side_km / 4)
             tree = KDTree(earth.positions(self.homes))
-            outlets = np.vstack([evidence.stores, earth.positions(competitors)])
+            outlets = np.vstack([observed.stores, earth.positions(competitors)])
             if tree.count_neighbors(KDTree(outlets), within_km) <= MOST_PAIRS:
                 break
             side_km *= 1.4
 
-        self.km = earth.distances(evidence.stores, tree, within_km)  # Stores by homes.
+        self.km = earth.distances(observed.stores, tree, within_km)  # Stores by homes.
         competitor_km = earth.distances(earth.positions(competitors), tree, within_km)
         counts = competitors["count"].to_numpy()
 
@@ -126,7 +126,7 @@ class Layout:
         self.affluence = (log_income - log_income.median()).fillna(0).clip(-2, 2).to_numpy()
 
         # A store competes with those that were there in its own time. Stretches with the same stores count once.
-        presence = evidence.presence
+        presence = observed.presence
         there = (presence >= 0.5) | (presence == presence.max(axis=1, keepdims=True))
         networks, repeats = np.unique(there, axis=1, return_counts=True)  # Stores by networks.
         self.time_shares = networks * repeats / (networks @ repeats)[:, None]
@@ -164,7 +164,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Fit:
+class HuffFit:
     layout: Layout
     parameters: Parameters
     outside_error: float
@@ -172,11 +172,11 @@ class Fit:
     """By store, as if its own sales had not been seen."""
 
     @classmethod
-    def of(cls, evidence: Evidence) -> Self:
-        taught = np.isfinite(evidence.log_sales)
-        y = evidence.log_sales[taught]
-        layout = Layout(evidence, PRIOR.decay)
-        parameters = _levelled(PRIOR, layout, evidence)
+    def of(cls, observed: Observations) -> Self:
+        taught = np.isfinite(observed.log_sales)
+        y = observed.log_sales[taught]
+        layout = Layout(observed, PRIOR.decay)
+        parameters = _levelled(PRIOR, layout, observed)
         prior = np.array(parameters)
 
         def errors(values: np.ndarray) -> np.ndarray:
@@ -187,13 +187,13 @@ class Fit:
 
         for number in range(1, ROUNDS + 1):
             start = np.array(parameters)
-            precision = np.sqrt(evidence.weights[taught]) / max(errors(start).std(), LEAST_ERROR)
+            precision = np.sqrt(observed.weights[taught]) / max(errors(start).std(), LEAST_ERROR)
             # The soft loss keeps a flagship from steering the fit.
             found = least_squares(misfits, start, args=(precision,), loss="soft_l1", f_scale=2, ftol=3e-3, max_nfev=12)
             before = parameters.decay
             parameters = Parameters(*found.x)
             if number < ROUNDS and abs(np.log(parameters.decay.furthest_km / before.furthest_km)) > 0.1:
-                layout = Layout(evidence, parameters.decay)
+                layout = Layout(observed, parameters.decay)
 
         # Laplace's approximation gives the parameters' covariance, and each store's hold on its own prediction.
         covariance = np.linalg.pinv(found.jac.T @ found.jac)
@@ -208,20 +208,20 @@ class Fit:
         of_elsewhere = np.array(list(Parameters(0, 0, 1 - float(rivals), float(rivals), 0, 0)))
         return cls(layout, parameters, float(np.sqrt(of_elsewhere @ covariance @ of_elsewhere)), log_drawn)
 
-    def assumed(self, evidence: Evidence) -> "Fit":
+    def assumed(self, observed: Observations) -> "HuffFit":
         """For sales that do not follow the model: the prior, with a reach halfway to the one that they suggest."""
         guess = PRIOR._replace(log_reach=(self.parameters.log_reach + PRIOR.log_reach) / 2)
-        layout = Layout(evidence, guess.decay)
-        parameters = _levelled(guess, layout, evidence)
-        return Fit(layout, parameters, ASSUMED_OUTSIDE_ERROR, np.full(len(self.log_drawn), np.nan))
+        layout = Layout(observed, guess.decay)
+        parameters = _levelled(guess, layout, observed)
+        return HuffFit(layout, parameters, ASSUMED_OUTSIDE_ERROR, np.full(len(self.log_drawn), np.nan))
 
-    def market(self) -> Market:
+    def market(self) -> HuffModel:
         parameters = self.parameters
         spending = self.layout.spending(parameters)
         homes = self.layout.homes.assign(
             weekly_spending=spending, competitor_pull=self.layout.competitor_pull(parameters)
         )
-        return Market(
+        return HuffModel(
             decay=parameters.decay,
             homes=homes,
             outside_pull=float(np.exp(parameters.log_outside_pull)),
@@ -232,10 +232,10 @@ class Fit:
         )
 
 
-def _levelled(parameters: Parameters, layout: Layout, evidence: Evidence) -> Parameters:
+def _levelled(parameters: Parameters, layout: Layout, observed: Observations) -> Parameters:
     """With the spending at which the stores together draw what they sell."""
-    taught = np.isfinite(evidence.log_sales)
-    sales = np.exp(evidence.log_sales[taught])
+    taught = np.isfinite(observed.log_sales)
+    sales = np.exp(observed.log_sales[taught])
     drawn = np.exp(layout.log_drawn(parameters)[taught])
-    shortfall = np.log(evidence.weights[taught] @ sales / (evidence.weights[taught] @ drawn))
+    shortfall = np.log(observed.weights[taught] @ sales / (observed.weights[taught] @ drawn))
     return parameters._replace(log_spending=parameters.log_spending + shortfall)

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
 from endcap.geo_potential.model import earth
-from endcap.geo_potential.model.market import Market
+from endcap.geo_potential.model.market import HuffModel
 from endcap.geo_potential.model.sharing import Z_80, Sharing
 
 SITES_AT_ONCE = 2000
@@ -28,10 +28,10 @@ LEAST_LOSS = 0.005
 _NOTHING = 1e-12
 
 
-class Network:
+class StoreNetwork:
     """`stores` has a row per open store, with store_id, lat, lon, and the `attraction` that multiplies its pull."""
 
-    def __init__(self, market: Market, sharing: Sharing, stores: pd.DataFrame) -> None:
+    def __init__(self, market: HuffModel, sharing: Sharing, stores: pd.DataFrame) -> None:
         self.market = market
         self.sharing = sharing
         self.stores = stores
@@ -48,7 +48,7 @@ class Network:
         self.total_pull = self.pulls.sum(axis=0) + self.elsewhere
         self.drawn = self.pulls @ (self.spending / self.total_pull)
 
-    def calibrated(self, log_sales: np.ndarray) -> "Network":
+    def calibrated(self, log_sales: np.ndarray) -> "StoreNetwork":
         """With the attractions at which the stores draw about what they sell (Berry 1994). NaN changes nothing.
 
         Attractions are shrunk towards 1, since some of a store's success is its neighbourhood's.
@@ -60,7 +60,7 @@ class Network:
             shortfall = np.nan_to_num(log_sales - np.log(np.where(drawn > 0, drawn, np.nan)))
             log_factor += (shortfall - SHRINKAGE * log_factor) / (1 + SHRINKAGE)
         attraction = self.attraction * np.exp(log_factor.clip(-2, 2))
-        return Network(self.market, self.sharing, self.stores.assign(attraction=attraction))
+        return StoreNetwork(self.market, self.sharing, self.stores.assign(attraction=attraction))
 
     def pairs(self, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each site and home within its reach: the site, the home and the pull."""
@@ -100,7 +100,7 @@ class Change:
 class Scenario:
     """The network as it changes, for one item. `sales` are each store's of it; 0 where it has none to lose."""
 
-    def __init__(self, network: Network, sales: np.ndarray) -> None:
+    def __init__(self, network: StoreNetwork, sales: np.ndarray) -> None:
         self.network = network
         self.shared = network.sharing.shared
         self.total_pull = network.total_pull.copy()

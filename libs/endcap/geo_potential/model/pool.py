@@ -9,7 +9,7 @@ import pandas as pd
 from endcap.geo_potential.model import hexagons
 from endcap.geo_potential.model.design import Design, as_baseline
 from endcap.geo_potential.model.ensemble import METHODS
-from endcap.geo_potential.model.features import Feature, Grid
+from endcap.geo_potential.model.features import Feature, FeatureGrid
 
 FOLDS = 5
 FOLD_DISTRICTS = 30
@@ -33,7 +33,7 @@ class Cells:
         return type(self)(self.where[rows], self.all_features[rows], self.baseline[rows], self.drawn[rows])
 
 
-class Pool:
+class StoreCells:
     """Made from a row per store on the grid, in the order of their numbers.
 
     A row has store_id, is_open, weeks of trade, what the store has `drawn`, and its cell with lat, lon, own and lag.
@@ -49,7 +49,7 @@ class Pool:
         self.stores = stores[["store_id", "cell", "is_open", "weeks"]].reset_index(drop=True)
         self.stores["position"] = np.searchsorted(self.cell_ids, stores.cell)
 
-        as_known = Grid.from_rows(features, cells)
+        as_known = FeatureGrid.from_rows(features, cells)
         self.typical = pd.DataFrame(as_known.own).median().fillna(0).to_numpy()
         grid = as_known.filled(self.typical)
         self.all_features: Design = self.method.design(grid)
@@ -65,5 +65,5 @@ class Pool:
         return np.unique(hexagons.parents(self.cell_ids, resolution), return_inverse=True)[1]
 
     def described(self, cells: pd.DataFrame, drawn: np.ndarray) -> Cells:
-        grid = Grid.from_rows(self.features, cells).filled(self.typical)
+        grid = FeatureGrid.from_rows(self.features, cells).filled(self.typical)
         return Cells(cells[["lon", "lat"]].to_numpy(), self.method.design(grid).x, as_baseline(grid).x, drawn)

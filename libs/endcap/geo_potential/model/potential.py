@@ -15,7 +15,7 @@ from endcap.errors import CannotFit
 from endcap.geo_potential.model import calibration, explain
 from endcap.geo_potential.model.design import Design, Sample
 from endcap.geo_potential.model.ensemble import Ensemble, r2
-from endcap.geo_potential.model.pool import Cells, Pool
+from endcap.geo_potential.model.pool import Cells, StoreCells
 from endcap.geo_potential.model.trends import Line, Ridge
 
 ALL_FEATURES = "all_features"
@@ -32,7 +32,7 @@ LOST_SALES_TOLERANCE = 1.05
 class Potential:
     """Learned from a row per store that sells the item: its number, `weekly_sales` and `weekly_lost_sales`."""
 
-    def __init__(self, sales: pd.DataFrame, pool: Pool, seed: int) -> None:
+    def __init__(self, sales: pd.DataFrame, pool: StoreCells, seed: int) -> None:
         self.pool = pool
         self.seed = seed
         self.stores = sales.sort_values("store").join(pool.stores, on="store")

@@ -16,7 +16,7 @@ from typing import Literal
 import numpy as np
 
 from endcap.geo_potential.model import earth
-from endcap.geo_potential.model.market import Evidence, Fit
+from endcap.geo_potential.model.market import HuffFit, Observations
 from endcap.geo_potential.model.trading import Trading
 
 PROOF = 3.0
@@ -46,16 +46,16 @@ class Sharing:
     shared_high: float
 
 
-def learn(evidence: Evidence, trading: Trading) -> tuple[Fit, Sharing]:
+def learn(observed: Observations, trading: Trading) -> tuple[HuffFit, Sharing]:
     """The market, and how far to believe what it says that stores take from each other."""
-    fit = Fit.of(evidence)
-    log_ratio = _log_likelihood_ratio(fit, evidence)
+    fit = HuffFit.of(observed)
+    log_ratio = _log_likelihood_ratio(fit, observed)
     if log_ratio > PROOF:
         return fit, Sharing("shown", "locations", 1.0, 1.0, 1.0)
     if log_ratio <= 0:
-        fit = fit.assumed(evidence)
+        fit = fit.assumed(observed)
 
-    slope, error = _effect_of_openings(fit, evidence, trading)
+    slope, error = _effect_of_openings(fit, observed, trading)
     precision = 1 / error**2 + 1 / PRIOR_ERROR**2
     mean = (slope / error**2 + PRIOR_SHARED / PRIOR_ERROR**2) / precision
     shared, low, high = np.clip(mean + np.array([0, -Z_80, Z_80]) / np.sqrt(precision), 0, 1).tolist()
@@ -66,13 +66,13 @@ def learn(evidence: Evidence, trading: Trading) -> tuple[Fit, Sharing]:
     return fit, Sharing("unknown", None, shared, 0.0, high)
 
 
-def _log_likelihood_ratio(fit: Fit, evidence: Evidence) -> float:
+def _log_likelihood_ratio(fit: HuffFit, observed: Observations) -> float:
     """Of the market model against the regression.
 
     It must do better in the regression's place, and also as a further column of it (Davidson and MacKinnon 1981).
     """
-    taught = np.isfinite(evidence.log_sales)
-    y = evidence.log_sales[taught]
+    taught = np.isfinite(observed.log_sales)
+    y = observed.log_sales[taught]
     layout = fit.layout
     residents = layout.homes.residents.to_numpy()
 
@@ -105,14 +105,14 @@ def _errors(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (y - x @ (inverse @ y)) / (1 - leverage)
 
 
-def _effect_of_openings(fit: Fit, evidence: Evidence, trading: Trading) -> tuple[float, float]:
+def _effect_of_openings(fit: HuffFit, observed: Observations, trading: Trading) -> tuple[float, float]:
     """The slope `shared` and its standard error, over the stores that traded throughout; infinite if unknown."""
     steady = (trading.presence > 0.99).all(axis=1) & (trading.sales > 0).all(axis=1)
     if steady.sum() < LEAST_NEIGHBOURS:
         return 0.0, np.inf
 
     # A superstore's opening takes more than a kiosk's, so here a store pulls by its size.
-    log_size = np.nan_to_num(evidence.log_sales - np.nanmedian(evidence.log_sales))
+    log_size = np.nan_to_num(observed.log_sales - np.nanmedian(observed.log_sales))
     sizes = np.exp(log_size.clip(-3, 3))[:, None] * trading.presence
     layout = fit.layout
     pulls = layout.pulls_by(fit.parameters.decay)[0]

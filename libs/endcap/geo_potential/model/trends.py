@@ -35,7 +35,7 @@ class Forest:
         return self.forest.predict(x)
 
 
-class Curves:
+class SmoothBasis:
     """Smooth functions of some standard scores. With independent normal weights, their sum is a Gaussian process."""
 
     KNOTS = 32
@@ -98,7 +98,7 @@ class Ridge:
         self.scale = Scale(sample.x)
         self.lowest = sample.x.min(axis=0)
         self.highest = sample.x.max(axis=0)
-        self.curves = Curves(self.scale(sample.x), sample.roles)
+        self.curves = SmoothBasis(self.scale(sample.x), sample.roles)
 
         basis = self._basis(sample.x)  # Cells by terms.
         of_slopes = [self.SLOPE_VARIANCE[role] for role in sample.roles]

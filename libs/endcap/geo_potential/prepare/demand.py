@@ -19,7 +19,7 @@ def trading(run: GeoRun, sales: DataFrame) -> Trading:
     by_date = sales.groupBy("store_id", "date").agg(F.max("days").alias("days"), F.sum("sales_value").alias("value"))
     months = by_date.groupBy("store_id", F.trunc("date", "month").alias("month")).agg(
         F.min("date").alias("first"),
-        F.max(F.date_add("date", F.col("days") - 1)).alias("last"),
+        F.max(F.date_add("date", F.col("days").cast("int") - 1)).alias("last"),
         F.count("*").alias("dates"),
         F.max("days").alias("period"),
         F.sum("value").cast("float").alias("value"),

@@ -31,7 +31,7 @@ MARKET_KM = 50.0
 
 
 @dataclass(frozen=True)
-class Land:
+class EnrichedLand:
     features: list[Feature]
     cells: DataFrame
     """cell, region_id, lat, lon, and the arrays of features `own` and `lag`."""
@@ -39,7 +39,7 @@ class Land:
     competitors: pd.DataFrame
 
 
-def land(run: GeoRun) -> Land:
+def land(run: GeoRun) -> EnrichedLand:
     resolution = run.settings.resolution
     values = run.read(AREA_FEATURES).where(F.col("value").isNotNull() & ~F.isnan("value"))
     areas = _areas(run, values)
@@ -75,10 +75,10 @@ def land(run: GeoRun) -> Land:
         "places": _by_tile(places, tiling, tiling.halo_km),
     }
     cells = fit_groups(run, inputs, ["column", "row"], tiling, [CELLS])[CELLS.name]
-    return Land(features, cells, homes, competitors)
+    return EnrichedLand(features, cells, homes, competitors)
 
 
-def long_form(land: Land) -> DataFrame:
+def long_form(land: EnrichedLand) -> DataFrame:
     """The rows of `geo_features`."""
     kinds = F.array(*(F.lit(kind) for kind, _ in land.features))
     names = F.array(*(F.lit(name) for _, name in land.features))

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.geo_potential.prepare.grid import GeoRun, Land
+from endcap.geo_potential.prepare.grid import EnrichedLand, GeoRun
 from endcap.geo_potential.tables import ITEM, RANGE
 from endcap.lake.frames import at_most
 
@@ -65,7 +65,9 @@ def _report_unmapped(run: GeoRun, items: pd.DataFrame) -> None:
     run.metric("items", "too_few_cells", len(rare))
 
 
-def calls(run: GeoRun, land: Land, cell_count: int, sales: DataFrame, items: pd.DataFrame) -> dict[str, DataFrame]:
+def calls(
+    run: GeoRun, land: EnrichedLand, cell_count: int, sales: DataFrame, items: pd.DataFrame
+) -> dict[str, DataFrame]:
     """Pair each `batch` of items with each `share` of the grid, so that a call's memory is bounded.
 
     Fitting an item again for each share costs less than predicting the share, and gives the same model.

@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.geo_potential.model import features, hexagons
-from endcap.geo_potential.model.features import Grid
+from endcap.geo_potential.model.features import FeatureGrid
 from endcap.geo_potential.model.trading import Trading
-from endcap.geo_potential.prepare.grid import GeoRun, Land
+from endcap.geo_potential.prepare.grid import EnrichedLand, GeoRun
 from endcap.geo_potential.tables import RANGE
 from endcap.lake.frames import at_most
 from endcap.lake.inputs import STORES
@@ -18,7 +18,7 @@ MOST_STORES = 100_000
 _TOO_MANY = f"A run takes {MOST_STORES:,} stores. Map a part of the chain at a time."
 
 
-def located(run: GeoRun, land: Land, trading: Trading, sales: DataFrame) -> pd.DataFrame:
+def located(run: GeoRun, land: EnrichedLand, trading: Trading, sales: DataFrame) -> pd.DataFrame:
     """A row per store that is listed or has sales, in the order of their ids.
 
     `lat` and `lon` are the store's. `region_id`, `cell_lat`, `cell_lon`, `own` and `lag` are its cell's, and empty off
@@ -74,8 +74,8 @@ def _report_unused(run: GeoRun, sellers: pd.DataFrame, fits_swapped: pd.Series) 
     run.metric("stores", "closed", sellers.is_closed.sum())
 
 
-def _check_residents(run: GeoRun, cells: pd.DataFrame, land: Land) -> None:
-    grid = Grid.from_rows(land.features, cells)
+def _check_residents(run: GeoRun, cells: pd.DataFrame, land: EnrichedLand) -> None:
+    grid = FeatureGrid.from_rows(land.features, cells)
     empty = cells.cell[grid[features.POPULATION] + grid[features.CATCHMENT_POPULATION] <= 0]
     if empty.empty:
         return
