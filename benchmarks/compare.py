@@ -82,6 +82,8 @@ def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iter
             cost = bench.apart(python, "peer", job, name, str(case.folder), str(out), options.sample)
         loop = Loop(**json.loads((out / "loop.json").read_text()))
         answer = {file.stem: read_table(file) for file in out.glob("*.parquet")}
+        if not answer:  # It has none for this kind of case.
+            continue
         scaled = replace(cost, cpu=cost.cpu + loop.more_cpu, wall=cost.wall + loop.more_wall)
         yield Entry(name, scaled, yardstick(job).figures(case, answer, sampled=loop.sampled), note=loop.note)
 

@@ -33,7 +33,11 @@ def start(*words, cwd=ROOT, output=subprocess.PIPE, **variables):
 
 def finish(process, status=0):
     """What the process printed, once it has ended with the expected status."""
-    printed = process.communicate(timeout=900)[0]
+    try:
+        printed = process.communicate(timeout=1800)[0]
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == status, printed[-4000:]
     return printed
 

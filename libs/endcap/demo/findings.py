@@ -54,7 +54,9 @@ def _geo_potential(warehouse: Path, retailer: Retailer) -> None:
             f"The best next store is in {site.region_id}, at {site.lat:.2f}, {site.lon:.2f}. It would sell "
             f"{site.gross_weekly_sales:,.0f} a week, and the chain would gain {site.net_weekly_sales:,.0f}."
         )
-    for gap in gaps[(gaps.level == "product") & (gaps.weekly_lost_sales > 0)].nlargest(1, "weekly_lost_sales").itertuples():
+    for gap in (
+        gaps[(gaps.level == "product") & (gaps.weekly_lost_sales > 0)].nlargest(1, "weekly_lost_sales").itertuples()
+    ):
         terminal.say(
             f"Lost sales count as demand: store {gap.store_id} sells {gap.weekly_sales:,.0f} a week of "
             f"{names.get(gap.item_id, gap.item_id)}, and loses {gap.weekly_lost_sales:,.0f} on its simulated shelf."

@@ -60,7 +60,12 @@ def demo(
     folder = _claim(Location.parse(warehouse))
     terminal.say(NOTE)
     with opened(folder, chosen, spark) as place:
-        shared = {"warehouse": folder, "conf": conf, "settings": _with_whole_range(chosen, settings), "spark": place.spark}
+        shared = {
+            "warehouse": folder,
+            "conf": conf,
+            "settings": _with_whole_range(names, chosen, settings),
+            "spark": place.spark,
+        }
         loaded: list[str] = []
         for name in names:  # Each job's tables are loaded just before it, so that the first answer comes early.
             terminal.say(f"\n{job(name).question}" + (f" [{_RESTS_ON[name]}]" if name in _RESTS_ON else ""))
@@ -75,9 +80,9 @@ def demo(
         return endcap.report(out=folder / "report.html", **shared)
 
 
-def _with_whole_range(chosen: Settings, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+def _with_whole_range(names: Sequence[str], chosen: Settings, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     """A planner opens a store for all its products, so the demo plans for those together too."""
-    if "levels" in chosen.of("geo_potential").model_fields_set:
+    if "geo_potential" not in names or "levels" in chosen.of("geo_potential").model_fields_set:
         return dict(settings or {})
     return {**(settings or {}), "geo_potential.levels": ["range", "product"]}
 

@@ -92,9 +92,8 @@ class Totals:
         return usual_end, {store: end for store, end in ends.items() if not near <= end <= usual_end}
 
 
-def survey(sales: DataFrame, settings: SalesSettings) -> Totals:
-    """One pass over the rows, and a second only if some stand for more than a day."""
-    stores = _dates_by_store(sales)
+def survey(sales: DataFrame, stores: Mapping[str, Dates], settings: SalesSettings) -> Totals:
+    """The rows are asked for their dates only if some stand for more than a day."""
     stated = dict.fromkeys(stores, settings.period) if settings.period else {}
     periods = {store: period for store, period in periods_of(stores, stated | settings.periods).items() if period}
     if stores and not periods:
@@ -131,7 +130,7 @@ def after_the_totals(usual_end: date, other_ends: Mapping[str, date]) -> Column:
     return F.to_date("sold_at") > last
 
 
-def _dates_by_store(sales: DataFrame) -> dict[str, Dates]:
+def dates_by_store(sales: DataFrame) -> dict[str, Dates]:
     day = F.col("date")
     days = sales.groupBy("store_id", "date").agg(F.count("*").alias("rows"))
     summaries = days.groupBy("store_id").agg(

@@ -102,9 +102,11 @@ class Sources:
             return None
         if (first, last) not in self._totals:
             rows = self.read(DAILY_SALES, first, last)
-            if first and len(rows.select("date").distinct().limit(_ENOUGH_DATES).collect()) in range(1, _ENOUGH_DATES):
+            stores = sales.dates_by_store(rows)
+            if first and stores and max(dates.count for dates in stores.values()) < _ENOUGH_DATES:
                 rows = self.read(DAILY_SALES, None, last)
-            self._totals[first, last] = sales.survey(rows, self._sales_settings)
+                stores = sales.dates_by_store(rows)
+            self._totals[first, last] = sales.survey(rows, stores, self._sales_settings)
         found = self._totals[first, last]
         return found if found.stores else None
 

@@ -29,7 +29,8 @@ _THREAD_COUNTS = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
-_ONE_THREAD = dict.fromkeys(_THREAD_COUNTS, "1")
+# loky takes a worker that has grown by 300 MB for leaking, and would start another, which loads everything again.
+_ENVIRONMENT = dict.fromkeys(_THREAD_COUNTS, "1") | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
 _IDLE_SECONDS = 120
 """A worker outlives a run, so that the next finds its libraries loaded. It ends once it has been idle for this long."""
 
@@ -69,7 +70,7 @@ def apart(function: Callable[..., Answer], *arguments: Any) -> Answer:
 def _executor(cores: int) -> Any:
     from loky import get_reusable_executor
 
-    return get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    return get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
 
 
 @cache
@@ -77,7 +78,7 @@ def _further_process() -> Executor:
     from loky import ProcessPoolExecutor
 
     atexit.register(_further_process.cache_clear)  # loky cannot let go of it once Python has begun to unload modules.
-    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
 
 
 def _load(module: str) -> None:
