@@ -1,8 +1,8 @@
 """Correcting the chances by what happened on the latest baskets.
 
 Each kind of chance has its odds multiplied by one factor: the one that makes the expected count equal the real count.
-Chance alone moves that count, so the factor's logarithm s is shrunk to s * max(0, 1 - variance / s^2) (James and Stein
-1961). A model that is right is left alone, and one that is far off is corrected in full.
+Chance alone moves that count, so the factor's logarithm s is shrunk to s * max(0, 1 - (2 error / s)^2) (the garrote:
+Breiman 1995). A model that is within two standard errors is left alone, and one that is far off is corrected in full.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-WEEK_TO_WEEK = 0.03
+WEEK_TO_WEEK = 0.02
 """How much the logarithm of the factor moves between weeks for no lasting reason."""
 _WIDEST = 6
 
@@ -47,5 +47,5 @@ def odds_factor(chance: np.ndarray, happened: np.ndarray, shopper: np.ndarray) -
     information = (fitted * (1 - fitted)).sum()
     # A handful of shoppers cannot show their own spread, so independent outcomes set a floor.
     spread = max((np.bincount(shopper, happened - fitted) ** 2).sum(), information)
-    variance = spread / information**2 + WEEK_TO_WEEK**2
-    return float(np.exp(shift * (1 - variance / max(shift**2, variance))))
+    threshold = 2 * np.sqrt(spread / information**2 + WEEK_TO_WEEK**2)
+    return 1.0 if abs(shift) <= threshold else float(np.exp(shift - threshold**2 / shift))

@@ -49,6 +49,9 @@ def _product_history(shoppers: Shoppers, candidates: Candidates) -> Columns:
     days_since = if_bought * shoppers.visit_age[found.last]
     days_known = if_bought * shoppers.visit_age[found.first]
     usual_gap = ratio(days_known - days_since, found.visits - 1)
+    mean_log_spend = ratio(found.purchase_sum, found.visits)
+    visit_log_spend = np.add.reduceat(log_spend, baskets.visit_start[:-1])
+    on_anything = ratio(baskets.per_shopper(visit_log_spend), baskets.per_shopper(baskets.visit_size))
     # The first purchase only made it a candidate: what counts is the share of the visits after it.
     visits_after_first = baskets.visits_since[found.first]
     companions = company(
@@ -70,7 +73,10 @@ def _product_history(shoppers: Shoppers, candidates: Candidates) -> Columns:
         "product_due": (days_since + shoppers.usual_gap[shopper] / 2) / (usual_gap + 1),
         "product_last_basket_size": if_bought * baskets.visit_size[found.last],
         "product_among_habits": ratio(sums["habitual"], found.visits),
-        "product_spend": np.expm1(ratio(found.purchase_sum, found.visits)),
+        "product_spend": np.expm1(mean_log_spend),
+        # A larger purchase than usual lasts longer.
+        "product_last_spend": found.last_purchase - mean_log_spend,
+        "product_spend_against_others": mean_log_spend - on_anything[shopper],
         "companions": _share(shoppers, companions[:, 0], "rule", shopper),
         "companions_lately": _share(shoppers, companions[:, 1], "last_1", shopper),
     }

@@ -18,6 +18,8 @@ class Tally:
     sums: np.ndarray
     """Candidates by the columns of the visits' values."""
     purchase_sum: np.ndarray
+    last_purchase: np.ndarray
+    """The last of the values in `purchase_sum`."""
     visits: np.ndarray
     first: np.ndarray
     """The first of those visits; 0 where there is none."""
@@ -30,15 +32,16 @@ def tally(
     """`level` gives each product's number at a level, such as its section. `visit_values` is visits by columns."""
     count = len(candidates)
     sums = np.zeros((count, visit_values.shape[1]), np.float32)
-    purchase_sum = np.zeros(count, np.float32)
+    purchase_sum, last_purchase = np.zeros((2, count), np.float32)
     visits, first, last, source = np.zeros((4, count), np.int32)
+    tallies = (sums, purchase_sum, last_purchase, visits, first, last)
     _add_visits(
         (baskets.first_visit, baskets.visit_start, baskets.product, visit_values, purchase_values),
         (starts(candidates.shopper, baskets.shopper_count), level[candidates.product], source),
         (level, np.full(len(level), -1, np.int32)),
-        (sums, purchase_sum, visits, first, last),
+        tallies,
     )
-    return Tally(sums[source], purchase_sum[source], visits[source], first[source], last[source])
+    return Tally(*(values[source] for values in tallies))
 
 
 @kernel
@@ -50,7 +53,7 @@ def _add_visits(history: tuple, candidates: tuple, levels: tuple, tallies: tuple
     first_visit, visit_start, purchased, visit_values, purchase_values = history
     first_row, key, source = candidates
     level, row_of_key = levels
-    sums, purchase_sum, visits, first, last = tallies
+    sums, purchase_sum, last_purchase, visits, first, last = tallies
     for shopper in range(len(first_row) - 1):
         start = first_row[shopper]
         if start == first_row[shopper + 1]:
@@ -67,6 +70,7 @@ def _add_visits(history: tuple, candidates: tuple, levels: tuple, tallies: tuple
                 if visits[row] == 0:
                     first[row] = visit
                 last[row] = visit
+                last_purchase[row] = purchase_values[purchase]
                 visits[row] += 1
                 purchase_sum[row] += purchase_values[purchase]
                 for column in range(visit_values.shape[1]):

@@ -90,7 +90,7 @@ def train(panel: Panel, last_day: int, cutoffs: int) -> Ranker | None:
     with threadpool_limits(1):  # The matrices are too small to share out.
         ranker = Ranker(
             size=_fit(sizes, width=16, passes=4),
-            purchase=_fit(purchases, width=64, passes=3, without=SIZE_ONLY),
+            purchase=_fit(purchases, width=64, passes=5, without=SIZE_ONLY),
             visit=_fit(visits, width=16, passes=4),
         )
     return _levelled(ranker, purchases[len(purchases) // 2 :])
