@@ -34,7 +34,7 @@ HABITUAL = 1 / 3
 TRIFLING = 0.15
 """Of the mean line's money."""
 ONE_AT_A_TIME = 0.85
-OFTEN_REVERSED = 1 / 3
+OFTEN_REVERSED = 0.25
 
 
 def find_fees(products: pa.Table, baskets: Baskets) -> tuple[np.ndarray, np.ndarray]:

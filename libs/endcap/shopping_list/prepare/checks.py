@@ -34,7 +34,8 @@ def check_ids(run: ListRun, tills: Tills, products: pa.Table, promotions: pa.Tab
         example = unlisted[0].as_py()
         run.report_ids(Match(TRANSACTIONS.name, "product_id", PRODUCTS.name, len(products), len(unlisted), example))
     if run.has(ASSORTMENT):
-        checks += [Ids(column, {ASSORTMENT.name: run.read(ASSORTMENT)} | sold) for column in ("store_id", "product_id")]
+        begun = run.read(ASSORTMENT).where(F.col("starts_on") < run.as_of)  # A launch has not sold yet.
+        checks += [Ids(column, {ASSORTMENT.name: begun} | sold) for column in ("store_id", "product_id")]
     run.check_ids(*checks)
 
     # Stock and promotions may be of products that have not sold yet, so a mismatch there stops nothing.
