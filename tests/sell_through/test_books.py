@@ -52,10 +52,11 @@ def test_weeks_after_the_season_do_not_count_against_leftovers():
     assert books.exposure[0, 1:].tolist() == [1, 1, 0, 0]
 
 
+@pytest.mark.parametrize("period_days", [1, 7])
 @pytest.mark.parametrize(("lists_only_changes", "on_hand"), [(False, 0), (True, 9)])
-def test_a_shelf_that_a_full_stock_file_no_longer_lists_is_empty(lists_only_changes, on_hand):
+def test_a_shelf_that_a_full_stock_file_no_longer_lists_is_empty(lists_only_changes, on_hand, period_days):
     other = [(COUNT, day, 50 - day * lists_only_changes, np.nan, "s") for day in range(-70, 1, 7)]
-    books = books_of(*other, first_day=-76, period_days=7)
+    books = books_of(*other, first_day=-76, period_days=period_days)
     rows = books.movements.rows.assign(product_id="p", store_id="s")
     gone = pd.DataFrame({"kind": COUNT, "day": [-70, -63], "units": [10.0, 9], "product_id": "q", "store_id": "s"})
     products = pd.concat([books.movements.products, books.movements.products.assign(product_id="q")])

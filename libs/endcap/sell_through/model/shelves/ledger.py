@@ -22,6 +22,7 @@ SURPRISES = 3
 MISSED_COUNTS = 4
 """A shelf has dropped out of the stock file once it has missed this many of its store's counts, and four weeks."""
 MISSED_DAYS = 28
+FULL_COUNT = 0.9
 
 
 @dataclass(frozen=True)
@@ -90,22 +91,38 @@ def _write_off_dropped_shelves(movements: Movements, counted: Array, moved: Flag
     counts = pd.Series(counted[has_count])
     shelf_of_count = pd.Series(np.nonzero(has_count)[0])
     repeats = (counts.diff() == 0) & (shelf_of_count.diff() == 0) & (counts > 0)
-    if not repeats.any():
+    # Nor does a shelf's absence mean anything in a file that counts a few shelves at a time.
+    if not repeats.any() or not _lists_most_shelves(has_count):
         return np.zeros(len(counted), bool)
 
-    periods = counted.shape[1]
-    last_seen = periods - 1 - (has_count | moved)[:, ::-1].argmax(axis=1)
-    # A store's count is a full one if it lists most of the shelves that were in the file before and after.
-    in_file = np.maximum.accumulate(has_count, axis=1) & np.maximum.accumulate(has_count[:, ::-1], axis=1)[:, ::-1]
-    listed, expected = (pd.DataFrame(flags).groupby(movements.store).transform("sum") for flags in (has_count, in_file))
-    is_complete = has_count.sum() > 0.9 * in_file.sum()
-    missed = (listed > expected / 2).to_numpy() & (np.arange(periods) > last_seen[:, None])
+    def in_store(flags: Flags) -> Array:
+        return pd.DataFrame(flags).groupby(movements.store).transform("sum").to_numpy()
 
-    last_count = counted[np.arange(len(counted)), periods - 1 - has_count[:, ::-1].argmax(axis=1)]
-    silent_days = (periods - 1 - last_seen) * movements.calendar.period_days
-    dropped = is_complete & (last_count > 0) & (missed.sum(axis=1) >= MISSED_COUNTS) & (silent_days >= MISSED_DAYS)
+    # A store's count is a full one if it lists nearly all the shelves that are in the file both before and after.
+    period = np.arange(counted.shape[1])
+    last_counted = _last(has_count)
+    in_file = np.maximum.accumulate(has_count, axis=1) & (period <= last_counted[:, None])
+    is_full_count = in_store(has_count) > FULL_COUNT * in_store(in_file)
+
+    last_seen = _last(has_count | moved)
+    missed = is_full_count & (period > last_seen[:, None])
+    silent_days = (period[-1] - last_seen) * movements.calendar.period_days
+    had_stock = counted[np.arange(len(counted)), last_counted] > 0
+    dropped = had_stock & (missed.sum(axis=1) >= MISSED_COUNTS) & (silent_days >= MISSED_DAYS)
     counted[dropped, missed[dropped].argmax(axis=1)] = 0
     return dropped
+
+
+def _lists_most_shelves(has_count: Flags) -> bool:
+    """Whether the periods with counts have one for nearly every shelf, from its first count to its last."""
+    begun = np.maximum.accumulate(has_count, axis=1)
+    not_ended = np.arange(has_count.shape[1]) <= _last(has_count)[:, None]
+    return bool(has_count.sum() > FULL_COUNT * (begun & not_ended & has_count.any(axis=0)).sum())
+
+
+def _last(flags: Flags) -> np.ndarray:
+    """By shelf, the last period with the flag."""
+    return flags.shape[1] - 1 - flags[:, ::-1].argmax(axis=1)
 
 
 @kernel
