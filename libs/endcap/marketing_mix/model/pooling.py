@@ -118,7 +118,7 @@ def _exposures(markets: list[Market]) -> dict[str, pd.DataFrame]:
 
 
 def _hierarchies(members: list[LinearMarket], independence: dict[str, float]) -> dict[str, Hierarchy]:
-    """A channel's return is expected to be like those of the other channels, as far as there are any."""
+    """A channel's return is expected to lie halfway between its prior's median and those of the other channels."""
     having = {
         name: [(member, member.names.index(name)) for member in members if name in member.names]
         for name in independence
@@ -127,13 +127,13 @@ def _hierarchies(members: list[LinearMarket], independence: dict[str, float]) ->
     hierarchies = {}
     for name, pairs in having.items():
         from_prior = np.mean([member.usual_log_returns[c] for member, c in pairs])
-        from_other_channels = [value for other, value in log_returns.items() if other != name]
+        from_other_channels = np.mean([value for other, value in log_returns.items() if other != name] or from_prior)
         hierarchies[name] = Hierarchy(
             markets=[member.market.name for member, _ in pairs],
             precisions=np.array([member.precisions[c] for member, c in pairs]),
             shifts=np.array([member.shifts[c] for member, c in pairs]),
             log_intensities=np.array([member.log_intensities[c] for member, c in pairs]),
-            usual_log_return=float(np.mean([from_prior, *from_other_channels])),
+            usual_log_return=float(from_prior + from_other_channels) / 2,
             independence=independence[name],
         )
     return hierarchies
