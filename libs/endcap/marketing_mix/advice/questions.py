@@ -120,9 +120,12 @@ def summary(plan: pd.DataFrame, question: Question, outcome: str) -> str:
     if question.own is None and (plan.planned_spend == plan.current_spend).all():
         return f"{period}, change nothing: no change to the {current:,.0f} spent now is likely enough to gain."
     profit = f", and profit by {plan.profit_gain.sum():+,.0f}" if "profit_gain" in plan else ""
+    first = plan.iloc[0]
+    spread = f" (90%: {first.market_gain_low:+,.0f} to {first.market_gain_high:+,.0f})"
+    gain = f"{plan.gain.sum():+,.0f}{spread if plan.market.nunique() == 1 else ''}"
     return (
         f"{period}, this plan spends {plan.planned_spend.sum():,.0f} where {current:,.0f} is spent now. "
-        f"It is expected to change {OUTCOME_NAMES[outcome]} by {plan.gain.sum():+,.0f}{profit}."
+        f"It is expected to change {OUTCOME_NAMES[outcome]} by {gain}{profit}."
     )
 
 

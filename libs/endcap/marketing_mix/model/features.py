@@ -37,17 +37,19 @@ class Family:
 
 
 def trend_families(periods: Periods, end: int) -> list[Family]:
-    """A straight line; a bend for growth that speeds up or slows down, as far as the period `end`; and a start.
+    """A straight line; bends for growth that speeds up or slows down, as far as the period `end`; and a start.
 
     The start stands for what still carries over from advertising before the feed's first day.
     """
     counted = np.arange(len(periods.starts))[:, None]
     years = counted * periods.length / 365.25
     progress = np.minimum(counted / (end - 1), 1)
+    arch = progress * (1 - progress)
+    bends = np.hstack([arch, arch * (1 - 2 * progress)])
     fading = np.array([0.5, 0.85]) ** np.minimum(counted, 100)
     return [
         Family("trend", "trend", years, 0.005),
-        Family("trend", "trend", progress * (1 - progress), 0.02),
+        Family("trend", "trend", bends, 0.02),
         Family("level", "level", fading, 0.01),
     ]
 

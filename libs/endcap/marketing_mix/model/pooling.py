@@ -20,7 +20,7 @@ from endcap.marketing_mix.model.regression import Model
 from endcap.marketing_mix.model.screening import Screening, screen_together
 from endcap.marketing_mix.settings import MarketingMixSettings
 
-ROUNDS = 12
+ROUNDS = 10
 LINEAR_ERROR = 0.12
 """A standard deviation that is added to every borrowed prior, since the markets were only nearly linear."""
 

@@ -17,7 +17,7 @@ from endcap.marketing_mix.model.form import SHARES, Form, multiply
 from endcap.marketing_mix.model.priors import YEARLY_DRIFT, ShapePrior
 from endcap.marketing_mix.model.response import Response
 
-TREND_FEATURES = 4
+TREND_FEATURES = 5
 TWIN_CORRELATION = 0.8
 
 
