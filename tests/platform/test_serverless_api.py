@@ -8,8 +8,8 @@ LACKING = {
     "sparkContext", "_sc", "_jvm", "_jdf", "_jsparkSession", "rdd", "cache", "persist", "unpersist", "checkpoint",
     "localCheckpoint", "cacheTable", "createGlobalTempView", "createOrReplaceGlobalTempView",
 }  # fmt: skip
-# `Warehouse.keep` has a way round, which test_engines.py tries.
-GUARDED = {("warehouse.py", "persist"), ("warehouse.py", "unpersist")}
+# `Warehouse.cache` has a way round, which test_engines.py tries.
+GUARDED = {("warehouse.py", "persist"), ("warehouse.py", "unpersist"), ("on_spark.py", "cache")}
 
 
 def test_the_source_uses_nothing_that_serverless_lacks():

@@ -22,7 +22,7 @@ from endcap.lake.commits import CHECKED, RECENT, Commit, is_checked
 from endcap.lake.contract import Table
 from endcap.lake.engine import SparkSettings
 from endcap.lake.location import Location, quoted
-from endcap.lake.warehouse import Stored, Warehouse, properties
+from endcap.lake.warehouse import Stored, Warehouse, has_log, properties
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -53,7 +53,7 @@ class Folder(Warehouse):
     # Looking
 
     def describe(self, name: str) -> Stored | None:
-        return Stored(self.delta(name).metadata().configuration) if _has_log(self.path / name) else None
+        return Stored(self.delta(name).metadata().configuration) if has_log(self.path / name) else None
 
     def commits(self, name: str, limit: int = RECENT) -> list[Commit]:
         return [
@@ -94,7 +94,7 @@ class Folder(Warehouse):
         from deltalake import DeltaTable
 
         folder = Path(re.sub("^file:(//)?", "", table)).expanduser()
-        if not _has_log(folder):
+        if not has_log(folder):
             return None
         delta = DeltaTable(folder)
         return self._scan(delta, None), delta.version()
@@ -111,7 +111,7 @@ class Folder(Warehouse):
         return pa.Table.from_batches(taken, batches.schema)[:limit]
 
     def keep(self, frame: DataFrame) -> DataFrame:
-        """Sail has no cache, so the frame is written out at once. Parquet tells a join which side is the smaller."""
+        """In the system's temporary folder. Parquet tells a join which side is the smaller."""
         folder = self.new_scratch()
         frame.write.parquet(folder.as_uri() + "/", compression="snappy")
         return self.read_parquet(sorted(folder.glob("*.parquet")), frame.schema)
@@ -273,10 +273,6 @@ class Folder(Warehouse):
         if new := [field for field in Schema.from_arrow(table.arrow_schema).fields if field.name not in present]:
             delta.alter.add_columns(new)
         return delta
-
-
-def _has_log(table: Path) -> bool:
-    return any((table / "_delta_log").glob("[0-9]*.json"))
 
 
 def _is_plain(delta: DeltaTable) -> bool:

@@ -7,10 +7,11 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from pathlib import Path
 from string import Formatter
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from endcap.lake.commits import CHECKED, RECENT, Commit, is_checked
 from endcap.lake.contract import Table
 from endcap.lake.engine import Engine, SparkSettings
 from endcap.lake.inputs import INPUTS
-from endcap.lake.location import Location, quoted
+from endcap.lake.location import Location, literal_glob, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -66,6 +67,10 @@ def braced(sql: str) -> set[str]:
 def scratch_name(moment: datetime) -> str:
     """The name of a table that lives only as long as a call. Names sort by their moment."""
     return f"scratch_{moment:%Y%m%dt%H%M%S%f}_{secrets.token_hex(3)}_0"
+
+
+def has_log(table: Path) -> bool:
+    return any((table / "_delta_log").glob("[0-9]*.json"))
 
 
 def is_scratch(name: str) -> bool:
@@ -118,7 +123,7 @@ class Warehouse:
     def names(self) -> list[str]:
         """The tables that can be listed. Under a URI, Spark lists none."""
         if self.location.folder:
-            return [log.parent.name for log in self.location.folder.glob("*/_delta_log")]
+            return [one.name for one in self.location.folder.glob("*") if is_scratch(one.name) or has_log(one)]
         if not self.location.schema:
             return []
         return [row["tableName"] for row in self.spark.sql(f"SHOW TABLES IN {quoted(*self.location.schema)}").collect()]
@@ -172,19 +177,30 @@ class Warehouse:
         return self.spark.sql(sql, None, **named).toArrow()
 
     def keep(self, frame: DataFrame) -> DataFrame:
-        """The frame, computed once however often it is used. Serverless has no cache, and gets a scratch table."""
+        """The frame, computed now and written to scratch storage in the warehouse.
+
+        Unlike a cache, that also cuts its plan short, which would double with each step that uses it twice.
+        """
+        name = scratch_name(datetime.now(UTC))
+        self._kept.callback(self.drop, name)
+        # Connect marks text with a collation that would be stored in a form that others cannot read.
+        plain = frame.select([frame[quoted(column)].cast(kind).alias(column) for column, kind in frame.dtypes])
+        if self.location.schema:
+            self.create()
+            plain.writeTo(self.location.identifier(name)).using("delta").tableProperty(OWNER, "scratch").create()
+            return self.read(name)
+        plain.write.parquet(self.location.path(name))
+        return self.spark.read.schema(plain.schema).parquet(literal_glob(self.location.path(name)))
+
+    def cache(self, frame: DataFrame) -> DataFrame:
+        """As `keep`, but in the executors, which suits rows that are megabytes wide. Serverless has no cache."""
         from pyspark.errors import PySparkException
 
-        with suppress(PySparkException):
+        try:
             self._kept.callback(frame.persist().unpersist)
-            return frame
-        name = scratch_name(datetime.now(UTC))
-        self.create()
-        self._kept.callback(self.drop, name)
-        # Connect marks text with a collation that Delta would store in a form that others cannot read.
-        plain = frame.select([frame[column].cast(kind).alias(column) for column, kind in frame.dtypes])
-        plain.writeTo(self.location.identifier(name)).using("delta").tableProperty(OWNER, "scratch").create()
-        return self.read(name)
+        except PySparkException:
+            return self.keep(frame)
+        return frame
 
     def release(self) -> None:
         """Free all that was kept."""
@@ -229,11 +245,13 @@ class Warehouse:
         self._execute(name, lambda table: f"DELETE FROM {table} WHERE {condition}")
 
     def drop(self, name: str) -> None:
-        """Remove a scratch table. Spark cannot drop one that is only a path, so under a URI that is emptied."""
-        if not self.location.folder:
-            self._execute(name, lambda table: f"DROP TABLE {table}" if self.location.schema else f"DELETE FROM {table}")
-        elif self.claim(name):
-            shutil.rmtree(self.location.folder / name)
+        """Remove what `keep` has written. Under a URI, Spark can only empty its folder."""
+        if self.location.schema:
+            self._execute(name, lambda table: f"DROP TABLE {table}")
+        elif self.location.folder:
+            shutil.rmtree(self.location.folder / name, ignore_errors=True)
+        else:
+            self.spark.range(0).write.parquet(self.location.path(name), mode="overwrite")
 
     def compact(self, name: str, order: str | None) -> None:
         """Make few files of many, with the rows kept together by a column."""

@@ -29,7 +29,7 @@ def fit_all(
     """The tally of groups and of the shared tables' chunks, and each output's rows."""
     dealt = _dealt(warehouse, inputs, fitting.by)
     work = partial(answer_task, fitting, call_bytes)
-    answers = warehouse.keep(dealt.mapInArrow(work, from_arrow_schema(_answer_schema(fitting))))
+    answers = warehouse.cache(dealt.mapInArrow(work, from_arrow_schema(_answer_schema(fitting))))
 
     groups = [F.coalesce(F.sum(name), F.lit(0)).alias(name) for name in COUNTS]
     chunks = [F.count(table.name).alias(table.name) for table in SHARED]
@@ -67,7 +67,7 @@ def _dealt(warehouse: Warehouse, inputs: Mapping[str, DataFrame], by: Sequence[s
         for name, frame in inputs.items()
     )
     with _batches_unweighed(warehouse.spark):
-        packed = warehouse.keep(packed)
+        packed = warehouse.cache(packed)
         packed.count()
     return packed.repartitionByRange(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
 

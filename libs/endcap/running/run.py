@@ -20,14 +20,12 @@ from endcap.lake.warehouse import Warehouse
 from endcap.running import workers
 from endcap.running.ids import Ids, Match, match
 from endcap.running.job import Job
+from endcap.running.links import LINK_DAYS
 from endcap.running.record import History
 from endcap.running.settings import JobSettings, Period
 from endcap.running.sources import Sources
 from endcap.running.tracking import Tracker
 from endcap.wording import listed
-
-LINK_DAYS = 7
-"""Another job's answer is used while it is at most this many days old."""
 
 Settings = TypeVar("Settings", bound=JobSettings)
 

@@ -15,7 +15,6 @@ MEANINGS = {
     "ended": "the product's run or season is over, so that nothing is lost",
 }
 STATES = tuple(MEANINGS)
-BARE_STATES = ("shelf_oos", "backroom", "not_carried", "not_orderable", "dc_oos")
 SOLD_OUT = "sold_out"
 """In `shelf_history`: days on which the shelf sold, and then ran out before the close. It is no bare state."""
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from endcap.running.links import BARE_STATES
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
 
-BARE_STATES = ["not_carried", "backroom", "not_orderable", "dc_oos", "shelf_oos"]
 SILENT_DAYS = 14
 """A product that has sold nowhere for longer may well have ended, whatever shelf state makes of its silence."""
 
@@ -32,7 +32,7 @@ def shelf_state(run: StockRun, last_sales: DataFrame) -> Links | None:
     last_sales = F.broadcast(last_sales.select("product_id", "last_sale"))
     still_sells = F.coalesce(F.col("last_sale") >= -SILENT_DAYS, F.lit(False))
 
-    spells = history.where(F.col("state").isin(BARE_STATES))
+    spells = history.where(F.col("state").isin(*BARE_STATES))
     spells = spells.select(*SHELF, day(run, "first_day").alias("first"), day(run, "last_day").alias("last"))
     spells = spells.join(last_sales, "product_id").where(still_sells | (F.col("last") < F.col("last_sale")))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from endcap.running.links import BARE_STATES
 from endcap.shelf_state.advice.claims import NAMES
 from endcap.shelf_state.advice.diagnosis import Diagnosis
 from endcap.shelf_state.advice.wording import EvidenceWriter
@@ -14,7 +15,6 @@ from endcap.shelf_state.model.grids import day_numbers, last_day_with
 from endcap.shelf_state.model.reports import confusion
 from endcap.shelf_state.model.states import DEMAND_DROP, ENDED, HEALTHY, IS_BARE, NO_DISPLAY, entropy_bits
 from endcap.shelf_state.priors import Priors
-from endcap.shelf_state.tables import BARE_STATES
 
 LIKELY = 0.5
 # A drop in demand is a task while it is this young and this sure. An older one is the product's new pace.

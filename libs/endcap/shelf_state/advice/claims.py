@@ -7,12 +7,13 @@ moves chance to the reading that the evidence can bear. `chances` is `NAMES` by 
 import numpy as np
 
 from endcap.running.compiled import kernel
+from endcap.running.links import BARE_STATES
 from endcap.shelf_state.model.observed import Observed
 from endcap.shelf_state.model.posterior import Model
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.model.states import DEMAND_DROP, ENDED, HEALTHY, NOT_CARRIED, PHASES, SHELF_OF, STATE_OF, Shelf
 from endcap.shelf_state.priors import Priors
-from endcap.shelf_state.tables import BARE_STATES, SOLD_OUT, STATES
+from endcap.shelf_state.tables import SOLD_OUT, STATES
 
 NAMES = np.array([*STATES, SOLD_OUT], object)
 """The states, which sum to 1, and then the part of healthy in which the shelf sold out."""

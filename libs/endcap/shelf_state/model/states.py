@@ -8,7 +8,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from endcap.shelf_state.tables import BARE_STATES, STATES
+from endcap.running.links import BARE_STATES
+from endcap.shelf_state.tables import STATES
 
 
 class Supply(IntEnum):
