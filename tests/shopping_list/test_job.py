@@ -179,7 +179,7 @@ def test_lists_name_no_fee_nothing_sold_out_and_no_cancelled_order(spark, inputs
 def test_lists_avoid_empty_shelves_delisted_products_and_excluded_categories(spark, inputs, tmp_path):
     delisted = {"store_id": "S1", "product_id": "bread-B2", "starts_on": NOON - pd.Timedelta(days=400), "ends_on": NOON}
     fill(tmp_path, inputs | {"assortment": pd.DataFrame([delisted])})
-    today = pd.DataFrame({"store_id": ["S0", "S1"], "p_empty": [0.6, 0.3], "p_ended": [0.4, None], "date": NOON})
+    today = pd.DataFrame({"store_id": ["S0", "S1"], "p_empty": [0.3, 0.3], "p_ended": [0.4, None], "date": NOON})
     yesterday = today.assign(p_empty=[0.0, 1.0], p_ended=0.0, date=NOON - pd.Timedelta(days=1))
     states = pd.concat([today, yesterday]).assign(product_id="yogurt-C1")
     publish(tmp_path, "shelf_state", AS_OF, {"shelf_states": states})
