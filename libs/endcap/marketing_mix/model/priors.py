@@ -23,7 +23,7 @@ MEDIA_SHARE = 0.3
 """An ordinary return is one at which all channels together would bring this share of sales."""
 MODEST_RETURN = 3.0
 """Where sales are money, returns of up to a few are common, however small the budget is beside the sales."""
-UNLIKE = 0.1
+UNLIKE = 0.2
 """The chance that a channel is unlike itself in the other markets. This part of the prior stays as it was."""
 
 
