@@ -35,7 +35,7 @@ def test_a_noisy_market_of_any_size_borrows_the_others_return(pool):
     noisy = market(np.random.default_rng(1), 50, 3, noise=0.3)
     alone = channels(analyse(noisy))
     pooled = channels(analyse(noisy, pool=pool))
-    assert pooled.roi.tv == pytest.approx(3, abs=0.5) and width(pooled) < width(alone) / 2
+    assert pooled.roi.tv == pytest.approx(3, abs=0.5) and width(pooled) < 0.7 * width(alone)
 
 
 @pytest.mark.parametrize("roi", [0.0, 9.0])

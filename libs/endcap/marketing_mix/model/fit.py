@@ -25,6 +25,8 @@ class Fit:
 
 
 def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> Fit:
+    if market.periods.grain != pool.grain:
+        pool = Pool()
     market = pool.with_shocks(market)
     screening = screen(market, settings, rng, pool.suspects, pool.leaning)
     model = pool.with_priors(market, screening, settings)

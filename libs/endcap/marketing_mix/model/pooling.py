@@ -40,7 +40,7 @@ class Pool:
     """Towards the multiplicative form, in units of `Pilot.score`."""
 
     def with_shocks(self, market: Market) -> Market:
-        if self.residuals is None or market.periods.grain != self.grain:
+        if self.residuals is None:
             return market
         family = shocks.shared_family(market, self.residuals)
         return market.with_family(family) if family.columns.any() else market
@@ -51,7 +51,7 @@ class Pool:
         A stated prior stands. So does that of a channel which follows demand, since other markets' sales say no more.
         """
         model = screening.model
-        if market.periods.grain != self.grain:
+        if not self.channels:
             return model
         return_priors = list(model.prior)
         shape_means = np.zeros((model.channel_count, model.response.size + SHARES))
