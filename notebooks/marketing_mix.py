@@ -17,7 +17,9 @@ plt.rcParams["text.parse_math"] = False  # A name may hold dollar signs.
 
 # COMMAND ----------
 
-LARGEST = "(SELECT market FROM media_channels_latest GROUP BY market ORDER BY sum(spend) DESC, market LIMIT 1)"
+LARGEST = """(
+    SELECT market FROM (SELECT market, sum(spend) AS spent FROM media_channels_latest GROUP BY market)
+    ORDER BY spent DESC, market LIMIT 1)"""
 
 # COMMAND ----------
 
