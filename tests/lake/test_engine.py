@@ -58,13 +58,17 @@ def test_the_users_extensions_and_catalog_stay():
 
 
 SCRIPT = """
-import os, sys
+import os, sys, endcap
+from concurrent.futures import ThreadPoolExecutor
 from pyspark.sql import SparkSession
 from tests.running.toy import run_toy
 
 print("started")
 before = dict(os.environ)
-run_toy(None, sys.argv[1])
+with ThreadPoolExecutor() as threads:
+    glance = threads.submit(endcap.sql, "SELECT 1", warehouse=sys.argv[1])
+    run_toy(None, sys.argv[1])
+    assert len(glance.result()) == 1
 assert dict(os.environ) == before and SparkSession.getActiveSession() is None
 """
 

@@ -3,7 +3,9 @@
 import re
 import shutil
 import sys
+from datetime import date
 
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -16,7 +18,8 @@ from tests.conftest import QUICK
 from tests.platform.answers import assert_same_answers
 from tests.platform.test_bundle import WHEEL_TASKS
 from tests.processes import ON_SPARK, ROOT, finish, free_port, serving, start
-from tests.warehouses import read
+from tests.running.toy import run_toy, sales
+from tests.warehouses import fill, read
 
 pytestmark = [pytest.mark.slow, pytest.mark.embedded]
 
@@ -59,6 +62,31 @@ def test_spark_gives_the_embedded_answers_in_a_folder_and_the_embedded_engine_ca
     endcap.maintain(warehouse=path, spark=spark)
     assert read(path, "runs", again).engine.item() == "embedded"
     assert_same_answers(retailer, path)
+
+
+CHANGED_IN_SPARK = """
+import sys
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+sales, orders = (f"delta.`{sys.argv[2]}/{name}`" for name in ("daily_sales", "orders"))
+spark.sql(f"ALTER TABLE {sales} SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')")
+spark.sql(f"DELETE FROM {sales} WHERE store_id = 'B'")
+spark.sql(f"ALTER TABLE {orders} SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
+spark.sql(f"INSERT INTO {orders} SELECT * FROM {orders}").collect()
+spark.sql(f"UPDATE {orders} SET order_id = uuid()").collect()
+"""
+
+
+def test_inputs_that_spark_gave_deletion_vectors_or_column_mapping_are_read(spark, server, tmp_path):
+    order = {"store_id": "A", "product_id": "tea", "ordered_on": date(2025, 1, 9), "ordered_units": 6}
+    fill(tmp_path, {"daily_sales": sales(["A", "B"]), "orders": pd.DataFrame([order | {"received_units": 6}])})
+    finish(start(sys.executable, "-c", CHANGED_IN_SPARK, server, tmp_path))
+    assert list(tmp_path.glob("daily_sales/deletion_vector*"))
+    assert endcap.tables(warehouse=tmp_path).set_index("name").rows[["daily_sales", "orders"]].tolist() == [40, 2]
+    assert set(endcap.show("daily_sales", limit=None, warehouse=tmp_path).store_id) == {"A"}
+    totals = read(tmp_path, "totals", run_toy(spark, tmp_path))
+    assert totals[["store_id", "units", "received"]].values.tolist() == [["A", 40, 12]]
 
 
 def test_the_bundle_gives_the_embedded_answers_in_a_catalog_over_connect(server, retailer, retailer_inputs, tmp_path):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import util
 from typing import TYPE_CHECKING, cast
 
@@ -22,6 +23,8 @@ _A_WEEK = 7 * 24 * 3600
 _CHANNEL = {"grpc.enable_http_proxy": 0, "grpc.compression_enabled_algorithms_bitset": 1}
 
 _running: list[object] = []
+_connect_mode = ExitStack()
+_lock = threading.Lock()
 
 
 def is_embedded(spark: object) -> bool:
@@ -42,27 +45,38 @@ def embedded_session(settings: SparkSettings, *, spill_joins: bool = False) -> I
     from pyspark.sql.connect.client import DefaultChannelBuilder
     from pyspark.sql.connect.session import SparkSession as ConnectSession
 
-    with _environment(_variables(settings, spill_joins)):
-        server = SparkConnectServer("127.0.0.1", 0)
-        server.start()
-        try:
-            host, port = cast(tuple[str, int], server.listening_address)
-            channel = DefaultChannelBuilder(f"sc://{host}:{port}", list(_CHANNEL.items()))
-            spark = ConnectSession.builder.channelBuilder(channel).create()
-            _running.append(spark)
-            try:
-                yield cast("SparkSession", spark)
-            finally:
-                _running.remove(spark)
-                spark.stop()
-        finally:
-            server.stop()
+    with ExitStack() as stack:
+        with _lock, _environment(_variables(settings, spill_joins)):
+            server = SparkConnectServer("127.0.0.1", 0)
+            server.start()
+            stack.callback(server.stop)
+        host, port = cast(tuple[str, int], server.listening_address)
+        channel = DefaultChannelBuilder(f"sc://{host}:{port}", list(_CHANNEL.items()))
+        spark = ConnectSession.builder.channelBuilder(channel).create()
+        stack.callback(spark.stop)
+        stack.enter_context(_in_use(spark))
+        yield cast("SparkSession", spark)
+
+
+@contextmanager
+def _in_use(spark: object) -> Iterator[None]:
+    """While any thread has a session, pyspark.sql.functions must build Connect's expressions and not the JVM's."""
+    with _lock:
+        if not _running:
+            _connect_mode.enter_context(_environment({"SPARK_CONNECT_MODE_ENABLED": 1}))
+        _running.append(spark)
+    try:
+        yield
+    finally:
+        with _lock:
+            _running.remove(spark)
+            if not _running:
+                _connect_mode.close()
 
 
 def _variables(settings: SparkSettings, spill_joins: bool) -> dict[str, object]:
     """Sail takes its settings from the environment."""
     return {
-        "SPARK_CONNECT_MODE_ENABLED": 1,  # pyspark.sql.functions then builds Connect's expressions, not the JVM's.
         "RUST_LOG": "info" if settings.verbose else "off",
         "TOKIO_WORKER_THREADS": settings.core_count,
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": max(settings.core_count, 2),  # With one, no join can spill.
