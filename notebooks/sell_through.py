@@ -51,8 +51,8 @@ plt.show()
 
 curves = endcap.sql(
     """SELECT item_id, day, survival, low, high FROM survival_curves_latest JOIN (
-           SELECT level, item_id FROM survival_curves_latest WHERE level = 'category'
-           GROUP BY level, item_id ORDER BY max(at_risk) DESC, item_id LIMIT 5
+           SELECT level, item_id, max(at_risk) AS units FROM survival_curves_latest WHERE level = 'category'
+           GROUP BY level, item_id ORDER BY units DESC, item_id LIMIT 5
        ) USING (level, item_id) WHERE day <= 120 ORDER BY day""",
     warehouse=WAREHOUSE,
 )
@@ -73,10 +73,10 @@ plt.show()
 # COMMAND ----------
 
 prices = endcap.sql(
-    """SELECT list_price, discount, p_sold, p_low, p_high FROM sell_through_products_latest WHERE product_id = (
-           SELECT product_id FROM sell_through_latest
-           GROUP BY product_id ORDER BY sum(value_at_risk) DESC NULLS LAST, product_id LIMIT 1
-       ) ORDER BY discount""",
+    """SELECT list_price, discount, p_sold, p_low, p_high FROM sell_through_products_latest JOIN (
+           SELECT product_id, sum(value_at_risk) AS at_risk FROM sell_through_latest
+           GROUP BY product_id ORDER BY at_risk DESC NULLS LAST, product_id LIMIT 1
+       ) USING (product_id) ORDER BY discount""",
     warehouse=WAREHOUSE,
 )
 _, axes = plt.subplots()

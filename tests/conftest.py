@@ -58,7 +58,7 @@ def small_retailer():
 
     sizes = {"shoppers": 60, "products": 150, "stores": 48, "staples": 5, "slow_sellers": 16, "units": 8000}
     # Few shelves are bare on any day. This seed leaves some units in a backroom.
-    return Retailer(seed=10, **sizes, styles=6, shelf_days=120, media_days=400, land_degrees=1.0)
+    return Retailer(seed=10, **sizes, shelf_days=120, media_days=400, land_degrees=1.0)
 
 
 @pytest.fixture(scope="session")

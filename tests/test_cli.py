@@ -102,3 +102,10 @@ def test_sql_answers_whatever_only_looks(spark, warehouse):
     assert answer("-- all\nSELECT replace('delete', 'del', '') AS word FROM products; ").word.tolist() == ["ete"]
     assert answer("WITH a AS (SELECT DISTINCT store_id FROM daily_sales) SELECT * FROM a ORDER BY 1").iat[0, 0] == "007"
     assert "units" in answer("DESCRIBE TABLE daily_sales").iloc[:, 0].tolist()
+
+
+@pytest.mark.embedded
+def test_a_query_that_only_spark_can_plan_gets_the_cure(spark, warehouse):
+    query = "SELECT store_id FROM daily_sales GROUP BY store_id ORDER BY sum(units)"
+    with pytest.raises(SystemExit, match=r"set spark\.engine to jvm"):
+        main(["sql", query, "--warehouse", os.fspath(warehouse)])

@@ -17,6 +17,9 @@ _KNOWN = {
     "Cannot find catalog plugin|DeltaCatalog|DELTA_CONFIGURE_SPARK_SESSION|DATA_SOURCE_NOT_FOUND": (
         "This Spark session has no Delta. Add Delta's package and its two settings, as docs/clusters.md shows"
     ),
+    "No field named .*#|does not support logical expression AggregateFunction": (
+        "The embedded engine cannot plan this query. Order by a sum's name in the SELECT, or set spark.engine to jvm"
+    ),
     "REQUIRES_SINGLE_PART_NAMESPACE|CATALOG_NOT_FOUND": (
         "Spark knows no such catalog. For a folder with a dot in its name, start with ./"
     ),
