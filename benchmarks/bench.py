@@ -58,11 +58,6 @@ class Bench:
             self.ingest(case)
         return shutil.copytree(case.folder / "warehouse", self.new_folder() / "warehouse")
 
-    def run_on_fresh_ingest(self, job: str, case: StoredCase) -> Cost:
-        warehouse = self.new_folder() / "warehouse"
-        self.endcap("ingest", str(case.folder / "inputs"), warehouse=warehouse)
-        return self.endcap("run", job, warehouse=warehouse, as_of=case.as_of.date())
-
     def endcap(self, verb: str, *arguments: str, events: Path | None = None, **options: object) -> Cost:
         """Time one verb through the chosen interface, the engine's start included. Its event log goes to `events`."""
         keywords = {key: str(value) for key, value in options.items()}

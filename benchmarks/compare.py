@@ -50,7 +50,8 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
     earlier = []
     if options.beside:
         other = replace(bench, source=_source_of(options.beside, bench.new_folder()), engine=None)
-        earlier.append(Entry(options.beside, other.run_on_fresh_ingest(job, case)))
+        cost = other.endcap("run", job, warehouse=bench.warehouse(case), as_of=case.as_of.date())
+        earlier.append(Entry(options.beside, cost))
     return [ours, *earlier, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
 
 
