@@ -49,7 +49,7 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
             verbs.append(Entry(verb, bench.endcap(verb, *arguments, warehouse=warehouse, **out)))
     earlier = []
     if options.beside:
-        other = replace(bench, source=_source_of(options.beside, bench.new_folder()), engine=None)
+        other = replace(bench, source=_source_of(options.beside, bench.keep / options.beside), engine=None)
         cost = other.endcap("run", job, warehouse=bench.warehouse(case), as_of=case.as_of.date())
         earlier.append(Entry(options.beside, cost))
     return [ours, *earlier, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
@@ -68,8 +68,11 @@ def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_s
 
 
 def _source_of(commit: str, folder: Path) -> Path:
-    subprocess.run(["git", "archive", commit, "--output", folder / "source.tar", "libs"], cwd=ROOT, check=True)
-    shutil.unpack_archive(folder / "source.tar", folder, filter="data")
+    """Kept with the cases, so that a second run finds its kernels compiled."""
+    if not (folder / "libs").exists():
+        folder.mkdir(exist_ok=True)
+        subprocess.run(["git", "archive", commit, "--output", folder / "source.tar", "libs"], cwd=ROOT, check=True)
+        shutil.unpack_archive(folder / "source.tar", folder, filter="data")
     return folder / "libs"
 
 
