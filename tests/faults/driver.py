@@ -1,7 +1,8 @@
 """A driver process of its own: `python -m tests.faults.driver WAREHOUSE KILL_AT [FILE]`.
 
 It runs the toy job, or ingests FILE as daily sales, and is killed together with its workers at the named moment:
-`before:TABLE` or `after:TABLE` a commit, or `during:TABLE` once a new data file has appeared.
+`before:TABLE` or `after:TABLE` a commit, or `during:TABLE` once a new data file has appeared, which may be
+just before its commit or just after.
 """
 
 import os
@@ -38,6 +39,7 @@ def watch(table):
 def mortal_change(self, name, *rest):
     die_if(f"before:{name}")
     change(self, name, *rest)
+    die_if(f"during:{name}")  # deltalake can commit a file before the watcher has seen it.
     die_if(f"after:{name}")
 
 

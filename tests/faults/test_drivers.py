@@ -44,12 +44,15 @@ def test_a_killed_run_leaves_one_whole_answer(spark, tmp_path, moment, published
     assert set(read(tmp_path, "totals").run_id) == {again.run_id}
 
 
-@pytest.mark.parametrize(("moment", "units"), [("during:daily_sales", 120), ("after:daily_sales", 360)])
+@pytest.mark.parametrize(
+    ("moment", "units"),
+    [("before:daily_sales", {120}), ("during:daily_sales", {120, 360}), ("after:daily_sales", {360})],
+)
 def test_a_killed_ingest_leaves_the_old_table_or_the_new(spark, tmp_path, moment, units):
     path = fill(tmp_path / "warehouse", {"daily_sales": sales()})
     sales(days=30).assign(units=2).to_csv(tmp_path / "corrected.csv", index=False)
     finish(driver(path, moment, tmp_path / "corrected.csv"), -signal.SIGKILL)
-    assert read(path, "daily_sales").units.sum() == units
+    assert read(path, "daily_sales").units.sum() in units
     endcap.ingest("daily_sales", tmp_path / "corrected.csv", warehouse=path, spark=spark)
     assert read(path, "daily_sales").units.sum() == 360
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -37,7 +38,7 @@ def test_maintenance_compacts_and_removes_old_days_only_when_asked(spark, tmp_pa
 def test_a_table_from_an_earlier_version_gains_columns_and_keeps_its_rows(spark, tmp_path, monkeypatch):
     fill(tmp_path, {"daily_sales": sales()})
     with monkeypatch.context() as earlier:
-        earlier.setattr(TOTALS, "columns", TOTALS.columns[:2])
+        earlier.setattr(TOTALS, "columns", (TOTALS.columns[0], replace(TOTALS.columns[1], comment="Older words")))
         old = run_toy(spark, tmp_path, pd.Timestamp("2025-01-10").date())
     new = run_toy(spark, tmp_path)
     assert read(tmp_path, "totals", old).draw.isna().tolist() == [True] * 3

@@ -12,7 +12,15 @@ CHECKED = "endcap: all rows are checked"
 RECENT = 50
 """How many commits are searched for one that changed rows."""
 
-_LEAVE_ROWS_ALONE = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "ADD COLUMN", "ADD COLUMNS")
+_LEAVE_ROWS_ALONE = (
+    "OPTIMIZE",
+    "VACUUM START",
+    "VACUUM END",
+    "SET TBLPROPERTIES",
+    "ADD COLUMN",
+    "ADD COLUMNS",
+    "UPDATE FIELD METADATA",
+)
 
 
 class Commit(NamedTuple):

@@ -255,7 +255,7 @@ class Folder(Warehouse):
         )
 
     def _with_all_columns(self, table: Table, stored: Stored | None, partitions: Sequence[str]) -> DeltaTable:
-        """The table, made if it is missing, with all of its contract's columns."""
+        """The table, made if it is missing, with all of its contract's columns and comments."""
         from deltalake import CommitProperties, DeltaTable, Schema
 
         if not stored:
@@ -272,6 +272,10 @@ class Folder(Warehouse):
         present = {field.name for field in delta.schema().fields}
         if new := [field for field in Schema.from_arrow(table.arrow_schema).fields if field.name not in present]:
             delta.alter.add_columns(new)
+        # deltalake refuses rows whose comments differ from the stored ones, as an earlier version's may.
+        for field in delta.schema().fields:
+            if field.name in table.names and field.metadata.get("comment") != table[field.name].comment:
+                delta.alter.set_column_metadata(field.name, {"comment": table[field.name].comment})
         return delta
 
 
