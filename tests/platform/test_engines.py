@@ -73,8 +73,7 @@ sales, orders = (f"delta.`{sys.argv[2]}/{name}`" for name in ("daily_sales", "or
 spark.sql(f"ALTER TABLE {sales} SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')")
 spark.sql(f"DELETE FROM {sales} WHERE store_id = 'B'")
 spark.sql(f"ALTER TABLE {orders} SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
-spark.sql(f"INSERT INTO {orders} SELECT * FROM {orders}").collect()
-spark.sql(f"UPDATE {orders} SET order_id = uuid()").collect()
+spark.sql(f"INSERT INTO {orders} VALUES ('A', 'tea', DATE '2025-01-10', NULL, 6, NULL, 6)").collect()
 """
 
 
