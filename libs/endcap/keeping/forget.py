@@ -18,7 +18,7 @@ from endcap.lake.folder import Folder
 from endcap.lake.forgotten import remember
 from endcap.lake.inputs import INPUTS, REJECTED_ROWS
 from endcap.lake.warehouse import Warehouse, is_scratch
-from endcap.running.record import PROBLEMS, RUNS, stamped
+from endcap.running.record import PROBLEMS, RUNS, sql_list, stamped
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
 from endcap.wording import counted
@@ -153,7 +153,7 @@ def _stretch(table: Table, theirs: DataFrame) -> tuple[int, str | bool]:
 
     if "run_id" in table.key:
         count, run_ids = theirs.agg(F.count("*"), F.collect_set("run_id")).collect()[0]
-        return count, "run_id IN ('" + "', '".join(sorted(run_ids or ())) + "')"
+        return count, f"run_id IN {sql_list(run_ids or ())}"
     if table.day:
         count, first = theirs.agg(F.count("*"), F.min(F.to_date(table.day))).collect()[0]
         return count, f"{table.day} >= '{first}'"

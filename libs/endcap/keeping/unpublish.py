@@ -10,7 +10,7 @@ from endcap import jobs, terminal
 from endcap.errors import EndcapError, unknown
 from endcap.lake.contract import Table
 from endcap.lake.warehouse import Warehouse
-from endcap.running.record import RUNS, SHARED, History, partitions, stamped
+from endcap.running.record import RUNS, SHARED, History, partitions, sql_list, stamped
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
 
@@ -49,7 +49,7 @@ def unpublish(
                 withdrawn = succeeded
 
         # Unpublish first: no reader may meet a published run whose rows are half gone.
-        condition = "run_id IN ('" + "', '".join(withdrawn) + "')"
+        condition = f"run_id IN {sql_list(withdrawn)}"
         place.update(RUNS.name, "status", "withdrawn", condition)
         for table in tables:
             place.delete(table.name, condition)

@@ -112,11 +112,12 @@ class History:
         too_old = _oldest_alive()
         standing = set(self.published.values())
         over = [run_id for run_id in self.finished if run_id >= too_old and run_id not in standing]
-        condition = f"run_id IN {_listed(over)} OR (run_id < '{too_old}' AND run_id NOT IN {_listed(standing)})"
+        condition = f"run_id IN {sql_list(over)} OR (run_id < '{too_old}' AND run_id NOT IN {sql_list(standing)})"
         if as_of:
             condition += f" OR (as_of = '{as_of}' AND run_id < '{self.published[as_of]}')"
         return f"job = '{self.job}' AND ({condition})" if table in SHARED else condition
 
 
-def _listed(run_ids: Iterable[str]) -> str:
+def sql_list(run_ids: Iterable[str]) -> str:
+    """What follows `run_id IN`."""
     return "('" + "', '".join(sorted(run_ids)) + "')"
