@@ -4,8 +4,8 @@ Beside the five jobs there are:
   history   shelf state with five years in its tables, against only the window that it needs
   links     what shelf state's answer does for three other jobs (accuracy only)
 
-A ratio in brackets is the peer's figure over Endcap's. Each peer is a plain loop in one thread, timed from its start to
-its answer. Every result is also appended to results.jsonl in the --keep folder.
+A ratio in brackets is the peer's figure over Endcap's. A peer's groups are shared among all cores, and it is timed from
+its start to its answer. Every result is also appended to results.jsonl in the --keep folder.
 """
 
 import argparse
@@ -41,6 +41,8 @@ def parser() -> argparse.ArgumentParser:
     add("--beside", metavar="COMMIT", help="also time the job as it stood at that commit")
     add("--cores", type=int, help="hold Endcap and its peers to so many cores (needs Linux)")
     add("--no-peers", dest="peers", action="store_false", help="run only Endcap")
+    add("--peer", action="append", metavar="NAME", help="run only this peer; repeatable")
+    add("--daily", action="store_true", help="also time a run that follows the run of the day before")
     add("--sample", type=int, metavar="N", help="time a peer's loop on N groups, and scale it")
     add("--verbs", action="store_true", help="also time ingest, report, show, sql and maintain on each job's case")
     add("--split", action="store_true", help="run on Spark, and split each job's time by its event log")

@@ -16,8 +16,8 @@ def make(job: str, folder: str, options: dict[str, Any]) -> None:
     StoredCase(Path(folder)).write(yardstick(job).make(**options))
 
 
-def peer(job: str, name: str, folder: str, out: str, limit: int | None) -> None:
-    loop = Loop(limit)
+def peer(job: str, name: str, folder: str, out: str, limit: int | None, cores: int) -> None:
+    loop = Loop(limit, cores)
     write_tables(Path(out), yardstick(job).PEERS[name](StoredCase(Path(folder)), loop))
     (Path(out) / "loop.json").write_text(json.dumps(vars(loop)))
 

@@ -88,7 +88,7 @@ class Bench:
             return measure(words, _environment() | source)
 
     def apart(self, python: Path | str, task: str, *arguments: Any) -> Cost:
-        """A peer's plain loop gets one thread, as each of Endcap's workers does."""
+        """Each of a peer's processes gets one thread, as each of Endcap's workers does."""
         own = {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'libs'}", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         return measure([python, "-m", "benchmarks.apart", task, json.dumps(arguments)], _environment() | own)
 

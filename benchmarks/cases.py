@@ -1,8 +1,14 @@
 """A case on disk, and the loop in which a peer works through it."""
 
+import math
+import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +18,10 @@ import pyarrow.parquet as pq
 from endcap.demo.case import Case
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_inherited: list[Callable[[], Any]] = []
+"""The calls that a forked process finds here."""
 
 
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
@@ -54,30 +64,58 @@ class StoredCase:
 
 @dataclass
 class Loop:
-    """Times a peer's loop, so that a sample of its groups can stand for them all."""
+    """Shares a peer's groups among the cores and times them, so that a sample of groups can stand for them all."""
 
     limit: int | None = None
     """The user's limit on groups, in place of the peer's own."""
+    cores: int = 1
     sampled: bool = False
     note: str = ""
     more_cpu: float = 0.0
     more_wall: float = 0.0
+    """What to add to the peer's measured seconds."""
 
-    def over(self, groups: Sequence[Item], noun: str, most: int) -> Iterator[Item]:
+    def map(self, work: Callable[[Item], Result], groups: Sequence[Item], noun: str, most: int) -> list[Result]:
+        """The work's result for each group, or for the first `most` of them."""
         some = groups[: self.limit or most]
         if len(some) < len(groups):
             self.sampled = True
             self.note = f"timed on {len(some):,} of {len(groups):,} {noun} and scaled; accuracy and memory are theirs"
-        return self._timed(some, len(groups))
+        with self._counted(len(groups) / len(some)):
+            return _on_cores(work, some, self.cores)
 
-    def settings(self, grid: Sequence[Item]) -> Iterator[Item]:
+    def each_setting(self, work: Callable[[Item], Result], grid: Sequence[Item]) -> list[Result]:
         """Try every setting, and count the time of one."""
+        with self._counted(1 / len(grid)):
+            results = [work(setting) for setting in grid]
         if len(grid) > 1:
-            self.note = f"the best of {len(grid)} settings, chosen on the truth; the time is that of one"
-        return self._timed(grid, 1)
+            choice = f"the best of {len(grid)} settings, chosen on the truth; the time is that of one"
+            self.note = f"{choice}; {self.note}" if self.note else choice
+        return results
 
-    def _timed(self, items: Sequence[Item], stand_for: int) -> Iterator[Item]:
-        cpu, wall = time.process_time(), time.perf_counter()
-        yield from items
-        more = stand_for / len(items) - 1
-        self.more_cpu, self.more_wall = more * (time.process_time() - cpu), more * (time.perf_counter() - wall)
+    @contextmanager
+    def _counted(self, times: float) -> Iterator[None]:
+        """Count the block so many times, with what was added for the blocks inside it."""
+        cpu = _cpu_seconds() + self.more_cpu
+        wall = time.perf_counter() + self.more_wall
+        yield
+        self.more_cpu += (times - 1) * (_cpu_seconds() + self.more_cpu - cpu)
+        self.more_wall += (times - 1) * (time.perf_counter() + self.more_wall - wall)
+
+
+def _cpu_seconds() -> float:
+    """Of this process and of its children that have ended."""
+    return sum(os.times()[:4])
+
+
+def _on_cores(work: Callable[[Item], Result], items: Sequence[Item], cores: int) -> list[Result]:
+    """In forked processes, which is the cheapest way: they neither import the peer again nor copy its data."""
+    if min(cores, len(items)) == 1:
+        return [work(item) for item in items]
+    _inherited[:] = [partial(work, item) for item in items]
+    with ProcessPoolExecutor(cores, get_context("fork")) as pool:
+        return list(pool.map(_call, range(len(items)), chunksize=math.ceil(len(items) / (16 * cores))))
+
+
+def _call(number: int) -> Any:
+    return _inherited[number]()

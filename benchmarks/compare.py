@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from datetime import timedelta
 from pathlib import Path
 
 import endcap
@@ -41,6 +42,7 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
     verbs = [Entry("ingest", bench.ingest(case))] if options.verbs else []
     warehouse = bench.warehouse(case)
     ours = run_job(bench, job, case, warehouse, with_split=options.split)
+    daily = [_next_day(bench, job, case, with_split=options.split)] if options.daily else []
     if options.verbs:
         table = yardstick(job).TABLES[0]
         calls = {"report": (), "show": (table,), "sql": (f"SELECT count(*) FROM {table}_latest",), "maintain": ()}
@@ -52,19 +54,26 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
         other = replace(bench, source=_source_of(options.beside, bench.keep / options.beside), engine=None)
         cost = other.endcap("run", job, warehouse=bench.warehouse(case), as_of=case.as_of.date())
         earlier.append(Entry(options.beside, cost))
-    return [ours, *earlier, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
+    return [ours, *daily, *earlier, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
 
 
 def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_split: bool) -> Entry:
     events = bench.new_folder() if with_split else None
     cost = bench.endcap("run", job, warehouse=warehouse, as_of=case.as_of.date(), events=events)
-    run = endcap.show("runs", warehouse=warehouse).iloc[0]
+    run = endcap.show("runs", warehouse=warehouse).sort_values("run_id").iloc[-1]
     details = {"steps, s": json.loads(run.step_seconds)}
     if events:
         log = EventLog.read(events)
         details |= {"split, s": split(cost, run, log.stages()), "reading": log.reading()}
     answer = {table: endcap.show(table, limit=None, warehouse=warehouse) for table in yardstick(job).TABLES}
     return Entry("endcap", cost, yardstick(job).figures(case, answer, sampled=False), details)
+
+
+def _next_day(bench: Bench, job: str, case: StoredCase, *, with_split: bool) -> Entry:
+    """The case's own run, in a warehouse that has the run of the day before."""
+    warehouse = bench.warehouse(case)
+    bench.endcap("run", job, warehouse=warehouse, as_of=case.as_of.date() - timedelta(1))
+    return replace(run_job(bench, job, case, warehouse, with_split=with_split), name="next day")
 
 
 def _source_of(commit: str, folder: Path) -> Path:
@@ -78,12 +87,14 @@ def _source_of(commit: str, folder: Path) -> Path:
 
 def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iterator[Entry]:
     for name in yardstick(job).PEERS:
+        if options.peer and name not in options.peer:
+            continue
         python, out = options.pymc_python if name == OWN_PYTHON else sys.executable, bench.new_folder()
         if not python:
             terminal.say(f"Left out {name}, for lack of --pymc-python.")
             continue
         with terminal.step(f"Time {name}"):
-            cost = bench.apart(python, "peer", job, name, str(case.folder), str(out), options.sample)
+            cost = bench.apart(python, "peer", job, name, str(case.folder), str(out), options.sample, bench.cores)
         loop = Loop(**json.loads((out / "loop.json").read_text()))
         answer = {file.stem: read_table(file) for file in out.glob("*.parquet")}
         if not answer:  # It has none for this kind of case.

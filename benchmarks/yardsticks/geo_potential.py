@@ -251,10 +251,15 @@ def _selected(x: pd.DataFrame, y: np.ndarray) -> list[str]:
 
 def _by_product(model: Callable[..., np.ndarray], most: int, case: StoredCase, loop: Loop) -> Answer:
     warnings.simplefilter("ignore")
-    grid, observed, maps = _grid(case), _weekly_sales(case.input("daily_sales"), case.input("stores")), []
-    for item, cells in loop.over(list(observed[observed.cell.isin(grid.index)].groupby("item_id")), "products", most):
+    grid = _grid(case)
+    observed = _weekly_sales(case.input("daily_sales"), case.input("stores"))
+
+    def mapped(cells: pd.DataFrame) -> pd.DataFrame:
         guess = model(grid.loc[cells.cell], cells.weekly_sales_per_store.to_numpy(), grid)
-        maps.append(pd.DataFrame({"item_id": item, "cell": grid.index, "weekly_sales_per_store": guess}))
+        return pd.DataFrame({"item_id": cells.item_id.iloc[0], "cell": grid.index, "weekly_sales_per_store": guess})
+
+    items = [cells for _, cells in observed[observed.cell.isin(grid.index)].groupby("item_id")]
+    maps = loop.map(mapped, items, "products", most)
     vacant = maps[0][~maps[0].cell.isin(_cells(case.input("stores").dropna(subset="lat")))]
     best = vacant.nlargest(geo_market.SITES, "weekly_sales_per_store").join(grid[["lat", "lon"]], on="cell")
     plan = best.assign(net_weekly_sales=best.weekly_sales_per_store, rank=np.arange(len(best)) + 1)

@@ -23,12 +23,10 @@ def answer(case: StoredCase, loop: Loop) -> Answer:
     factors = factors.reindex(spend.index)
     sales = case.input("market_sales").set_index(["market", "date"]).sales.reindex(spend.index)
 
-    returns = []
-    forecasts = []
-    for market in loop.over(list(spend.index.unique("market")), "markets", most=8):
-        own_returns, forecast = _fit(spend.loc[market], factors.loc[market], sales.loc[market])
-        returns.append(own_returns.assign(market=market))
-        forecasts.append(forecast.assign(market=market))
+    def fitted(market: str) -> list[pd.DataFrame]:
+        return [rows.assign(market=market) for rows in _fit(spend.loc[market], factors.loc[market], sales.loc[market])]
+
+    returns, forecasts = zip(*loop.map(fitted, list(spend.index.unique("market")), "markets", most=8), strict=True)
     return {"media_channels": pd.concat(returns), "media_fit": pd.concat(forecasts)}
 
 

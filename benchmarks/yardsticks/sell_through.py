@@ -80,16 +80,18 @@ def _by_product(fitter: str, case: StoredCase, loop: Loop) -> Answer:
     import lifelines
 
     warnings.simplefilter("ignore")
-    units, parts = _units(case), []
-    rows = [rows for rows in units.groupby("product_id").indices.values() if len(rows) > 1]  # lifelines fails on one.
-    for one in map(units.take, loop.over(rows, "products", most=2000)):
-        left, survival = (
-            one[one.on_shelf],
-            getattr(lifelines, fitter)().fit(one.stop, one.sold).survival_function_at_times,
-        )
+    units = _units(case)
+
+    def fit(rows: np.ndarray) -> pd.DataFrame:
+        product = units.take(rows)
+        survival = getattr(lifelines, fitter)().fit(product.stop, product.sold).survival_function_at_times
+        left = product[product.on_shelf]
         stays = survival(left.stop.to_numpy() + stock.HORIZON).to_numpy() / survival(left.stop.to_numpy()).to_numpy()
-        parts.append(pd.DataFrame({"unit_id": left.unit_id, "p_sold": 1 - stays}))
-    return {"sell_through": pd.concat(parts)}
+        return pd.DataFrame({"unit_id": left.unit_id, "p_sold": 1 - stays})
+
+    # lifelines fails on a product with one unit.
+    products = [rows for rows in units.groupby("product_id").indices.values() if len(rows) > 1]
+    return {"sell_through": pd.concat(loop.map(fit, products, "products", most=2000))}
 
 
 def _spreadsheet(case: StoredCase, loop: Loop) -> Answer:
@@ -108,6 +110,8 @@ def _spreadsheet(case: StoredCase, loop: Loop) -> Answer:
 def _cox(case: StoredCase, loop: Loop) -> Answer:
     if not _has_ids(case):
         return {}
+    from lifelines import CoxTimeVaryingFitter
+
     warnings.simplefilter("ignore")
     units = _units(case)
     cuts = case.input("markdowns").merge(units)
@@ -121,15 +125,14 @@ def _cox(case: StoredCase, loop: Loop) -> Answer:
         totals = units.groupby(key)[["sold", "stop"]].sum()
         spans[f"{key}_rate"] = spans[key].map(np.log((totals.sold + 2) / (totals.stop + 2 * usual_days)))
     categories = list(spans.groupby("category").indices.values())
-    most = max(1, 2_000_000 * len(categories) // len(spans))
-    return {"sell_through": pd.concat(_cox_fit(spans.take(rows)) for rows in loop.over(categories, "categories", most))}
+    most = max(loop.cores, 2_000_000 * len(categories) // len(spans))
+    fitted = loop.map(lambda rows: _cox_fit(CoxTimeVaryingFitter(), spans.take(rows)), categories, "categories", most)
+    return {"sell_through": pd.concat(fitted)}
 
 
-def _cox_fit(spans: pd.DataFrame) -> pd.DataFrame:
-    from lifelines import CoxTimeVaryingFitter
-
+def _cox_fit(fitter: Any, spans: pd.DataFrame) -> pd.DataFrame:
     covariates = ["discount", "product_id_rate", "store_id_rate"]
-    model = CoxTimeVaryingFitter().fit(spans[["start", "stop", "sold", *covariates]], event_col="sold")
+    model = fitter.fit(spans[["start", "stop", "sold", *covariates]], event_col="sold")
     risk, days = model.predict_partial_hazard(spans[covariates]).to_numpy(), np.arange(1, spans.stop.max() + 1)
     at_risk = np.array([risk[(spans.start < day) & (spans.stop >= day)].sum() for day in days])
     daily = spans.sold.groupby(spans.stop).sum().reindex(days, fill_value=0).to_numpy() / at_risk

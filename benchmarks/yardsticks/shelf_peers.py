@@ -98,16 +98,21 @@ def _hmmlearn(case: StoredCase, loop: Loop) -> Answer:
     logging.disable(logging.WARNING)
     grids = _Grids(case)
     counts = np.rint(grids.units.clip(0) / min(grids.units[grids.units > 0].min(), 1)).astype(int)
-    p_empty = np.full(len(counts), np.nan)
-    for number in loop.over(np.random.default_rng(0).permutation(len(counts)).tolist(), "series", most=4000):
+
+    def p_bare(number: int) -> float:
         units = counts[number, :, None]
         model = PoissonHMM(3, init_params="", params="tl", n_iter=10, transmat_prior=1.1)
         model.startprob_ = np.array([0.02, 0.9, 0.08])
         model.transmat_ = np.full((3, 3), 0.04) + 0.88 * np.eye(3)
         model.lambdas_ = np.array([[1e-4], [units.mean() + 0.01], [2 * units.mean() + 0.02]])
-        p_empty[number] = 0
         with suppress(ValueError):  # The fit breaks down where no day is ever bare.
-            p_empty[number] = np.nan_to_num(model.fit(units).predict_proba(units)[-1, 0])
+            return np.nan_to_num(model.fit(units).predict_proba(units)[-1, 0])
+        return 0
+
+    shuffled = np.random.default_rng(0).permutation(len(counts))
+    chances = loop.map(p_bare, shuffled.tolist(), "series", most=4000)
+    p_empty = np.full(len(counts), np.nan)
+    p_empty[shuffled[: len(chances)]] = chances
     return {"shelf_states": grids.answer(p_empty=p_empty)["shelf_states"].dropna()}
 
 

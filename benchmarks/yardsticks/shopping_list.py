@@ -22,7 +22,7 @@ from endcap.demo.case import Case
 
 SIZES = {"small": {"shoppers": 50}, "usual": {}, "large": {"copies": 10}, "scale": {"copies": 10}}
 TABLES = ("shopping_lists",)
-_BLOCK = 500
+_BLOCK = 300
 
 Scores = Callable[[slice], np.ndarray]
 """Gives some shoppers' scores for all products."""
@@ -88,6 +88,8 @@ def _renamed(lines: pd.DataFrame, suffix: str) -> pd.DataFrame:
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
     lists, truth = answer["shopping_lists"], case.truth("baskets")
+    if sampled:
+        truth = truth[truth.shopper_id.isin(lists.shopper_id)]
     tries = [one for _, one in lists.groupby("setting")] if "setting" in lists else [lists]
     return max((baskets.accuracy(one, truth) for one in tries), key=lambda result: result["r_precision_10"])
 
@@ -150,12 +152,13 @@ def _lists(scorer: Callable[..., Scores], grid: Sequence[tuple[Any, ...]], case:
     purchases = _Purchases(shopper, product, *counts, (case.as_of - lines.sold_at).dt.days.to_numpy())
     ranks = pd.MultiIndex.from_product([shoppers, range(1, baskets.LIST_LENGTH + 1)], names=["shopper_id", "rank"])
     blocks = [slice(start, min(start + _BLOCK, len(shoppers))) for start in range(0, len(shoppers), _BLOCK)]
-    tries = []
-    for setting in loop.settings(grid):
+
+    def lists(setting: tuple[Any, ...]) -> pd.DataFrame:
         scores = scorer(purchases, *setting)
-        top = np.concatenate([_top(scores(block)) for block in blocks])
-        tries.append(ranks.to_frame(index=False).assign(product_id=products[top.ravel()], setting=str(setting)))
-    return {"shopping_lists": pd.concat(tries)}
+        top = np.concatenate(loop.map(lambda block: _top(scores(block)), blocks, "blocks of shoppers", most=10)).ravel()
+        return ranks[: len(top)].to_frame(index=False).assign(product_id=products[top], setting=str(setting))
+
+    return {"shopping_lists": pd.concat(loop.each_setting(lists, grid))}
 
 
 def _top(scores: np.ndarray) -> np.ndarray:

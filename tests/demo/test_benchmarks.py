@@ -14,6 +14,7 @@ from benchmarks.meter import Cost, measure
 from benchmarks.split import WRITING, split
 from benchmarks.yardsticks import yardstick
 from endcap.settings import Settings
+from tests.processes import finish, start
 
 
 def test_a_childs_memory_counts():
@@ -28,11 +29,24 @@ def test_a_failed_command_is_no_measurement():
 
 
 def test_a_sample_is_scaled_and_says_so(monkeypatch):
-    monkeypatch.setattr("time.process_time", iter([0.0, 2.0]).__next__)
+    monkeypatch.setattr("benchmarks.cases._cpu_seconds", iter([0.0, 2.0]).__next__)
     loop = Loop()
-    assert list(loop.over(range(10), "markets", most=2)) == [0, 1]
+    assert loop.map(str, range(10), "markets", most=2) == ["0", "1"]
     assert (loop.sampled, loop.more_cpu) == (True, 8)
     assert "2 of 10 markets" in loop.note
+
+
+def test_of_several_settings_one_counts_with_all_of_its_groups(monkeypatch):
+    monkeypatch.setattr("benchmarks.cases._cpu_seconds", iter([0.0, 0.0, 1.0, 1.0, 2.0, 2.0]).__next__)
+    loop = Loop()
+    loop.each_setting(lambda _: loop.map(str, range(10), "markets", most=2), ["one", "other"])
+    assert 2 + loop.more_cpu == 5
+
+
+def test_a_peers_groups_go_to_other_processes_and_come_back_in_order():
+    script = "import os; from benchmarks.cases import Loop; me = os.getpid(); "
+    script += "assert Loop(cores=2).map(lambda n: (n, os.getpid() != me), [3, 4], '', 9) == [(3, True), (4, True)]"
+    finish(start(sys.executable, "-c", script))
 
 
 def test_the_parts_of_a_run_add_up():
