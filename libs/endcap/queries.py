@@ -12,7 +12,7 @@ from endcap.errors import EndcapError, unknown
 from endcap.lake.faults import explain
 from endcap.lake.inputs import DAILY_SALES, INPUTS, TRANSACTIONS
 from endcap.lake.warehouse import Warehouse
-from endcap.running.record import RUNS, SHARED, History
+from endcap.running.record import RUNS, SHARED, latest_runs, records
 from endcap.running.views import ACTIONS_WITH_LISTS, NO_LISTS, WITH_LISTS
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened, within_memory
@@ -85,8 +85,8 @@ def show(
             return place.fetch(table).sort_by([("run_id", "descending")])[:limit].to_pandas()
         if not writers:
             return place.fetch(table, limit).to_pandas()
-        published = [History.load(place, name).latest() for name in writers]
-        parts = [place.fetch(table, limit, run_id=run_id) for run_id in published if run_id]
+        published = latest_runs(records(place), writers)
+        parts = [place.fetch(table, limit, run_id=run_id) for run_id in published.values()]
     if not parts:
         raise EndcapError(f"{table} has no published run. `endcap show runs` shows what happened.")
     return pa.concat_tables(parts)[:limit].to_pandas()
@@ -152,7 +152,7 @@ def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
 
 def _latest(place: Warehouse, table: str) -> DataFrame:
     """What the view `TABLE_latest` shows in a catalog."""
-    run_ids = [run_id for name in _writers(table) if (run_id := History.load(place, name).latest())]
+    run_ids = list(latest_runs(records(place), _writers(table)).values())
     if len(run_ids) == 1:
         return place.read(table, None, run_id=run_ids[0])
     rows = place.read(table)

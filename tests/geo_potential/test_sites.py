@@ -110,5 +110,5 @@ def test_a_warehouse_without_a_run_or_with_an_old_one_says_what_to_do(tmp_path):
     with pytest.raises(EndcapError, match="no published run"):
         endcap.sites(close="S1", warehouse=path)
     publish(path, "geo_potential", "2025-01-01", {})
-    with pytest.raises(EndcapError, match="Run the job again"):
+    with pytest.raises(EndcapError, match="Run it again"):
         endcap.sites(close="S1", warehouse=path)

@@ -19,7 +19,7 @@ CUT = TODAY - 30
 def named_features(shoppers):
     """Of every product, for every shopper who has come."""
     known = np.flatnonzero(shoppers.baskets.visits)
-    ids = shoppers.market.catalogue.ids.to_pylist()
+    ids = shoppers.demand.catalogue.ids.to_pylist()
     candidates = Candidates(known.repeat(len(ids)), np.tile(np.arange(len(ids)), len(known)))
     index = pd.MultiIndex.from_product([shoppers.baskets.shopper_ids[known], ids], names=["shopper_id", "product_id"])
     return features(shoppers, candidates).set_axis(index)
@@ -45,7 +45,7 @@ def test_changing_the_future_changes_no_feature_and_no_model(lines):
 def test_scores_do_not_depend_on_the_other_shoppers_in_a_batch(lines, panel, ranker):
     everybody = panel.on(TODAY)
     few = arrays.panel(lines[lines.shopper_id.isin(["007", "101"])], case.catalogue()).baskets
-    alone = named_features(Shoppers(few, everybody.market))
+    alone = named_features(Shoppers(few, everybody.demand))
     together = named_features(everybody)
     pd.testing.assert_frame_equal(alone, together.loc[alone.index], check_exact=True)
     expected = ranker.predict(together).set_axis(together.index).loc[alone.index]

@@ -139,10 +139,10 @@ def test_the_list_maker_names_what_is_wrong_with_its_lines(first, change, messag
 
 
 def test_the_list_maker_asks_for_a_run(tmp_path):
-    with pytest.raises(EndcapError, match="no shopping lists yet"):
+    with pytest.raises(EndcapError, match="no published run of shopping_list"):
         endcap.list_maker(warehouse=tmp_path)
     publish(tmp_path, "shopping_list", AS_OF, {})
-    with pytest.raises(EndcapError, match="shopping_list` again"):
+    with pytest.raises(EndcapError, match="Run it again: `endcap run shopping_list`"):
         endcap.list_maker(warehouse=tmp_path)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from endcap.shopping_list.advice.lists import Rules, make_lists
 from endcap.shopping_list.advice.pivot import Bought, pivot_cells
-from endcap.shopping_list.advice.shelves import ChainSales, Shelves, StoreRows, stopped
+from endcap.shopping_list.advice.shelves import ChainSales, StoreRows, StoreShelves, stopped
 from endcap.shopping_list.model.shortlist import OFFERED, UNAVAILABLE
 from tests.shopping_list import arrays, case
 
@@ -14,10 +14,12 @@ CATALOGUE = arrays.catalogue(case.catalogue())
 IDS = np.array(CATALOGUE.ids.to_pylist())
 
 
-def listed(chances, empty=(), smallness=0.1, **rules):
+def listed(chances, empty=(), basket_share=0.1, **rules):
     """A group here is a brand's two sizes."""
     product = CATALOGUE.find(list(chances))
-    scored = pd.DataFrame({"shopper": 0, "product": product, "probability": chances.values(), "smallness": smallness})
+    scored = pd.DataFrame(
+        {"shopper": 0, "product": product, "probability": chances.values(), "basket_share": basket_share}
+    )
     scored = scored.assign(group=CATALOGUE.family[product], section=CATALOGUE.section[product])
     lists = make_lists(scored.assign(unavailable=np.isin(list(chances), empty)), Rules(**rules))
     return lists.assign(id=IDS[lists["product"]], lost=np.where(lists.replaces >= 0, IDS[lists.replaces], ""))
@@ -41,7 +43,7 @@ def test_an_empty_shelf_gives_way_to_its_group_then_its_section_then_the_next_be
 
 
 def test_a_product_of_small_baskets_rises_and_the_expected_hits_stay():
-    lists = listed({"milk-A1": 0.5, "cigars-A1": 0.3}, smallness=[0.1, 1])
+    lists = listed({"milk-A1": 0.5, "cigars-A1": 0.3}, basket_share=[0.1, 1])
     assert (lists.id.tolist(), lists.probability.tolist()) == (["cigars-A1", "milk-A1"], [0.4, 0.4])
 
 
@@ -108,6 +110,6 @@ def test_what_a_store_offers(planned, found_empty, offered, unavailable):
         assortment=columns(product=np.array(list(planned), int), current=np.array(list(planned.values()), bool)),
         unavailable=columns(product=np.array(list(found_empty), int), day=list(found_empty.values())),
     )
-    shelves = Shelves.of(chain, store)
+    shelves = StoreShelves.of(chain, store)
     assert np.flatnonzero(shelves.state == OFFERED).tolist() == sorted(shelves.best_sellers) == offered
     assert np.flatnonzero(shelves.state == UNAVAILABLE).tolist() == unavailable

@@ -10,7 +10,7 @@ from endcap.shopping_list.advice.drivers import drivers
 from endcap.shopping_list.model import network, visits
 from endcap.shopping_list.model.calibration import corrected, odds_factor
 from endcap.shopping_list.model.packing import pack, unpack
-from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.shapley import shapley_values
 from endcap.shopping_list.model.training import train
 from endcap.shopping_list.model.trial import Trial, measure
@@ -21,7 +21,7 @@ from tests.shopping_list.arrays import TODAY
 def test_the_model_beats_own_frequency_and_the_rule_and_is_calibrated(trial, ranker):
     model = trial.measure(trial.lists(ranker))
     assert model["hits_20"] > trial.measure(trial.own_frequency())["hits_20"]
-    assert model["calibration_error"] < trial.measure(trial.lists(Rule()))["calibration_error"]
+    assert model["calibration_error"] < trial.measure(trial.lists(UntrainedRule()))["calibration_error"]
     assert model["expected_hits_20"] == pytest.approx(model["hits_20"], rel=0.07)
 
 
@@ -138,5 +138,5 @@ def test_shoppers_who_always_buy_the_one_product_can_be_learned():
 def test_too_little_history_trains_nothing_and_the_rule_can_still_be_tried(days):
     shop = arrays.panel(arrays.bought(*((n, "tea", days) for n in range(12))))
     trial = Trial.of(shop, 14)
-    assert train(shop, trial.shoppers.market.day, 20) is None
-    assert trial.calibration(trial.lists(Rule()), trial.visits(Rule())).measurable == 1
+    assert train(shop, trial.shoppers.demand.day, 20) is None
+    assert trial.calibration(trial.lists(UntrainedRule()), trial.visits(UntrainedRule())).measurable == 1

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, cast
 import pandas as pd
 
 from endcap import terminal
+from endcap.asking.latest import LatestRun
 from endcap.errors import EndcapError, unknown
 from endcap.marketing_mix.advice import stored_curves
 from endcap.marketing_mix.advice.questions import Question, answer, summary
 from endcap.marketing_mix.settings import MarketingMixSettings
 from endcap.marketing_mix.tables import MEDIA_DRAWS
-from endcap.running.record import History
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from endcap.lake.warehouse import Warehouse
 
 JOB = "marketing_mix"
+_NAMED_CURVES = 500
+"""The markets of so many curves are offered in place of an unknown one."""
 MOST_CURVES = 25_000
 """Pairs of a market and a channel that one question may span."""
 CURVES_WITH_ALL_DRAWS = 500
@@ -84,17 +86,12 @@ def budget(
 
 
 def _published_draws(place: Warehouse, market: str | None) -> pd.DataFrame:
-    run_id = History.load(place, JOB).latest()
-    if not run_id:
-        raise EndcapError(f"{place.location} has no published run of {JOB}. Make one with `endcap run {JOB}`.")
-    if not place.describe(MEDIA_DRAWS.name) or not len(place.fetch(MEDIA_DRAWS.name, 1, run_id=run_id)):
-        raise EndcapError(f"The latest run of {JOB} kept no draws to answer from. Run it again: `endcap run {JOB}`.")
-
+    run = LatestRun(place, JOB)
+    some = run.rows(MEDIA_DRAWS, limit=_NAMED_CURVES)
     only = {} if market is None else {"market": market}
-    rows = place.fetch(MEDIA_DRAWS.name, MOST_CURVES + 1, run_id=run_id, **only)
+    rows = run.rows_where(MEDIA_DRAWS, MOST_CURVES + 1, **only)
     if not len(rows):
-        some = place.fetch(MEDIA_DRAWS.name, 500, run_id=run_id)["market"]
-        raise unknown("market", str(market), sorted(set(some.to_pylist())))
+        raise unknown("market", str(market), sorted(set(some["market"].to_pylist())))
     if len(rows) > MOST_CURVES:
         raise EndcapError(f"One question may span {MOST_CURVES:,} pairs of a market and a channel. Name a market.")
     return rows.sort_by([("market", "ascending"), ("channel", "ascending")]).to_pandas()

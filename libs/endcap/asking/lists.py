@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from endcap.asking.latest import LatestRun
 from endcap.errors import EndcapError
-from endcap.running.record import History
 from endcap.settings import Conf, Settings
 from endcap.shopping_list import JOB
 from endcap.shopping_list.advice import parts
-from endcap.shopping_list.advice.maker import Batch, Knowledge
-from endcap.shopping_list.advice.shelves import Shelves
+from endcap.shopping_list.advice.knowledge import Knowledge
+from endcap.shopping_list.advice.maker import ScoredShoppers
+from endcap.shopping_list.advice.shelves import StoreShelves
 from endcap.shopping_list.model.arrays import fading
 from endcap.shopping_list.model.packing import unpack
-from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.receipts import HOME_HALF_LIFE, LINE_COLUMNS, read_baskets
 from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.tables import PARTS, SHOPPING_LISTS, STORE_LISTS
@@ -45,12 +46,10 @@ def list_maker(
 ) -> ListMaker:
     """Load what the latest run of shopping_list learned. A local folder needs no engine, and the result never does."""
     with opened(warehouse, Settings.load(conf, settings), spark, engine=False) as place:
-        run_id = History.load(place, JOB.name).latest()
-        if not run_id:
-            raise EndcapError(f"{place.location} has no shopping lists yet. Make them with `endcap run shopping_list`.")
-        packed = parts.packed_parts(place.fetch(PARTS.name, run_id=run_id)) if place.describe(PARTS.name) else {}
+        run = LatestRun(place, JOB.name)
+        packed = parts.packed_parts(run.rows(PARTS))
     if parts.CHAIN not in packed:
-        raise EndcapError("Another version of Endcap made the latest lists. Run `endcap run shopping_list` again.")
+        raise run.outdated(PARTS)
     return ListMaker(packed)
 
 
@@ -58,7 +57,7 @@ class ListMaker:
     """Call it with shoppers' till lines to get their lists. It changes nothing, so threads may share it."""
 
     def __init__(self, packed: Mapping[str, bytes]):
-        self._ranker = unpack(Ranker, packed[parts.RANKER]) if parts.RANKER in packed else Rule()
+        self._ranker = unpack(Ranker, packed[parts.RANKER]) if parts.RANKER in packed else UntrainedRule()
         self._knowledge = unpack(Knowledge, packed[parts.CHAIN])
         self._stores = {
             name.removeprefix(parts.STORE): part for name, part in packed.items() if name.startswith(parts.STORE)
@@ -68,7 +67,7 @@ class ListMaker:
     @property
     def as_of(self) -> date:
         """The day of the run."""
-        return _EPOCH + timedelta(self._knowledge.market.day)
+        return _EPOCH + timedelta(self._knowledge.demand.day)
 
     def __call__(
         self, lines: pd.DataFrame, *, store_id: str | None = None, as_of: date | str | None = None
@@ -85,19 +84,20 @@ class ListMaker:
         columns = [*SHOPPING_LISTS.names, "p_visit"]
         if lines.empty:
             return pd.DataFrame(columns=columns)
-        market = self._knowledge.market.later(day)
-        baskets = read_baskets(pa.table({name: lines[name] for name in LINE_COLUMNS}), market.catalogue)
+        demand = self._knowledge.demand.later(day)
+        baskets = read_baskets(pa.table({name: lines[name] for name in LINE_COLUMNS}), demand.catalogue)
         home = _homes(lines, day, self._stores) if store_id is None else pd.Series(str(store_id), baskets.shopper_ids)
         home = home[baskets.shopper_ids].to_numpy()
 
         known = np.flatnonzero(baskets.visits > 0)
         lists = []
         if len(known):
-            shoppers = Shoppers(baskets.only_shoppers(known), market)
+            shoppers = Shoppers(baskets.only_shoppers(known), demand)
             shelves = {store: self._shelves(store) for store in set(home[known])}
-            batch = Batch(self._ranker, replace(self._knowledge, market=market), shoppers, home[known], shelves)
-            rows = batch.lists()
-            lists.append(rows.assign(p_visit=batch.p_visit[rows.shopper]))
+            knowledge = replace(self._knowledge, demand=demand)
+            scored = ScoredShoppers(self._ranker, knowledge, shoppers, home[known], shelves)
+            rows = scored.lists()
+            lists.append(rows.assign(p_visit=scored.p_visit[rows.shopper]))
         # Someone whose lines hold no known purchase is as good as unknown.
         for shopper in np.flatnonzero(baskets.visits == 0):
             rows = self._knowledge.store_lists({home[shopper]: self._shelves(home[shopper])})
@@ -109,15 +109,15 @@ class ListMaker:
         store = str(store_id)
         return _plain(self._knowledge.store_lists({store: self._shelves(store)})[STORE_LISTS.names])
 
-    def _shelves(self, store: str) -> Shelves:
+    def _shelves(self, store: str) -> StoreShelves:
         if store not in self._stores:
             raise EndcapError(
                 f"The run of {self.as_of} knows no store {store!r}. Give a store_id such as {min(self._stores)!r}."
             )
-        return unpack(Shelves, self._stores[store])
+        return unpack(StoreShelves, self._stores[store])
 
     def _day(self, lines: pd.DataFrame, as_of: date | str | None) -> int:
-        run_day = self._knowledge.market.day
+        run_day = self._knowledge.demand.day
         try:
             day = (
                 (pd.Timestamp(as_of).date() - _EPOCH).days if as_of else int(lines.day.to_numpy().max(initial=run_day))
@@ -133,7 +133,7 @@ class ListMaker:
 
     def _warm_up(self) -> None:
         """Load the compiled loops now, so that the first call is as fast as the others."""
-        catalogue = self._knowledge.market.catalogue
+        catalogue = self._knowledge.demand.catalogue
         product = catalogue.ids[int(catalogue.goods.argmax())].as_py()
         line = dict.fromkeys(_IDS, min(self._stores)) | {"product_id": product, "sold_at": self.as_of, "quantity": 1}
         self(pd.DataFrame([line]))

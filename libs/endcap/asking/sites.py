@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from endcap import terminal
+from endcap.asking.latest import LatestRun
 from endcap.errors import EndcapError
 from endcap.geo_potential import JOB
 from endcap.geo_potential.advice import findings, market_rows
@@ -17,7 +18,6 @@ from endcap.geo_potential.advice.sites import SiteScorer
 from endcap.geo_potential.tables import GEO_CATCHMENTS, GEO_HOMES, GEO_MARKET, GEO_RANGE_POTENTIAL
 from endcap.lake.contract import Table
 from endcap.lake.inputs.columns import position, text
-from endcap.running.record import History
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
 
@@ -76,14 +76,10 @@ def sites(
 
 
 def _published(place: Warehouse) -> tuple[SiteScorer, pd.Series]:
-    run_id = History.load(place, JOB.name).latest()
-    if not run_id:
-        raise EndcapError(f"{place.location} has no published run of {JOB.name}. Make one: `endcap run {JOB.name}`.")
+    run = LatestRun(place, JOB.name)
 
     def rows(table: Table) -> pd.DataFrame:
-        if place.describe(table.name) and len(found := place.fetch(table.name, run_id=run_id)):
-            return found.select(table.names).to_pandas()
-        raise EndcapError(f"The latest run of {JOB.name} has no {table.name}. Run the job again.")
+        return run.rows(table).to_pandas()
 
     market = rows(GEO_MARKET).iloc[0]
     network = market_rows.network_of(market, rows(GEO_HOMES), rows(GEO_CATCHMENTS))

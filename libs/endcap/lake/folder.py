@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import json
 import re
-import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
@@ -118,22 +116,17 @@ class Folder(Warehouse):
 
     def new_scratch(self) -> Path:
         """A name for a new folder, which is removed at `release`. Only this user can read it."""
-        return self._scratch / secrets.token_hex(8)
+        folder = TemporaryDirectory(prefix="endcap-", ignore_cleanup_errors=True)
+        return Path(self._kept.enter_context(folder)) / "rows"
 
     def read_parquet(self, files: Sequence[Path], schema: StructType) -> DataFrame:
-        from pyspark.sql import functions as F
+        from endcap.lake.frames import no_rows
 
         if missing := [file for file in files if not file.exists()]:  # Sail would read no rows, without a word.
             raise FileNotFoundError(f"{missing[0]} does not exist, though its table needs it")
         if not files:
-            nulls = [F.lit(None).cast(field.dataType).alias(field.name) for field in schema]
-            return self.spark.range(0).select(nulls)
+            return no_rows(self.spark, {field.name: field.dataType for field in schema})
         return self.spark.read.schema(schema).parquet(*(file.as_uri() for file in files))
-
-    @cached_property
-    def _scratch(self) -> Path:
-        self._kept.callback(vars(self).pop, "_scratch", None)
-        return Path(self._kept.enter_context(TemporaryDirectory(prefix="endcap-", ignore_cleanup_errors=True)))
 
     def _scan(self, delta: DeltaTable, condition: str | None) -> DataFrame:
         """At least the rows that meet the condition: those of the files that, by the log, may hold one."""

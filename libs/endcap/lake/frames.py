@@ -1,11 +1,11 @@
 """What several jobs ask of Spark."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import reduce
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, NullType
 
@@ -27,6 +27,11 @@ def stacked(frames: Iterable[DataFrame]) -> DataFrame:
         return frame.select([name if name in present else F.lit(None).cast(types[name]).alias(name) for name in types])
 
     return reduce(lambda one, other: one.union(other), map(completed, frames))
+
+
+def no_rows(spark: SparkSession, types: Mapping[str, DataType | str]) -> DataFrame:
+    """An empty frame with columns of these names and types."""
+    return spark.range(0).select([F.lit(None).cast(kind).alias(name) for name, kind in types.items()])
 
 
 def day_value(day: date) -> Column:

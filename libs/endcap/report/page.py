@@ -9,10 +9,11 @@ from endcap.report import layout
 from endcap.report.formats import reworded
 from endcap.report.packing import Packed, pack, pack_frame, within
 from endcap.report.parts import SUBJECT_COLUMNS, Accuracy, Field, Grid, Panel, Task
-from endcap.report.published import Published, side_by_side
+from endcap.report.published import Published
 from endcap.report.rows import MOST_BACKGROUND, Fetched, Rows, fetch
 from endcap.report.sections import section
 from endcap.report.standing import Report
+from endcap.running.threads import side_by_side
 
 MOST_BYTES = 24_000_000
 FIRST_ROWS = 10

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,16 +18,12 @@ from endcap.lake.warehouse import Warehouse, braced
 from endcap.report.catalogue import Catalogue
 from endcap.report.parts import SUBJECT_COLUMNS
 from endcap.report.selection import Selection
-from endcap.running.record import METRICS, RUNS, History
+from endcap.running.record import METRICS, History, latest_runs, records
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-Given = TypeVar("Given")
-Made = TypeVar("Made")
-
 _UNNARROWED = "all_"
-_QUERIES_AT_ONCE = 6
 _MOST_NAMES = 200_000
 
 
@@ -38,9 +33,9 @@ class Answers:
     def __init__(self, warehouse: Warehouse, catalogue: Catalogue):
         self.warehouse = warehouse
         self.catalogue = catalogue
-        self.run_ids = {job: run_id for job, history in self._histories().items() if (run_id := history.latest())}
-        records = warehouse.fetch(RUNS.name).to_pylist() if warehouse.describe(RUNS.name) else []
-        self._records = {row["run_id"]: row for row in records}
+        rows = records(warehouse)
+        self.run_ids = latest_runs(rows, jobs.NAMES)
+        self._records = {row["run_id"]: row for row in rows}
         self._owners = {table.name: job for job in jobs.NAMES for table in jobs.job(job).outputs}
         self._frames: dict[tuple[str, str | None], DataFrame] = {}
 
@@ -92,12 +87,8 @@ class Answers:
 
     def still_stand(self) -> bool:
         """A rerun of a day deletes the rows that it supersedes."""
-        histories = self._histories()
-        return all(run_id in histories[job].published.values() for job, run_id in self.run_ids.items())
-
-    def _histories(self) -> dict[str, History]:
-        histories = side_by_side(lambda job: History.load(self.warehouse, job), jobs.NAMES)
-        return {history.job: history for history in histories}
+        rows = records(self.warehouse)
+        return all(run_id in History.of(job, rows).published.values() for job, run_id in self.run_ids.items())
 
 
 @dataclass(frozen=True)
@@ -159,9 +150,3 @@ class Published:
     def _read(self, name: str) -> DataFrame:
         rows = self.answers.read(name.removeprefix(_UNNARROWED), self.job)
         return rows if name.startswith(_UNNARROWED) else self.selection.narrow(rows, self.catalogue)
-
-
-def side_by_side(work: Callable[[Given], Made], each: Sequence[Given]) -> list[Made]:
-    """A small query keeps less than one core busy, and a report asks dozens."""
-    with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
-        return list(pool.map(work, each))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from endcap import jobs
 from endcap.report.formats import DAY, with_plain_days
-from endcap.report.published import Answers, Published, side_by_side
+from endcap.report.published import Answers, Published
 from endcap.report.sections import Section, section
 from endcap.report.selection import Selection
+from endcap.running.threads import side_by_side
 from endcap.wording import counted
 
 _LONGEST_FAILURE = 400

@@ -10,10 +10,11 @@ import pandas as pd
 
 from endcap.report import layout
 from endcap.report.parts import Grid, Panel
-from endcap.report.published import Published, side_by_side
+from endcap.report.published import Published
 from endcap.report.rows import fetch
 from endcap.report.selection import speaks_of
 from endcap.report.standing import Report, Standing
+from endcap.running.threads import side_by_side
 
 INDEX = "index.html"
 STORES_AT_ONCE = 200

@@ -8,9 +8,9 @@ import pandas as pd
 
 from endcap.report.formats import DAY, MONEY, TEXT
 from endcap.report.parts import TEAL, Field
-from endcap.report.published import side_by_side
 from endcap.report.rows import fetch
 from endcap.report.standing import Report, Standing
+from endcap.running.threads import side_by_side
 
 ROWS = 50_000
 _HEADER_ROW = 3

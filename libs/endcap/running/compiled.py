@@ -11,6 +11,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code beside the package or in the user's cache folder."""
     try:
-        return cast(Function, numba.njit(function, cache=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, cache=True, error_model="numpy", nogil=True))
     except RuntimeError:  # Neither is writable, as on a locked-down executor: compile once per process.
-        return cast(Function, numba.njit(function, error_model="numpy"))
+        return cast(Function, numba.njit(function, error_model="numpy", nogil=True))

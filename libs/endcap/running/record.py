@@ -7,9 +7,10 @@ Delta commits one table at a time. So a run appends its rows under its `run_id`,
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from endcap.lake.contract import Column, Table
 from endcap.lake.warehouse import Warehouse, is_scratch, scratch_name
@@ -83,6 +84,19 @@ def _oldest_alive() -> str:
     return f"{datetime.now(UTC) - LONGEST_RUN:%Y%m%dT%H%M%S}"
 
 
+def records(warehouse: Warehouse, **equal: str) -> list[dict[str, Any]]:
+    """The rows of `runs` whose columns have the given values, in the order in which the runs began."""
+    if not warehouse.describe(RUNS.name):
+        return []
+    return warehouse.fetch(RUNS.name, None, **equal).sort_by("run_id").to_pylist()
+
+
+def latest_runs(rows: Sequence[Mapping[str, Any]], jobs: Iterable[str]) -> dict[str, str]:
+    """From `records`: the id of the latest published run of each of these jobs that has one."""
+    latest = {job: History.of(job, rows).latest() for job in jobs}
+    return {job: run_id for job, run_id in latest.items() if run_id}
+
+
 @dataclass(frozen=True)
 class History:
     """One job's finished runs."""
@@ -94,10 +108,14 @@ class History:
 
     @classmethod
     def load(cls, warehouse: Warehouse, job: str) -> History:
-        rows = warehouse.fetch(RUNS.name, job=job).to_pylist() if warehouse.describe(RUNS.name) else []
-        rows.sort(key=lambda row: row["run_id"])
-        published = {row["as_of"]: row["run_id"] for row in rows if row["status"] == "succeeded"}
-        return cls(job, published, [row["run_id"] for row in rows])
+        return cls.of(job, records(warehouse, job=job))
+
+    @classmethod
+    def of(cls, job: str, rows: Iterable[Mapping[str, Any]]) -> History:
+        """From `records`, which may hold other jobs' too."""
+        own = [row for row in rows if row["job"] == job]
+        published = {row["as_of"]: row["run_id"] for row in own if row["status"] == "succeeded"}
+        return cls(job, published, [row["run_id"] for row in own])
 
     def latest(self, first: date = date.min, last: date = date.max) -> str | None:
         """The published run with the greatest day between the two."""

@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.contract import Table
+from endcap.lake.frames import no_rows
 from endcap.lake.inputs import DAILY_SALES
 from endcap.lake.warehouse import Warehouse
 from endcap.running import workers
@@ -51,6 +52,11 @@ class Run(Generic[Settings]):
     @property
     def spark(self) -> SparkSession:
         return self.warehouse.spark
+
+    @property
+    def cores(self) -> int:
+        """How many cores the driver may keep busy."""
+        return self.warehouse.settings.core_count
 
     def has(self, table: Table) -> bool:
         return self.sources.has(table)
@@ -151,6 +157,4 @@ class Run(Generic[Settings]):
         return (None, ()) if whole_history else (self.settings.window_start(self.as_of), self.settings.leave_out)
 
     def _no_rows(self, table: Table) -> DataFrame:
-        return self.spark.range(0).select(
-            [F.lit(None).cast(column.type).alias(column.name) for column in table.columns]
-        )
+        return no_rows(self.spark, {column.name: column.type for column in table.columns})

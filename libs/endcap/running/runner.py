@@ -25,6 +25,7 @@ from endcap.running.record import LONGEST_RUN, METRICS, PROBLEMS, RUNS, SHARED, 
 from endcap.running.run import Run
 from endcap.running.settings import JobSettings, PlatformSettings
 from endcap.running.sources import Sources
+from endcap.running.threads import MOST_THREADS, side_by_side
 from endcap.running.tracking import Tracker
 from endcap.running.views import create_views
 from endcap.running.window import settled_days
@@ -65,9 +66,9 @@ def _run_and_record(
             f"Load it with `endcap ingest {lacking[0]} FILE`, or name your own table under `inputs` in the settings."
         )
     warehouse.create()
-    with ThreadPoolExecutor() as pool:
-        names = [table.name for table in (*job.outputs, *SHARED, RUNS)]
-        new_tables = {name for name, stored in zip(names, pool.map(warehouse.claim, names), strict=True) if not stored}
+    names = [table.name for table in (*job.outputs, *SHARED, RUNS)]
+    stored = dict(zip(names, side_by_side(warehouse.claim, names), strict=True))
+    new_tables = {name for name in names if not stored[name]}
     if job.warm_workers:
         workers.warm_up(warehouse, job.module)
 
@@ -114,7 +115,7 @@ def _write(run: Run) -> None:
     """Append all outputs side by side, since each commit is mostly waiting."""
     figures = [(scope, name, value) for (scope, name), value in run.metrics.items()]
     run.write(METRICS, pd.DataFrame(figures, columns=["scope", "name", "value"]))
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(MOST_THREADS) as pool:
         writes = [pool.submit(_append, run, table) for table in (*run.job.outputs, METRICS)]
         if failure := run.tracker.failure:  # This waits for MLflow, so it comes last.
             run.problem("tracking", failure)
@@ -167,8 +168,7 @@ def _tidy(run: Run, new_tables: Collection[str]) -> None:
         # A table that was missing when the run began holds no earlier rows, unless another run has finished meanwhile.
         alone = history.finished == [run.run_id]
         used = [table for table in tables if not (alone and table.name in new_tables)]
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda table: run.warehouse.delete(table.name, history.obsolete(table, run.as_of)), used))
+        side_by_side(lambda table: run.warehouse.delete(table.name, history.obsolete(table, run.as_of)), used)
         if run.warehouse.location.schema:
             create_views(run.warehouse, [table.name for table in tables])
     except Exception as error:

@@ -1,7 +1,6 @@
 """A run's input tables: where each one is, and the rows of it that were known on the run's day."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -21,6 +20,7 @@ from endcap.lake.raw import Hints, Raw
 from endcap.lake.warehouse import Warehouse
 from endcap.running import sales
 from endcap.running.settings import InputSource, Period, SalesSettings
+from endcap.running.threads import side_by_side
 
 _FIRST_DAY = date(1900, 1, 1)
 _ENOUGH_DATES = 3
@@ -49,8 +49,7 @@ class Sources:
         names = {table.name for table in tables}
         if DAILY_SALES.name in names:
             names.add(TRANSACTIONS.name)
-        with ThreadPoolExecutor() as pool:
-            found = pool.map(lambda name: (name, self._find(name, named.get(name) or InputSource())), sorted(names))
+        found = side_by_side(lambda name: (name, self._find(name, named.get(name) or InputSource())), sorted(names))
         self._found = {name: source for name, source in found if source}
         self._checked: set[tuple[str, date | None]] = set()
         self._conformed: dict[str, Conformed] = {}

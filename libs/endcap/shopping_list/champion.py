@@ -18,7 +18,7 @@ from endcap.shopping_list.advice.parts import RANKER, packed_parts
 from endcap.shopping_list.model.features import REVISION
 from endcap.shopping_list.model.packing import pack, unpack
 from endcap.shopping_list.model.panel import Panel
-from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.training import LEAST_DAYS, train
 from endcap.shopping_list.model.trial import Trial, merit
 from endcap.shopping_list.settings import ShoppingListSettings
@@ -63,21 +63,23 @@ class Standing:
         return run.warehouse.fetch(DRIVERS.name, run_id=self.record["run_id"]).select(DRIVERS.names).to_pandas()
 
 
-def choose_model(run: Run[ShoppingListSettings], standing: Standing, panel: Panel, trial: Trial) -> Ranker | Rule:
+def choose_model(
+    run: Run[ShoppingListSettings], standing: Standing, panel: Panel, trial: Trial
+) -> Ranker | UntrainedRule:
     """Every model is trained on days before its own run's trial, so neither of two has seen the later one's."""
     if standing.ranker and standing.serves:
         _write(run, standing.record, decision="reused")
         return standing.ranker
 
-    new = train(panel, trial.shoppers.market.day, run.settings.cutoffs)
+    new = train(panel, trial.shoppers.demand.day, run.settings.cutoffs, run.cores)
     fresh = {"recipe": _recipe(run), "trained_as_of": run.as_of, "trained_by": run.run_id, "last_training": run.as_of}
     if new is None:
         _write(run, fresh, decision="untrained")
         _say_untrained(run, panel)
-        return Rule()
+        return UntrainedRule()
 
     registry = Registry(run.tracker, run.job.name)
-    version = registry.register(pack(new), run.run_id, Ranker.__module__, new.names, ["probability", "smallness"])
+    version = registry.register(pack(new), run.run_id, Ranker.__module__, new.names, ["probability", "basket_share"])
     kept = standing.ranker if standing.ranker and not _takes_over(run, trial, new, standing.ranker) else None
     if version and not standing.is_backfill:
         registry.point("challenger" if kept else "champion", version)

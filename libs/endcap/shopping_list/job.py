@@ -1,16 +1,18 @@
 """Learn from a panel on the driver, then make every shopper's list: in parallel, unless the panel holds them all."""
 
 from collections.abc import Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import pyarrow as pa
 from pyspark.sql import functions as F
+from threadpoolctl import threadpool_limits
 
 from endcap.running.groups import fit_groups
 from endcap.shopping_list import tables
 from endcap.shopping_list.advice import parts, scoring
 from endcap.shopping_list.advice.drivers import drivers
+from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.lists import Rules
-from endcap.shopping_list.advice.maker import Knowledge
 from endcap.shopping_list.advice.pivot import MILLIONTHS
 from endcap.shopping_list.advice.spend import product_spend
 from endcap.shopping_list.champion import Standing, choose_model
@@ -18,7 +20,8 @@ from endcap.shopping_list.model.calibration import Calibration
 from endcap.shopping_list.model.groups import describe_groups, group_substitutes
 from endcap.shopping_list.model.panel import Panel
 from endcap.shopping_list.model.profiles import profile_categories
-from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
+from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.model.trial import Trial
 from endcap.shopping_list.prepare.panel import gather
 from endcap.shopping_list.prepare.stores import by_home_store, on_driver
@@ -29,48 +32,57 @@ _BANDS = [*_PIVOT.key, "days_to", "score_to"]
 
 
 def answer(run: ListRun) -> None:
-    settings = run.settings
+    # The driver's matrices are too small to share out. Its threads each take a part of the work instead.
+    with threadpool_limits(1), ThreadPoolExecutor(1) as background:
+        _answer(run, background)
+
+
+def _answer(run: ListRun, background: Executor) -> None:
     with run.step("Gather the baskets"):
+        standing = background.submit(Standing.of, run)
         tills = Tills.of(run)
-        if tills.panel_share < 1:
+        if not tills.panel_is_everybody:
             run.warm_workers()
-        standing = Standing.of(run)
-        panel, chain = gather(run, tills, for_training=not standing.serves)
+        panel, chain = gather(run, tills, for_training=not standing.result().serves)
+        stores = on_driver(run, tills)
 
     with run.step("Train or load the model"):
-        trial = Trial.of(panel, settings.validation_days)
-        ranker = choose_model(run, standing, panel, trial)
+        today = background.submit(panel.on, day_number(run.as_of))
+        trial = Trial.of(panel, run.settings.validation_days)
+        ranker = choose_model(run, standing.result(), panel, trial)
 
     with run.step("Measure and explain it"):
-        calibration = _assess(run, ranker, trial)
-        today = panel.on(day_number(run.as_of))
-        knowledge = Knowledge(
-            market=today.market,
-            calibration=calibration,
-            rules=Rules(settings.length, settings.one_per_group),
-            group=group_substitutes(panel.baskets, panel.catalogue),
-            usual_spend=product_spend(panel.baskets),
-            pivot_products=panel.catalogue.find(settings.pivot_products),
-        )
+        assessing = background.submit(_assess, run, ranker, trial)
+        group = group_substitutes(panel.baskets, panel.catalogue)
         run.write(tables.CATEGORY_PROFILES, profile_categories(panel.baskets, panel.catalogue))
-        run.write(tables.PRODUCT_GROUPS, describe_groups(knowledge.group, panel.catalogue, chain.share))
-        run.write(tables.PARTS, parts.part_rows({parts.CHAIN: knowledge}))
+        run.write(tables.PRODUCT_GROUPS, describe_groups(group, panel.catalogue, chain.share))
         if isinstance(ranker, Ranker):
-            run.write(tables.DRIVERS, standing.drivers(run) if standing.serves else drivers(ranker, today))
-            run.write(tables.PARTS, parts.part_rows({parts.RANKER: ranker}))
+            _write_model(run, ranker, standing.result(), today.result())
+        knowledge = Knowledge(
+            demand=today.result().demand,
+            rules=Rules(run.settings.length, run.settings.one_per_group),
+            group=group,
+            usual_spend=product_spend(panel.baskets),
+            pivot_products=panel.catalogue.find(run.settings.pivot_products),
+            calibration=assessing.result(),
+        )
+        run.write(tables.PARTS, parts.part_rows({parts.CHAIN: knowledge}))
 
     with run.step("Make the lists"):
         scorer = scoring.Scorer(ranker, knowledge, chain)
-        # A panel of all shoppers need not be read again, nor sent anywhere.
-        stores = on_driver(run, tills) if tills.panel_share == 1 else None
-        totals = _list_here(run, tills, scorer, panel, stores) if stores else _list_on_workers(run, tills, scorer)
+        totals = _list_here(run, scorer, panel, stores) if stores else _list_on_workers(run, tills, scorer)
     for name, total in sorted(totals.items()):
         run.metric("lists", name, total)
     if totals["replaced_rows"]:
         run.say(f"{totals['replaced_rows']:,.0f} products on the lists gave way, being probably unavailable.")
 
 
-def _assess(run: ListRun, ranker: Ranker | Rule, trial: Trial) -> Calibration:
+def _write_model(run: ListRun, ranker: Ranker, standing: Standing, today: Shoppers) -> None:
+    run.write(tables.DRIVERS, standing.drivers(run) if standing.serves else drivers(ranker, today))
+    run.write(tables.PARTS, parts.part_rows({parts.RANKER: ranker}))
+
+
+def _assess(run: ListRun, ranker: Ranker | UntrainedRule, trial: Trial) -> Calibration:
     """Record how the model did on the latest baskets, and return the correction that they call for."""
     lists = trial.lists(ranker)
     visits = trial.visits(ranker)
@@ -94,10 +106,9 @@ def _assess(run: ListRun, ranker: Ranker | Rule, trial: Trial) -> Calibration:
     return calibration
 
 
-def _list_here(
-    run: ListRun, tills: Tills, scorer: scoring.Scorer, panel: Panel, stores: Mapping[str, pa.Table]
-) -> dict[str, float]:
-    rows = dict(scorer.answer(panel.baskets, tills.shoppers.select("shopper_id", "home").toArrow(), stores))
+def _list_here(run: ListRun, scorer: scoring.Scorer, panel: Panel, stores: Mapping[str, pa.Table]) -> dict[str, float]:
+    """A panel of all shoppers need not be read again, nor sent anywhere."""
+    rows = dict(scorer.answer(panel.baskets, stores, run.cores))
     cells = rows[_PIVOT.name].groupby(_BANDS, as_index=False).sum()
     rows[_PIVOT.name] = cells.assign(expected_buyers=cells.expected_buyers / MILLIONTHS)
     totals = rows.pop(scoring.TOTALS.name)

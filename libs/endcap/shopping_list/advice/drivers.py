@@ -21,7 +21,7 @@ _SUBJECT = ["scope", "subject"]
 
 def drivers(ranker: Ranker, shoppers: Shoppers) -> pd.DataFrame:
     """For each subject and feature: how much the feature moves the log odds from a typical row's, and which way."""
-    catalogue = shoppers.market.catalogue
+    catalogue = shoppers.demand.catalogue
     known = np.flatnonzero(shoppers.baskets.visits > 0)
     chosen = np.sort(np.random.default_rng(0).permutation(known)[:SHOPPERS])
     candidates = anywhere_shortlist(shoppers, chosen, LENGTH, catalogue.listable)
@@ -29,7 +29,7 @@ def drivers(ranker: Ranker, shoppers: Shoppers) -> pd.DataFrame:
     subjects = pd.DataFrame(
         {
             "all": "all",
-            "shopper_status": profile_shoppers(shoppers.baskets, shoppers.market.day).status[candidates.shopper].array,
+            "shopper_status": profile_shoppers(shoppers.baskets, shoppers.demand.day).status[candidates.shopper].array,
             "category": catalogue.categories.take(catalogue.category[candidates.product]).to_pylist(),
         }
     )

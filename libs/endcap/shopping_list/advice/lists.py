@@ -19,14 +19,14 @@ class Rules:
 def make_lists(scored: pd.DataFrame, rules: Rules) -> pd.DataFrame:
     """The rows of `scored` that make the lists, in order, with `rank`, `replaces` (or -1) and `substitute`.
 
-    `scored` has shopper, product, its group and section, probability, smallness, and whether it is `unavailable`.
+    `scored` has shopper, product, its group and section, probability, basket_share, and whether it is `unavailable`.
     """
     shopper = scored.shopper.to_numpy()
     chance = scored.probability.to_numpy()
-    smallness = scored.smallness.to_numpy()
-    ranked = by_claim(shopper, chance, smallness)
+    basket_share = scored.basket_share.to_numpy()
+    ranked = by_claim(shopper, chance, basket_share)
     distinct = ranked[~scored.iloc[ranked].duplicated(["shopper", "group"])] if rules.one_per_group else ranked
-    wanted = best_in_order(distinct, shopper, chance * smallness, rules.length)
+    wanted = best_in_order(distinct, shopper, chance * basket_share, rules.length)
     wanted, named = _give_way(scored, ranked, wanted, rules)
 
     replaced = named != wanted

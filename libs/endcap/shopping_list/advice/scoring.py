@@ -1,8 +1,11 @@
 """Making some stores' lists, and their shoppers' lists, profiles and share of the pivot."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import numpy as np
 import pandas as pd
@@ -11,15 +14,17 @@ import pyarrow.compute as pc
 
 from endcap.lake.contract import Column, Table
 from endcap.running.fitting import Group, Results
+from endcap.running.threads import side_by_side
 from endcap.shopping_list import tables
-from endcap.shopping_list.advice.maker import Batch, Knowledge
+from endcap.shopping_list.advice.knowledge import Knowledge
+from endcap.shopping_list.advice.maker import ScoredShoppers
 from endcap.shopping_list.advice.parts import STORE, part_rows
 from endcap.shopping_list.advice.pivot import MILLIONTHS, pivot_cells
-from endcap.shopping_list.advice.shelves import ChainSales, Shelves, StoreRows
+from endcap.shopping_list.advice.shelves import ChainSales, StoreRows, StoreShelves
 from endcap.shopping_list.model.arrays import Columns, numbered, starts
 from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.profiles import profile_shoppers
-from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.receipts import read_baskets
 from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.model.shortlist import SPARE
@@ -38,7 +43,7 @@ OUTPUTS = (
     tables.PARTS,
     TOTALS,
 )
-BATCH_CANDIDATES = 100_000
+BATCH_CANDIDATES = 40_000
 """Few enough at a time for a worker: each takes about 1 kB while its features are made."""
 BATCH_SHELVES = 30_000_000
 """Stores times products."""
@@ -49,7 +54,7 @@ _NO_ROWS = {"product": np.empty(0, int), "current": np.empty(0, bool), "day": np
 class Scorer:
     """All that a worker needs besides its own rows."""
 
-    ranker: Ranker | Rule
+    ranker: Ranker | UntrainedRule
     knowledge: Knowledge
     chain: ChainSales
 
@@ -58,55 +63,70 @@ class Scorer:
         stores = dict(group.tables)
         lines = stores.pop("lines")
         homes = lines.group_by("shopper_id", use_threads=False).aggregate([("home", "one")])
-        baskets = read_baskets(lines, self.knowledge.market.catalogue)
-        return self.answer(baskets, homes.rename_columns({"home_one": "home"}), stores)
+        baskets = read_baskets(lines, self.knowledge.demand.catalogue)
+        return self.answer(baskets, stores | {"homes": homes.rename_columns({"home_one": "home"})})
 
-    def answer(self, baskets: Baskets, homes: pa.Table, stores: Mapping[str, pa.Table]) -> Results:
-        """`homes` has each shopper's `home` store, and `stores` the inputs of `StoreRows` by `home` and `part`."""
-        home = homes.to_pandas().set_index("shopper_id").home[baskets.shopper_ids]
+    def answer(self, baskets: Baskets, inputs: Mapping[str, pa.Table], threads: int = 1) -> Results:
+        """`inputs` has the shoppers' `homes`, and the tables of `StoreRows` by `home` and `part`."""
+        stores = dict(inputs)
+        home = stores.pop("homes").to_pandas().set_index("shopper_id").home[baskets.shopper_ids]
         _, store_ids = numbered(stores["traffic"]["home"])
-        stores_a_batch = max(BATCH_SHELVES // len(self.knowledge.market.catalogue), 1)
-        shoppers_a_batch = BATCH_CANDIDATES // (self.knowledge.rules.length + SPARE)
+        stores_a_batch = max(BATCH_SHELVES // len(self.knowledge.demand.catalogue), 1)
+
         results: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for start in range(0, len(store_ids), stores_a_batch):
             shelves, answered_here = self._shelves(stores, store_ids[start : start + stores_a_batch])
-            if answered_here:
-                results[tables.STORE_LISTS.name].append(self.knowledge.store_lists(answered_here))
-                results[tables.PARTS.name].append(part_rows({STORE + key: one for key, one in answered_here.items()}))
             theirs = np.flatnonzero(home.isin(shelves).to_numpy() & (baskets.visits > 0))
-            for first in range(0, len(theirs), shoppers_a_batch):
-                some = theirs[first : first + shoppers_a_batch]
-                for name, rows in self._answer_shoppers(baskets.only_shoppers(some), home.to_numpy()[some], shelves):
+            work = [partial(self._answer_stores, answered_here)]
+            for some in self._batches(theirs):
+                work.append(partial(self._answer_shoppers, baskets, some, home.to_numpy()[some], shelves))
+            for answered in side_by_side(call, work, threads):
+                for name, rows in answered.items():
                     results[name].append(rows)
         return {name: pd.concat(parts, ignore_index=True) for name, parts in results.items()}
 
+    def _batches(self, shoppers: np.ndarray) -> list[np.ndarray]:
+        """The shoppers in batches of about equal size."""
+        candidates = len(shoppers) * (self.knowledge.rules.length + SPARE)
+        return np.array_split(shoppers, math.ceil(candidates / BATCH_CANDIDATES)) if candidates else []
+
     def _shelves(
         self, stores: Mapping[str, pa.Table], store_ids: pa.Array
-    ) -> tuple[dict[str, Shelves], dict[str, Shelves]]:
+    ) -> tuple[dict[str, StoreShelves], dict[str, StoreShelves]]:
         """These stores' shelves, and those of the stores whose first part is here: the others are another worker's."""
         inputs = {name: self._by_store(rows, store_ids) for name, rows in stores.items()}
         shelves = {}
         with_first_part = {}
         for number, store in enumerate(store_ids.to_pylist()):
             rows = {"assortment": _NO_ROWS, "unavailable": _NO_ROWS} | {name: of[number] for name, of in inputs.items()}
-            shelves[store] = Shelves.of(self.chain, StoreRows(**rows))
+            shelves[store] = StoreShelves.of(self.chain, StoreRows(**rows))
             if rows["traffic"]["part"][0] == 0:
                 with_first_part[store] = shelves[store]
         return shelves, with_first_part
 
+    def _answer_stores(self, shelves: dict[str, StoreShelves]) -> Results:
+        if not shelves:
+            return {}
+        return {
+            tables.STORE_LISTS.name: self.knowledge.store_lists(shelves),
+            tables.PARTS.name: part_rows({STORE + store_id: one for store_id, one in shelves.items()}),
+        }
+
     def _answer_shoppers(
-        self, baskets: Baskets, home: np.ndarray, shelves: dict[str, Shelves]
-    ) -> Iterator[tuple[str, pd.DataFrame]]:
-        market = self.knowledge.market
-        batch = Batch(
-            self.ranker, self.knowledge, Shoppers(baskets, market), home, {key: shelves[key] for key in set(home)}
-        )
-        profiles = profile_shoppers(baskets, market.day).assign(store_id=home, p_visit=batch.p_visit)
-        lists = batch.lists()
-        yield TOTALS.name, _totals(lists, profiles)
-        yield tables.SHOPPING_LISTS.name, lists[tables.SHOPPING_LISTS.names]
-        yield tables.SHOPPER_PROFILES.name, profiles
-        yield tables.REPURCHASE_PIVOT.name, pivot_cells(batch.bought(), market.catalogue, self.knowledge.pivot_products)
+        self, baskets: Baskets, chosen: np.ndarray, home: np.ndarray, shelves: dict[str, StoreShelves]
+    ) -> Results:
+        """`home` has the store of each of the `chosen` shoppers."""
+        demand = self.knowledge.demand
+        theirs = baskets.only_shoppers(chosen)
+        scored = ScoredShoppers(self.ranker, self.knowledge, Shoppers(theirs, demand), home, shelves)
+        profiles = profile_shoppers(theirs, demand.day).assign(store_id=home, p_visit=scored.p_visit)
+        lists = scored.lists()
+        return {
+            TOTALS.name: _totals(lists, profiles),
+            tables.SHOPPING_LISTS.name: lists[tables.SHOPPING_LISTS.names],
+            tables.SHOPPER_PROFILES.name: profiles,
+            tables.REPURCHASE_PIVOT.name: pivot_cells(scored.bought(), demand.catalogue, self.knowledge.pivot_products),
+        }
 
     def _by_store(self, table: pa.Table, stores: pa.Array) -> list[Columns]:
         """Each store's columns, with products by number. A store's rows come once for each part, and one copy stays."""
@@ -116,7 +136,7 @@ class Scorer:
         np.minimum.at(first_part, store, columns["part"].astype(np.int64))
         kept = columns["part"] == first_part[store]
         if "product_id" in table.column_names:
-            columns["product"] = self.knowledge.market.catalogue.find(table["product_id"])
+            columns["product"] = self.knowledge.demand.catalogue.find(table["product_id"])
             kept &= columns["product"] >= 0
 
         rows = np.flatnonzero(kept)

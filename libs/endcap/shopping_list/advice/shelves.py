@@ -80,7 +80,7 @@ class StoreRows:
 
 
 @dataclass(frozen=True)
-class Shelves:
+class StoreShelves:
     """One store's products."""
 
     state: np.ndarray
@@ -91,7 +91,7 @@ class Shelves:
     """For each of those, its chance of being in a basket here."""
 
     @classmethod
-    def of(cls, chain: ChainSales, store: StoreRows) -> "Shelves":
+    def of(cls, chain: ChainSales, store: StoreRows) -> "StoreShelves":
         state = _states(chain, store)
         sold = store.sales["product"]
         current = store.assortment["product"][store.assortment["current"]]

@@ -112,7 +112,7 @@ class Baskets:
         return np.where(changes(self.visit_shopper), np.nan, np.diff(self.visit_day, prepend=0))
 
     @cached_property
-    def visit_smallness(self) -> np.ndarray:
+    def visit_basket_share(self) -> np.ndarray:
         """The share of the basket that one product is."""
         return 1 / np.minimum(self.visit_size, FULL_BASKET)
 

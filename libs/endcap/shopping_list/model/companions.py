@@ -7,7 +7,8 @@ product j is -P[i, j] / P[j, j] (EASE: Steck 2019). Only each product's largest 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.linalg import get_lapack_funcs
 
 from endcap.shopping_list.model.arrays import fading, most
 from endcap.shopping_list.model.baskets import Baskets
@@ -52,7 +53,18 @@ class Companions:
 def regress_on_each_other(gram: np.ndarray) -> np.ndarray:
     """Row j holds the other products' weights in the ridge regression for product j. `gram` is used up."""
     gram[np.diag_indices_from(gram)] += RIDGE * gram.diagonal().mean() + 1e-6
-    weights = linalg.inv(gram, overwrite_a=True, check_finite=False)
+    weights = _inverse(gram)
     weights /= -weights.diagonal()[:, None]
     np.fill_diagonal(weights, 0)
-    return np.ascontiguousarray(weights)
+    return weights
+
+
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    """Of a positive definite matrix, by way of its Cholesky factor, which takes half the time of the general method."""
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+    factor, _ = factorise(matrix.T, lower=True, overwrite_a=True)
+    lower_half, _ = invert(factor, lower=True, overwrite_c=True)
+    upper_half = lower_half.T
+    whole = np.add(upper_half, lower_half, order="C")
+    np.fill_diagonal(whole, lower_half.diagonal())
+    return whole

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from endcap.shopping_list.model.arrays import Columns, ratio
-from endcap.shopping_list.model.market import WEEKS
+from endcap.shopping_list.model.demand import WEEKS
 from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.model.shortlist import Candidates, appeal_of, rule_chance
 from endcap.shopping_list.model.tallies import company, tally
 
-REVISION = 2
+REVISION = 3
 """Raise it whenever a feature or a stored part changes, so that no stored model is fed what it never learned."""
 
 SHARE_PRIOR = 0.5
@@ -20,9 +20,9 @@ LEVEL_WEIGHTS = {"brand": ["season"], "section": ["season", "small"], "category"
 
 
 def features(shoppers: Shoppers, candidates: Candidates) -> pd.DataFrame:
-    """A row for each candidate. It depends on that shopper and the market, and on no other shopper."""
+    """A row for each candidate. It depends on that shopper and the demand, and on no other shopper."""
     columns = {name: values[candidates.shopper] for name, values in shoppers.habits.items()}
-    columns |= {name: values[candidates.product] for name, values in shoppers.market.facts.items()}
+    columns |= {name: values[candidates.product] for name, values in shoppers.demand.facts.items()}
     columns |= _product_history(shoppers, candidates)
     for level in LEVEL_WEIGHTS:
         columns |= _level_history(shoppers, candidates, level)
@@ -33,7 +33,7 @@ def features(shoppers: Shoppers, candidates: Candidates) -> pd.DataFrame:
 def _product_history(shoppers: Shoppers, candidates: Candidates) -> Columns:
     """How often, how lately and in what baskets the shopper has bought the product, and what goes with it."""
     baskets = shoppers.baskets
-    market = shoppers.market
+    demand = shoppers.demand
     shopper = candidates.shopper
 
     habitual = baskets.previous >= 0
@@ -55,11 +55,11 @@ def _product_history(shoppers: Shoppers, candidates: Candidates) -> Columns:
     # The first purchase only made it a candidate: what counts is the share of the visits after it.
     visits_after_first = baskets.visits_since[found.first]
     companions = company(
-        baskets, candidates, market.companions, _stacked([shoppers.weights["rule"], shoppers.weights["last_1"]])
+        baskets, candidates, demand.companions, _stacked([shoppers.weights["rule"], shoppers.weights["last_1"]])
     )
     visits = shoppers.totals["rule"][shopper]
-    appeal = appeal_of(market.facts)[candidates.product]
-    popularity = market.facts["popularity_now"][candidates.product]
+    appeal = appeal_of(demand.facts)[candidates.product]
+    popularity = demand.facts["popularity_now"][candidates.product]
 
     shares = {f"product_share_{name}": _share(shoppers, sums[name], name, shopper) for name in PRODUCT_WEIGHTS}
     return shares | {
@@ -87,7 +87,7 @@ def _level_history(shoppers: Shoppers, candidates: Candidates, level: str) -> Co
     baskets = shoppers.baskets
     names = LEVEL_WEIGHTS[level]
     weights = _stacked([shoppers.weights[name] for name in names])
-    found = tally(baskets, candidates, getattr(shoppers.market.catalogue, level), weights, baskets.spend)
+    found = tally(baskets, candidates, getattr(shoppers.demand.catalogue, level), weights, baskets.spend)
     columns = {
         f"{level}_share_{name}": _share(shoppers, sums, name, candidates.shopper)
         for name, sums in zip(names, found.sums.T, strict=True)
@@ -98,17 +98,17 @@ def _level_history(shoppers: Shoppers, candidates: Candidates, level: str) -> Co
 
 
 def _outlook(shoppers: Shoppers, candidates: Candidates, known: Columns) -> Columns:
-    """The market that the shopper will meet on the next visit, against the one that they met on past visits."""
+    """The demand that the shopper will meet on the next visit, against the one that they met on past visits."""
     baskets = shoppers.baskets
-    market = shoppers.market
+    demand = shoppers.demand
     shopper = candidates.shopper
-    row = market.row[candidates.product]
+    row = demand.row[candidates.product]
 
     week = np.minimum(shoppers.visit_age // 7, WEEKS - 1)
     cell = baskets.visit_shopper * WEEKS + week
     by_week = np.bincount(cell, shoppers.weights["season"], baskets.shopper_count * WEEKS).reshape(-1, WEEKS)
-    lift_met = (by_week.astype(np.float32)[shopper] * market.weekly_lift[row]).sum(axis=1)
-    offer = (shoppers.arrival[shopper] * market.offer_ahead[row]).sum(axis=1)
+    lift_met = (by_week.astype(np.float32)[shopper] * demand.weekly_lift[row]).sum(axis=1)
+    offer = (shoppers.arrival[shopper] * demand.offer_ahead[row]).sum(axis=1)
     return {
         "lift_met": _share(shoppers, lift_met + SHARE_PRIOR, "season", shopper),
         "offer_ahead": offer,

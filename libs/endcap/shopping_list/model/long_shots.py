@@ -12,7 +12,7 @@ HIGHEST_CHANCE = 0.95
 def own_products(shoppers: Shoppers) -> tuple[Candidates, np.ndarray]:
     """Everything that each shopper has bought, in the order of `Baskets.pairs`, and the rule's chance of each."""
     baskets = shoppers.baskets
-    facts = shoppers.market.facts
+    facts = shoppers.demand.facts
     own = Candidates(baskets.shopper[baskets.pairs.first], baskets.product[baskets.pairs.first])
     chance = rule_chance(
         own=baskets.pairs.total(baskets.on_purchases(shoppers.weights["rule"])),

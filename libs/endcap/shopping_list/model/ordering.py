@@ -4,13 +4,13 @@ import numpy as np
 
 from endcap.shopping_list.model.arrays import place_in_run
 
-SMALLNESS_IN_CHOICE = 0.7
+BASKET_SHARE_IN_CHOICE = 0.7
 """A place on the list goes mostly by the chance of a purchase, and the order wholly by the share of the basket."""
 
 
-def by_claim(shopper: np.ndarray, probability: np.ndarray, smallness: np.ndarray) -> np.ndarray:
+def by_claim(shopper: np.ndarray, probability: np.ndarray, basket_share: np.ndarray) -> np.ndarray:
     """All rows, by shopper and then by their claim to a place on the list."""
-    return np.lexsort((-probability * smallness**SMALLNESS_IN_CHOICE, shopper))
+    return np.lexsort((-probability * basket_share**BASKET_SHARE_IN_CHOICE, shopper))
 
 
 def best_in_order(rows: np.ndarray, shopper: np.ndarray, share: np.ndarray, length: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from endcap.shopping_list.model.arrays import place_in_run
 from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.catalogue import Catalogue
 from endcap.shopping_list.model.companions import Companions
-from endcap.shopping_list.model.market import Market
+from endcap.shopping_list.model.demand import ChainDemand
 from endcap.shopping_list.model.offers import Offers
 from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.model.shortlist import NOT_CARRIED, OFFERED, Candidates, shortlist
@@ -41,7 +41,10 @@ class Panel:
         """The panel at the close of `day`. Companions change slowly, so those of an earlier day may be given."""
         past = self.baskets.until(day)
         companions = companions or Companions.of(past, day)
-        return Shoppers(past, Market.of(past, self.offers, self.catalogue, companions, day))
+        return Shoppers(past, ChainDemand.of(past, self.offers, self.catalogue, companions, day))
+
+    def companions_on(self, day: int) -> Companions:
+        return Companions.of(self.baskets.until(day), day)
 
     def next_baskets(self, day: int, last_day: int, count: int) -> list[Baskets]:
         """Each shopper's first basket after `day`, then the first of their next shopping day, and so on."""
@@ -62,7 +65,7 @@ def anywhere_shortlist(shoppers: Shoppers, chosen: np.ndarray, length: int, list
 
 def came_within(shoppers: Shoppers, next_basket: Baskets, days: int = VISIT_DAYS) -> np.ndarray:
     """For each shopper, whether the next basket came within so many days."""
-    return next_basket.per_shopper(next_basket.visit_day <= shoppers.market.day + days) > 0
+    return next_basket.per_shopper(next_basket.visit_day <= shoppers.demand.day + days) > 0
 
 
 def holds(baskets: Baskets, candidates: Candidates) -> np.ndarray:

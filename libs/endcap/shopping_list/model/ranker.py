@@ -3,9 +3,9 @@
 Whether the next visit is a top-up or a full shop decides most of what is bought. So the two are learned apart:
 
     probability = sum over sizes of P(size | shopper) * P(bought | size, shopper, product)
-    smallness   = E[1 / size | bought]
+    basket_share   = E[1 / size | bought]
 
-A list is right by the share of the basket that it names, and probability * smallness is a product's expected share.
+A list is right by the share of the basket that it names, and probability * basket_share is a product's expected share.
 """
 
 from dataclasses import dataclass
@@ -23,13 +23,13 @@ SIZE_EDGES = [2, 4, 9, 20, 45]
 """Baskets fall into six classes of size. These are the least sizes of all but the first."""
 SIZES = np.array([1, 2.4, 5.5, 13, 29, 65], np.float32)
 """A typical size in each class."""
-SMALLNESS = 1 / np.minimum(SIZES, FULL_BASKET)
+BASKET_SHARE = 1 / np.minimum(SIZES, FULL_BASKET)
 SIZE_ONLY = [
     "gaps_away",
     "basket_size_spread",
     "basket_size_ahead",
-    "basket_smallness",
-    "basket_smallness_lately",
+    "basket_share",
+    "basket_share_lately",
     "single_product_baskets",
     "large_baskets",
     "last_basket_size",
@@ -40,12 +40,14 @@ _CHANCE_RANGE = (1e-5, 0.95)
 
 
 @dataclass(frozen=True)
-class Rule:
+class UntrainedRule:
     """Stands in for a `Ranker` where there is too little to learn from."""
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
-        smallness = np.sqrt(features["small_baskets"].to_numpy())
-        return pd.DataFrame({"probability": features["rule"].to_numpy().clip(*_CHANCE_RANGE), "smallness": smallness})
+        basket_share = np.sqrt(features["small_baskets"].to_numpy())
+        return pd.DataFrame(
+            {"probability": features["rule"].to_numpy().clip(*_CHANCE_RANGE), "basket_share": basket_share}
+        )
 
     def visit_chance(self, features: pd.DataFrame) -> np.ndarray:
         return expit(features["start"].to_numpy())
@@ -68,7 +70,9 @@ class Ranker:
         bought = expit(purchase_offset(features) + self.purchase.log_odds(features))
         both = bought.astype(float) * size / size.sum(axis=1, keepdims=True)
         probability = both.sum(axis=1)
-        return pd.DataFrame({"probability": probability, "smallness": (both * SMALLNESS).sum(axis=1) / probability})
+        return pd.DataFrame(
+            {"probability": probability, "basket_share": (both * BASKET_SHARE).sum(axis=1) / probability}
+        )
 
     def visit_chance(self, features: pd.DataFrame) -> np.ndarray:
         return expit(features["start"].to_numpy() + self.visit.log_odds(features)[:, 0])

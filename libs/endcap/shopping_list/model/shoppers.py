@@ -7,7 +7,7 @@ import numpy as np
 
 from endcap.shopping_list.model.arrays import Columns, fading, ratio
 from endcap.shopping_list.model.baskets import Baskets
-from endcap.shopping_list.model.market import Market
+from endcap.shopping_list.model.demand import ChainDemand
 from endcap.shopping_list.model.offers import DAYS_AHEAD
 
 LARGE_BASKET = 20
@@ -17,14 +17,14 @@ ASSUMED_GAP = 14
 
 @dataclass(frozen=True)
 class Shoppers:
-    """`baskets` end on the market's day. Nothing about one shopper depends on the others here."""
+    """`baskets` end on `demand.day`. Nothing about one shopper depends on the others here."""
 
     baskets: Baskets
-    market: Market
+    demand: ChainDemand
 
     @cached_property
     def visit_age(self) -> np.ndarray:
-        return self.market.day - self.baskets.visit_day
+        return self.demand.day - self.baskets.visit_day
 
     @cached_property
     def weights(self) -> Columns:
@@ -42,8 +42,8 @@ class Shoppers:
             "fortnight": fading(self.visit_age, 14),
             "season": season,
             "after_break": slow * after_break,
-            "small": slow * baskets.visit_smallness,
-            "small_after_break": season * after_break * baskets.visit_smallness,
+            "small": slow * baskets.visit_basket_share,
+            "small_after_break": season * after_break * baskets.visit_basket_share,
             "large": slow * np.sqrt(baskets.visit_size / 10),
             "rule": (season + fading(baskets.visits_since, 12)) / 2 * after_break**0.5 / 1.6,
         }
@@ -83,9 +83,9 @@ class Shoppers:
             "gaps_away": away / (self.usual_gap + 1),
             "basket_size": np.exp(mean_log_size),
             "basket_size_spread": np.sqrt(variance.clip(min=0)),
-            "basket_size_ahead": (self.arrival * self.market.size_ahead).sum(axis=1),
-            "basket_smallness": self._mean(baskets.visit_smallness, "after_break"),
-            "basket_smallness_lately": self._mean(baskets.visit_smallness, "last_3"),
+            "basket_size_ahead": (self.arrival * self.demand.size_ahead).sum(axis=1),
+            "basket_share": self._mean(baskets.visit_basket_share, "after_break"),
+            "basket_share_lately": self._mean(baskets.visit_basket_share, "last_3"),
             "single_product_baskets": self._mean(baskets.visit_size == 1, "after_break"),
             "large_baskets": self._mean(baskets.visit_size >= LARGE_BASKET, "after_break"),
             "last_basket_size": baskets.on_last_visit(baskets.visit_size),

@@ -80,8 +80,8 @@ def shortlist(
     `shelves` is stores by products, with values such as `OFFERED`. `store` is each chosen shopper's row in it.
     """
     baskets = shoppers.baskets
-    facts = shoppers.market.facts
-    companions = shoppers.market.companions
+    facts = shoppers.demand.facts
+    companions = shoppers.demand.companions
     best = np.full((len(chosen), length), -1, np.int32)
     _fill_shortlists(
         (chosen.astype(np.int64), baskets.first_visit, baskets.visit_start, baskets.product, shoppers.weights["rule"]),
@@ -98,11 +98,11 @@ def shortlist(
 
 @kernel
 def _fill_shortlists(
-    history: tuple, market: tuple, companions: tuple, stores: tuple, work: tuple, chances: np.ndarray, best: np.ndarray
+    history: tuple, demand: tuple, companions: tuple, stores: tuple, work: tuple, chances: np.ndarray, best: np.ndarray
 ) -> None:
     """Fill `best` and `chances`, a row for each chosen shopper. It allocates nothing, which makes it compile fast."""
     chosen, first_visit, visit_start, purchased, visit_weight = history
-    appeal, popularity, best_sellers = market
+    appeal, popularity, best_sellers = demand
     companion_row, companion, companion_weight = companions
     shelves, store = stores
     # `own` and `company` have a value per product, and `met` lists the products for which either is set.

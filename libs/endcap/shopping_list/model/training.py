@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from endcap.running.threads import side_by_side
 from endcap.shopping_list.model.arrays import place_in_run
 from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.features import features
 from endcap.shopping_list.model.network import Network
 from endcap.shopping_list.model.panel import HORIZON, Panel, anywhere_shortlist, came_within, holds
 from endcap.shopping_list.model.ranker import (
+    BASKET_SHARE,
     SIZE_EDGES,
     SIZE_ONLY,
     SIZES,
-    SMALLNESS,
     Ranker,
     purchase_offset,
     size_offset,
@@ -60,48 +62,73 @@ class PurchaseExamples(Examples):
     """For how many of a list's rows each row stands."""
 
 
-def train(panel: Panel, last_day: int, cutoffs: int) -> Ranker | None:
+@dataclass(frozen=True)
+class Cutoff:
+    """What the three networks learn from one past day."""
+
+    sizes: Examples
+    purchases: PurchaseExamples
+    visits: Examples
+
+
+def train(panel: Panel, last_day: int, cutoffs: int, threads: int = 1) -> Ranker | None:
     """A model of what happened up to `last_day`; None if that is too little to learn from."""
     if panel.days < LEAST_DAYS:
         return None
-    sizes, purchases, visits = [], [], []
     days = cutoff_days(panel.first_day, last_day - VISIT_DAYS, cutoffs)
-    companions = None
-    for number, day in enumerate(days):
-        shoppers = panel.on(day, companions if number % CUTOFFS_PER_COMPANIONS else None)
-        companions = shoppers.market.companions
-        coming = panel.next_baskets(day, last_day, len(VISIT_COUNTS))
-        known = np.flatnonzero(shoppers.baskets.visits > 0)
-        came = known[came_within(shoppers, coming[0], HORIZON)[known]]
-        if not len(came):
-            continue
-        random = np.random.default_rng(number)
-        most_shoppers = NEXT_VISITS // len(days)
-        chosen = np.sort(random.permutation(came)[:most_shoppers])
-        sizes.append(_size_examples(shoppers, chosen, coming[0]))
-        purchases.append(_purchase_examples(shoppers, chosen, coming, random))
-        visits.append(_visit_examples(shoppers, random.permutation(known)[:most_shoppers], coming[0]))
-
+    found = _cutoffs(panel, days, last_day, threads)
+    purchases = [cutoff.purchases for cutoff in found]
     if sum(part.labels.any(axis=1).sum() for part in purchases) < LEAST_PURCHASES:
         return None
+
     # A week in which the stores were closed, or which was left out, says nothing of who comes back.
-    usual_share = np.median([part.labels.mean() for part in visits])
-    visits = [part for part in visits if part.labels.mean() >= usual_share / 2]
-    with threadpool_limits(1):  # The matrices are too small to share out.
-        ranker = Ranker(
-            size=_fit(sizes, width=16, passes=4),
-            purchase=_fit(purchases, width=64, passes=5, without=SIZE_ONLY),
-            visit=_fit(visits, width=16, passes=4),
-        )
-    return _levelled(ranker, purchases[len(purchases) // 2 :])
+    usual_share = np.median([cutoff.visits.labels.mean() for cutoff in found])
+    visits = [cutoff.visits for cutoff in found if cutoff.visits.labels.mean() >= usual_share / 2]
+    fits = [
+        partial(_fit, purchases, width=64, passes=5, without=SIZE_ONLY),
+        partial(_fit, [cutoff.sizes for cutoff in found], width=16, passes=4),
+        partial(_fit, visits, width=16, passes=4),
+    ]
+    purchase, size, visit = side_by_side(call, fits, threads)
+    recent = purchases[len(purchases) // 2 :]
+    return _levelled(Ranker(size, purchase, visit), recent, threads)
 
 
-def _levelled(ranker: Ranker, recent: list[PurchaseExamples]) -> Ranker:
+def _cutoffs(panel: Panel, days: list[int], last_day: int, threads: int) -> list[Cutoff]:
+    """The examples of each day after which a known shopper came."""
+    companions = side_by_side(panel.companions_on, days[::CUTOFFS_PER_COMPANIONS], threads)
+
+    def on_day(number: int) -> Cutoff | None:
+        day = days[number]
+        shoppers = panel.on(day, companions[number // CUTOFFS_PER_COMPANIONS])
+        coming = panel.next_baskets(day, last_day, len(VISIT_COUNTS))
+        return _cutoff(shoppers, coming, NEXT_VISITS // len(days), np.random.default_rng(number))
+
+    return [cutoff for cutoff in side_by_side(on_day, range(len(days)), threads) if cutoff]
+
+
+def _cutoff(shoppers: Shoppers, coming: list[Baskets], most: int, random: np.random.Generator) -> Cutoff | None:
+    """The examples of at most so many shoppers. `coming` holds their next basket, and those after it."""
+    next_basket = coming[0]
+    known = np.flatnonzero(shoppers.baskets.visits > 0)
+    came = known[came_within(shoppers, next_basket, HORIZON)[known]]
+    if not len(came):
+        return None
+    chosen = np.sort(random.permutation(came)[:most])
+    return Cutoff(
+        sizes=_size_examples(shoppers, chosen, next_basket),
+        purchases=_purchase_examples(shoppers, chosen, coming, random),
+        visits=_visit_examples(shoppers, random.permutation(known)[:most], next_basket),
+    )
+
+
+def _levelled(ranker: Ranker, recent: list[PurchaseExamples], threads: int) -> Ranker:
     """The model with its odds shifted, by one Newton step, to expect as many hits as the recent examples had.
 
     It starts a little low, since its labels include later baskets, which a list suits less well than the next.
     """
-    chance = np.concatenate([ranker.predict(part.features).probability for part in recent])
+    scores = side_by_side(ranker.predict, [part.features for part in recent], threads)
+    chance = np.concatenate([part.probability for part in scores])
     bought = np.concatenate([part.bought_next for part in recent])
     count = np.concatenate([part.listed_count for part in recent])
     shift = (count * (bought - chance)).sum() / ((count * chance * (1 - chance)).sum() + 1)
@@ -151,7 +178,7 @@ def _purchase_examples(
     shoppers: Shoppers, chosen: np.ndarray, coming: list[Baskets], random: np.random.Generator
 ) -> PurchaseExamples:
     """Each coming basket labels the output for its own size, and no other."""
-    candidates = anywhere_shortlist(shoppers, chosen, LENGTH + SPARE, shoppers.market.catalogue.goods)
+    candidates = anywhere_shortlist(shoppers, chosen, LENGTH + SPARE, shoppers.demand.catalogue.goods)
     bought = [holds(basket, candidates) for basket in coming]
 
     # Most candidates are not bought: a weighted sample of those teaches as much (Horvitz and Thompson 1952).
@@ -169,7 +196,7 @@ def _purchase_examples(
         hits += in_class * was_bought[kept, None]
     labels = hits / np.maximum(counts, 1e-9)
     # A hit in a small basket is a larger share of it, so those count a little more.
-    counts *= (SMALLNESS / SMALLNESS.min()) ** 0.3 / kept_share[kept, None]
+    counts *= (BASKET_SHARE / BASKET_SHARE.min()) ** 0.3 / kept_share[kept, None]
     rows = features(shoppers, candidates)
     listed_count = ((place < LENGTH) / kept_share)[kept]
     return PurchaseExamples(rows, labels, counts, purchase_offset(rows), bought[0][kept], listed_count)

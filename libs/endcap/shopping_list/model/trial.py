@@ -15,7 +15,7 @@ from endcap.shopping_list.model.long_shots import own_products, row_among
 from endcap.shopping_list.model.ordering import best_in_order, by_claim
 from endcap.shopping_list.model.panel import HORIZON, Panel, anywhere_shortlist, came_within, holds
 from endcap.shopping_list.model.profiles import measurable_shoppers
-from endcap.shopping_list.model.ranker import Ranker, Rule
+from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.model.shortlist import SPARE, Candidates
 from endcap.shopping_list.model.visits import VISIT_DAYS, visit_features
@@ -52,7 +52,7 @@ class Trial:
 
     @cached_property
     def candidates(self) -> Candidates:
-        return anywhere_shortlist(self.shoppers, self.chosen, LENGTH + SPARE, self.shoppers.market.catalogue.listable)
+        return anywhere_shortlist(self.shoppers, self.chosen, LENGTH + SPARE, self.shoppers.demand.catalogue.listable)
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -76,21 +76,21 @@ class Trial:
             }
         )
 
-    def lists(self, ranker: Ranker | Rule) -> pd.DataFrame:
+    def lists(self, ranker: Ranker | UntrainedRule) -> pd.DataFrame:
         """Rows of shopper, probability and hit, in order."""
         scores = ranker.predict(self.features)
         shopper = self.candidates.shopper
         probability = scores.probability.to_numpy()
-        smallness = scores.smallness.to_numpy()
-        rows = best_in_order(by_claim(shopper, probability, smallness), shopper, probability * smallness, LENGTH)
+        basket_share = scores.basket_share.to_numpy()
+        rows = best_in_order(by_claim(shopper, probability, basket_share), shopper, probability * basket_share, LENGTH)
         hit = holds(self.next_basket, self.candidates[rows])
         return pd.DataFrame({"shopper": shopper[rows], "probability": probability[rows], "hit": hit})
 
     def own_frequency(self) -> pd.DataFrame:
         """The baseline's lists. Its probability is the share of the shopper's visits; ties go to the best seller."""
-        market = self.shoppers.market
-        rows = self.own[market.catalogue.listable[self.own["product"]]]
-        place = np.argsort(np.argsort(-market.facts["popularity"], kind="stable"))
+        demand = self.shoppers.demand
+        rows = self.own[demand.catalogue.listable[self.own["product"]]]
+        place = np.argsort(np.argsort(-demand.facts["popularity"], kind="stable"))
         purchases = rows.purchases.to_numpy()
         # One key sorts many times faster than three.
         key = rows.shopper.to_numpy(np.int64) * (purchases.max(initial=0) + 1) - purchases
@@ -104,7 +104,7 @@ class Trial:
         size = self.next_basket.per_shopper(self.next_basket.visit_size)
         return measure(lists, pd.Series(size[measured], measured))
 
-    def visits(self, ranker: Ranker | Rule) -> pd.DataFrame:
+    def visits(self, ranker: Ranker | UntrainedRule) -> pd.DataFrame:
         """A row per known shopper: the `chance` of a visit, and whether they `came`. None if the trial is too short."""
         known = (self.shoppers.baskets.visits > 0) & (self.days >= VISIT_DAYS)
         chance = ranker.visit_chance(visit_features(self.shoppers)[known])

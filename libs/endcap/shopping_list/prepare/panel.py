@@ -13,7 +13,7 @@ from endcap.lake.frames import stacked, sum_of_lines
 from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS
 from endcap.shopping_list.advice.shelves import ChainSales
 from endcap.shopping_list.model.catalogue import ATTRIBUTES, Catalogue
-from endcap.shopping_list.model.market import WEEKS
+from endcap.shopping_list.model.demand import WEEKS
 from endcap.shopping_list.model.offers import DAYS_AHEAD, Offers
 from endcap.shopping_list.model.panel import Panel
 from endcap.shopping_list.model.receipts import read_baskets

@@ -1,6 +1,5 @@
 """What lists are made from: each store's shoppers, and what is known of its shelves."""
 
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ from pyspark.sql import functions as F
 
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import ASSORTMENT, INVENTORY
+from endcap.running.threads import side_by_side
 from endcap.shopping_list.prepare.tills import SHOPPER_LINES, ListRun, Tills
 
 PART_LINES = 300_000
@@ -35,14 +35,15 @@ def by_home_store(run: ListRun, tills: Tills) -> dict[str, DataFrame]:
 
 
 def on_driver(run: ListRun, tills: Tills) -> dict[str, pa.Table] | None:
-    """All stores' rows as one part, unless there are more than the driver should hold."""
-    with ThreadPoolExecutor() as pool:
-        asked = {
-            name: pool.submit(rows.withColumn("part", F.lit(0)).limit(DRIVER_ROWS + 1).toArrow)
-            for name, rows in _store_rows(run, tills).items()
-        }
-    stores = {name: answer.result() for name, answer in asked.items()}
-    return stores if all(len(rows) <= DRIVER_ROWS for rows in stores.values()) else None
+    """All stores' rows as one part, and the shoppers' `homes`; None if that is more than the driver should hold."""
+    if not tills.panel_is_everybody:
+        return None
+    frames = {name: rows.withColumn("part", F.lit(0)) for name, rows in _store_rows(run, tills).items()}
+    frames["homes"] = tills.shoppers.select("shopper_id", "home")
+    fetched = side_by_side(lambda rows: rows.limit(DRIVER_ROWS + 1).toArrow(), frames.values())
+    if any(len(rows) > DRIVER_ROWS for rows in fetched):
+        return None
+    return dict(zip(frames, fetched, strict=True))
 
 
 def _store_rows(run: ListRun, tills: Tills) -> dict[str, DataFrame]:

@@ -10,6 +10,7 @@ from endcap.errors import EndcapError
 from endcap.lake.frames import draw, sum_of_lines
 from endcap.lake.inputs import TRANSACTIONS
 from endcap.running.run import Run
+from endcap.running.threads import side_by_side
 from endcap.shopping_list.advice.shelves import RECENT_HALF_LIFE
 from endcap.shopping_list.model.receipts import HOME_HALF_LIFE, LINE_COLUMNS
 from endcap.shopping_list.settings import ShoppingListSettings
@@ -47,9 +48,14 @@ class Tills:
         lines = run.read(TRANSACTIONS).withColumns({"day": day, "shopper_id": F.nullif("shopper_id", F.lit(""))})
         lines = lines.where(F.col("day") >= day_number(run.first_day))
         sold = lines.where(F.col("quantity") > 0)
-        receipts = run.keep(sold.groupBy("shopper_id", "store_id", "day", "basket_id").count().drop("basket_id"))
+        by_receipt = sold.groupBy("shopper_id", "store_id", "day", "basket_id").count().drop("basket_id")
+        receipts, sales = side_by_side(run.keep, [by_receipt, _sales(sold, today)])
         shoppers = run.keep(_shoppers(receipts, today))
-        return cls(lines, receipts, shoppers, run.keep(_sales(sold, today)), _panel_share(run, shoppers))
+        return cls(lines, receipts, shoppers, sales, _panel_share(run, shoppers))
+
+    @property
+    def panel_is_everybody(self) -> bool:
+        return self.panel_share == 1
 
     def traffic(self, *by: str) -> DataFrame:
         return self.receipts.groupBy(*by, "day").agg(F.count("*").alias("baskets"))

@@ -26,7 +26,7 @@ CALENDAR_PRIOR = 200
 
 
 @dataclass(frozen=True)
-class Market:
+class ChainDemand:
     day: int
     catalogue: Catalogue
     companions: Companions
@@ -42,7 +42,9 @@ class Market:
     """For each day ahead: how much larger than usual baskets are on such a day, in logarithms."""
 
     @classmethod
-    def of(cls, baskets: Baskets, offers: Offers, catalogue: Catalogue, companions: Companions, day: int) -> "Market":
+    def of(
+        cls, baskets: Baskets, offers: Offers, catalogue: Catalogue, companions: Companions, day: int
+    ) -> "ChainDemand":
         """`baskets` must end at `day`."""
         facts = _demand(baskets, catalogue, day) | _habits(baskets, catalogue, day)
 
@@ -65,8 +67,8 @@ class Market:
             size_ahead=_size_ahead(baskets, day),
         )
 
-    def later(self, day: int) -> "Market":
-        """The same market met on a later day: plans move closer, and past weeks further back."""
+    def later(self, day: int) -> "ChainDemand":
+        """The same demand met on a later day: plans move closer, and past weeks further back."""
         days = day - self.day
         if not days:
             return self
@@ -128,7 +130,7 @@ def _habits(baskets: Baskets, catalogue: Catalogue, day: int) -> Columns:
         "repurchase_rate": relative(repeats, purchases, strength=5),
         "repurchase_per_visit": relative(all_repeats, visits_after_first, strength=100),
         "repurchase_gap": relative(total(log_days_between), repeats, strength=3),
-        "small_baskets": rate(total(visit_values=baskets.visit_smallness), purchases, strength=3),
+        "small_baskets": rate(total(visit_values=baskets.visit_basket_share), purchases, strength=3),
         "first_stop": rate(total(visit_values=baskets.visit_gap != 0), purchases, strength=10),
         "price": np.exp(ratio(total(log_spend), total(paid))),
     }
