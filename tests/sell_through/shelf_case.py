@@ -5,9 +5,9 @@ import pandas as pd
 
 from endcap.demo.case import LAST_DAY
 from endcap.sell_through.advice.shelf_shard import ShelfModel
-from endcap.sell_through.model.shelves.books import Books
-from endcap.sell_through.model.shelves.category import Category
-from endcap.sell_through.model.shelves.movements import Calendar, Kind, Movements
+from endcap.sell_through.model.shelves.books import StockBooks
+from endcap.sell_through.model.shelves.category import CategoryDemand
+from endcap.sell_through.model.shelves.movements import BookCalendar, MovementKind, Movements
 from endcap.sell_through.settings import SellThroughSettings
 
 SHELF = ["store_id", "product_id"]
@@ -19,7 +19,9 @@ def books_of(*rows, first_day=-27, period_days=1, **product):
     full = [(*row, *(np.nan, "s")[len(row) - 3 :]) for row in rows]
     frame = pd.DataFrame(full, columns=["kind", "day", "units", "value", "store_id"]).assign(product_id="p")
     products = pd.DataFrame([{"product_id": "p", **_NO_PRICES, **product}])
-    return Books.of(Movements.of(frame.astype({"units": float}), products, Calendar(first_day, 0, period_days)))
+    return StockBooks.of(
+        Movements.of(frame.astype({"units": float}), products, BookCalendar(first_day, 0, period_days))
+    )
 
 
 def day_of(dates):
@@ -32,18 +34,18 @@ class Answers:
     def __init__(self, inputs):
         sales, counts, orders = (inputs[name] for name in ("daily_sales", "inventory", "orders"))
         parts = [
-            sales.assign(kind=Kind.SALE, day=day_of(sales.date) + 6, value=sales.sales_value),
-            counts.assign(kind=Kind.COUNT, day=day_of(counts.date), units=counts.on_hand),
-            orders.assign(kind=Kind.DELIVERY, day=day_of(orders.received_on), units=orders.received_units),
+            sales.assign(kind=MovementKind.SALE, day=day_of(sales.date) + 6, value=sales.sales_value),
+            counts.assign(kind=MovementKind.COUNT, day=day_of(counts.date), units=counts.on_hand),
+            orders.assign(kind=MovementKind.DELIVERY, day=day_of(orders.received_on), units=orders.received_units),
         ]
         rows = pd.concat(parts)[[*SHELF, "kind", "day", "units", "value"]].astype({"units": float})
         products = inputs["products"].assign(season_end=day_of(inputs["products"].season_ends_on), has_ids=False)
-        calendar = Calendar(day_of(sales.date).min(), 0, 7)
+        calendar = BookCalendar(day_of(sales.date).min(), 0, 7)
         self.model = ShelfModel.learn(rows, products, calendar, LAST_DAY, SellThroughSettings(), derives_units=True)
         self.categories = {}
         for name, own in products.groupby("category"):
             movements = Movements.of(rows[rows.product_id.isin(own.product_id)], own, calendar)
-            self.categories[name] = (movements, Category.fit(Books.of(movements), self.model.chain))
+            self.categories[name] = (movements, CategoryDemand.fit(StockBooks.of(movements), self.model.chain))
 
     def __call__(self, **settings):
         model = ShelfModel(**vars(self.model) | {"settings": SellThroughSettings(**settings)})

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from endcap.sell_through.model.shelves import fifo
 from endcap.sell_through.model.shelves.books import time_to_sell_out
-from endcap.sell_through.model.shelves.movements import Kind
+from endcap.sell_through.model.shelves.movements import MovementKind
 from endcap.sell_through.prepare.calendar import closed_weeks
 from tests.sell_through.shelf_case import books_of
 
-SALE, DELIVERY, COUNT, BARE = Kind.SALE, Kind.DELIVERY, Kind.COUNT, Kind.BARE
+SALE, DELIVERY, COUNT, BARE = MovementKind.SALE, MovementKind.DELIVERY, MovementKind.COUNT, MovementKind.BARE
 WEEK_ENDS = (-21, -14, -7, 0)
 
 

@@ -10,7 +10,7 @@ from endcap.demo import seasons
 from endcap.demo.case import LAST_DAY
 from endcap.sell_through.advice import shelves as reasons
 from endcap.sell_through.model.shelves import search
-from endcap.sell_through.model.shelves.sales import Supply, expected_sold, units_sold
+from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold, units_sold
 from tests.sell_through.shelf_case import SHELF, Answers, day_of, weekly_discounts
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -43,38 +43,44 @@ def truth(case, result):
     return result["stock_outlook"][SHELF].merge(case.truth["shelves"], validate="1:1")
 
 
-def supply_of(stock, dispersion=1.0, variance=0.05):
+def curve_of(stock, dispersion=1.0, variance=0.05):
     count = len(stock)
-    return Supply(stock, np.tile(FLOORS, (count, 1)), FEW_LEFT, np.full(count, dispersion), np.full(count, variance))
+    return SalesCurve(
+        stock, np.tile(FLOORS, (count, 1)), FEW_LEFT, np.full(count, dispersion), np.full(count, variance)
+    )
 
 
 def test_units_sold_equal_a_walk_in_small_steps():
     stock = left = np.array([1.0, 4, 9, 30])
     for _ in range(8000):
         left = (left - 0.001 * FEW_LEFT[np.searchsorted(FLOORS[1:], left)]).clip(min=0)
-    np.testing.assert_allclose(units_sold(supply_of(stock), np.full((4, 1), 8.0))[:, 0], stock - left, atol=0.01)
+    np.testing.assert_allclose(units_sold(curve_of(stock), np.full((4, 1), 8.0))[:, 0], stock - left, atol=0.01)
 
 
 def test_expected_sales_equal_a_simulation_of_shoppers():
     rng = np.random.default_rng(0)
     stock = np.array([1.0, 4, 9, 30])
     shoppers = rng.poisson(8 * rng.gamma(20, 1 / 20, (4, 20_000))).astype(float)
-    simulated = units_sold(supply_of(stock), shoppers).mean(axis=1)
-    np.testing.assert_allclose(expected_sold(supply_of(stock), np.full((4, 1), 8.0))[:, 0], simulated, rtol=0.02)
+    simulated = units_sold(curve_of(stock), shoppers).mean(axis=1)
+    np.testing.assert_allclose(expected_sold(curve_of(stock), np.full((4, 1), 8.0))[:, 0], simulated, rtol=0.02)
 
 
 @pytest.mark.parametrize(("most_steps", "gap"), [(9, 1), (2, 1), (1, 1), (3, 3)])
 def test_the_search_earns_what_trying_every_path_does(most_steps, gap):
     rng, count, weeks, ladder = np.random.default_rng(1), 60, 7, np.arange(6) / 10
-    supply = supply_of(rng.integers(3, 200, count).astype(float))
-    demand = supply.stock[:, None] * rng.uniform(0.02, 0.2, (count, 1)) * rng.uniform(0.6, 1.4, (count, weeks))
+    sales_curve = curve_of(rng.integers(3, 200, count).astype(float))
+    demand = sales_curve.stock[:, None] * rng.uniform(0.02, 0.2, (count, 1)) * rng.uniform(0.6, 1.4, (count, weeks))
     lift, margin = np.exp(rng.uniform(1, 5, (count, 1)) * ladder), np.tile(0.9 - ladder, (count, 1))
-    shelves = search.Shelves(supply.stock, search.sales_grid(supply, demand.sum(1) * lift[:, -1]), demand, lift, margin)
+    shelves = search.SearchShelves(
+        sales_curve.stock, search.sales_grid(sales_curve, demand.sum(1) * lift[:, -1]), demand, lift, margin
+    )
     numbers = [np.full(count, value) for value in (weeks, len(ladder) - 1, 0, gap)]
-    paths = search.best_paths(shelves, search.Groups(np.arange(count + 1), *numbers, *np.zeros((4, count))), most_steps)
+    paths = search.best_paths(
+        shelves, search.SearchRules(np.arange(count + 1), *numbers, *np.zeros((4, count))), most_steps
+    )
 
     def earnings(paths):
-        sold = expected_sold(supply, (demand * np.take_along_axis(lift, paths, 1)).cumsum(axis=1))
+        sold = expected_sold(sales_curve, (demand * np.take_along_axis(lift, paths, 1)).cumsum(axis=1))
         return (np.diff(sold, prepend=0) * np.take_along_axis(margin, paths, 1)).sum(axis=1)
 
     def is_allowed(path):

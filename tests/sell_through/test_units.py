@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from endcap.sell_through.advice.unit_shard import UnitModel
 from endcap.sell_through.model.units import backtest
 from endcap.sell_through.model.units.hazard import fit_category
-from endcap.sell_through.model.units.outlook import Outlook
+from endcap.sell_through.model.units.outlook import UnitOutlook
 from endcap.sell_through.model.units.stock import Stock
 from endcap.sell_through.model.units.terms import DISCOUNT, age_basis
 from endcap.sell_through.settings import SellThroughSettings
@@ -93,7 +93,7 @@ def test_a_dearer_unit_of_the_same_product_sells_more_slowly():
 @pytest.mark.parametrize("effect", [EFFECT, 0, -2])
 def test_a_deeper_discount_never_lowers_the_chance(effect):
     stock, fit = fitted(simulate(units=2000, effect=effect).rows)
-    chances = Outlook(fit, stock.on_shelf(), 30).chance(np.linspace(0, 1, 21))
+    chances = UnitOutlook(fit, stock.on_shelf(), 30).chance(np.linspace(0, 1, 21))
     assert (np.diff(chances) >= 0).all()
 
 
@@ -180,8 +180,8 @@ def test_a_product_without_history_gets_its_categorys_answer_with_a_wider_interv
 def test_the_stay_on_the_shelf_equals_a_sum_over_days(simulation):
     stock, fit = fitted(simulation.rows)
     units = stock.on_shelf().head(20)
-    sold, days = Outlook(fit, units, 30).stay(np.array([0.2]))
-    daily = np.hstack([Outlook(fit, units, horizon).chance(np.array([0.2])) for horizon in range(1, 366)])
+    sold, days = UnitOutlook(fit, units, 30).stay(np.array([0.2]))
+    daily = np.hstack([UnitOutlook(fit, units, horizon).chance(np.array([0.2])) for horizon in range(1, 366)])
     np.testing.assert_allclose(sold[:, 0], daily[:, -1], atol=0.02)
     np.testing.assert_allclose(days[:, 0], 0.5 + (1 - daily).sum(axis=1), rtol=0.06)
 

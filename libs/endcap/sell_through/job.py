@@ -11,8 +11,8 @@ from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, TALLY
 from endcap.sell_through.advice.unit_shard import UnitModel
 from endcap.sell_through.prepare import movements
 from endcap.sell_through.prepare.days import StockRun
-from endcap.sell_through.prepare.shelves import Shelves, gather_shelves
-from endcap.sell_through.prepare.units import Units, gather_units
+from endcap.sell_through.prepare.shelves import ShelfInputs, gather_shelves
+from endcap.sell_through.prepare.units import UnitInputs, gather_units
 from endcap.sell_through.tables import (
     MARKDOWN_PLAN,
     SELL_THROUGH,
@@ -45,7 +45,7 @@ def answer(run: StockRun) -> None:
             summary.report_units(run, rows)
 
 
-def _answer_units(run: StockRun, units: Units, learned: dict[str, object]) -> DataFrame:
+def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) -> DataFrame:
     """Write all that stock_units gives, but return the single units' rows of `sell_through`."""
     with run.step("Learn what single units share"):
         model = UnitModel.learn(units.chain_sample().toArrow().to_pandas(), run.as_of, run.settings)
@@ -75,7 +75,7 @@ def _answer_units(run: StockRun, units: Units, learned: dict[str, object]) -> Da
 
 
 def _answer_shelves(
-    run: StockRun, shelves: Shelves, units: Units | None, learned: dict[str, object]
+    run: StockRun, shelves: ShelfInputs, units: UnitInputs | None, learned: dict[str, object]
 ) -> DataFrame | None:
     """Write the shelves' tables, and return their units' rows of `sell_through` if they get any."""
     from endcap.sell_through.advice.shelf_shard import ShelfModel  # It loads numba, which single units do without.

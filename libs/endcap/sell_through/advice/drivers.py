@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import Z_80, Array
-from endcap.sell_through.model.units.hazard import ChainPrior, Fit
+from endcap.sell_through.model.units.hazard import ChainPrior, HazardFit
 from endcap.sell_through.model.units.terms import AGE, COVARIATES, DISCOUNT, PRODUCT_PRICE, TERMS, UNIT_PRICE, age_basis
 
 if TYPE_CHECKING:
-    from endcap.sell_through.model.shelves.books import Books
-    from endcap.sell_through.model.shelves.category import Category
-    from endcap.sell_through.model.shelves.levels import Levels
+    from endcap.sell_through.model.shelves.books import StockBooks
+    from endcap.sell_through.model.shelves.category import CategoryDemand
+    from endcap.sell_through.model.shelves.levels import DemandLevels
 
 AGES = (30, 60, 90, 180)
 YOUNG = 7
@@ -22,7 +22,7 @@ SHELF_AGES = (4, 8, 13, 26)
 """In weeks."""
 
 
-def unit_drivers(fit: Fit) -> pd.DataFrame:
+def unit_drivers(fit: HazardFit) -> pd.DataFrame:
     """Only drivers that varied in the category's own history get a row."""
     one_of = np.eye(TERMS)
     contrasts = {}  # By driver and contrast: the weight of each coefficient.
@@ -54,7 +54,7 @@ def store_drivers(chain: ChainPrior) -> pd.DataFrame:
     return pd.DataFrame({"category": "(all)", "driver": "store", "contrast": chain.stores.index, **ratios})
 
 
-def shelf_drivers(category: Category) -> pd.DataFrame:
+def shelf_drivers(category: CategoryDemand) -> pd.DataFrame:
     """The multipliers of a shelf's demand, as far as discounts were tried and ages were seen."""
     from endcap.sell_through.model.shelves.terms import FEW_LEFT, Axis
 
@@ -72,7 +72,7 @@ def shelf_drivers(category: Category) -> pd.DataFrame:
     return names.assign(**_ratios(*np.transpose(list(contrasts.values()))))
 
 
-def shelf_store_drivers(books: Books, levels: Levels) -> pd.DataFrame:
+def shelf_store_drivers(books: StockBooks, levels: DemandLevels) -> pd.DataFrame:
     """Each store against the average one: the mean, over its products, of its log level less the product's."""
     movements = books.movements
     shelves = pd.DataFrame({"product": movements.product, "store": movements.store_ids[movements.store]})

@@ -3,19 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.advice.shelves import Advice
+from endcap.sell_through.advice.shelves import ShelfAdvice
 from endcap.sell_through.advice.units import at_each_discount, smallest_enough
 from endcap.sell_through.model.common import Array, Numbers, ratio
 from endcap.sell_through.model.shelves import fifo
-from endcap.sell_through.model.shelves.books import MATURE, Books, bare_periods
-from endcap.sell_through.model.shelves.forecast import Forecast
-from endcap.sell_through.model.shelves.levels import Levels
-from endcap.sell_through.model.shelves.movements import Kind
+from endcap.sell_through.model.shelves.books import MATURE, StockBooks, bare_periods
+from endcap.sell_through.model.shelves.forecast import DemandForecast
+from endcap.sell_through.model.shelves.levels import DemandLevels
+from endcap.sell_through.model.shelves.movements import MovementKind
 from endcap.sell_through.model.shelves.sales import expected_sold
 from endcap.sell_through.settings import SellThroughSettings
 
 
-def lots(books: Books, advice: Advice, have_ids: bool, settings: SellThroughSettings) -> pd.DataFrame:
+def lots(books: StockBooks, advice: ShelfAdvice, have_ids: bool, settings: SellThroughSettings) -> pd.DataFrame:
     """The rows of `LOTS`."""
     forecast, shelves = advice.forecast, advice.shelves
     chances = _Chances(forecast, shelves.days_of_horizon.to_numpy())
@@ -35,14 +35,18 @@ def lots(books: Books, advice: Advice, have_ids: bool, settings: SellThroughSett
         shelves["best_net_revenue"] = (advice.plan.earnings / shelves.on_hand).where(is_priced)
 
     if have_ids:
-        arrivals = books.movements[Kind.DELIVERY][["shelf", "day"]].rename(columns={"day": "listed"}).drop_duplicates()
+        arrivals = (
+            books.movements[MovementKind.DELIVERY][["shelf", "day"]].rename(columns={"day": "listed"}).drop_duplicates()
+        )
     else:
         arrivals = fifo.lots_in_stock(books)
     arrivals = arrivals.assign(days_listed=-arrivals.listed, days_not_counted=_days_not_counted(books, arrivals))
     return arrivals.join(shelves, "shelf", how="inner")
 
 
-def price_points(books: Books, forecast: Forecast, levels: Levels, settings: SellThroughSettings) -> pd.DataFrame:
+def price_points(
+    books: StockBooks, forecast: DemandForecast, levels: DemandLevels, settings: SellThroughSettings
+) -> pd.DataFrame:
     """For each product, a unit on a new shelf of its usual depth, at each discount."""
     products = books.movements.products
     first_stock = np.where(np.isfinite(books.first_stock), books.first_stock, books.on_hand)
@@ -54,7 +58,7 @@ def price_points(books: Books, forecast: Forecast, levels: Levels, settings: Sel
         means = ratio(books.by_product(np.where(is_stocked, values, 0)), shelf_count)
         return np.where(shelf_count > 0, means, otherwise)
 
-    new_shelves = Forecast(
+    new_shelves = DemandForecast(
         forecast.category,
         stock=usual(first_stock, np.median(first_stock[is_stocked]) if is_stocked.any() else 1.0),
         age=np.where(usual(books.launch_week == -MATURE, 0.0) > 0.5, MATURE, 0),
@@ -80,22 +84,25 @@ def price_points(books: Books, forecast: Forecast, levels: Levels, settings: Sel
 class _Chances:
     """A unit's chance of a sale within so many days. Discounts are [case] or [shelf, case], and chances the latter."""
 
-    def __init__(self, forecast: Forecast, days: Numbers) -> None:
+    def __init__(self, forecast: DemandForecast, days: Numbers) -> None:
         self._forecast = forecast
-        self._supply = forecast.supply(days)
+        self._sales_curve = forecast.sales_curve(days)
         self._demand = forecast.weekly_demand(days).sum(axis=1)[:, None]
 
     def at(self, discounts: Array) -> Array:
-        return expected_sold(self._supply, self._demand * self._forecast.lift(discounts)) / self._supply.stock[:, None]
+        return (
+            expected_sold(self._sales_curve, self._demand * self._forecast.lift(discounts))
+            / self._sales_curve.stock[:, None]
+        )
 
     def with_interval(self, discounts: Array) -> tuple[Array, Array, Array]:
         """The interval is that of the chance: it holds the doubt about the level, and not the luck of the draw."""
         chance = self.at(discounts)
         demand = self._demand * self._forecast.lift(discounts)
-        level_known = self._supply._replace(variance=np.zeros(len(demand)))
+        level_known = self._sales_curve._replace(variance=np.zeros(len(demand)))
         low, high = (
-            expected_sold(level_known, demand * factor[:, None]) / self._supply.stock[:, None]
-            for factor in self._forecast.widened(1 / self._supply.variance)
+            expected_sold(level_known, demand * factor[:, None]) / self._sales_curve.stock[:, None]
+            for factor in self._forecast.widened(1 / self._sales_curve.variance)
         )
         return chance, np.minimum(low, chance), np.maximum(high, chance)
 
@@ -113,7 +120,7 @@ class _Chances:
         }
 
 
-def _days_not_counted(books: Books, arrivals: pd.DataFrame) -> Numbers:
+def _days_not_counted(books: StockBooks, arrivals: pd.DataFrame) -> Numbers:
     """Since each arrival: the days with a bare shelf, or in a period that is left out."""
     calendar = books.movements.calendar
     is_left_out = ~calendar.on_record() & (calendar.period_ends - calendar.period_days + 1 >= calendar.first_day)

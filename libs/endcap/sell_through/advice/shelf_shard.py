@@ -10,13 +10,13 @@ from endcap.running.fitting import Group, Results
 from endcap.sell_through.advice import like_units
 from endcap.sell_through.advice.drivers import shelf_drivers, shelf_store_drivers
 from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, packed, unpacked
-from endcap.sell_through.advice.shelves import Advice
+from endcap.sell_through.advice.shelves import ShelfAdvice
 from endcap.sell_through.model.shelves import fifo
 from endcap.sell_through.model.shelves.backtest import Backtest, backtest
-from endcap.sell_through.model.shelves.books import Books
-from endcap.sell_through.model.shelves.category import Category
-from endcap.sell_through.model.shelves.forecast import Forecast
-from endcap.sell_through.model.shelves.movements import Calendar, Kind, Movements
+from endcap.sell_through.model.shelves.books import StockBooks
+from endcap.sell_through.model.shelves.category import CategoryDemand
+from endcap.sell_through.model.shelves.forecast import DemandForecast
+from endcap.sell_through.model.shelves.movements import BookCalendar, MovementKind, Movements
 from endcap.sell_through.model.survival import survival_curves
 from endcap.sell_through.settings import SellThroughSettings
 from endcap.sell_through.tables import (
@@ -37,10 +37,10 @@ class ShelfModel:
 
     as_of: date
     settings: SellThroughSettings
-    calendar: Calendar
+    calendar: BookCalendar
     derives_units: bool
     """Whether the retailer has no unit ids at all, so that the tables about units are filled from the shelves."""
-    chain: Category
+    chain: CategoryDemand
     backtest: Backtest
     store_drivers: pd.DataFrame
 
@@ -49,7 +49,7 @@ class ShelfModel:
         cls,
         sample: pd.DataFrame,
         products: pd.DataFrame,
-        calendar: Calendar,
+        calendar: BookCalendar,
         as_of: date,
         settings: SellThroughSettings,
         derives_units: bool,
@@ -60,16 +60,16 @@ class ShelfModel:
         largest = pd.Series(category).value_counts().sort_index().nlargest(MOST_BACKTEST_CATEGORIES).index
         tested = backtest(chain, [chain.only(category == name) for name in largest], settings.horizon_days)
 
-        books = Books.of(chain)
-        fitted = Category.fit(books)
+        books = StockBooks.of(chain)
+        fitted = CategoryDemand.fit(books)
         stores = shelf_store_drivers(books, fitted.levels(books))
         return cls(as_of, settings, calendar, derives_units, fitted, tested, stores)
 
     def fit_category(self, group: Group) -> Results:
         """From the category's sample."""
         (name,) = group.key
-        category = Category.fit(
-            Books.of(Movements.of(group.coded("rows"), group["products"], self.calendar)), self.chain
+        category = CategoryDemand.fit(
+            StockBooks.of(Movements.of(group.coded("rows"), group["products"], self.calendar)), self.chain
         )
         # Only the drivers need the covariance, which is large.
         slim = replace(category, curves=replace(category.curves, covariance=np.empty((0, 0))))
@@ -85,10 +85,10 @@ class ShelfModel:
         results = self.answer(Movements.of(group.coded("rows"), products, self.calendar), category)
         return {table: rows.assign(category=products.category.iloc[0]) for table, rows in results.items()}
 
-    def answer(self, movements: Movements, category: Category) -> Results:
-        books = Books.of(movements)
+    def answer(self, movements: Movements, category: CategoryDemand) -> Results:
+        books = StockBooks.of(movements)
         levels = category.levels(books)
-        forecast = Forecast.of(books, category, levels, self.backtest.widening)
+        forecast = DemandForecast.of(books, category, levels, self.backtest.widening)
         results = {FAULTS.name: _faults(books)}
 
         # Where there is a table of units, only its own products have rows in the tables about units.
@@ -101,7 +101,7 @@ class ShelfModel:
         if not books.on_hand.any():
             return results
 
-        advice = Advice.of(books, forecast, self.as_of, self.settings)
+        advice = ShelfAdvice.of(books, forecast, self.as_of, self.settings)
         results[STOCK_OUTLOOK.name] = _with_empty_stores(advice.shelves)
         results[MARKDOWN_PLAN.name] = _with_empty_stores(advice.plan_rows(self.as_of))
         if has_units.any():
@@ -115,7 +115,7 @@ def _with_empty_stores(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(store_id=rows.store_id.where(rows.store_id != ""))
 
 
-def _curves(books: Books) -> dict[str, pd.DataFrame]:
+def _curves(books: StockBooks) -> dict[str, pd.DataFrame]:
     life = fifo.life_by_product(books)
     if life.empty:
         return {}
@@ -127,7 +127,7 @@ def _curves(books: Books) -> dict[str, pd.DataFrame]:
     }
 
 
-def _faults(books: Books) -> pd.DataFrame:
+def _faults(books: StockBooks) -> pd.DataFrame:
     """The rows of `FAULTS`. `summary` has a sentence for each name."""
     movements, prices = books.movements, books.prices
     in_stock = books.on_hand > 0
@@ -137,7 +137,9 @@ def _faults(books: Books) -> pd.DataFrame:
         "free": in_stock & (movements.of_product("list_price") == 0),
         "salvage": in_stock & (movements.of_product("salvage_value") > prices.list_price),
         "cost": in_stock & (movements.of_product("unit_cost") > prices.list_price),
-        "unrecorded": ~movements.has(Kind.COUNT) & ~movements.has(Kind.DELIVERY) & movements.has(Kind.SALE),
+        "unrecorded": ~movements.has(MovementKind.COUNT)
+        & ~movements.has(MovementKind.DELIVERY)
+        & movements.has(MovementKind.SALE),
         "dropped_out": books.ledger.dropped_out,
     }
     rows = []

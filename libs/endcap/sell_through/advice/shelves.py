@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import SAME_DISCOUNT, Array, ratio
-from endcap.sell_through.model.shelves.books import LONG_RUN, Books
-from endcap.sell_through.model.shelves.forecast import Forecast
-from endcap.sell_through.model.shelves.movements import WEEK, Kind
-from endcap.sell_through.model.shelves.plan import LEAST_CUT, Plan, deepest_discount, plan_markdowns
+from endcap.sell_through.model.shelves.books import LONG_RUN, StockBooks
+from endcap.sell_through.model.shelves.forecast import DemandForecast
+from endcap.sell_through.model.shelves.movements import WEEK, MovementKind
+from endcap.sell_through.model.shelves.plan import LEAST_CUT, MarkdownPlan, deepest_discount, plan_markdowns
 from endcap.sell_through.settings import SellThroughSettings
 
 LONGEST_SEASON = 366
@@ -37,16 +37,18 @@ TO_HORIZON = "planned to the horizon, for want of a season's end"
 
 
 @dataclass(frozen=True)
-class Advice:
+class ShelfAdvice:
     """For the shelves with stock."""
 
-    forecast: Forecast
+    forecast: DemandForecast
     shelves: pd.DataFrame
     """The columns of `stock_outlook` and of `plan_markdowns`, by the shelf's number in the books."""
-    plan: Plan
+    plan: MarkdownPlan
 
     @classmethod
-    def of(cls, books: Books, forecast: Forecast, as_of: date, settings: SellThroughSettings) -> "Advice":
+    def of(
+        cls, books: StockBooks, forecast: DemandForecast, as_of: date, settings: SellThroughSettings
+    ) -> "ShelfAdvice":
         in_stock = np.flatnonzero(books.on_hand > 0)
         shelves = _standing(books, forecast, settings)
         forecast = replace(forecast, level=np.where(shelves.hold_because == SEASON_OVER, 0, forecast.level))
@@ -88,7 +90,7 @@ def dated(as_of: date, days: pd.Series | np.ndarray) -> np.ndarray:
     return (pd.Timestamp(as_of) + pd.to_timedelta(np.asarray(days), "D")).to_numpy("datetime64[s]")
 
 
-def _standing(books: Books, forecast: Forecast, settings: SellThroughSettings) -> pd.DataFrame:
+def _standing(books: StockBooks, forecast: DemandForecast, settings: SellThroughSettings) -> pd.DataFrame:
     """By shelf: its stock and prices, the time that it has left, and how deep it may go."""
     movements, prices = books.movements, books.prices
     season_end = movements.of_product("season_end")
@@ -131,7 +133,7 @@ def _standing(books: Books, forecast: Forecast, settings: SellThroughSettings) -
     return pd.DataFrame(columns)
 
 
-def _hold_because(books: Books, forecast: Forecast) -> np.ndarray:
+def _hold_because(books: StockBooks, forecast: DemandForecast) -> np.ndarray:
     """By shelf, why it gets no markdown; empty where it may."""
     movements, response = books.movements, forecast.category.response
     season_end, salvage = movements.of_product("season_end"), movements.of_product("salvage_value")
@@ -148,7 +150,7 @@ def _hold_because(books: Books, forecast: Forecast) -> np.ndarray:
     is_restocked = books.restocked[:, -RESTOCK_WEEKS:].any(axis=1) | (weeks_on_offer >= LONG_RUN)
 
     holds = {
-        BACKROOM: movements.has(Kind.BACKROOM),
+        BACKROOM: movements.has(MovementKind.BACKROOM),
         SEASON_OVER: (season_end <= 0) & ((season_end > -WEEK) | (of_product(books.units[:, -2:].sum(axis=1)) == 0)),
         STOPPED: is_silent & will_last,
         BAD_PRICE: books.prices.is_doubtful,
@@ -161,7 +163,7 @@ def _hold_because(books: Books, forecast: Forecast) -> np.ndarray:
     return np.array([*holds, ""], object)[np.select(list(holds.values()), range(len(holds)), len(holds))]
 
 
-def _outlook(forecast: Forecast, shelves: pd.DataFrame, as_of: date) -> dict[str, object]:
+def _outlook(forecast: DemandForecast, shelves: pd.DataFrame, as_of: date) -> dict[str, object]:
     """At today's price."""
     lift = forecast.lift(shelves.discount.to_numpy())
 
@@ -189,7 +191,9 @@ def _outlook(forecast: Forecast, shelves: pd.DataFrame, as_of: date) -> dict[str
     }
 
 
-def _actions(shelves: pd.DataFrame, plan: Plan, as_of: date, settings: SellThroughSettings) -> dict[str, object]:
+def _actions(
+    shelves: pd.DataFrame, plan: MarkdownPlan, as_of: date, settings: SellThroughSettings
+) -> dict[str, object]:
     is_cut = plan.discount > shelves.discount.to_numpy()[:, None]
     has_markdown = is_cut.any(axis=1)
     left = (shelves.on_hand - plan.units.sum(axis=1)).clip(lower=0)

@@ -17,7 +17,7 @@ from endcap.sell_through.advice.units import advise, by_shelf, price_points
 from endcap.sell_through.model.survival import life_table, survival_curves
 from endcap.sell_through.model.units import backtest
 from endcap.sell_through.model.units.chain import BACKTEST_ROUNDS, ROUNDS, fit_chain
-from endcap.sell_through.model.units.hazard import Category, ChainPrior, Fit, fit_category
+from endcap.sell_through.model.units.hazard import CategoryHazard, ChainPrior, HazardFit, fit_category
 from endcap.sell_through.model.units.stock import Stock, product_numbers
 from endcap.sell_through.settings import SellThroughSettings
 from endcap.sell_through.tables import (
@@ -66,7 +66,7 @@ class UnitModel:
         results = self.answer(group["products"], group["rows"], unpacked(group))
         return {table: rows.assign(category=name) for table, rows in results.items()}
 
-    def answer(self, products: pd.DataFrame, rows: pd.DataFrame, categories: list[Category] | None) -> Results:
+    def answer(self, products: pd.DataFrame, rows: pd.DataFrame, categories: list[CategoryHazard] | None) -> Results:
         """The rows of each table. A category that is a single shard has not been fitted yet, and is fitted here."""
         stock = _stock(rows, self.as_of, self.settings).with_products(products.product_id)
         products = products.astype({"product_id": stock.units.product_id.dtype}).sort_values("product_id")
@@ -83,7 +83,7 @@ class UnitModel:
 
         is_single = ~products.alike.to_numpy(bool)[product_numbers(stock.units)]
         in_history = stock.units.in_history & is_single
-        fit = Fit.of(_marked(spells, in_history), category, self.chain)
+        fit = HazardFit.of(_marked(spells, in_history), category, self.chain)
         units = stock.on_shelf()
         units = units[is_single[units.index]]
         units = units.assign(
@@ -99,19 +99,23 @@ class UnitModel:
             TALLY.name: self._backtest(stock, in_history, _marked(spells_before, in_history), category_before),
         }
 
-    def _fit(self, spells: pd.DataFrame, spells_before: pd.DataFrame) -> tuple[Category, Category, pd.DataFrame]:
+    def _fit(
+        self, spells: pd.DataFrame, spells_before: pd.DataFrame
+    ) -> tuple[CategoryHazard, CategoryHazard, pd.DataFrame]:
         """The category today and one horizon ago, and today's drivers."""
         fit = fit_category(spells, self.chain)
         return fit.category, fit_category(spells_before, self.chain_before).category, unit_drivers(fit)
 
-    def _backtest(self, stock: Stock, scored: pd.Series, before: pd.DataFrame, category: Category) -> pd.DataFrame:
+    def _backtest(
+        self, stock: Stock, scored: pd.Series, before: pd.DataFrame, category: CategoryHazard
+    ) -> pd.DataFrame:
         if before.empty:
             return pd.DataFrame()
         horizon = self.settings.horizon_days
         units = stock.on_shelf(-horizon)
         units = units[scored[units.index]]
         since = stock.only(units.index).spells(first=1 - horizon)
-        return backtest.tally(Fit.of(before, category, self.chain_before), before, units, since, horizon)
+        return backtest.tally(HazardFit.of(before, category, self.chain_before), before, units, since, horizon)
 
 
 def _stock(rows: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> Stock:

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import SAME_DISCOUNT, Z_80, Array, deepest_allowed, ratio, sum_by
-from endcap.sell_through.model.units.hazard import Fit
-from endcap.sell_through.model.units.outlook import Outlook
+from endcap.sell_through.model.units.hazard import HazardFit
+from endcap.sell_through.model.units.outlook import UnitOutlook
 from endcap.sell_through.model.units.stock import product_numbers
 from endcap.sell_through.settings import SellThroughSettings
 
 MOST_LIST_PRICES = 5
 
 
-def advise(fit: Fit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
+def advise(fit: HazardFit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
     """For units on the shelf, each with its age, its discount, its unit_cost and whether it is `in_backroom`."""
-    outlook = Outlook(fit, units, settings.horizon_days)
+    outlook = UnitOutlook(fit, units, settings.horizon_days)
     chance, low, high = (values[:, 0] for values in outlook.with_interval(outlook.today))
     deepest = _deepest(outlook, units, settings)
     units = units.assign(p_sold=chance, p_low=low, p_high=high, **_decide(fit, outlook, units, deepest, settings))
@@ -46,7 +46,9 @@ def advise(fit: Fit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.D
     )
 
 
-def price_points(fit: Fit, products: pd.Series, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
+def price_points(
+    fit: HazardFit, products: pd.Series, units: pd.DataFrame, settings: SellThroughSettings
+) -> pd.DataFrame:
     """A new unit of each product in an unnamed store, at the list prices that its `units` had and at each discount."""
     counts = units.groupby(["product_id", "list_price"], observed=True).size()
     commonest = counts.sort_values(ascending=False, kind="stable").groupby("product_id", observed=True)
@@ -54,7 +56,7 @@ def price_points(fit: Fit, products: pd.Series, units: pd.DataFrame, settings: S
     new = products.to_frame("product_id").merge(prices, "left", "product_id").astype({"product_id": products.dtype})
     new = new.assign(store_id=pd.Categorical([None] * len(new)), age=-1, discount=0.0, unit_cost=np.nan)
 
-    outlook = Outlook(fit, new, settings.horizon_days)
+    outlook = UnitOutlook(fit, new, settings.horizon_days)
     decisions = _decide(fit, outlook, new, _deepest(outlook, new, settings), settings)
     new = new.assign(units_sold=fit.design.sales[product_numbers(new)], **decisions)
     discounts = np.array(settings.discounts if outlook.deepest_tried else [0.0])
@@ -120,7 +122,7 @@ def _shelf_keys(units: pd.DataFrame) -> np.ndarray:
     return product_numbers(units) * (len(stores.categories) + 1) + stores.codes + 1
 
 
-def _deepest(outlook: Outlook, units: pd.DataFrame, settings: SellThroughSettings) -> Array:
+def _deepest(outlook: UnitOutlook, units: pd.DataFrame, settings: SellThroughSettings) -> Array:
     """By unit: the deepest discount that may be advised."""
     ladder = np.array(settings.discounts)
     tried = outlook.deepest_tried if outlook.discounts_work else 0.0
@@ -132,7 +134,7 @@ def _deepest(outlook: Outlook, units: pd.DataFrame, settings: SellThroughSetting
 
 
 def _decide(
-    fit: Fit, outlook: Outlook, units: pd.DataFrame, deepest: Array, settings: SellThroughSettings
+    fit: HazardFit, outlook: UnitOutlook, units: pd.DataFrame, deepest: Array, settings: SellThroughSettings
 ) -> dict[str, np.ndarray]:
     offered = np.array(settings.discounts if outlook.discounts_work else [0.0])
     chance_today = outlook.chance(outlook.today)[:, 0]
@@ -154,7 +156,7 @@ def _decide(
 
 
 def _best_discount(
-    outlook: Outlook, list_price: Array, deepest: Array, settings: SellThroughSettings
+    outlook: UnitOutlook, list_price: Array, deepest: Array, settings: SellThroughSettings
 ) -> dict[str, Array]:
     """Today's discount or a deeper one, held until the sale. A unit still unsold after a year brings nothing."""
     if settings.holding_cost_per_day is None or not outlook.discounts_work:

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from endcap.errors import MissingInput
 from endcap.lake.frames import at_most
 from endcap.lake.inputs import STOCK_UNITS
-from endcap.sell_through.model.shelves.movements import WEEK, Calendar
+from endcap.sell_through.model.shelves.movements import WEEK, BookCalendar
 from endcap.sell_through.prepare.days import StockRun
 
 MOST_WEEKS = 156
@@ -21,11 +21,11 @@ LONGEST_GAP_WEEKS = 4
 """A store that has sold nothing for longer, up to today, is not expected to start again."""
 
 
-def of_units(run: StockRun) -> Calendar:
+def of_units(run: StockRun) -> BookCalendar:
     return _calendar(run, (run.first_day - run.as_of).days, 0, period_days=1)
 
 
-def of_sales(run: StockRun, sales: DataFrame) -> Calendar | None:
+def of_sales(run: StockRun, sales: DataFrame) -> BookCalendar | None:
     """From sales with their last `day`. There is none if they are of no use, and stock_units can answer alone."""
     in_window = sales.where(F.col("day") >= run.settings.first_day(run.as_of))
     days = run.keep(in_window.groupBy("store_id", "day", "days").agg(F.count("*").alias("rows")))
@@ -69,7 +69,9 @@ def closed_weeks(weeks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"store_id": rows.index[store], "day": rows.columns[week]})
 
 
-def _calendar(run: StockRun, first: int, last: int, period_days: int, closed: pd.DataFrame | None = None) -> Calendar:
+def _calendar(
+    run: StockRun, first: int, last: int, period_days: int, closed: pd.DataFrame | None = None
+) -> BookCalendar:
     first = max(first, run.settings.first_day(run.as_of), last + 1 - MOST_WEEKS * WEEK)
-    calendar = Calendar(min(first, last), last, period_days, run.settings.days_left_out(run.as_of))
+    calendar = BookCalendar(min(first, last), last, period_days, run.settings.days_left_out(run.as_of))
     return calendar if closed is None else replace(calendar, closed=closed)

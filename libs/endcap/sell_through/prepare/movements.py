@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from endcap.lake.frames import exact_sum, stacked
 from endcap.lake.inputs import INVENTORY, ORDERS
-from endcap.sell_through.model.shelves.movements import WEEK, Kind
+from endcap.sell_through.model.shelves.movements import WEEK, MovementKind
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
 from endcap.sell_through.prepare.links import Links
 
@@ -22,14 +22,16 @@ def read_sales(run: StockRun) -> DataFrame:
 
 def of_files(run: StockRun, sales: DataFrame) -> DataFrame:
     """From a buyer's files: sales, with book stock, deliveries or both."""
-    parts = [_rows(sales.where(F.col("days") <= WEEK), Kind.SALE, F.col("day"), F.col("units"), F.col("sales_value"))]
+    parts = [
+        _rows(sales.where(F.col("days") <= WEEK), MovementKind.SALE, F.col("day"), F.col("units"), F.col("sales_value"))
+    ]
     if run.has(INVENTORY):
         counts = run.read(INVENTORY, whole_history=bool(run.settings.leave_out))
-        parts.append(_within_books(run, _rows(counts, Kind.COUNT, day(run, "date"), F.col("on_hand"))))
+        parts.append(_within_books(run, _rows(counts, MovementKind.COUNT, day(run, "date"), F.col("on_hand"))))
     if run.has(ORDERS):
         received = F.coalesce("received_units", "ordered_units")
         orders = run.read(ORDERS, whole_history=True).where(F.col("received_on").isNotNull() & (received > 0))
-        parts.append(_within_books(run, _rows(orders, Kind.DELIVERY, day(run, "received_on"), received)))
+        parts.append(_within_books(run, _rows(orders, MovementKind.DELIVERY, day(run, "received_on"), received)))
     return stacked(parts)
 
 
@@ -37,17 +39,19 @@ def of_units(units: DataFrame, markdowns: DataFrame) -> DataFrame:
     """From like units that have ids."""
     left = units.where(F.col("left").isNotNull())
     parts = [
-        _rows(units, Kind.DELIVERY, F.col("listed"), F.lit(1), F.col("list_price")),
-        _rows(left.where("sold"), Kind.SALE, F.col("left"), F.lit(1)),
-        _rows(left.where(~F.col("sold")), Kind.REMOVAL, F.col("left"), F.lit(1)),
+        _rows(units, MovementKind.DELIVERY, F.col("listed"), F.lit(1), F.col("list_price")),
+        _rows(left.where("sold"), MovementKind.SALE, F.col("left"), F.lit(1)),
+        _rows(left.where(~F.col("sold")), MovementKind.REMOVAL, F.col("left"), F.lit(1)),
     ]
 
     # A markdown adds its change to the sum of the shelf's discounts, until its unit has left.
     cuts = units.join(markdowns, "unit_id").where(F.col("left").isNull() | (F.col("day") <= F.col("left")))
     before = F.lag("discount", 1, 0.0).over(Window.partitionBy("unit_id").orderBy("day"))
     cuts = cuts.withColumn("change", F.col("discount") - before)
-    parts.append(_rows(cuts, Kind.MARKDOWN, F.greatest("day", "listed"), F.lit(0), F.col("change")))
-    parts.append(_rows(cuts.where(F.col("left") < 0), Kind.MARKDOWN, F.col("left") + 1, F.lit(0), -F.col("change")))
+    parts.append(_rows(cuts, MovementKind.MARKDOWN, F.greatest("day", "listed"), F.lit(0), F.col("change")))
+    parts.append(
+        _rows(cuts.where(F.col("left") < 0), MovementKind.MARKDOWN, F.col("left") + 1, F.lit(0), -F.col("change"))
+    )
 
     # Units without a price are summed apart, so that they do not lower the mean.
     days = stacked(parts).groupBy(*SHELF, "kind", "day", F.col("value").isNull().alias("is_unpriced"))
@@ -55,8 +59,8 @@ def of_units(units: DataFrame, markdowns: DataFrame) -> DataFrame:
 
 
 def of_links(links: Links) -> DataFrame:
-    spells = _rows(links.spells, Kind.BARE, F.col("first"), F.col("last") - F.col("first") + 1)
-    return stacked([spells, _rows(links.backroom, Kind.BACKROOM, F.lit(0), F.lit(0))])
+    spells = _rows(links.spells, MovementKind.BARE, F.col("first"), F.col("last") - F.col("first") + 1)
+    return stacked([spells, _rows(links.backroom, MovementKind.BACKROOM, F.lit(0), F.lit(0))])
 
 
 def on_shelf(units: DataFrame, markdowns: DataFrame) -> DataFrame:
@@ -72,7 +76,7 @@ def _within_books(run: StockRun, rows: DataFrame) -> DataFrame:
     return rows.where(F.col("day") >= run.settings.first_day(run.as_of)) if run.has(INVENTORY) else rows
 
 
-def _rows(frame: DataFrame, kind: Kind, day: Column, units: Column, value: Column | None = None) -> DataFrame:
+def _rows(frame: DataFrame, kind: MovementKind, day: Column, units: Column, value: Column | None = None) -> DataFrame:
     return frame.select(
         *SHELF,
         F.lit(int(kind)).cast("int").alias("kind"),

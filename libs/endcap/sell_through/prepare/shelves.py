@@ -9,11 +9,11 @@ from endcap.errors import EndcapError
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import DAILY_SALES, INVENTORY, MARKDOWNS, ORDERS, PRODUCTS
 from endcap.running.ids import Ids
-from endcap.sell_through.model.shelves.movements import Calendar, Kind
+from endcap.sell_through.model.shelves.movements import BookCalendar, MovementKind
 from endcap.sell_through.prepare import calendar, links, movements, sharding
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
 from endcap.sell_through.prepare.sharding import Caps, lottery
-from endcap.sell_through.prepare.units import Units
+from endcap.sell_through.prepare.units import UnitInputs
 
 CHAIN_SHELVES = 4000
 CATEGORY_SHELVES = 3000
@@ -28,8 +28,8 @@ _MOVEMENT = [*SHELF, "kind", "day", "units", "value"]
 
 
 @dataclass(frozen=True)
-class Shelves:
-    calendar: Calendar
+class ShelfInputs:
+    calendar: BookCalendar
     plan: DataFrame
     """A row for each product: its category, its prices, its shard and its samples."""
     movements: DataFrame
@@ -44,7 +44,7 @@ class Shelves:
         return self.movements.join(F.broadcast(self.plan.select("product_id", "category", "shard")), "product_id")
 
 
-def gather_shelves(run: StockRun, units: Units | None) -> Shelves | None:
+def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | None:
     """Like units from stock_units, and all other goods that have sales and stock. There may be none."""
     parts = []
     weeks = None
@@ -58,10 +58,10 @@ def gather_shelves(run: StockRun, units: Units | None) -> Shelves | None:
         return None
 
     rows = stacked(parts)
-    is_sale = F.col("kind") == int(Kind.SALE)
+    is_sale = F.col("kind") == int(MovementKind.SALE)
     shelves = rows.groupBy(*SHELF).agg(
         F.max(F.when(is_sale & (F.col("units") > 0), F.col("day"))).alias("last_sale"),
-        F.max(F.col("kind").isin(int(Kind.COUNT), int(Kind.DELIVERY)).cast("int")).alias("has_stock"),
+        F.max(F.col("kind").isin(int(MovementKind.COUNT), int(MovementKind.DELIVERY)).cast("int")).alias("has_stock"),
     )
     shelves = run.keep(shelves)
     weeks = weeks or calendar.of_units(run)
@@ -71,17 +71,17 @@ def gather_shelves(run: StockRun, units: Units | None) -> Shelves | None:
 
     if found := links.shelf_state(run, plan):
         rows = stacked([rows, movements.of_links(found).join(shelves.select(*SHELF), SHELF)])
-    return Shelves(weeks, plan, rows, run.keep(_sample(rows, plan)))
+    return ShelfInputs(weeks, plan, rows, run.keep(_sample(rows, plan)))
 
 
-def _without_ids(rows: DataFrame, units: Units | None) -> DataFrame:
+def _without_ids(rows: DataFrame, units: UnitInputs | None) -> DataFrame:
     """stock_units answers for the products that it has."""
     if not units:
         return rows
     return rows.join(F.broadcast(units.plan.where(F.col("size") > 0).select("product_id")), "product_id", "left_anti")
 
 
-def _plan(run: StockRun, shelves: DataFrame, units: Units | None, weeks: Calendar) -> DataFrame:
+def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> DataFrame:
     sizes = shelves.groupBy("product_id").agg(
         F.count("*").alias("size"), F.max("last_sale").alias("last_sale"), F.max("has_stock").alias("has_stock")
     )
@@ -107,7 +107,7 @@ def _sample(rows: DataFrame, plan: DataFrame) -> DataFrame:
     return sample.select(*_MOVEMENT, "category", (ticket < F.col("chain_share")).alias("in_chain"))
 
 
-def _check(run: StockRun, shelves: DataFrame, plan: DataFrame, units: Units | None, weeks: Calendar) -> bool:
+def _check(run: StockRun, shelves: DataFrame, plan: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> bool:
     """Whether there is any shelf. What cannot be right is refused."""
     found = sharding.totals(plan, F.max("size").alias("widest"))
     if (found.widest or 0) * weeks.periods > MOST_CELLS:

@@ -27,7 +27,7 @@ STREAM = 0.5
 
 
 @dataclass(frozen=True)
-class Units:
+class UnitInputs:
     units: DataFrame
     markdowns: DataFrame
     plan: DataFrame
@@ -83,7 +83,7 @@ class Units:
         return units.join(changes, "unit_id", "left")
 
 
-def gather_units(run: StockRun) -> Units:
+def gather_units(run: StockRun) -> UnitInputs:
     # The whole history, because a unit that was listed before the window may still have been on offer within it.
     stock = run.read(STOCK_UNITS, whole_history=True)
     units = stock.select(
@@ -117,7 +117,7 @@ def gather_units(run: StockRun) -> Units:
     markdowns = run.read(MARKDOWNS, whole_history=True).select(
         "unit_id", day(run, "starts_on").alias("day"), "discount"
     )
-    return Units(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
+    return UnitInputs(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
 
 
 def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import Array, ratio
-from endcap.sell_through.model.shelves.books import Books
-from endcap.sell_through.model.shelves.category import Category
-from endcap.sell_through.model.shelves.forecast import Forecast
-from endcap.sell_through.model.shelves.movements import WEEK, Kind, Movements
+from endcap.sell_through.model.shelves.books import StockBooks
+from endcap.sell_through.model.shelves.category import CategoryDemand
+from endcap.sell_through.model.shelves.forecast import DemandForecast
+from endcap.sell_through.model.shelves.movements import WEEK, MovementKind, Movements
 from endcap.sell_through.model.shelves.plan import LEAST_CUT
 
 COVERAGE = 0.8
@@ -39,7 +39,7 @@ class Backtest:
 class _Trial:
     """Arrays are by shelf."""
 
-    forecast: Forecast
+    forecast: DemandForecast
     demand: Array
     days: np.ndarray
     last_four_weeks: Array
@@ -57,8 +57,8 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
     if weeks < 1:
         return Backtest(1.0, {})
     day = calendar.last_day - weeks * WEEK
-    chain_then = Category.fit(_books_on(day, chain))
-    trials = [_trial(_books_on(day, own), Books.of(own), chain_then) for own in categories]
+    chain_then = CategoryDemand.fit(_books_on(day, chain))
+    trials = [_trial(_books_on(day, own), StockBooks.of(own), chain_then) for own in categories]
 
     sold = np.concatenate([trial.sold for trial in trials])
     if not sold.any():
@@ -88,25 +88,27 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
     return Backtest(float(widening), metrics)
 
 
-def _books_on(day: int, movements: Movements) -> Books:
+def _books_on(day: int, movements: Movements) -> StockBooks:
     """A shelf that sold by then, but was first counted later, is given plenty. Its true stock would tell what sold."""
     then = movements.until(day)
-    is_uncounted = then.has(Kind.SALE) & ~then.has(Kind.COUNT) & ~then.has(Kind.DELIVERY)
+    is_uncounted = then.has(MovementKind.SALE) & ~then.has(MovementKind.COUNT) & ~then.has(MovementKind.DELIVERY)
     if not is_uncounted.any():
-        return Books.of(then)
-    counts = pd.DataFrame({"shelf": np.flatnonzero(is_uncounted), "kind": int(Kind.COUNT), "day": day, "units": PLENTY})
-    return Books.of(replace(then, rows=pd.concat([then.rows, counts], ignore_index=True)))
+        return StockBooks.of(then)
+    counts = pd.DataFrame(
+        {"shelf": np.flatnonzero(is_uncounted), "kind": int(MovementKind.COUNT), "day": day, "units": PLENTY}
+    )
+    return StockBooks.of(replace(then, rows=pd.concat([then.rows, counts], ignore_index=True)))
 
 
-def _trial(then: Books, now: Books, chain: Category) -> _Trial:
-    category = Category.fit(then, chain)
+def _trial(then: StockBooks, now: StockBooks, chain: CategoryDemand) -> _Trial:
+    category = CategoryDemand.fit(then, chain)
     since = slice(then.weeks, None)
     weeks = now.weeks - then.weeks
     days = np.full(len(then.on_hand), weeks * WEEK)
 
     restocked = now.restocked[:, since].max(axis=1) | (then.on_hand == PLENTY)
     stock = np.where(restocked, np.maximum(PLENTY, then.on_hand), then.on_hand)
-    forecast = replace(Forecast.of(then, category, category.levels(then)), stock=stock)
+    forecast = replace(DemandForecast.of(then, category, category.levels(then)), stock=stock)
 
     # A shelf that only sold out could have sold for the whole time: the forecast has to foresee that.
     has_run_out = (now.supply[:, since] == 0) & ~restocked[:, None]

@@ -8,7 +8,7 @@ from scipy.special import gammainc
 
 from endcap.sell_through.model.common import Array, Flags, Numbers, ratio
 from endcap.sell_through.model.shelves.ledger import NOTHING, Ledger
-from endcap.sell_through.model.shelves.movements import WEEK, Kind, Movements
+from endcap.sell_through.model.shelves.movements import WEEK, MovementKind, Movements
 from endcap.sell_through.model.shelves.prices import Prices
 
 MATURE = 52
@@ -22,7 +22,7 @@ RESTOCK_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Books:
+class StockBooks:
     """Arrays are [shelf, week]."""
 
     movements: Movements
@@ -44,7 +44,7 @@ class Books:
     """By shelf, the week in which it was 0 weeks old."""
 
     @classmethod
-    def of(cls, movements: Movements) -> "Books":
+    def of(cls, movements: Movements) -> "StockBooks":
         calendar = movements.calendar
         ledger = Ledger.of(movements)
         offered = _time_on_offer(movements, ledger)
@@ -114,7 +114,7 @@ def _time_on_offer(movements: Movements, ledger: Ledger) -> Array:
     offered = ((ledger.supply > NOTHING) & calendar.on_record()).astype(float)
 
     # An empty shelf is on offer from the day of its delivery.
-    deliveries = movements[Kind.DELIVERY]
+    deliveries = movements[MovementKind.DELIVERY]
     cell = deliveries.cell.to_numpy()
     days_left = calendar.period_ends[cell % calendar.periods] - deliveries.day.to_numpy() + 1
     since_delivery = np.zeros_like(offered)
@@ -166,7 +166,7 @@ def _past_the_season(movements: Movements, ledger: Ledger) -> Flags:
 
 def bare_periods(movements: Movements) -> Flags:
     """[shelf, period]: whether shelf state found the shelf bare."""
-    calendar, spells = movements.calendar, movements[Kind.BARE]
+    calendar, spells = movements.calendar, movements[MovementKind.BARE]
     edges = np.zeros((movements.shelves, calendar.periods + 1), np.int16)
     first_day = spells.day.to_numpy()
     last_day = first_day + spells.units.to_numpy(int) - 1
@@ -190,7 +190,7 @@ def _launch_weeks(movements: Movements, ledger: Ledger, restocked: Flags) -> Num
     calendar = movements.calendar
     first_period = ((ledger.supply > 0) | (ledger.sold > 0)).argmax(axis=1)
     first_day = calendar.period_ends[first_period]
-    deliveries = movements[Kind.DELIVERY]
+    deliveries = movements[MovementKind.DELIVERY]
     np.minimum.at(first_day, deliveries.shelf.to_numpy(), deliveries.day.to_numpy())
 
     was_there = first_day < calendar.first_day + 2 * WEEK

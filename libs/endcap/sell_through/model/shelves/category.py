@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import Z_EVIDENT, Array, ratio, sum_by
-from endcap.sell_through.model.shelves.books import Books
-from endcap.sell_through.model.shelves.curves import LEVEL_WEEKS, Curves, Weeks, fit_curves
+from endcap.sell_through.model.shelves.books import StockBooks
+from endcap.sell_through.model.shelves.curves import LEVEL_WEEKS, Curves, ShelfWeeks, fit_curves
 from endcap.sell_through.model.shelves.levels import (
     PRODUCT_GUESS,
     SHELF_GUESS,
+    DemandLevels,
     Dynamics,
-    Evidence,
-    Levels,
+    LevelEvidence,
 )
 from endcap.sell_through.model.shelves.terms import PERCENTS, Axis
 
@@ -37,7 +37,7 @@ class PriceResponse:
 
 
 @dataclass(frozen=True)
-class Category:
+class CategoryDemand:
     curves: Curves
     response: PriceResponse
     products: Dynamics
@@ -47,17 +47,17 @@ class Category:
     """The greatest age at which a shelf was seen."""
 
     @classmethod
-    def fit(cls, books: Books, chain: "Category | None" = None) -> "Category":
+    def fit(cls, books: StockBooks, chain: "CategoryDemand | None" = None) -> "CategoryDemand":
         """Without a chain to lean on, this is the chain's own fit."""
         curves = chain.curves if chain else Curves.flat(books.weeks)
         products, shelves = (chain.products, chain.shelves) if chain else (PRODUCT_GUESS, SHELF_GUESS)
-        evidence = Evidence(books, curves, chain.usual_level if chain and not books.units.any() else None)
+        evidence = LevelEvidence(books, curves, chain.usual_level if chain and not books.units.any() else None)
         # The curves and the levels each need the other. A category starts from the chain's, so one round is enough.
         for _ in range(1 if chain else 2):
             spread = shelves.spread + shelves.drift * min(books.weeks, LEVEL_WEEKS) / 2
-            weeks = Weeks(books, evidence.dispersion, evidence.usual_share, spread)
+            weeks = ShelfWeeks(books, evidence.dispersion, evidence.usual_share, spread)
             curves = fit_curves(weeks, curves, chain.curves if chain else None)
-            evidence = Evidence(books, curves, None if books.units.any() else evidence.usual_level)
+            evidence = LevelEvidence(books, curves, None if books.units.any() else evidence.usual_level)
             shelves = evidence.shelves.learn(shelves, "spread", "drift", "jump")
         return cls(
             curves,
@@ -68,12 +68,12 @@ class Category:
             oldest=max(int(weeks.values[Axis.AGE].max(initial=0)), chain.oldest if chain else 0),
         )
 
-    def without_markdowns(self) -> "Category":
+    def without_markdowns(self) -> "CategoryDemand":
         return replace(self, response=PriceResponse(0.0, False, 0.0))
 
-    def levels(self, books: Books) -> Levels:
+    def levels(self, books: StockBooks) -> DemandLevels:
         """Of any shelves of the category."""
-        return Evidence(books, self.curves, self.usual_level).levels(self.products, self.shelves)
+        return LevelEvidence(books, self.curves, self.usual_level).levels(self.products, self.shelves)
 
     def summary(self) -> dict[str, object]:
         return {
@@ -85,7 +85,7 @@ class Category:
         }
 
 
-def _price_response(weeks: Weeks, curves: Curves) -> PriceResponse:
+def _price_response(weeks: ShelfWeeks, curves: Curves) -> PriceResponse:
     deepest = _deepest_tried(weeks)
     if not deepest:
         return PriceResponse(0.0, False, 0.0)
@@ -107,7 +107,7 @@ def _price_response(weeks: Weeks, curves: Curves) -> PriceResponse:
     return PriceResponse(deepest, bool(is_evident), float(np.sqrt(between + min(variance, 1 / prior_precision))))
 
 
-def _deepest_tried(weeks: Weeks) -> float:
+def _deepest_tried(weeks: ShelfWeeks) -> float:
     """Among the shelves that have had more than one price."""
     percents = pd.Series(weeks.values[Axis.DISCOUNT])
     cut = percents[percents > percents.groupby(weeks.shelf).transform("min")]
@@ -115,7 +115,7 @@ def _deepest_tried(weeks: Weeks) -> float:
     return float(cut.nlargest(needed).iloc[-1]) / PERCENTS if len(cut) >= needed else 0.0
 
 
-def _product_elasticities(weeks: Weeks, curves: Curves) -> tuple[Array, Array]:
+def _product_elasticities(weeks: ShelfWeeks, curves: Curves) -> tuple[Array, Array]:
     """For each product whose price has changed: its elasticity less the category's, and the precision of that."""
     expected = weeks.expected(curves.coefficients)
     cut = -np.log1p(-weeks.values[Axis.DISCOUNT] / PERCENTS)

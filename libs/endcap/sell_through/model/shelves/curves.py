@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from endcap.sell_through.model.common import Array, Flags, Numbers, ratio, sum_by
-from endcap.sell_through.model.shelves.books import Books, time_to_sell_out
+from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out
 from endcap.sell_through.model.shelves.terms import Axis, Terms, percent, stock_band, terms_for
 
 LEVEL_WEEKS = 26
@@ -70,13 +70,13 @@ class Curves:
         return float(weights @ self.coefficients), float(weights @ self.covariance @ weights)
 
 
-class Weeks:
+class ShelfWeeks:
     """The shelves' weeks that the curves are fitted to, as flat arrays.
 
     A season is one product's half year, and a run is one shelf's part of a season.
     """
 
-    def __init__(self, books: Books, dispersion: Array, usual_share: Array, spread: float) -> None:
+    def __init__(self, books: StockBooks, dispersion: Array, usual_share: Array, spread: float) -> None:
         """By shelf: its dispersion, and the share expected of it. `spread` is the variance around that share."""
         self.terms = terms_for(books.weeks)
         usable = (books.exposure > 0) & ~_paused(books, dispersion) & ~books.prices.given_away
@@ -157,7 +157,7 @@ class Weeks:
         return by_value(self.weight * self.units - expected) @ self.terms.basis, basis.T @ information @ basis
 
 
-def fit_curves(weeks: Weeks, start: Curves, chain: Curves | None) -> Curves:
+def fit_curves(weeks: ShelfWeeks, start: Curves, chain: Curves | None) -> Curves:
     """The chain's curves, or with those given, a category's. Newton's method, learning the priors on the way."""
     terms = weeks.terms
     prior_mean = chain.coefficients if chain else np.zeros(len(terms.block_of))
@@ -190,7 +190,7 @@ def _cross(row: Numbers, rows: int, column: Numbers, columns: int, weights: Arra
     return sum_by(row * columns + column, weights, rows * columns).reshape(rows, columns)
 
 
-def _paused(books: Books, dispersion: Array) -> Flags:
+def _paused(books: StockBooks, dispersion: Array) -> Flags:
     """[shelf, week]: whether the product sold nowhere, for too long to be chance.
 
     That is no doing of its age or its price. The levels account for it.

@@ -5,11 +5,11 @@ import pandas as pd
 
 from endcap.running.compiled import kernel
 from endcap.sell_through.model.common import Array, Numbers
-from endcap.sell_through.model.shelves.books import Books
-from endcap.sell_through.model.shelves.movements import Kind
+from endcap.sell_through.model.shelves.books import StockBooks
+from endcap.sell_through.model.shelves.movements import MovementKind
 
 
-def lots_in_stock(books: Books) -> pd.DataFrame:
+def lots_in_stock(books: StockBooks) -> pd.DataFrame:
     """A row for each arrival of which whole units are left: shelf, listed, first_number and last_number.
 
     A shelf's units are numbered from 1 in the order in which they came.
@@ -22,14 +22,14 @@ def lots_in_stock(books: Books) -> pd.DataFrame:
     shelf, period = np.nonzero(first_number <= last_number)
 
     # What came without a delivery is dated by the period in which it showed.
-    deliveries = books.movements[Kind.DELIVERY]
+    deliveries = books.movements[MovementKind.DELIVERY]
     delivered_on = deliveries.day.groupby(deliveries.cell).max().reindex(shelf * calendar.periods + period).to_numpy()
     listed = np.where(np.isnan(delivered_on), calendar.period_ends[period] - calendar.period_days + 1, delivered_on)
     numbers = {"first_number": first_number[shelf, period], "last_number": last_number[shelf, period]}
     return pd.DataFrame({"shelf": shelf, "listed": listed, **numbers}).astype(np.int64)
 
 
-def life_by_product(books: Books) -> pd.DataFrame:
+def life_by_product(books: StockBooks) -> pd.DataFrame:
     """The life table that `survival_curves` takes. A week's sales count on its last day."""
     movements = books.movements
     sold = books.ledger.sold.clip(min=0)
@@ -43,7 +43,7 @@ def life_by_product(books: Books) -> pd.DataFrame:
     return pd.DataFrame({"item": product, "day": days, "change": change[product, age], "sold": sold[product, age]})
 
 
-def _came(books: Books) -> Array:
+def _came(books: StockBooks) -> Array:
     """[shelf, period]: all that was added to the stock, returns and corrections included."""
     ledger = books.ledger
     came = np.diff(ledger.closing, axis=1, prepend=0) + ledger.sold.clip(min=0) * (ledger.supply > 0)

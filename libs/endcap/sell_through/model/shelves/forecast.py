@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from endcap.sell_through.model.common import Array, Flags, Numbers, ratio
-from endcap.sell_through.model.shelves.books import MATURE, Books
-from endcap.sell_through.model.shelves.category import Category
-from endcap.sell_through.model.shelves.levels import Levels
+from endcap.sell_through.model.shelves.books import MATURE, StockBooks
+from endcap.sell_through.model.shelves.category import CategoryDemand
+from endcap.sell_through.model.shelves.levels import DemandLevels
 from endcap.sell_through.model.shelves.movements import WEEK
-from endcap.sell_through.model.shelves.sales import Supply, expected_sold, units_sold
+from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold, units_sold
 from endcap.sell_through.model.shelves.terms import FEW_LEFT, Axis, percent
 
 FADE_DAMPING = 0.9
@@ -27,10 +27,10 @@ COUNT_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
-class Forecast:
+class DemandForecast:
     """Arrays are by shelf."""
 
-    category: Category
+    category: CategoryDemand
     stock: Array
     age: Numbers
     """In the first week ahead."""
@@ -44,7 +44,9 @@ class Forecast:
     """By how much the backtest has shown that intervals must be widened."""
 
     @classmethod
-    def of(cls, books: Books, category: Category, levels: Levels, widening: float = 1.0) -> "Forecast":
+    def of(
+        cls, books: StockBooks, category: CategoryDemand, levels: DemandLevels, widening: float = 1.0
+    ) -> "DemandForecast":
         weighed = books.by_product((books.ledger.sold % 1 != 0).any(axis=1)) > 0
         return cls(
             category,
@@ -58,7 +60,7 @@ class Forecast:
             widening=widening,
         )
 
-    def only(self, shelves: np.ndarray) -> "Forecast":
+    def only(self, shelves: np.ndarray) -> "DemandForecast":
         arrays = {name: values[shelves] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
         return replace(self, **arrays)
 
@@ -78,22 +80,22 @@ class Forecast:
         """The relative variance of the mean level over so many days. A random walk's mean has a third of its end's."""
         return self.level_variance + self.drift * (days / WEEK / 3 + 0.5)
 
-    def supply(self, days: Numbers) -> Supply:
+    def sales_curve(self, days: Numbers) -> SalesCurve:
         """For sales within so many days."""
         # The curve was measured on a week's opening stock, and the week's sales are made from less: by half of them.
         half_week = self.weekly_demand(np.full(len(days), WEEK)) / 2
         floors = (np.append(0, FEW_LEFT) - half_week).clip(min=0)
-        return Supply(self.stock, floors, self.category.curves.few_left, self.dispersion, self.variance(days))
+        return SalesCurve(self.stock, floors, self.category.curves.few_left, self.dispersion, self.variance(days))
 
     def sold(self, demand: Array, days: Numbers) -> Array:
         """[shelf, case]: the expected sales, from the demand of so many days in each case."""
-        return expected_sold(self.supply(days), np.ascontiguousarray(demand))
+        return expected_sold(self.sales_curve(days), np.ascontiguousarray(demand))
 
     def interval(self, demand: Array, days: Numbers) -> tuple[Array, Array]:
         """The 80% interval of the sales, for a gamma distribution of demand."""
         relative_variance = ratio(self.dispersion, demand, 1.0) + self.variance(days)
         factors = np.column_stack(self.widened(1 / relative_variance))
-        ends = units_sold(self.supply(days), demand[:, None] * factors).T
+        ends = units_sold(self.sales_curve(days), demand[:, None] * factors).T
         low, high = np.where(self.is_counted, [np.ceil(ends[0] - COUNT_MARGIN), np.floor(ends[1] + COUNT_MARGIN)], ends)
         high = np.minimum(np.maximum(low, high), self.stock)
         return np.minimum(low, high).clip(min=0), high
@@ -106,7 +108,7 @@ class Forecast:
     def _life_cycle(self) -> Array:
         """By age. Past the oldest on record, a fade dies away, and growth is not counted on."""
         life, oldest = self.category.curves.table(Axis.AGE).copy(), self.category.oldest
-        trend = self.category.curves.table(Axis.AGE, "fade", "bends")
+        trend = self.category.curves.table(Axis.AGE, "fade", "knots")
         if oldest < MATURE:
             fade = min(trend[oldest + 1] - trend[oldest], 0)
             life[oldest + 1 :] = trend[oldest] + fade * np.cumsum(FADE_DAMPING ** np.arange(MATURE - oldest))

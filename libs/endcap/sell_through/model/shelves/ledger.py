@@ -13,7 +13,7 @@ import pandas as pd
 
 from endcap.running.compiled import kernel
 from endcap.sell_through.model.common import Array, Flags
-from endcap.sell_through.model.shelves.movements import Kind, Movements
+from endcap.sell_through.model.shelves.movements import MovementKind, Movements
 
 NOTHING = 1e-6
 """Less stock than this is a rounding error."""
@@ -39,22 +39,22 @@ class Ledger:
 
     @classmethod
     def of(cls, movements: Movements) -> "Ledger":
-        sold = movements.total(movements[Kind.SALE])
-        delivered = movements.total(movements[Kind.DELIVERY])
-        removed = movements.total(movements[Kind.REMOVAL])
+        sold = movements.total(movements[MovementKind.SALE])
+        delivered = movements.total(movements[MovementKind.DELIVERY])
+        removed = movements.total(movements[MovementKind.REMOVAL])
         counted = _counts(movements, sold, delivered)
         dropped_out = _write_off_dropped_shelves(movements, counted, (sold != 0) | (delivered > 0))
         closing, supply = _roll(delivered, sold, removed, counted)
 
         # Sales alone say nothing about the stock.
-        unrecorded = ~movements.has(Kind.COUNT) & ~movements.has(Kind.DELIVERY)
+        unrecorded = ~movements.has(MovementKind.COUNT) & ~movements.has(MovementKind.DELIVERY)
         closing[unrecorded] = supply[unrecorded] = 0
         return cls(sold, closing.round(6), supply, dropped_out)
 
 
 def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
     """[shelf, period]: the stock at the period's close, by its last count. It is missing without one."""
-    calendar, counts = movements.calendar, movements[Kind.COUNT]
+    calendar, counts = movements.calendar, movements[MovementKind.COUNT]
     cell, day = counts.cell.to_numpy(), counts.day.to_numpy()
     counted_on = np.full(sold.size, np.iinfo(day.dtype).min)
     np.maximum.at(counted_on, cell, day)
@@ -72,7 +72,7 @@ def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
 
     # A count in the middle of a week has not seen the rest of it. But a weekly file often puts the week's closing or
     # opening stock under the one date that it has. The reading with which the books add up best is taken.
-    deliveries = movements[Kind.DELIVERY]
+    deliveries = movements[MovementKind.DELIVERY]
     delivered_after = movements.total(deliveries[deliveries.day > counted_on[deliveries.cell]])
     sold_after = np.where(sold % 1 == 0, np.rint(sold * share_after), sold * share_after)
     as_dated = counted + delivered_after - sold_after

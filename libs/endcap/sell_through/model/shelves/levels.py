@@ -16,7 +16,7 @@ import numpy as np
 
 from endcap.running.compiled import kernel
 from endcap.sell_through.model.common import Array, ratio, sum_by
-from endcap.sell_through.model.shelves.books import Books, time_to_sell_out
+from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out
 from endcap.sell_through.model.shelves.curves import Curves
 from endcap.sell_through.model.shelves.noise import dispersion
 from endcap.sell_through.model.shelves.terms import Axis, percent, stock_band
@@ -88,7 +88,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Levels:
+class DemandLevels:
     """By shelf: weekly demand where all curves are 1, and what makes the coming weeks uncertain."""
 
     level: Array
@@ -102,10 +102,10 @@ class Levels:
     product_variance: Array
 
 
-class Evidence:
+class LevelEvidence:
     """What the books say about the levels, given the curves."""
 
-    def __init__(self, books: Books, curves: Curves, usual_level: float | None = None) -> None:
+    def __init__(self, books: StockBooks, curves: Curves, usual_level: float | None = None) -> None:
         self.product, self.store = books.movements.product, books.movements.store
         self._books = books
         units, exposure = books.units, books.exposure * past_multipliers(books, curves)
@@ -141,13 +141,13 @@ class Evidence:
         together = dispersion(product_units, product_exposure, np.arange(len(least)), of_product)[:, None]
         self.products = Series(product_units / together, product_exposure / together, usual, usual)
 
-    def levels(self, of_products: Dynamics, of_shelves: Dynamics) -> Levels:
+    def levels(self, of_products: Dynamics, of_shelves: Dynamics) -> DemandLevels:
         product_level, product_variance, _ = self.products.follow(of_products)
         share, share_variance = np.ones(len(self.product)), np.zeros(len(self.product))
         share[self._has_company], share_variance[self._has_company], _ = self.shelves.follow(of_shelves)
         # As far as a shelf makes up its product's sales, the doubt about it is in the product's level already.
         apart = 1 - self._weight
-        return Levels(
+        return DemandLevels(
             level=product_level[self.product] * self.usual_share * share,
             variance=product_variance[self.product] + apart * share_variance,
             drift=of_products.weekly_variance + apart * of_shelves.weekly_variance,
@@ -184,7 +184,7 @@ class Evidence:
         return usual_share, (purchases + prior) / (expected_at(usual_share)[0] + prior)
 
 
-def _relative_depth(books: Books) -> Array:
+def _relative_depth(books: StockBooks) -> Array:
     """By shelf: the log of its first stock over its product's usual one. Buyers send more where they expect to sell."""
     first_stock = books.first_stock
     is_known = (first_stock > 0) & np.isfinite(first_stock)
@@ -193,7 +193,7 @@ def _relative_depth(books: Books) -> Array:
     return is_known * (log_stock - usual).clip(-2, 2)
 
 
-def _by_size(books: Books, of_product: Array, least: Array) -> Array:
+def _by_size(books: StockBooks, of_product: Array, least: Array) -> Array:
     """By shelf, from each product's dispersion. Half of the excess over the floor is taken to grow with the sales."""
     product = books.movements.product
     rate = ratio(books.units.sum(axis=1), (books.exposure > 0).sum(axis=1))
@@ -202,7 +202,7 @@ def _by_size(books: Books, of_product: Array, least: Array) -> Array:
     return least[product] + (of_product - least)[product] * size
 
 
-def least_dispersion(books: Books) -> Array:
+def least_dispersion(books: StockBooks) -> Array:
     """By product: 1, or for goods that are weighed, their smallest sale if that is less."""
     smallest = np.where(books.ledger.sold > 0, books.ledger.sold, 1).min(axis=1)
     least = np.ones(len(books.movements.products))
@@ -210,7 +210,7 @@ def least_dispersion(books: Books) -> Array:
     return least
 
 
-def past_multipliers(books: Books, curves: Curves) -> Array:
+def past_multipliers(books: StockBooks, curves: Curves) -> Array:
     """[shelf, week]: what the curves make of a level of 1. Slow swings are left for the levels to follow."""
     passing = curves.table(Axis.WEEK, "weeks").clip(-LARGEST_WEEK_EFFECT, LARGEST_WEEK_EFFECT)
     calendar = np.exp(curves.table(Axis.WEEK, "season", "holidays") + passing)[: books.weeks]

@@ -13,7 +13,7 @@ from endcap.sell_through.model.common import Array, Flags, Numbers, Periods, sum
 WEEK = 7
 
 
-class Kind(IntEnum):
+class MovementKind(IntEnum):
     """What a row of movements stands for, and so what its `units` and its `value` are."""
 
     SALE = 0
@@ -33,7 +33,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Calendar:
+class BookCalendar:
     """Whole weeks that end on `last_day`. Week 0 gathers all that happened before the records begin."""
 
     first_day: int
@@ -85,7 +85,7 @@ class Calendar:
 
 @dataclass(frozen=True)
 class Movements:
-    calendar: Calendar
+    calendar: BookCalendar
     products: pd.DataFrame
     """By product's number: product_id, list_price, unit_cost, salvage_value and season_end, which is a day."""
     store_ids: pd.Index
@@ -97,7 +97,7 @@ class Movements:
     """shelf, kind, day, units and value."""
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, products: pd.DataFrame, calendar: Calendar) -> "Movements":
+    def of(cls, rows: pd.DataFrame, products: pd.DataFrame, calendar: BookCalendar) -> "Movements":
         """From rows with a store_id and a product_id. Shelves are numbered in the order of their ids."""
         products = products.sort_values("product_id", ignore_index=True)
         stores = pd.Categorical(rows.store_id)
@@ -130,7 +130,7 @@ class Movements:
         """By shelf, a number from the catalogue."""
         return self.products[column].to_numpy(float, na_value=np.nan)[self.product]
 
-    def __getitem__(self, kind: Kind) -> pd.DataFrame:
+    def __getitem__(self, kind: MovementKind) -> pd.DataFrame:
         """The rows of one kind, with their `cell`: the place in a flattened [shelf, period] array."""
         return self._by_kind[kind]
 
@@ -140,12 +140,12 @@ class Movements:
         # Rounded, so that ten sales of 0.1 kg make one kilo in any order.
         return sums.round(6).reshape(self.shelves, self.calendar.periods)
 
-    def has(self, kind: Kind) -> Flags:
+    def has(self, kind: MovementKind) -> Flags:
         """By shelf, whether it has a row of that kind."""
         return np.bincount(self[kind].shelf, minlength=self.shelves) > 0
 
     @cached_property
-    def _by_kind(self) -> dict[Kind, pd.DataFrame]:
+    def _by_kind(self) -> dict[MovementKind, pd.DataFrame]:
         period = self.calendar.period_of(self.rows.day.to_numpy())
         rows = self.rows.assign(cell=self.rows.shelf * self.calendar.periods + period)
-        return {kind: rows[rows.kind == kind] for kind in Kind}
+        return {kind: rows[rows.kind == kind] for kind in MovementKind}

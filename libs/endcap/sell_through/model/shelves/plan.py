@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.special import gammaincinv, ndtri
 
 from endcap.sell_through.model.common import SAME_DISCOUNT, Array, Numbers, deepest_allowed
-from endcap.sell_through.model.shelves.forecast import Forecast
+from endcap.sell_through.model.shelves.forecast import DemandForecast
 from endcap.sell_through.model.shelves.movements import WEEK
 from endcap.sell_through.model.shelves.sales import units_sold
-from endcap.sell_through.model.shelves.search import Groups, Shelves, best_paths, sales_grid
+from endcap.sell_through.model.shelves.search import SearchRules, SearchShelves, best_paths, sales_grid
 from endcap.sell_through.settings import SellThroughSettings
 
 MOST_PERIODS = 16
@@ -28,7 +28,7 @@ _RESPONSE_DRAWS = (np.arange(34) * 21 % 34 + 0.5) / 34
 
 
 @dataclass(frozen=True)
-class Plan:
+class MarkdownPlan:
     period_days: Numbers
     """By shelf."""
     discount: Array
@@ -42,7 +42,7 @@ class Plan:
     gain_high: Array
 
 
-def plan_markdowns(forecast: Forecast, shelves: pd.DataFrame, settings: SellThroughSettings) -> Plan:
+def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: SellThroughSettings) -> MarkdownPlan:
     """`shelves` has a row for each of the forecast's, in the order of their product, with these columns:
 
     product, list_price, discount   its number, its price, and today's discount
@@ -69,10 +69,10 @@ def plan_markdowns(forecast: Forecast, shelves: pd.DataFrame, settings: SellThro
     group = shelves["product"].to_numpy() if settings.one_price_per_product else np.arange(len(shelves))
     group = pd.factorize(group)[0]
     lift = forecast.lift(discounts)
-    sales_rate = sales_grid(forecast.supply(days), demand.sum(axis=1) * lift[:, -1])
+    sales_rate = sales_grid(forecast.sales_curve(days), demand.sum(axis=1) * lift[:, -1])
     rules = shelves.assign(stock=forecast.stock, period_days=period_days, worth=held_earnings)
     paths = best_paths(
-        Shelves(forecast.stock, sales_rate, demand, lift, money.margins(discounts)),
+        SearchShelves(forecast.stock, sales_rate, demand, lift, money.margins(discounts)),
         _groups(rules, group, is_open, settings),
         settings.most_steps,
     )
@@ -86,10 +86,10 @@ def plan_markdowns(forecast: Forecast, shelves: pd.DataFrame, settings: SellThro
     money_of_cut = _Money(shelves.iloc[cut], period_days[cut], settings)
     low[cut], high[cut] = _gain_interval(forecast.only(cut), money_of_cut, demand[cut], discount[cut], held[cut])
     units = np.diff(sold, axis=1, prepend=0)
-    return Plan(period_days, discount, units, earnings, gain, np.minimum(low, gain), np.maximum(high, gain))
+    return MarkdownPlan(period_days, discount, units, earnings, gain, np.minimum(low, gain), np.maximum(high, gain))
 
 
-def deepest_discount(forecast: Forecast, settings: SellThroughSettings) -> float:
+def deepest_discount(forecast: DemandForecast, settings: SellThroughSettings) -> float:
     """The deepest discount that the category's evidence supports."""
     response = forecast.category.response
     if not response.is_evident:
@@ -130,7 +130,7 @@ def _by_period(weekly: Array, weeks_per_period: Numbers) -> Array:
     return np.diff(np.take_along_axis(so_far, edges, axis=1), axis=1)
 
 
-def _groups(shelves: pd.DataFrame, group: Numbers, is_open: np.ndarray, settings: SellThroughSettings) -> Groups:
+def _groups(shelves: pd.DataFrame, group: Numbers, is_open: np.ndarray, settings: SellThroughSettings) -> SearchRules:
     """The buyer's rules for each group of shelves that take one path."""
     firsts = np.flatnonzero(np.diff(group, prepend=-1))
 
@@ -141,7 +141,7 @@ def _groups(shelves: pd.DataFrame, group: Numbers, is_open: np.ndarray, settings
     days_to_wait = settings.least_days_between_steps - of_group(np.minimum, shelves.days_at_price)
     sold_so_far = of_group(np.add, shelves.sold_so_far)
     bought = sold_so_far + of_group(np.add, shelves.stock)
-    return Groups(
+    return SearchRules(
         first_shelf=np.append(firsts, len(group)),
         periods=np.ceil(of_group(np.maximum, shelves.days) / period_days).astype(np.int64),
         deepest_step=of_group(np.maximum, (is_open * np.arange(is_open.shape[1])).max(axis=1)),
@@ -154,7 +154,7 @@ def _groups(shelves: pd.DataFrame, group: Numbers, is_open: np.ndarray, settings
     )
 
 
-def _gain_interval(forecast: Forecast, money: _Money, demand: Array, discount: Array, held: Array) -> Array:
+def _gain_interval(forecast: DemandForecast, money: _Money, demand: Array, discount: Array, held: Array) -> Array:
     """The 80% interval of the plan's gain, over draws of the demand and of the product's response to price."""
     held_demand = (demand * forecast.lift(held)).cumsum(axis=1)
     planned_demand = demand * forecast.lift(discount)
@@ -163,13 +163,13 @@ def _gain_interval(forecast: Forecast, money: _Money, demand: Array, discount: A
     shapes, shape_of = np.unique(np.exp(-np.log(relative_variance).round(1)), return_inverse=True)
     factors = (gammaincinv(shapes, _DEMAND_DRAWS[:, None]) / shapes) ** forecast.widening
     cut = np.log((1 - held) / (1 - discount))
-    supply = forecast.supply(money.days)
+    sales_curve = forecast.sales_curve(money.days)
 
     gains = []
     for factor, response in zip(factors, ndtri(_RESPONSE_DRAWS), strict=True):
         luck = factor[shape_of][:, None]
         drawn = (planned_demand * np.exp(response * forecast.category.response.deviation * cut)).cumsum(axis=1)
-        with_plan = money.earnings(supply.stock, discount, units_sold(supply, luck * drawn))
-        without = money.earnings(supply.stock, held, units_sold(supply, luck * held_demand))
+        with_plan = money.earnings(sales_curve.stock, discount, units_sold(sales_curve, luck * drawn))
+        without = money.earnings(sales_curve.stock, held, units_sold(sales_curve, luck * held_demand))
         gains.append(with_plan - without)
     return np.quantile(gains, [0.1, 0.9], axis=0)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from endcap.sell_through.model.common import Array, Flags, ratio
 from endcap.sell_through.model.shelves.ledger import Ledger
-from endcap.sell_through.model.shelves.movements import Kind, Movements
+from endcap.sell_through.model.shelves.movements import MovementKind, Movements
 
 ROUNDING = 0.02
 """A price within this share of the list price is the list price."""
@@ -40,7 +40,7 @@ class Prices:
 
     @classmethod
     def of(cls, movements: Movements, ledger: Ledger) -> "Prices":
-        calendar, sales = movements.calendar, movements[Kind.SALE]
+        calendar, sales = movements.calendar, movements[MovementKind.SALE]
         priced = sales[(sales.units > 0) & sales.value.notna()]
         value = calendar.by_week(movements.total(priced, "value"))
         units = calendar.by_week(movements.total(priced))
@@ -63,7 +63,7 @@ class Prices:
         latest = _rounded(1 - latest_price / list_price)
         today = np.where((latest <= DEEPEST) & ~is_doubtful, latest, discount[:, -1])
 
-        has_markdowns = movements.has(Kind.MARKDOWN)
+        has_markdowns = movements.has(MovementKind.MARKDOWN)
         if has_markdowns.any():
             recorded, recorded_today = _recorded_discounts(movements, ledger)
             discount[has_markdowns] = recorded[has_markdowns]
@@ -73,7 +73,7 @@ class Prices:
 
 def _stated_list_prices(movements: Movements) -> Array:
     """By shelf: the mean of its units' own, or else the catalogue's."""
-    deliveries = movements[Kind.DELIVERY]
+    deliveries = movements[MovementKind.DELIVERY]
     priced = deliveries[deliveries.value > 0]
     value = movements.total(priced, "value").sum(axis=1)
     units = movements.total(priced).sum(axis=1)
@@ -118,7 +118,7 @@ def _filled(seen: Array, product: np.ndarray) -> Array:
 def _recorded_discounts(movements: Movements, ledger: Ledger) -> tuple[Array, Array]:
     """The mean discount of the units on offer: by [shelf, week], and by shelf on the last day with stock."""
     calendar = movements.calendar
-    summed = movements.total(movements[Kind.MARKDOWN], "value").cumsum(axis=1)
+    summed = movements.total(movements[MovementKind.MARKDOWN], "value").cumsum(axis=1)
     by_period = ratio(summed, ledger.supply).clip(0, DEEPEST)
     stocked = ledger.supply > 0
     weekly = ratio(calendar.by_week(by_period).sum(axis=2), calendar.by_week(stocked).sum(axis=2))

@@ -15,7 +15,7 @@ from endcap.running.compiled import kernel
 from endcap.sell_through.model.common import Array
 
 
-class Supply(NamedTuple):
+class SalesCurve(NamedTuple):
     """What turns the demand of some shelves into sales."""
 
     stock: Array
@@ -29,11 +29,11 @@ class Supply(NamedTuple):
     """By shelf. Demand has the variance dispersion x mean + variance x mean squared."""
 
 
-def units_sold(supply: Supply, demand: Array) -> Array:
+def units_sold(sales_curve: SalesCurve, demand: Array) -> Array:
     """[shelf, case]: what exactly so much demand takes from the stock."""
     sold = np.zeros_like(demand)
-    for floor, multiplier in zip(supply.floors.T[::-1], supply.few_left[::-1], strict=True):
-        in_band = ((supply.stock - floor)[:, None] - sold).clip(min=0)
+    for floor, multiplier in zip(sales_curve.floors.T[::-1], sales_curve.few_left[::-1], strict=True):
+        in_band = ((sales_curve.stock - floor)[:, None] - sold).clip(min=0)
         taken = np.minimum(in_band, demand * multiplier)
         sold += taken
         demand = (demand - taken / multiplier).clip(min=0)
@@ -41,10 +41,10 @@ def units_sold(supply: Supply, demand: Array) -> Array:
 
 
 @kernel
-def expected_sold(supply: Supply, demand: Array) -> Array:
+def expected_sold(sales_curve: SalesCurve, demand: Array) -> Array:
     """[shelf, case]: the mean of that, where demand is uncertain and has this mean."""
     sold = np.zeros_like(demand)
-    stock, floors, few_left, dispersion, variance = supply
+    stock, floors, few_left, dispersion, variance = sales_curve
     for shelf in range(len(stock)):
         for case in range(demand.shape[1]):
             mean = demand[shelf, case]

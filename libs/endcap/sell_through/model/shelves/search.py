@@ -15,7 +15,7 @@ import numpy as np
 
 from endcap.running.compiled import kernel
 from endcap.sell_through.model.common import Array, Numbers
-from endcap.sell_through.model.shelves.sales import Supply, expected_sold
+from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold
 
 GRID = 40
 MOST_MOVES = 30
@@ -23,7 +23,7 @@ SOONER, LATER = -2, -1
 """The two moves that are no step of the ladder."""
 
 
-class Shelves(NamedTuple):
+class SearchShelves(NamedTuple):
     """By shelf. The shelves of a group lie together."""
 
     stock: Array
@@ -37,7 +37,7 @@ class Shelves(NamedTuple):
     """[shelf, step]: the price less what a leftover brings."""
 
 
-class Groups(NamedTuple):
+class SearchRules(NamedTuple):
     """By group."""
 
     first_shelf: Numbers
@@ -58,16 +58,16 @@ class Groups(NamedTuple):
     """For each unit short of that."""
 
 
-def sales_grid(supply: Supply, most_demand: Array) -> Array:
+def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
     """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most."""
     shares = (np.arange(GRID + 1) / GRID).clip(1e-6, 1 - 1e-6)
-    demand = supply.stock[:, None] * shares / (1 - shares)
-    is_needed = shares <= (most_demand / (most_demand + supply.stock))[:, None] + 1.5 / GRID
-    return expected_sold(supply, demand * is_needed * (most_demand[:, None] > 0)) / demand
+    demand = sales_curve.stock[:, None] * shares / (1 - shares)
+    is_needed = shares <= (most_demand / (most_demand + sales_curve.stock))[:, None] + 1.5 / GRID
+    return expected_sold(sales_curve, demand * is_needed * (most_demand[:, None] > 0)) / demand
 
 
 @kernel
-def best_paths(shelves: Shelves, groups: Groups, most_steps: int) -> Numbers:
+def best_paths(shelves: SearchShelves, groups: SearchRules, most_steps: int) -> Numbers:
     """[group, period]: the step. After a group's last period it stays."""
     paths = np.zeros((len(groups.periods), shelves.demand.shape[1]), np.int64)
     for group in range(len(paths)):
@@ -79,7 +79,7 @@ def best_paths(shelves: Shelves, groups: Groups, most_steps: int) -> Numbers:
 
 
 @kernel
-def _best_path(shelves: Shelves, groups: Groups, group: int, most_steps: int) -> Numbers:
+def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_steps: int) -> Numbers:
     best_path = np.zeros(groups.periods[group], np.int64)
     best = _earnings(best_path, shelves, groups, group)
     trial = best_path.copy()
@@ -130,7 +130,7 @@ def _steps_taken(path: Numbers, first_period: int, least_gap: int) -> float:
 
 
 @kernel
-def _earnings(path: Numbers, shelves: Shelves, groups: Groups, group: int) -> float:
+def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group: int) -> float:
     first, end = groups.first_shelf[group], groups.first_shelf[group + 1]
     holding_cost = groups.holding_cost[group]
     earnings, all_sold = 0.0, 0.0

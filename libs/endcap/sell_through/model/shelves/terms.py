@@ -85,10 +85,10 @@ def stock_band(stock: Array) -> Numbers:
 def _life_cycle() -> list[Block]:
     """A steady fade, a slope that may bend, and weeks of life that stand out, such as the launch."""
     age = np.arange(MATURE + 1)[:, None]
-    bends = np.array([1, 2, 4, 8, 12, 16, 26, 39])
+    knots = np.array([1, 2, 4, 8, 12, 16, 26, 39])
     return [
         Block("fade", Axis.AGE, age, 0.05, 0.02),
-        Block("bends", Axis.AGE, (age - bends).clip(min=0), 0.015, 0.005),
+        Block("knots", Axis.AGE, (age - knots).clip(min=0), 0.015, 0.005),
         Block("launch", Axis.AGE, age == 0, 0.2, 0.05),
         Block("ages", Axis.AGE, age == np.arange(1, 26), 0.05, 0.02),
     ]

@@ -5,22 +5,22 @@ import pandas as pd
 
 from endcap.sell_through.model.common import ratio
 from endcap.sell_through.model.survival import kaplan_meier, life_table, survival_on
-from endcap.sell_through.model.units.hazard import Fit
-from endcap.sell_through.model.units.outlook import Outlook
+from endcap.sell_through.model.units.hazard import HazardFit
+from endcap.sell_through.model.units.outlook import UnitOutlook
 from endcap.sell_through.model.units.stock import product_numbers
 
 FORECASTS = ("", "_kaplan_meier")
 """The endings of the two forecasts' figures."""
 
 
-def tally(fit: Fit, before: pd.DataFrame, units: pd.DataFrame, since: pd.DataFrame, horizon: int) -> pd.DataFrame:
+def tally(fit: HazardFit, before: pd.DataFrame, units: pd.DataFrame, since: pd.DataFrame, horizon: int) -> pd.DataFrame:
     """Sums by forecast and tenth of its chance, which add up over categories.
 
     `fit` has seen only the spells `before`; `units` were on the shelf then, and `since` are their later spells.
     """
     outcomes = pd.DataFrame({"observed": since.sold, "expected": fit.expected_in(since)}).groupby(since.unit).sum()
     units = units.loc[outcomes.index]
-    outlook = Outlook(fit, units, horizon)
+    outlook = UnitOutlook(fit, units, horizon)
     chances = (outlook.chance(outlook.today)[:, 0], _kaplan_meier_chance(before, units, horizon))
 
     scored = pd.concat(

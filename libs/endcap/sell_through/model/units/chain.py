@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import Array, sum_by
-from endcap.sell_through.model.units.hazard import Category, ChainPrior, Design, Fit, without_absent_products
+from endcap.sell_through.model.units.hazard import (
+    CategoryHazard,
+    ChainPrior,
+    HazardFit,
+    SpellDesign,
+    without_absent_products,
+)
 from endcap.sell_through.model.units.shrinkage import Effects, learn_variance, shrink
 from endcap.sell_through.model.units.terms import CATEGORY_DEVIATION, CHAIN_DEVIATION, LEVEL, TERMS
 
@@ -27,11 +33,11 @@ def fit_chain(spells: Sequence[pd.DataFrame], rounds: int) -> ChainPrior:
     """Take turns at the categories, the stores and the priors. One frame per category, all of one `Stock`."""
     spells = [without_absent_products(own) for own in spells]
     chain = _first_guess(spells)
-    categories = [Category.before_fit(own, chain) for own in spells]
-    designs = [Design(own, category, chain) for own, category in zip(spells, categories, strict=True)]
+    categories = [CategoryHazard.before_fit(own, chain) for own in spells]
+    designs = [SpellDesign(own, category, chain) for own, category in zip(spells, categories, strict=True)]
     for _ in range(rounds):
         fits = [
-            Fit(design, replace(category, product_variance=chain.product_variance), chain)
+            HazardFit(design, replace(category, product_variance=chain.product_variance), chain)
             for design, category in zip(designs, categories, strict=True)
         ]
         categories = [fit.improved() for fit in fits]
@@ -49,13 +55,13 @@ def _first_guess(spells: Sequence[pd.DataFrame]) -> ChainPrior:
     return ChainPrior(mean, np.diag(CATEGORY_DEVIATION**2), GUESSED_PRODUCT_VARIANCE, stores, GUESSED_STORE_VARIANCE)
 
 
-def _learn_products(chain: ChainPrior, fits: Sequence[Fit]) -> ChainPrior:
+def _learn_products(chain: ChainPrior, fits: Sequence[HazardFit]) -> ChainPrior:
     products = Effects(*np.hstack([fit.products for fit in fits]))
     variance = learn_variance(products, chain.product_variance, GUESSED_PRODUCT_VARIANCE, PRODUCT_GUESS_WEIGHT)
     return replace(chain, product_variance=float(variance))
 
 
-def _learn_stores(chain: ChainPrior, fits: Sequence[Fit]) -> ChainPrior:
+def _learn_stores(chain: ChainPrior, fits: Sequence[HazardFit]) -> ChainPrior:
     if chain.stores.empty:
         return replace(chain, store_variance=0.0)
     sold, expected = np.zeros((2, len(chain.stores)))
@@ -72,7 +78,7 @@ def _learn_stores(chain: ChainPrior, fits: Sequence[Fit]) -> ChainPrior:
     return replace(chain, stores=stores, store_variance=float(variance))
 
 
-def _learn_prior(chain: ChainPrior, categories: Sequence[Category]) -> tuple[ChainPrior, Array]:
+def _learn_prior(chain: ChainPrior, categories: Sequence[CategoryHazard]) -> tuple[ChainPrior, Array]:
     """The categories' mean by generalised least squares, their variances around it, and that mean's covariance."""
     variance = np.diag(chain.covariance)
     gaps = np.array([category.coefficients for category in categories]) - chain.mean  # [category, term]

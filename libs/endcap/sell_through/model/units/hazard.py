@@ -75,7 +75,7 @@ class ChainPrior:
 
 
 @dataclass(frozen=True)
-class Category:
+class CategoryHazard:
     """A category's fitted hazard, without its products."""
 
     coefficients: Array
@@ -89,7 +89,7 @@ class Category:
     has_history: bool
 
     @classmethod
-    def before_fit(cls, spells: pd.DataFrame, chain: ChainPrior) -> "Category":
+    def before_fit(cls, spells: pd.DataFrame, chain: ChainPrior) -> "CategoryHazard":
         return cls(
             chain.mean,
             chain.covariance,
@@ -101,10 +101,10 @@ class Category:
         )
 
 
-class Design:
+class SpellDesign:
     """Spells as the arrays that the likelihood needs. The products are the categories of `product_id`."""
 
-    def __init__(self, spells: pd.DataFrame, category: Category, chain: ChainPrior) -> None:
+    def __init__(self, spells: pd.DataFrame, category: CategoryHazard, chain: ChainPrior) -> None:
         # By product.
         self.log_prices = _usual_log_prices(spells)
         self.relative_price = np.nan_to_num(self.log_prices - category.log_price)
@@ -148,10 +148,10 @@ class Design:
         return np.column_stack([units.discount, premium, self.relative_price[product], self.readiness.mean[product]])
 
 
-class Fit:
+class HazardFit:
     """The products' effects that go with given coefficients, and the likelihood's slope and curvature there."""
 
-    def __init__(self, design: Design, category: Category, chain: ChainPrior) -> None:
+    def __init__(self, design: SpellDesign, category: CategoryHazard, chain: ChainPrior) -> None:
         self.design = design
         self.category = category
         self.chain = chain
@@ -173,9 +173,9 @@ class Fit:
         self.product_slopes = self.products.factor[:, None] * product_slopes
 
     @classmethod
-    def of(cls, spells: pd.DataFrame, category: Category, chain: ChainPrior) -> "Fit":
+    def of(cls, spells: pd.DataFrame, category: CategoryHazard, chain: ChainPrior) -> "HazardFit":
         """A fitted category, with the effects of the products in any of its spells."""
-        return cls(Design(spells, category, chain), category, chain)
+        return cls(SpellDesign(spells, category, chain), category, chain)
 
     @property
     def expected_sales(self) -> Array:
@@ -190,7 +190,7 @@ class Fit:
         pace = np.exp(self.design.covariates_of(spells) @ coefficients[COVARIATES] + store)
         return self.products.factor[product_numbers(spells)] * pace * curve.between(*half_days(spells))
 
-    def improved(self) -> Category:
+    def improved(self) -> CategoryHazard:
         """One step of Newton's method on the coefficients."""
         coefficients = self.category.coefficients
         precision = np.linalg.inv(self.chain.covariance)
@@ -219,18 +219,18 @@ class Fit:
         return information - absorbed
 
 
-def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> Fit:
+def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> HazardFit:
     """With no spells at all, the answer is the chain's."""
     spells = without_absent_products(spells)
-    category = Category.before_fit(spells, chain)
-    design = Design(spells, category, chain)
+    category = CategoryHazard.before_fit(spells, chain)
+    design = SpellDesign(spells, category, chain)
     for _ in range(MOST_STEPS):
-        fit = Fit(design, category, chain)
+        fit = HazardFit(design, category, chain)
         variance = learn_variance(fit.products, category.product_variance, chain.product_variance, CHAIN_WEIGHT)
         category = replace(fit.improved(), product_variance=float(variance))
         if np.abs(category.coefficients - fit.category.coefficients).max() < TOLERANCE:
             break
-    return Fit(design, category, chain)
+    return HazardFit(design, category, chain)
 
 
 def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:

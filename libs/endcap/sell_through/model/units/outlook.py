@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import Z_80, Z_EVIDENT, Array
-from endcap.sell_through.model.units.hazard import Fit
+from endcap.sell_through.model.units.hazard import HazardFit
 from endcap.sell_through.model.units.silence import share_still_selling
 from endcap.sell_through.model.units.stock import product_numbers
 from endcap.sell_through.model.units.terms import COVARIATES, DISCOUNT, LEVEL, AgeCurve
@@ -20,13 +20,13 @@ YEAR = np.array([0, 3, 7, 14, 21, 30, 45, 60, 90, 130, 180, 260, 365])
 """The steps in which a unit's stay on the shelf is followed for its net revenue."""
 
 
-class Outlook:
+class UnitOutlook:
     """For units with product_id, store_id, list_price, discount, and age: the last one lived, so -1 for a new unit.
 
     The methods take discounts as [case] or [unit, case], and return [unit, case].
     """
 
-    def __init__(self, fit: Fit, units: pd.DataFrame, horizon: int) -> None:
+    def __init__(self, fit: HazardFit, units: pd.DataFrame, horizon: int) -> None:
         category = fit.category
         coefficients = category.coefficients
         product = product_numbers(units)

@@ -8,13 +8,13 @@ Bayes' rule weighs the two.
 import numpy as np
 
 from endcap.sell_through.model.common import Array, sum_by
-from endcap.sell_through.model.units.hazard import Fit
+from endcap.sell_through.model.units.hazard import HazardFit
 
 P_STOPPED = 0.002
 """The chance that any one sale is followed by such a drop."""
 
 
-def share_still_selling(fit: Fit) -> Array:
+def share_still_selling(fit: HazardFit) -> Array:
     """By product: the multiplier of its hazard, from 1 down to nearly 0."""
     design, products = fit.design, len(fit.design.sales)
     listed = design.spells.listed.to_numpy(int)

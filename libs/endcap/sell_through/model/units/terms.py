@@ -6,30 +6,30 @@ from numpy.typing import NDArray
 
 from endcap.sell_through.model.common import Array
 
-# The age curve is a broken line in log(1 + age). Its level is read at the pivot, and the bends open away from there.
+# The age curve is a broken line in log(1 + age). Its level is read at the pivot, and the knots open away from there.
 PIVOT = 20
-BENDS = np.array([1, 4, 10, 20, 45, 100, 220, 500])
+KNOTS = np.array([1, 4, 10, 20, 45, 100, 220, 500])
 
 LEVEL = 0
-AGE = slice(0, 2 + len(BENDS))
+AGE = slice(0, 2 + len(KNOTS))
 DISCOUNT, UNIT_PRICE, PRODUCT_PRICE, READINESS = range(AGE.stop, AGE.stop + 4)
 COVARIATES = slice(AGE.stop, AGE.stop + 4)
-NAMES = ["level", "age", *(f"bend_{age}" for age in BENDS), "discount", "unit_price", "product_price", "readiness"]
+NAMES = ["level", "age", *(f"knot_{age}" for age in KNOTS), "discount", "unit_price", "product_price", "readiness"]
 TERMS = len(NAMES)
 
 # Standard deviations: of the chain's mean around zero, and a first guess at that of the categories around the mean.
-CHAIN_DEVIATION = np.array([10, 1, *[0.3] * len(BENDS), 5, 1, 0.5, 0.5])
-CATEGORY_DEVIATION = np.array([0.5, 0.15, *[0.04] * len(BENDS), 1, 0.3, 0.05, 0.05])
+CHAIN_DEVIATION = np.array([10, 1, *[0.3] * len(KNOTS), 5, 1, 0.5, 0.5])
+CATEGORY_DEVIATION = np.array([0.5, 0.15, *[0.04] * len(KNOTS), 1, 0.3, 0.05, 0.05])
 
 
 def age_basis(age: NDArray) -> Array:
-    """[age, term]: the level, the slope, and the bends."""
+    """[age, term]: the level, the slope, and the knots."""
     log_age = np.log1p(age)[:, None]
     level = np.ones_like(log_age)
     slope = log_age - np.log1p(PIVOT)
-    direction = np.where(BENDS < PIVOT, -1, 1)
-    bends = (direction * (log_age - np.log1p(BENDS))).clip(min=0)
-    return np.hstack([level, slope, bends])
+    direction = np.where(KNOTS < PIVOT, -1, 1)
+    knots = (direction * (log_age - np.log1p(KNOTS))).clip(min=0)
+    return np.hstack([level, slope, knots])
 
 
 class AgeCurve:
