@@ -1,6 +1,7 @@
 """What both models use."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
@@ -15,6 +16,11 @@ Z_EVIDENT = 1.645
 """An effect can be told from none once it is this many standard errors above it: a one-sided test at 5%."""
 SAME_DISCOUNT = 0.005
 """Discounts that lie this close together are the same one."""
+ROUNDING_ERROR = 1e-9
+"""A difference below this comes from floating-point arithmetic, not from the data."""
+WEEK = 7
+DAY_KEYS = 2**32
+"""More than any span of days, so that number x DAY_KEYS + day is one key that sorts by both."""
 
 
 def sum_by(group: Numbers, values: NDArray, groups: int) -> Array:
@@ -28,9 +34,17 @@ def ratio(numerator: NDArray, denominator: NDArray, otherwise: float = 0.0) -> A
     return np.divide(numerator, denominator, out=result, where=denominator > 0)
 
 
+def largest_categories(category: pd.Series, most: int) -> pd.Index:
+    """The commonest values, largest first. Ties go by name, so that the order of the rows changes nothing."""
+    sizes = category.value_counts().sort_index()
+    return sizes.nlargest(most).index
+
+
 def deepest_allowed(ladder: Array, deepest_tried: float, steps_past: int) -> float:
     """The discount that lies so many steps of the ladder past those that were tried. With none tried it is 0."""
     if deepest_tried <= 0:
         return 0.0
-    last_tried = int((ladder <= deepest_tried + SAME_DISCOUNT).sum()) - 1
-    return float(ladder[min(last_tried + steps_past, len(ladder) - 1)])
+    is_tried = ladder <= deepest_tried + SAME_DISCOUNT
+    last_tried = int(is_tried.sum()) - 1
+    last_allowed = min(last_tried + steps_past, len(ladder) - 1)
+    return float(ladder[last_allowed])

@@ -10,7 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from endcap.sell_through.model.common import DAY_KEYS, ROUNDING_ERROR
+
 Z_95 = ndtri(0.975)
+HALF = 0.5 + 1e-12
+"""A product of fractions can just miss a half."""
 
 
 def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFrame:
@@ -34,18 +38,21 @@ def survival_curves(life: pd.DataFrame) -> pd.DataFrame:
     item = curves["item"]
     exponential = _exponential(life).loc[item].set_axis(curves.index)
     smooth = np.exp(-exponential.exponential_rate * curves.day)
-    halved = curves.day.where(curves.survival <= 0.5 + 1e-12)  # A product of fractions can just miss a half.
+    halved = curves.day.where(curves.survival <= HALF)
+    gap = (curves.survival - smooth).abs()
     return pd.concat([curves, exponential], axis=1).assign(
         median_days=halved.groupby(item).transform("min"),
         exponential_survival=smooth,
-        exponential_gap=(curves.survival - smooth).abs().groupby(item).transform("max"),
+        exponential_gap=gap.groupby(item).transform("max"),
     )
 
 
 def kaplan_meier(life: pd.DataFrame) -> pd.DataFrame:
     """The same rows, with only item, day, sold, at_risk and survival."""
-    is_step = (life.sold > 0) | ~life["item"].duplicated(keep="last")
-    steps = life.assign(at_risk=_at_risk(life)).loc[is_step, ["item", "day", "sold", "at_risk"]].reset_index(drop=True)
+    is_last_day = ~life["item"].duplicated(keep="last")
+    is_step = (life.sold > 0) | is_last_day
+    steps = life.assign(at_risk=_at_risk(life))
+    steps = steps.loc[is_step, ["item", "day", "sold", "at_risk"]].reset_index(drop=True)
     unsold = (steps.at_risk - steps.sold) / steps.at_risk
     return steps.assign(survival=unsold.groupby(steps["item"]).cumprod())
 
@@ -53,8 +60,10 @@ def kaplan_meier(life: pd.DataFrame) -> pd.DataFrame:
 def survival_on(curves: pd.DataFrame, item: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Read numbered items' Kaplan-Meier steps off. A curve is 1 before its first step and level after its last."""
     items = curves["item"].to_numpy()
-    step = np.searchsorted(items * 2**32 + curves.day.to_numpy(), item * 2**32 + day, side="right") - 1
-    return np.where((step >= 0) & (items[step] == item), curves.survival.to_numpy()[step], 1.0)
+    keys = items * DAY_KEYS + curves.day.to_numpy()
+    step = np.searchsorted(keys, item * DAY_KEYS + day, side="right") - 1
+    is_own_step = (step >= 0) & (items[step] == item)
+    return np.where(is_own_step, curves.survival.to_numpy()[step], 1.0)
 
 
 def _at_risk(life: pd.DataFrame) -> np.ndarray:
@@ -64,12 +73,16 @@ def _at_risk(life: pd.DataFrame) -> np.ndarray:
 
 
 def _with_bands(steps: pd.DataFrame) -> pd.DataFrame:
-    sold, at_risk, survival = (steps[name].to_numpy() for name in ("sold", "at_risk", "survival"))
+    """Add the 95% band: the survival raised to a power, which is symmetric on the log-log scale."""
+    sold = steps.sold.to_numpy()
+    at_risk = steps.at_risk.to_numpy()
+    survival = steps.survival.to_numpy()
     with np.errstate(divide="ignore", invalid="ignore"):  # At 0 and at 1 a band has no width.
         terms = np.where(at_risk > sold, sold / (at_risk * (at_risk - sold)), 0)
         greenwood = pd.Series(terms).groupby(steps["item"]).cumsum().to_numpy()
-        spread = np.where((survival > 0) & (survival < 1), np.exp(Z_95 * np.sqrt(greenwood) / -np.log(survival)), 1)
-    return steps.assign(low=survival**spread, high=survival ** (1 / spread))
+        power = np.exp(Z_95 * np.sqrt(greenwood) / -np.log(survival))
+    power = np.where((survival > 0) & (survival < 1), power, 1)
+    return steps.assign(low=survival**power, high=survival ** (1 / power))
 
 
 def _exponential(life: pd.DataFrame) -> pd.DataFrame:
@@ -86,14 +99,19 @@ def _exponential(life: pd.DataFrame) -> pd.DataFrame:
     middle = day - (length - 1) / 2
     spread = (length**2 - 1) / 12
 
+    # By item, summed over all days of all units: 1, the age, and its square.
     exposure = _at_risk(life) * length
     days = total(exposure)
     age = total(exposure * middle)
     age_squared = total(exposure * (middle**2 + spread))
 
     rate = total(sold) / days
+
+    # The test asks whether the sales came at other ages than a constant rate would have them.
+    excess_age = total(sold * day) - rate * age
     variance = rate * (1 - rate) * (age_squared - age**2 / days)
-    trend = (total(sold * day) - rate * age) / np.sqrt(np.where(variance > 1e-9, variance, np.nan))
+    variance = np.where(variance > ROUNDING_ERROR, variance, np.nan)
+    trend = excess_age / np.sqrt(variance)
     columns = {
         "exponential_rate": rate,
         "exponential_median_days": np.log(2) / np.where(rate > 0, rate, np.nan),

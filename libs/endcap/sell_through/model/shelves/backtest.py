@@ -12,17 +12,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.model.common import Array, ratio
+from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers, ratio
 from endcap.sell_through.model.shelves.books import StockBooks
 from endcap.sell_through.model.shelves.category import CategoryDemand
 from endcap.sell_through.model.shelves.forecast import DemandForecast
-from endcap.sell_through.model.shelves.movements import WEEK, MovementKind, Movements
+from endcap.sell_through.model.shelves.ledger import NOTHING
+from endcap.sell_through.model.shelves.movements import MovementKind, Movements
 from endcap.sell_through.model.shelves.plan import LEAST_CUT
 
 COVERAGE = 0.8
 WIDENINGS = 1.08 ** np.arange(19)
 """The factors that are tried, from 1 to 4."""
 FEWEST_SHELVES = 20
+"""Fewer cannot show that intervals are too narrow."""
+RECENT_WEEKS = 4
+"""The forecast to beat carries on the rate of so many weeks."""
 PLENTY = 1e9
 """The stock of a shelf that is restocked."""
 WRITTEN_OFF = 0.2
@@ -31,29 +35,37 @@ WRITTEN_OFF = 0.2
 
 @dataclass(frozen=True)
 class Backtest:
+    """Without metrics, there was nothing to score."""
+
     widening: float
+    """The factor by which intervals must be widened to hold as often as they claim."""
     metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """Arrays are by shelf."""
+    """One category's forecasts and what sold. Arrays are by shelf."""
 
     forecast: DemandForecast
     demand: Array
-    days: np.ndarray
+    days: Numbers
     last_four_weeks: Array
     sold: Array
 
-    def holds(self, widening: float) -> np.ndarray:
+    def expected(self) -> Array:
+        return self.forecast.sold(self.demand[:, None], self.days)[:, 0]
+
+    def holds(self, widening: float) -> Flags:
+        """Whether the interval, widened by so much, holds what sold."""
         low, high = replace(self.forecast, widening=widening).interval(self.demand, self.days)
-        return (low - 1e-6 <= self.sold) & (self.sold <= high + 1e-6)
+        return (low - NOTHING <= self.sold) & (self.sold <= high + NOTHING)
 
 
 def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: int) -> Backtest:
     """Over the whole weeks that come nearest to the horizon, and at most half of those on record."""
     calendar = chain.calendar
-    weeks = min(max(round(horizon_days / WEEK), 1), (calendar.weeks - 1) // 2)
+    horizon_weeks = max(round(horizon_days / WEEK), 1)
+    weeks = min(horizon_weeks, (calendar.weeks - 1) // 2)
     if weeks < 1:
         return Backtest(1.0, {})
     day = calendar.last_day - weeks * WEEK
@@ -63,17 +75,10 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
     sold = np.concatenate([trial.sold for trial in trials])
     if not sold.any():
         return Backtest(1.0, {})
-    expected = np.concatenate([trial.forecast.sold(trial.demand[:, None], trial.days)[:, 0] for trial in trials])
+    expected = np.concatenate([trial.expected() for trial in trials])
     last_four_weeks = np.concatenate([trial.last_four_weeks for trial in trials])
 
-    def coverage(widening: float) -> float:
-        return float(np.concatenate([trial.holds(widening) for trial in trials]).mean())
-
-    # A shortfall within one standard error is put down to chance.
-    by_chance = math.sqrt(COVERAGE * (1 - COVERAGE) / len(sold))
-    widening = 1.0
-    if len(sold) >= FEWEST_SHELVES and coverage(1.0) < COVERAGE - by_chance:
-        widening = next((factor for factor in WIDENINGS if coverage(factor) >= COVERAGE), WIDENINGS[-1])
+    widening = _widening(trials, len(sold))
     metrics = {
         "shelves": len(sold),
         "weeks": weeks,
@@ -81,17 +86,33 @@ def backtest(chain: Movements, categories: Sequence[Movements], horizon_days: in
         "expected_units": expected.sum(),
         "units_error": np.abs(expected - sold).sum() / sold.sum(),
         "units_error_last_four_weeks": np.abs(last_four_weeks - sold).sum() / sold.sum(),
-        "coverage": coverage(1.0),
+        "coverage": _coverage(trials, 1.0),
         "widening": widening,
-        "coverage_widened": coverage(widening),
+        "coverage_widened": _coverage(trials, widening),
     }
-    return Backtest(float(widening), metrics)
+    return Backtest(widening, metrics)
+
+
+def _coverage(trials: Sequence[_Trial], widening: float) -> float:
+    holds = np.concatenate([trial.holds(widening) for trial in trials])
+    return float(holds.mean())
+
+
+def _widening(trials: Sequence[_Trial], shelves: int) -> float:
+    """The least that gives the coverage. A shortfall within one standard error is put down to chance."""
+    by_chance = math.sqrt(COVERAGE * (1 - COVERAGE) / shelves)
+    if shelves < FEWEST_SHELVES or _coverage(trials, 1.0) >= COVERAGE - by_chance:
+        return 1.0
+    for widening in WIDENINGS:
+        if _coverage(trials, widening) >= COVERAGE:
+            break
+    return float(widening)
 
 
 def _books_on(day: int, movements: Movements) -> StockBooks:
     """A shelf that sold by then, but was first counted later, is given plenty. Its true stock would tell what sold."""
     then = movements.until(day)
-    is_uncounted = then.has(MovementKind.SALE) & ~then.has(MovementKind.COUNT) & ~then.has(MovementKind.DELIVERY)
+    is_uncounted = then.has(MovementKind.SALE) & ~then.has_stock_records()
     if not is_uncounted.any():
         return StockBooks.of(then)
     counts = pd.DataFrame(
@@ -101,6 +122,7 @@ def _books_on(day: int, movements: Movements) -> StockBooks:
 
 
 def _trial(then: StockBooks, now: StockBooks, chain: CategoryDemand) -> _Trial:
+    """Fit a category on the books of `then`, and score it on the weeks that `now` has more."""
     category = CategoryDemand.fit(then, chain)
     since = slice(then.weeks, None)
     weeks = now.weeks - then.weeks
@@ -113,16 +135,26 @@ def _trial(then: StockBooks, now: StockBooks, chain: CategoryDemand) -> _Trial:
     # A shelf that only sold out could have sold for the whole time: the forecast has to foresee that.
     has_run_out = (now.supply[:, since] == 0) & ~restocked[:, None]
     exposure = np.where(has_run_out, 1.0, now.exposure[:, since])
-    # A shelf whose price has ever gone back up has promotions, not markdowns.
-    has_promotions = (np.diff(now.prices.discount[:, 1:], axis=1) < -LEAST_CUT) & (now.exposure[:, 1:-1] > 0)
-    today = then.prices.today[:, None]
-    discount = np.where(has_promotions.any(axis=1, keepdims=True), today, now.prices.discount[:, since])
+    discount = _discounts_since(then, now)
     demand = (forecast.weekly_demand(days) * forecast.lift(discount) * exposure).sum(axis=1)
 
     sold = now.units[:, since].sum(axis=1)
-    rate = ratio(then.units[:, -4:].sum(axis=1), then.exposure[:, -4:].sum(axis=1))
+    recent = slice(-RECENT_WEEKS, None)
+    rate = ratio(then.units[:, recent].sum(axis=1), then.exposure[:, recent].sum(axis=1))
     last_four_weeks = np.minimum(rate * exposure.sum(axis=1), stock)
 
     written_off = then.on_hand - sold - now.on_hand > WRITTEN_OFF * then.on_hand
-    scored = (then.on_hand > 0) & now.exposure[:, since].any(axis=1) & (restocked | ~written_off)
+    was_on_offer = (then.on_hand > 0) & now.exposure[:, since].any(axis=1)
+    scored = was_on_offer & (restocked | ~written_off)
     return _Trial(forecast.only(scored), demand[scored], days[scored], last_four_weeks[scored], sold[scored])
+
+
+def _discounts_since(then: StockBooks, now: StockBooks) -> Array:
+    """[shelf, week since]: the discounts that the forecast is told of.
+
+    A shelf whose price has ever gone back up has promotions, not markdowns, and is taken to keep its price.
+    """
+    went_up = np.diff(now.prices.discount[:, 1:], axis=1) < -LEAST_CUT
+    was_on_offer = now.exposure[:, 1:-1] > 0
+    has_promotions = (went_up & was_on_offer).any(axis=1, keepdims=True)
+    return np.where(has_promotions, then.prices.today[:, None], now.prices.discount[:, then.weeks :])

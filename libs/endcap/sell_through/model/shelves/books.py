@@ -15,10 +15,16 @@ MATURE = 52
 """From this age on, in weeks, the life cycle is flat."""
 LONG_RUN = 40
 """Goods that are on offer for this many weeks are taken to be bought again and again, even if no record shows it."""
-SHORT_COVER, RECENT_WEEKS = 1.5, 3
-"""A shelf is likely to run out with stock for less than so many weeks, at the rate of its last few."""
+SHORT_COVER = 1.5
+"""A shelf is likely to run out if its stock would last for less than so many weeks."""
+RECENT_WEEKS = 3
+"""That is judged by the sales of so many weeks before."""
 SHORT_WEIGHT = 0.05
+"""What such a week counts for."""
 RESTOCK_SHARE = 0.1
+"""Stock that rises by over this share of itself has been restocked."""
+OPENING_DAYS = 2 * WEEK
+"""Stock that shows within so many days of the records' start may have been there before."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +58,15 @@ class StockBooks:
         sold_out = (sold > 0) & (ledger.closing <= NOTHING) & np.isfinite(ledger.supply)
         if calendar.period_days == 1:
             # Of n sales at random times of a day, the last comes n / (n + 1) of the way through.
-            offered[sold_out] *= (sold / (sold.clip(min=0) + 1))[sold_out].clip(min=0.5)
+            last_sales = sold[sold_out]
+            offered[sold_out] *= (last_sales / (last_sales + 1)).clip(min=0.5)
             sold_out[:] = False
 
         units = calendar.by_week(sold).sum(axis=2).clip(min=0)
         exposure = calendar.by_week(offered).mean(axis=2)
         supplies = calendar.by_week(ledger.supply)
-        supply = np.take_along_axis(supplies, (supplies > 0).argmax(axis=2, keepdims=True), axis=2)[:, :, 0]
+        first_stocked = (supplies > 0).argmax(axis=2, keepdims=True)
+        supply = np.take_along_axis(supplies, first_stocked, axis=2)[:, :, 0]
         restocked = calendar.by_week(_restocks(ledger)).max(axis=2)
         return cls(
             movements,
@@ -75,11 +83,14 @@ class StockBooks:
 
     @property
     def on_hand(self) -> Array:
+        """By shelf, the stock at the close of the last day."""
         return self.ledger.closing[:, -1]
 
     @property
     def first_stock(self) -> Array:
-        return self.supply[np.arange(len(self.supply)), (self.supply > 0).argmax(axis=1)]
+        """By shelf, the supply of its first week with any."""
+        first_week = (self.supply > 0).argmax(axis=1)
+        return self.supply[np.arange(len(self.supply)), first_week]
 
     @property
     def weeks(self) -> int:
@@ -97,6 +108,10 @@ class StockBooks:
         sums[product[firsts]] = np.add.reduceat(values, firsts, dtype=float)
         return sums
 
+    def product_total(self, values: np.ndarray) -> Array:
+        """By shelf, the sum over all shelves of its product."""
+        return self.by_product(values)[self.movements.product]
+
 
 def time_to_sell_out(units: Array, demand: Array) -> Array:
     """The expected share of a week that it took to sell so many units, given that they did sell within it.
@@ -105,7 +120,8 @@ def time_to_sell_out(units: Array, demand: Array) -> Array:
     """
     demand = np.maximum(demand, units / 2)  # Further out, the chances underflow.
     within_week = gammainc(units, demand)
-    return ratio(units / demand * gammainc(units + 1, demand), within_week, 1.0).clip(0.01, 1)
+    partial_mean = units / demand * gammainc(units + 1, demand)
+    return ratio(partial_mean, within_week, 1.0).clip(0.01, 1)
 
 
 def _time_on_offer(movements: Movements, ledger: Ledger) -> Array:
@@ -116,14 +132,16 @@ def _time_on_offer(movements: Movements, ledger: Ledger) -> Array:
     # An empty shelf is on offer from the day of its delivery.
     deliveries = movements[MovementKind.DELIVERY]
     cell = deliveries.cell.to_numpy()
-    days_left = calendar.period_ends[cell % calendar.periods] - deliveries.day.to_numpy() + 1
+    days_left = calendar.end_of_cell(cell) - deliveries.day.to_numpy() + 1
+    share_left = days_left.clip(1, calendar.period_days) / calendar.period_days
     since_delivery = np.zeros_like(offered)
-    np.maximum.at(since_delivery.ravel(), cell, days_left.clip(1, calendar.period_days) / calendar.period_days)
+    np.maximum.at(since_delivery.ravel(), cell, share_left)
     arrived = (_opening(ledger) <= NOTHING) & (since_delivery > 0)
     arrived &= ledger.supply <= movements.total(deliveries) + NOTHING
     offered[arrived] *= since_delivery[arrived]
 
     offered[_closed(movements) | _past_the_season(movements, ledger)] = 0
+    # A sale shows that the shelf was not bare, whatever shelf state says.
     return np.where(ledger.sold > 0, offered, offered * ~bare_periods(movements))
 
 
@@ -136,11 +154,13 @@ def _weights(units: Array, exposure: Array, supply: Array) -> Array:
     for week in range(1, units.shape[1]):
         before = slice(max(week - RECENT_WEEKS, 0), week)
         rate = ratio(units[:, before].sum(axis=1), exposure[:, before].sum(axis=1))
-        weights[supply[:, week] < SHORT_COVER * rate, week] = SHORT_WEIGHT
+        is_short = supply[:, week] < SHORT_COVER * rate
+        weights[is_short, week] = SHORT_WEIGHT
     return weights
 
 
 def _opening(ledger: Ledger) -> Array:
+    """[shelf, period]: the stock at the period's start."""
     return np.pad(ledger.closing[:, :-1], [(0, 0), (1, 0)])
 
 
@@ -161,12 +181,14 @@ def _past_the_season(movements: Movements, ledger: Ledger) -> Flags:
     last_sale = np.where(ledger.sold > 0, calendar.period_ends, calendar.origin).max(axis=1)
     last_sale = pd.Series(last_sale).groupby(movements.product).transform("max").to_numpy()
     last_day = np.maximum(movements.of_product("season_end"), last_sale)  # Missing without a season's end.
-    return calendar.period_ends - calendar.period_days >= last_day[:, None]
+    return calendar.period_starts > last_day[:, None]
 
 
 def bare_periods(movements: Movements) -> Flags:
     """[shelf, period]: whether shelf state found the shelf bare."""
-    calendar, spells = movements.calendar, movements[MovementKind.BARE]
+    calendar = movements.calendar
+    spells = movements[MovementKind.BARE]
+    # 1 where a spell begins and -1 after its end, so that the running sum is positive within one.
     edges = np.zeros((movements.shelves, calendar.periods + 1), np.int16)
     first_day = spells.day.to_numpy()
     last_day = first_day + spells.units.to_numpy(int) - 1
@@ -193,7 +215,10 @@ def _launch_weeks(movements: Movements, ledger: Ledger, restocked: Flags) -> Num
     deliveries = movements[MovementKind.DELIVERY]
     np.minimum.at(first_day, deliveries.shelf.to_numpy(), deliveries.day.to_numpy())
 
-    was_there = first_day < calendar.first_day + 2 * WEEK
-    is_short_run = ~restocked.any(axis=1) & ((ledger.supply > 0).sum(axis=1) < LONG_RUN * calendar.periods_per_week)
-    is_seasonal = ~np.isnan(movements.of_product("season_end")) | is_short_run
-    return np.where(was_there & ~is_seasonal, -MATURE, (first_day - calendar.origin) // WEEK)
+    was_there = first_day < calendar.first_day + OPENING_DAYS
+    stocked_periods = (ledger.supply > 0).sum(axis=1)
+    is_short_run = ~restocked.any(axis=1) & (stocked_periods < LONG_RUN * calendar.periods_per_week)
+    has_season_end = ~np.isnan(movements.of_product("season_end"))
+    is_mature = was_there & ~has_season_end & ~is_short_run
+    first_week = (first_day - calendar.origin) // WEEK
+    return np.where(is_mature, -MATURE, first_week)

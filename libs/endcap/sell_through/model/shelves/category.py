@@ -8,14 +8,9 @@ import pandas as pd
 from endcap.sell_through.model.common import Z_EVIDENT, Array, ratio, sum_by
 from endcap.sell_through.model.shelves.books import StockBooks
 from endcap.sell_through.model.shelves.curves import LEVEL_WEEKS, Curves, ShelfWeeks, fit_curves
-from endcap.sell_through.model.shelves.levels import (
-    PRODUCT_GUESS,
-    SHELF_GUESS,
-    DemandLevels,
-    Dynamics,
-    LevelEvidence,
-)
-from endcap.sell_through.model.shelves.terms import PERCENTS, Axis
+from endcap.sell_through.model.shelves.dynamics import PRODUCT_GUESS, SHELF_GUESS, Dynamics
+from endcap.sell_through.model.shelves.levels import DemandLevels, LevelEvidence
+from endcap.sell_through.model.shelves.terms import PERCENTS, Axis, log_price_cut
 
 TRIED_WEEKS = 3
 """A discount counts as tried once shelves have spent this many weeks at it or deeper."""
@@ -24,10 +19,13 @@ TRIED_SHARE = 0.01
 GUESSED_PRODUCT_DEVIATION = 0.4
 """Of a product's elasticity around its category's."""
 GUESS_PRODUCTS = 3
+"""That guess counts as this many products."""
 
 
 @dataclass(frozen=True)
 class PriceResponse:
+    """How far a category's markdowns can be trusted as a guide to the next."""
+
     deepest_tried: float
     """0 where no shelf has changed its price."""
     is_evident: bool
@@ -38,11 +36,16 @@ class PriceResponse:
 
 @dataclass(frozen=True)
 class CategoryDemand:
+    """The curves that a category's shelves share, and how their levels move."""
+
     curves: Curves
     response: PriceResponse
     products: Dynamics
+    """Of a product's level."""
     shelves: Dynamics
+    """Of a shelf's share of that."""
     usual_level: float
+    """The median level of the products that have sold."""
     oldest: int
     """The greatest age at which a shelf was seen."""
 
@@ -50,25 +53,34 @@ class CategoryDemand:
     def fit(cls, books: StockBooks, chain: "CategoryDemand | None" = None) -> "CategoryDemand":
         """Without a chain to lean on, this is the chain's own fit."""
         curves = chain.curves if chain else Curves.flat(books.weeks)
-        products, shelves = (chain.products, chain.shelves) if chain else (PRODUCT_GUESS, SHELF_GUESS)
-        evidence = LevelEvidence(books, curves, chain.usual_level if chain and not books.units.any() else None)
+        products = chain.products if chain else PRODUCT_GUESS
+        shelves = chain.shelves if chain else SHELF_GUESS
+        # Books without a sale cannot show a usual level of their own.
+        has_sales = books.units.any()
+        borrowed_level = chain.usual_level if chain and not has_sales else None
+        evidence = LevelEvidence(books, curves, borrowed_level)
+
         # The curves and the levels each need the other. A category starts from the chain's, so one round is enough.
         for _ in range(1 if chain else 2):
+            # The curves' fit holds a share steady for a half year, so its mean drift in that time counts as spread.
             spread = shelves.spread + shelves.drift * min(books.weeks, LEVEL_WEEKS) / 2
             weeks = ShelfWeeks(books, evidence.dispersion, evidence.usual_share, spread)
             curves = fit_curves(weeks, curves, chain.curves if chain else None)
-            evidence = LevelEvidence(books, curves, None if books.units.any() else evidence.usual_level)
+            evidence = LevelEvidence(books, curves, borrowed_level)
             shelves = evidence.shelves.learn(shelves, "spread", "drift", "jump")
+
+        oldest = int(weeks.values[Axis.AGE].max(initial=0))
         return cls(
             curves,
             _price_response(weeks, curves),
             products=evidence.products.learn(products, "drift", "jump"),
             shelves=shelves,
             usual_level=evidence.usual_level,
-            oldest=max(int(weeks.values[Axis.AGE].max(initial=0)), chain.oldest if chain else 0),
+            oldest=max(oldest, chain.oldest) if chain else oldest,
         )
 
     def without_markdowns(self) -> "CategoryDemand":
+        """The same demand, with no evidence that would support a markdown."""
         return replace(self, response=PriceResponse(0.0, False, 0.0))
 
     def levels(self, books: StockBooks) -> DemandLevels:
@@ -76,6 +88,7 @@ class CategoryDemand:
         return LevelEvidence(books, self.curves, self.usual_level).levels(self.products, self.shelves)
 
     def summary(self) -> dict[str, object]:
+        """As plain values, for MLflow."""
         return {
             "log_life_cycle_by_week": self.curves.table(Axis.AGE).tolist(),
             "lift_by_percent_off": self.curves.lift.tolist(),
@@ -86,6 +99,7 @@ class CategoryDemand:
 
 
 def _price_response(weeks: ShelfWeeks, curves: Curves) -> PriceResponse:
+    """Test the category's elasticity against zero, on its own weeks alone."""
     deepest = _deepest_tried(weeks)
     if not deepest:
         return PriceResponse(0.0, False, 0.0)
@@ -99,28 +113,39 @@ def _price_response(weeks: ShelfWeeks, curves: Curves) -> PriceResponse:
     precision = max(1 / curves.covariance[index, index] - prior_precision, 1e-9)
     elasticity = curves.coefficients[index] + slope[index] / precision
 
-    # Products differ, and all the stores of one product are one witness, so the error has a term for each product.
+    # Products differ, and the stores of one product are not independent, so the error has a term for each product.
     own, weight = _product_elasticities(weeks, curves)
     between = _variance_between(own, weight)
-    variance = 1 / precision + between * (weight**2).sum() / max(weight.sum() ** 2, 1e-18)
+    from_products = between * (weight**2).sum() / max(weight.sum() ** 2, 1e-18)
+    variance = 1 / precision + from_products
     is_evident = elasticity > Z_EVIDENT * np.sqrt(variance)
-    return PriceResponse(deepest, bool(is_evident), float(np.sqrt(between + min(variance, 1 / prior_precision))))
+
+    # One product's doubt is its distance from the category, and the doubt about that, which the prior caps.
+    deviation = np.sqrt(between + min(variance, 1 / prior_precision))
+    return PriceResponse(deepest, bool(is_evident), float(deviation))
 
 
 def _deepest_tried(weeks: ShelfWeeks) -> float:
     """Among the shelves that have had more than one price."""
     percents = pd.Series(weeks.values[Axis.DISCOUNT])
-    cut = percents[percents > percents.groupby(weeks.shelf).transform("min")]
+    least_of_shelf = percents.groupby(weeks.shelf).transform("min")
+    cut = percents[percents > least_of_shelf]
     needed = max(TRIED_WEEKS, int(TRIED_SHARE * len(cut)))
-    return float(cut.nlargest(needed).iloc[-1]) / PERCENTS if len(cut) >= needed else 0.0
+    if len(cut) < needed:
+        return 0.0
+    return float(cut.nlargest(needed).iloc[-1]) / PERCENTS
 
 
 def _product_elasticities(weeks: ShelfWeeks, curves: Curves) -> tuple[Array, Array]:
     """For each product whose price has changed: its elasticity less the category's, and the precision of that."""
     expected = weeks.expected(curves.coefficients)
-    cut = -np.log1p(-weeks.values[Axis.DISCOUNT] / PERCENTS)
-    cut -= ratio(sum_by(weeks.run, expected * cut, weeks.runs), weeks.run_units)[weeks.run]
-    slope = sum_by(weeks.product, (weeks.weight * weeks.units - expected) * cut, 0)
+    cut = log_price_cut(weeks.values[Axis.DISCOUNT] / PERCENTS)
+    # A run's level absorbs its mean cut, so only the changes within a run count.
+    mean_cut = ratio(sum_by(weeks.run, expected * cut, weeks.runs), weeks.run_units)
+    cut -= mean_cut[weeks.run]
+
+    residual = weeks.weight * weeks.units - expected
+    slope = sum_by(weeks.product, residual * cut, 0)
     precision = sum_by(weeks.product, expected * cut**2, 0)
     changed = precision > 1e-6
     return slope[changed] / precision[changed], precision[changed]
@@ -128,10 +153,13 @@ def _product_elasticities(weeks: ShelfWeeks, curves: Curves) -> tuple[Array, Arr
 
 def _variance_between(estimates: Array, precision: Array) -> float:
     """The variance of the true values behind noisy estimates (DerSimonian and Laird, 1986), pulled towards a guess."""
-    guess, others = GUESSED_PRODUCT_DEVIATION**2, len(estimates) - 1
+    guess = GUESSED_PRODUCT_DEVIATION**2
+    others = len(estimates) - 1
     if others < 1:
         return guess
     total = precision.sum()
-    squares = precision @ (estimates - precision @ estimates / total) ** 2
-    measured = max((squares - others) / max(total - precision @ precision / total, 1e-9), 0)
+    mean = precision @ estimates / total
+    squares = precision @ (estimates - mean) ** 2  # Cochran's Q. Noise alone would make it `others`.
+    scale = max(total - precision @ precision / total, 1e-9)
+    measured = max((squares - others) / scale, 0)
     return float((others * measured + GUESS_PRODUCTS * guess) / (others + GUESS_PRODUCTS))

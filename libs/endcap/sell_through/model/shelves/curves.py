@@ -5,7 +5,7 @@
 Sales are Poisson up to a dispersion. Each product has a free level for each half year, so a discount is judged against
 the same product at another price, and the slow sellers that get the markdowns do not make these look useless. A
 shelf's level has a gamma prior around its product's (the random effects of Hausman, Hall and Griliches, 1984). Were it
-free too, a shelf that is low on stock after a lucky run would seem to be slowed by its low stock. The priors'
+free too, a shelf that is low on stock after a chance run of sales would seem to be slowed by its low stock. The priors'
 variances are learned by MacKay's (1992) fixed point.
 """
 
@@ -22,9 +22,14 @@ from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out
 from endcap.sell_through.model.shelves.terms import Axis, Terms, percent, stock_band, terms_for
 
 LEVEL_WEEKS = 26
+"""A product's level is free again after so many weeks."""
 MOST_STEPS = 15
 TOLERANCE = 0.01
 """A fit ends once no value of a curve moves by this much."""
+# The rounds of three inner fixed points.
+SELL_OUT_ROUNDS = 3
+LEVEL_ROUNDS = 5
+VARIANCE_ROUNDS = 2
 GUESS_WEIGHT = 1.0
 """A block's guessed variance counts as this many well-measured coefficients."""
 FIXED_PRIORS = ("fade", "launch", "elasticity")
@@ -35,12 +40,17 @@ UNLIKELY_SILENCE = 10
 
 @dataclass(frozen=True)
 class Curves:
+    """The fitted coefficients of `Terms`, and the look-up tables that they make."""
+
     weeks: int
+    """The length of the books, which decides the terms."""
     coefficients: Array
     covariance: Array
+    """[coefficient, coefficient]."""
 
     @classmethod
     def flat(cls, weeks: int) -> "Curves":
+        """Curves that change nothing, from which the chain's fit starts."""
         count = len(terms_for(weeks).block_of)
         return cls(weeks, np.zeros(count), np.zeros((count, count)))
 
@@ -61,7 +71,8 @@ class Curves:
     @cached_property
     def few_left(self) -> Array:
         """By band of stock. A thinner shelf never sells better."""
-        return np.exp(np.minimum.accumulate(self.table(Axis.STOCK)[::-1])[::-1])
+        from_full_to_empty = self.table(Axis.STOCK)[::-1]
+        return np.exp(np.minimum.accumulate(from_full_to_empty)[::-1])
 
     def contrast(self, axis: Axis, value: int, against: int) -> tuple[float, float]:
         """The log of the ratio of demand at two values of an axis, and its variance."""
@@ -73,19 +84,22 @@ class Curves:
 class ShelfWeeks:
     """The shelves' weeks that the curves are fitted to, as flat arrays.
 
-    A season is one product's half year, and a run is one shelf's part of a season.
+    A span is one product's half year, and a run is one shelf's part of a span.
     """
 
     def __init__(self, books: StockBooks, dispersion: Array, usual_share: Array, spread: float) -> None:
         """By shelf: its dispersion, and the share expected of it. `spread` is the variance around that share."""
         self.terms = terms_for(books.weeks)
         usable = (books.exposure > 0) & ~_paused(books, dispersion) & ~books.prices.given_away
+
+        # By usable week of a shelf. Units and exposure are in purchases, which are Poisson.
         self.shelf, week = np.nonzero(usable)
         self.product = books.movements.product[self.shelf]
         self.units = books.units[usable] / dispersion[self.shelf]
         self.exposure = books.exposure[usable] * (usual_share / dispersion)[self.shelf]
         self.weight = books.weight[usable]
         self.sold_out = np.flatnonzero(books.sold_out[usable] & (self.units > 0))
+        """The places of the weeks that took the last unit."""
         self.values = (
             books.ages(np.arange(books.weeks))[usable],
             week,
@@ -98,9 +112,10 @@ class ShelfWeeks:
         half_year = (week - first_week[self.product]) // LEVEL_WEEKS
         self.run, runs = pd.factorize(self.shelf * books.weeks + half_year)
         run_shelf, run_half_year = np.divmod(runs, books.weeks)
-        self.season, seasons = pd.factorize(books.movements.product[run_shelf] * books.weeks + run_half_year)
+        self.span, spans = pd.factorize(books.movements.product[run_shelf] * books.weeks + run_half_year)
         """By run."""
-        self.runs, self.seasons = len(runs), len(seasons)
+        self.runs = len(runs)
+        self.spans = len(spans)
         self.run_units = sum_by(self.run, self.weight * self.units, self.runs)
         self.prior_units = 1 / spread
         """A run's prior counts as this many purchases."""
@@ -108,73 +123,103 @@ class ShelfWeeks:
     def expected(self, coefficients: Array) -> Array:
         """Each week's sales by the curves and its run's level, times the week's weight."""
         tables = self.terms.tables(coefficients)
-        demand = self.exposure * np.exp(sum(table[values] for table, values in zip(tables, self.values, strict=True)))
-        counted, last = self.weight * demand, self.sold_out
-        for _ in range(3 if len(last) else 0):
-            in_stock = time_to_sell_out(self.units[last], demand[last] * self._levels(counted)[self.run[last]])
-            counted[last] = self.weight[last] * demand[last] * in_stock
+        log_multiplier = sum(tables[axis][self.values[axis]] for axis in Axis)
+        demand = self.exposure * np.exp(log_multiplier)
+        counted = self.weight * demand
+
+        # A week that sold out counts until it did. That time depends on the level, and the level on that time.
+        last = self.sold_out
+        if len(last):
+            for _ in range(SELL_OUT_ROUNDS):
+                level = self._levels(counted)[self.run[last]]
+                in_stock = time_to_sell_out(self.units[last], demand[last] * level)
+                counted[last] = self.weight[last] * demand[last] * in_stock
         return counted * self._levels(counted)[self.run]
 
+    def slope_and_information(self, coefficients: Array) -> tuple[Array, Array]:
+        """Of the log likelihood: by coefficient, and [coefficient, coefficient]."""
+        expected = self.expected(coefficients)
+        slope = self._by_value(self.weight * self.units - expected) @ self.terms.basis
+
+        information = self._information_by_value(expected)
+        seen = np.flatnonzero(information.diagonal())
+        by_run, by_span = self._absorbed_by_levels(expected, seen)
+        information = information[np.ix_(seen, seen)] - by_run.T @ by_run - by_span.T @ by_span
+        basis = self.terms.basis[seen]
+        return slope, basis.T @ information @ basis
+
     def _levels(self, demand: Array) -> Array:
-        """By run: the posterior mean, with each season at its likeliest level."""
-        exposure, prior = sum_by(self.run, demand, self.runs), self.prior_units
+        """By run: the posterior mean, with each span at its likeliest level."""
+        exposure = sum_by(self.run, demand, self.runs)
+        prior = self.prior_units
         weight = np.ones(self.runs)
-        for _ in range(5):
-            sold, exposed = (sum_by(self.season, weight * part, self.seasons) for part in (self.run_units, exposure))
-            level = ratio(sold, exposed)[self.season]
-            weight = prior / (prior + level * exposure)
+        for _ in range(LEVEL_ROUNDS):
+            sold = sum_by(self.span, weight * self.run_units, self.spans)
+            exposed = sum_by(self.span, weight * exposure, self.spans)
+            level = ratio(sold, exposed)[self.span]
+            weight = prior / (prior + level * exposure)  # One busy shelf does not speak for its product.
         return level * (self.run_units + prior) / (level * exposure + prior)
 
-    def slope_and_information(self, coefficients: Array) -> tuple[Array, Array]:
-        """Of the log likelihood, in the coefficients."""
-        expected = self.expected(coefficients)
+    def _by_value(self, weights: Array) -> Array:
+        """The weeks' weights, summed for each value: a place in the four tables laid end to end."""
+        sums = [sum_by(self.values[axis], weights, self.terms.sizes[axis]) for axis in Axis]
+        return np.concatenate(sums)
+
+    def _information_by_value(self, expected: Array) -> Array:
+        """[value, value]: the expected sales of the weeks that have both. It takes the levels as known."""
         sizes = self.terms.sizes
         starts = np.cumsum([0, *sizes])
         places = [slice(starts[axis], starts[axis + 1]) for axis in Axis]
-
-        def by_value(weights: Array) -> Array:
-            return np.concatenate([sum_by(self.values[axis], weights, sizes[axis]) for axis in Axis])
-
-        information = np.diag(by_value(expected))
+        information = np.diag(self._by_value(expected))
         for one, other in combinations(Axis, 2):
             both = _cross(self.values[one], sizes[one], self.values[other], sizes[other], expected)
             information[places[one], places[other]] = both
             information[places[other], places[one]] = both.T
+        return information
 
-        # Take off what the levels absorb (a Schur complement): first the runs', then the seasons'.
-        seen = np.flatnonzero(information.diagonal())
+    def _absorbed_by_levels(self, expected: Array, seen: Numbers) -> tuple[Array, Array]:
+        """[run, value seen] and [span, value seen]. Each one's X'X is what its levels absorb (a Schur complement)."""
+        sizes = self.terms.sizes
         by_run = np.hstack([_cross(self.run, self.runs, self.values[axis], sizes[axis], expected) for axis in Axis])
-        by_run, basis = by_run[:, seen], self.terms.basis[seen]
+        by_run = by_run[:, seen]
         run_expected = sum_by(self.run, expected, self.runs)
         run_precision = run_expected + self.prior_units
-        to_season = sparse.csr_array(
-            (self.prior_units / run_precision, (self.season, np.arange(self.runs))), (self.seasons, self.runs)
-        )
-        by_season = to_season @ by_run
-        by_season *= ratio(np.ones(self.seasons), np.sqrt(to_season @ run_expected))[:, None]
+
+        # [span, run]: a run informs its span as far as it leans on it.
+        leaning = self.prior_units / run_precision
+        cells = (self.span, np.arange(self.runs))
+        to_span = sparse.csr_array((leaning, cells), shape=(self.spans, self.runs))
+        by_span = to_span @ by_run
+        span_precision = to_span @ run_expected
+
+        by_span *= ratio(np.ones(self.spans), np.sqrt(span_precision))[:, None]
         by_run /= np.sqrt(run_precision)[:, None]
-        information = information[np.ix_(seen, seen)] - by_run.T @ by_run - by_season.T @ by_season
-        return by_value(self.weight * self.units - expected) @ self.terms.basis, basis.T @ information @ basis
+        return by_run, by_span
 
 
 def fit_curves(weeks: ShelfWeeks, start: Curves, chain: Curves | None) -> Curves:
     """The chain's curves, or with those given, a category's. Newton's method, learning the priors on the way."""
     terms = weeks.terms
     prior_mean = chain.coefficients if chain else np.zeros(len(terms.block_of))
-    guess = np.array([block.category_deviation if chain else block.chain_deviation for block in terms.blocks]) ** 2
+    # By block.
+    deviations = [block.category_deviation if chain else block.chain_deviation for block in terms.blocks]
+    guess = np.array(deviations) ** 2
     is_fixed = np.array([block.name in FIXED_PRIORS for block in terms.blocks])
 
-    coefficients, variance = start.coefficients, guess
+    coefficients = start.coefficients
+    variance = guess
     for _ in range(MOST_STEPS):
         slope, information = weeks.slope_and_information(coefficients)
         evidence = slope + information @ (coefficients - prior_mean)
-        for _ in range(2):
+        # With the likelihood taken as normal, the priors' variances can be learned without another pass over the weeks.
+        for _ in range(VARIANCE_ROUNDS):
             prior = variance[terms.block_of]
             covariance = np.linalg.inv(information + np.diag(1 / prior))
             departure = covariance @ evidence
             measured = sum_by(terms.block_of, 1 - covariance.diagonal() / prior, len(guess))
             squares = sum_by(terms.block_of, departure**2, len(guess))
-            variance = np.where(is_fixed, guess, (squares + GUESS_WEIGHT * guess) / (measured + GUESS_WEIGHT))
+            learned = (squares + GUESS_WEIGHT * guess) / (measured + GUESS_WEIGHT)
+            variance = np.where(is_fixed, guess, learned)
 
         # Far from the optimum a full step overshoots: no curve may move by more than a factor of e at once.
         step = prior_mean + departure - coefficients
@@ -187,6 +232,7 @@ def fit_curves(weeks: ShelfWeeks, start: Curves, chain: Curves | None) -> Curves
 
 
 def _cross(row: Numbers, rows: int, column: Numbers, columns: int, weights: Array) -> Array:
+    """[row, column]: the summed weights of each pair."""
     return sum_by(row * columns + column, weights, rows * columns).reshape(rows, columns)
 
 
@@ -204,5 +250,7 @@ def _paused(books: StockBooks, dispersion: Array) -> Flags:
     begins = ~is_silent
     begins[:, 0] = True
     silence = begins.cumsum().reshape(begins.shape)
-    missed = np.bincount(silence.ravel(), (is_silent * exposure * rate[:, None]).ravel())
-    return (is_silent & (missed[silence] > UNLIKELY_SILENCE))[books.movements.product]
+    due = is_silent * exposure * rate[:, None]
+    missed = np.bincount(silence.ravel(), due.ravel())
+    is_paused = is_silent & (missed[silence] > UNLIKELY_SILENCE)
+    return is_paused[books.movements.product]

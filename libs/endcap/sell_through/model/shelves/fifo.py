@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import Array, Numbers
+from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers
 from endcap.sell_through.model.shelves.books import StockBooks
 from endcap.sell_through.model.shelves.movements import MovementKind
 
@@ -18,13 +18,15 @@ def lots_in_stock(books: StockBooks) -> pd.DataFrame:
     came_so_far = _came(books).cumsum(axis=1)
     last_number = np.floor(came_so_far.round(6))
     gone = last_number[:, -1] - np.floor(books.on_hand)
-    first_number = np.maximum(np.pad(last_number[:, :-1], [(0, 0), (1, 0)]), gone[:, None]) + 1
+    came_before = np.pad(last_number[:, :-1], [(0, 0), (1, 0)])
+    first_number = np.maximum(came_before, gone[:, None]) + 1
     shelf, period = np.nonzero(first_number <= last_number)
 
     # What came without a delivery is dated by the period in which it showed.
     deliveries = books.movements[MovementKind.DELIVERY]
-    delivered_on = deliveries.day.groupby(deliveries.cell).max().reindex(shelf * calendar.periods + period).to_numpy()
-    listed = np.where(np.isnan(delivered_on), calendar.period_ends[period] - calendar.period_days + 1, delivered_on)
+    last_delivery = deliveries.day.groupby(deliveries.cell).max()
+    delivered_on = last_delivery.reindex(shelf * calendar.periods + period).to_numpy()
+    listed = np.where(np.isnan(delivered_on), calendar.period_starts[period], delivered_on)
     numbers = {"first_number": first_number[shelf, period], "last_number": last_number[shelf, period]}
     return pd.DataFrame({"shelf": shelf, "listed": listed, **numbers}).astype(np.int64)
 
@@ -36,6 +38,7 @@ def life_by_product(books: StockBooks) -> pd.DataFrame:
     by_age = _match(_came(books), sold, books.ledger.closing, movements.product, len(movements.products))
     sold, unsold = np.rint(by_age).astype(np.int64)
 
+    # [product, age]. All units enter at age 0.
     change = -(sold + unsold)
     change[:, 0] = -change.sum(axis=1)
     product, age = np.nonzero(change)
@@ -46,7 +49,8 @@ def life_by_product(books: StockBooks) -> pd.DataFrame:
 def _came(books: StockBooks) -> Array:
     """[shelf, period]: all that was added to the stock, returns and corrections included."""
     ledger = books.ledger
-    came = np.diff(ledger.closing, axis=1, prepend=0) + ledger.sold.clip(min=0) * (ledger.supply > 0)
+    sold_from_stock = ledger.sold.clip(min=0) * (ledger.supply > 0)
+    came = np.diff(ledger.closing, axis=1, prepend=0) + sold_from_stock
     return came.clip(min=0)
 
 
@@ -57,19 +61,22 @@ def _match(came: Array, sold: Array, closing: Array, product: Numbers, products:
     by_age = np.zeros((2, products, periods + 1))
     for shelf in range(len(came)):
         left = came[shelf].copy()  # Of each period's arrivals.
-        oldest, stock = 0, 0.0
+        oldest = 0
+        stock = 0.0
         for period in range(periods):
             stock += came[shelf, period]
             sales = min(sold[shelf, period], stock)
-            losses = stock - sales - (closing[shelf, period] if period < periods - 1 else 0.0)
+            # In the last period all that is unsold is counted as leaving, at the age that it has reached.
+            stays = closing[shelf, period] if period < periods - 1 else 0.0
+            losses = stock - sales - stays
             for fate, units in enumerate((sales, losses)):
-                while units > 1e-9 and oldest <= period:
+                while units > ROUNDING_ERROR and oldest <= period:
                     taken = min(units, left[oldest])
                     if period > 0:  # Period 0 gathers what happened before the records.
                         by_age[fate, product[shelf], period - oldest + 1] += taken
                     left[oldest] -= taken
                     units -= taken
                     stock -= taken
-                    if units > 1e-9:
+                    if units > ROUNDING_ERROR:
                         oldest += 1
     return by_age

@@ -12,11 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaincinv
 
-from endcap.sell_through.model.common import Array, Flags, Numbers, ratio
+from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers, ratio
 from endcap.sell_through.model.shelves.books import MATURE, StockBooks
 from endcap.sell_through.model.shelves.category import CategoryDemand
 from endcap.sell_through.model.shelves.levels import DemandLevels
-from endcap.sell_through.model.shelves.movements import WEEK
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold, units_sold
 from endcap.sell_through.model.shelves.terms import FEW_LEFT, Axis, percent
 
@@ -61,20 +60,29 @@ class DemandForecast:
         )
 
     def only(self, shelves: np.ndarray) -> "DemandForecast":
+        """Some of the shelves, by their numbers or by flags."""
         arrays = {name: values[shelves] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
         return replace(self, **arrays)
 
     def lift(self, discount: Array) -> Array:
+        """What each discount multiplies demand by."""
         return self.category.curves.lift[percent(discount)]
 
     def weekly_demand(self, days: Numbers) -> Array:
         """[shelf, week ahead]: at the list price, within each shelf's next so many days."""
         curves = self.category.curves
-        ahead = np.arange(max(math.ceil(days.max(initial=0) / WEEK), 1))
+        weeks = math.ceil(days.max(initial=0) / WEEK)
+        ahead = np.arange(max(weeks, 1))
         season = curves.table(Axis.WEEK, "season", "holidays")[curves.weeks + ahead]
-        life = self._life_cycle()[np.minimum(self.age[:, None] + ahead, MATURE)]
+        age = np.minimum(self.age[:, None] + ahead, MATURE)
+        life = self._life_cycle()[age]
         share_of_week = (days[:, None] / WEEK - ahead).clip(0, 1)
         return self.level[:, None] * np.exp(life + season) * share_of_week
+
+    def next_week_demand(self) -> Array:
+        """By shelf, at the list price."""
+        one_week = np.full(len(self.stock), WEEK)
+        return self.weekly_demand(one_week)[:, 0]
 
     def variance(self, days: Numbers) -> Array:
         """The relative variance of the mean level over so many days. A random walk's mean has a third of its end's."""
@@ -83,8 +91,8 @@ class DemandForecast:
     def sales_curve(self, days: Numbers) -> SalesCurve:
         """For sales within so many days."""
         # The curve was measured on a week's opening stock, and the week's sales are made from less: by half of them.
-        half_week = self.weekly_demand(np.full(len(days), WEEK)) / 2
-        floors = (np.append(0, FEW_LEFT) - half_week).clip(min=0)
+        half_week = self.next_week_demand() / 2
+        floors = (np.append(0, FEW_LEFT) - half_week[:, None]).clip(min=0)
         return SalesCurve(self.stock, floors, self.category.curves.few_left, self.dispersion, self.variance(days))
 
     def sold(self, demand: Array, days: Numbers) -> Array:
@@ -95,21 +103,30 @@ class DemandForecast:
         """The 80% interval of the sales, for a gamma distribution of demand."""
         relative_variance = ratio(self.dispersion, demand, 1.0) + self.variance(days)
         factors = np.column_stack(self.widened(1 / relative_variance))
-        ends = units_sold(self.sales_curve(days), demand[:, None] * factors).T
-        low, high = np.where(self.is_counted, [np.ceil(ends[0] - COUNT_MARGIN), np.floor(ends[1] + COUNT_MARGIN)], ends)
+        low, high = units_sold(self.sales_curve(days), demand[:, None] * factors).T
+        low = np.where(self.is_counted, np.ceil(low - COUNT_MARGIN), low)
+        high = np.where(self.is_counted, np.floor(high + COUNT_MARGIN), high)
+
+        # Rounding inwards may have crossed the ends.
         high = np.minimum(np.maximum(low, high), self.stock)
         return np.minimum(low, high).clip(min=0), high
 
     def widened(self, shape: Array) -> tuple[Array, Array]:
         """The ends of the middle 80% of a gamma distribution with a mean of 1, moved out by the widening."""
-        low, high = gammaincinv(shape, np.array([[0.1], [0.9]])) / shape
-        return low**self.widening, np.maximum(high, 1 + self.widening * (high - 1))
+        low = gammaincinv(shape, 0.1) / shape
+        high = gammaincinv(shape, 0.9) / shape
+        # The low end moves on the log scale, so that it stays above zero.
+        widened_low = low**self.widening
+        widened_high = np.maximum(high, 1 + self.widening * (high - 1))
+        return widened_low, widened_high
 
     def _life_cycle(self) -> Array:
         """By age. Past the oldest on record, a fade dies away, and growth is not counted on."""
-        life, oldest = self.category.curves.table(Axis.AGE).copy(), self.category.oldest
+        oldest = self.category.oldest
+        life = self.category.curves.table(Axis.AGE).copy()
         trend = self.category.curves.table(Axis.AGE, "fade", "knots")
         if oldest < MATURE:
             fade = min(trend[oldest + 1] - trend[oldest], 0)
-            life[oldest + 1 :] = trend[oldest] + fade * np.cumsum(FADE_DAMPING ** np.arange(MATURE - oldest))
+            damping = FADE_DAMPING ** np.arange(MATURE - oldest)
+            life[oldest + 1 :] = trend[oldest] + fade * damping.cumsum()
         return life

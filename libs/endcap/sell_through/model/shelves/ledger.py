@@ -23,6 +23,7 @@ MISSED_COUNTS = 4
 """A shelf has dropped out of the stock file once it has missed this many of its store's counts, and four weeks."""
 MISSED_DAYS = 28
 FULL_COUNT = 0.9
+"""A count that lists over this share of the shelves is taken to be one of all that have stock."""
 
 
 @dataclass(frozen=True)
@@ -46,27 +47,29 @@ class Ledger:
         dropped_out = _write_off_dropped_shelves(movements, counted, (sold != 0) | (delivered > 0))
         closing, supply = _roll(delivered, sold, removed, counted)
 
-        # Sales alone say nothing about the stock.
-        unrecorded = ~movements.has(MovementKind.COUNT) & ~movements.has(MovementKind.DELIVERY)
-        closing[unrecorded] = supply[unrecorded] = 0
+        unrecorded = ~movements.has_stock_records()
+        closing[unrecorded] = 0
+        supply[unrecorded] = 0
         return cls(sold, closing.round(6), supply, dropped_out)
 
 
 def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
     """[shelf, period]: the stock at the period's close, by its last count. It is missing without one."""
-    calendar, counts = movements.calendar, movements[MovementKind.COUNT]
-    cell, day = counts.cell.to_numpy(), counts.day.to_numpy()
+    calendar = movements.calendar
+    counts = movements[MovementKind.COUNT]
+    cell = counts.cell.to_numpy()
+    day = counts.day.to_numpy()
     counted_on = np.full(sold.size, np.iinfo(day.dtype).min)
     np.maximum.at(counted_on, cell, day)
     is_last = day == counted_on[cell]
-    cell, day = cell[is_last], day[is_last]
+    cell = cell[is_last]
+    day = day[is_last]
 
     counted = np.full_like(sold, np.nan)
     counted.ravel()[cell] = counts.units.to_numpy()[is_last]
-    share_after = np.zeros_like(sold)
-    share_after.ravel()[cell] = ((calendar.period_ends[cell % calendar.periods] - day) / calendar.period_days).clip(
-        0, 1
-    )
+    days_after = calendar.end_of_cell(cell) - day
+    share_after = np.zeros_like(sold)  # Of the period, after its count.
+    share_after.ravel()[cell] = (days_after / calendar.period_days).clip(0, 1)
     if not share_after[:, 1:].any():
         return counted
 
@@ -74,12 +77,14 @@ def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
     # opening stock under the one date that it has. The reading with which the books add up best is taken.
     deliveries = movements[MovementKind.DELIVERY]
     delivered_after = movements.total(deliveries[deliveries.day > counted_on[deliveries.cell]])
-    sold_after = np.where(sold % 1 == 0, np.rint(sold * share_after), sold * share_after)
+    sold_after = sold * share_after
+    sold_after = np.where(sold % 1 == 0, np.rint(sold_after), sold_after)
     as_dated = counted + delivered_after - sold_after
     as_opening = counted + (delivered - sold) * (share_after > 0)
 
     def misfit(closing: Array) -> float:
-        return float(np.nansum(np.abs(np.diff(closing, axis=1) - (delivered - sold)[:, 1:])))
+        unexplained = np.diff(closing, axis=1) - (delivered - sold)[:, 1:]
+        return float(np.nansum(np.abs(unexplained)))
 
     return min(as_dated, counted, as_opening, key=misfit)
 
@@ -87,15 +92,11 @@ def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
 def _write_off_dropped_shelves(movements: Movements, counted: Array, moved: Flags) -> Flags:
     """Many stock files leave out what is at zero. Give the shelves that left such a file a closing count of 0."""
     has_count = ~np.isnan(counted)
-    # A file that lists only changes never repeats a count, and its silence means that the stock is still there.
-    counts = pd.Series(counted[has_count])
-    shelf_of_count = pd.Series(np.nonzero(has_count)[0])
-    repeats = (counts.diff() == 0) & (shelf_of_count.diff() == 0) & (counts > 0)
-    # Nor does a shelf's absence mean anything in a file that counts a few shelves at a time.
-    if not repeats.any() or not _lists_most_shelves(has_count):
+    if not _repeats_counts(counted, has_count) or not _lists_most_shelves(has_count):
         return np.zeros(len(counted), bool)
 
     def in_store(flags: Flags) -> Array:
+        """[shelf, period]: how many shelves of its store have the flag."""
         return pd.DataFrame(flags).groupby(movements.store).transform("sum").to_numpy()
 
     # A store's count is a full one if it lists nearly all the shelves that are in the file both before and after.
@@ -109,15 +110,28 @@ def _write_off_dropped_shelves(movements: Movements, counted: Array, moved: Flag
     silent_days = (period[-1] - last_seen) * movements.calendar.period_days
     had_stock = counted[np.arange(len(counted)), last_counted] > 0
     dropped = had_stock & (missed.sum(axis=1) >= MISSED_COUNTS) & (silent_days >= MISSED_DAYS)
-    counted[dropped, missed[dropped].argmax(axis=1)] = 0
+    first_missed = missed[dropped].argmax(axis=1)
+    counted[dropped, first_missed] = 0
     return dropped
 
 
+def _repeats_counts(counted: Array, has_count: Flags) -> bool:
+    """A file that lists only changes never repeats a count, and its silence means that the stock is still there."""
+    counts = pd.Series(counted[has_count])
+    shelf_of_count = pd.Series(np.nonzero(has_count)[0])
+    is_repeat = (counts.diff() == 0) & (shelf_of_count.diff() == 0) & (counts > 0)
+    return bool(is_repeat.any())
+
+
 def _lists_most_shelves(has_count: Flags) -> bool:
-    """Whether the periods with counts have one for nearly every shelf, from its first count to its last."""
+    """Whether the periods with counts have one for nearly every shelf, from its first count to its last.
+
+    A shelf's absence means nothing in a file that counts a few shelves at a time.
+    """
     begun = np.maximum.accumulate(has_count, axis=1)
     not_ended = np.arange(has_count.shape[1]) <= _last(has_count)[:, None]
-    return bool(has_count.sum() > FULL_COUNT * (begun & not_ended & has_count.any(axis=0)).sum())
+    is_due = begun & not_ended & has_count.any(axis=0)
+    return bool(has_count.sum() > FULL_COUNT * is_due.sum())
 
 
 def _last(flags: Flags) -> np.ndarray:
@@ -127,25 +141,28 @@ def _last(flags: Flags) -> np.ndarray:
 
 @kernel
 def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tuple[Array, Array]:
-    """The closing stock and the supply. A shelf's time is cut into stretches, each of which ends with a count."""
+    """The closing stock and the supply, as [shelf, period].
+
+    A shelf's time is cut into stretches, each of which ends with a count. Within one, the records carry the stock on.
+    If they take it below zero, stock was there that they miss, and its amount is unknown.
+    """
     closing = np.zeros_like(sold)
     supply = np.zeros_like(sold)
     change = delivered - sold - removed
     shelves, periods = sold.shape
     for shelf in range(shelves):
-        first = 0
-        while first < periods and not (delivered[shelf, first] > 0 or sold[shelf, first] > 0):
-            if counted[shelf, first] > 0:
-                break
-            first += 1
-
-        start, stock, surprises = first, 0.0, 0
+        first = _first_sign_of_stock(delivered[shelf], sold[shelf], counted[shelf])
+        start = first
+        stock = 0.0
+        surprises = 0
         while start < periods:
             end, balance, missing = _to_next_count(change[shelf], counted[shelf], start, stock)
             count = counted[shelf, end]
             books_miss_stock = missing > NOTHING
             if start == first and count - balance >= missing - NOTHING:
-                missing, books_miss_stock = max(count - balance, 0.0), False  # The count shows the opening stock.
+                # The first count shows the opening stock.
+                missing = max(count - balance, 0.0)
+                books_miss_stock = False
             elif count > balance + NOTHING:
                 surprises += 1
 
@@ -163,15 +180,26 @@ def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tupl
                 while period >= start and sold[shelf, period] <= 0:
                     supply[shelf, period] = 0.0
                     period -= 1
+            # A count that finds stock shows that there was some to sell, whatever the records say.
             if count > 0 and supply[shelf, end] <= NOTHING:
                 supply[shelf, end] = np.inf
             if not np.isnan(count):
-                stock = closing[shelf, end] = max(count, 0.0)
+                stock = max(count, 0.0)
+                closing[shelf, end] = stock
             start = end + 1
 
         if surprises >= SURPRISES:
             supply[shelf] = np.where(supply[shelf] > NOTHING, np.inf, 0.0)
     return closing, supply
+
+
+@kernel
+def _first_sign_of_stock(delivered: Array, sold: Array, counted: Array) -> int:
+    """One shelf's first period with a delivery, a sale or a positive count; past the last if it has none."""
+    for period in range(len(sold)):
+        if delivered[period] > 0 or sold[period] > 0 or counted[period] > 0:
+            return period
+    return len(sold)
 
 
 @kernel

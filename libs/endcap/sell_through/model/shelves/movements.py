@@ -8,9 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.model.common import Array, Flags, Numbers, Periods, sum_by
-
-WEEK = 7
+from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers, Periods, sum_by
 
 
 class MovementKind(IntEnum):
@@ -64,15 +62,26 @@ class BookCalendar:
 
     @property
     def period_ends(self) -> Numbers:
+        """By period, its last day."""
         return self.origin + self.period_days * np.arange(1, self.periods + 1) - 1
 
+    @property
+    def period_starts(self) -> Numbers:
+        """By period, its first day."""
+        return self.period_ends - self.period_days + 1
+
+    def end_of_cell(self, cell: Numbers) -> Numbers:
+        """The last day of each place in a flattened [shelf, period] array."""
+        return self.period_ends[cell % self.periods]
+
     def period_of(self, day: Numbers) -> Numbers:
+        """Days outside the calendar fall into its first or its last period."""
         return ((day - self.origin) // self.period_days).clip(0, self.periods - 1)
 
     def on_record(self) -> Flags:
         """By period, whether all of its sales count."""
         ends = self.period_ends
-        starts = ends - self.period_days + 1
+        starts = self.period_starts
         counts = starts >= self.first_day
         for first, last in self.left_out:
             counts &= (ends < first) | (starts > last)
@@ -85,6 +94,8 @@ class BookCalendar:
 
 @dataclass(frozen=True)
 class Movements:
+    """The sales, counts and deliveries of some shelves, with shelves, products and stores as numbers."""
+
     calendar: BookCalendar
     products: pd.DataFrame
     """By product's number: product_id, list_price, unit_cost, salvage_value and season_end, which is a day."""
@@ -105,6 +116,7 @@ class Movements:
         store = stores.set_categories(store_ids).codes
         product = pd.Categorical(rows.product_id, products.product_id).codes.astype(np.int64)
 
+        # One key stands for a product and a store.
         store_count = max(len(store_ids), 1)
         shelf, keys = pd.factorize(product * store_count + store, sort=True)
         numbered = rows[["kind", "day", "units", "value"]].assign(shelf=shelf)
@@ -122,7 +134,8 @@ class Movements:
         """Some of the shelves, and only their products."""
         products, product = np.unique(self.product[shelves], return_inverse=True)
         rows = self.rows[shelves[self.rows.shelf]]
-        rows = rows.assign(shelf=(shelves.cumsum() - 1)[rows.shelf])
+        new_number = shelves.cumsum() - 1
+        rows = rows.assign(shelf=new_number[rows.shelf])
         catalogue = self.products.iloc[products].reset_index(drop=True)
         return replace(self, products=catalogue, product=product, store=self.store[shelves], rows=rows)
 
@@ -143,6 +156,10 @@ class Movements:
     def has(self, kind: MovementKind) -> Flags:
         """By shelf, whether it has a row of that kind."""
         return np.bincount(self[kind].shelf, minlength=self.shelves) > 0
+
+    def has_stock_records(self) -> Flags:
+        """By shelf, whether it has a count or a delivery. Sales alone say nothing about the stock."""
+        return self.has(MovementKind.COUNT) | self.has(MovementKind.DELIVERY)
 
     @cached_property
     def _by_kind(self) -> dict[MovementKind, pd.DataFrame]:

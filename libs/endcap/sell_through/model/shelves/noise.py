@@ -11,6 +11,9 @@ import numpy as np
 from endcap.sell_through.model.common import Array, ratio, sum_by
 
 RECENT_WEEKS = 52
+"""Only these are compared."""
+LEAST_SHARE = 0.02
+"""Of a pair's sales, neither week is expected to have less. The variance that is divided by would vanish."""
 PRIOR_PAIRS = 6
 """What is usual for a product of its size counts as this many pairs of its own weeks."""
 OUTLIER = 10
@@ -22,24 +25,36 @@ def dispersion(units: Array, expected: Array, product: np.ndarray, least: Array)
 
     It compares each week with the next, so that a level which drifts is not taken for noise.
     """
-    units, expected = units[:, -RECENT_WEEKS:], expected[:, -RECENT_WEEKS:]
+    units = units[:, -RECENT_WEEKS:]
+    expected = expected[:, -RECENT_WEEKS:]
     both = units[:, :-1] + units[:, 1:]
-    series, week = np.nonzero((expected[:, :-1] > 0) & (expected[:, 1:] > 0) & (both > 0))
-    both, product = both[series, week], product[series]
+    were_on_offer = (expected[:, :-1] > 0) & (expected[:, 1:] > 0)
+
+    # From here on, by pair of weeks.
+    series, week = np.nonzero(were_on_offer & (both > 0))
+    both = both[series, week]
+    product = product[series]
 
     # Given their sum, the first week's sales are binomial.
-    share = expected[series, week] / (expected[series, week] + expected[series, week + 1])
-    share = share.clip(0.02, 0.98)
+    expected_first = expected[series, week]
+    share = expected_first / (expected_first + expected[series, week + 1])
+    share = share.clip(LEAST_SHARE, 1 - LEAST_SHARE)
     squares = (units[series, week] - share * both) ** 2 / (both * share * (1 - share))
 
     products = len(least)
     pairs = np.bincount(product, minlength=products)
-    own = ratio(sum_by(product, squares, products), pairs)
-    for _ in range(2):
-        own = ratio(sum_by(product, np.minimum(squares, OUTLIER * own[product]), products), pairs)
+
+    def mean_by_product(values: Array) -> Array:
+        return ratio(sum_by(product, values, products), pairs)
+
+    own = mean_by_product(squares)
+    for _ in range(2):  # The first cap is itself raised by the outliers.
+        own = mean_by_product(np.minimum(squares, OUTLIER * own[product]))
 
     # Busy products scatter more. The usual excess over the floor, per unit of sales, is the prior.
-    size = ratio(sum_by(product, both, products), pairs)
+    size = mean_by_product(both)
     excess = ratio(own - least, size)[pairs > 0]
-    usual = least + size * (max(np.median(excess), 0) if len(excess) else 0)
-    return np.maximum((pairs * own + PRIOR_PAIRS * usual) / (pairs + PRIOR_PAIRS), least)
+    usual_excess = max(np.median(excess), 0) if len(excess) else 0
+    usual = least + size * usual_excess
+    shrunk = (pairs * own + PRIOR_PAIRS * usual) / (pairs + PRIOR_PAIRS)
+    return np.maximum(shrunk, least)

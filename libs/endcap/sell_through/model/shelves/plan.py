@@ -1,4 +1,8 @@
-"""The markdown plan: each shelf's discounts from tomorrow to its last day, within the buyer's rules, and their gain."""
+"""The markdown plan: each shelf's discounts from tomorrow to its last day, within the buyer's rules, and their gain.
+
+earnings = sales x their prices + what is left x its value - holding costs
+gain = earnings with the plan - earnings at today's price
+"""
 
 from dataclasses import dataclass
 
@@ -6,9 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincinv, ndtri
 
-from endcap.sell_through.model.common import SAME_DISCOUNT, Array, Numbers, deepest_allowed
+from endcap.sell_through.model.common import SAME_DISCOUNT, WEEK, Array, Flags, Numbers, deepest_allowed
 from endcap.sell_through.model.shelves.forecast import DemandForecast
-from endcap.sell_through.model.shelves.movements import WEEK
 from endcap.sell_through.model.shelves.sales import units_sold
 from endcap.sell_through.model.shelves.search import SearchRules, SearchShelves, best_paths, sales_grid
 from endcap.sell_through.settings import SellThroughSettings
@@ -22,9 +25,11 @@ STEP_WORTH = 0.0005
 SHORTFALL_PRICES = 20
 """A unit short of the wanted sell-through weighs as much as this many list prices, so that the aim comes first."""
 
-# 34 even draws of two uniform numbers (a Fibonacci lattice), for the gain's interval.
-_DEMAND_DRAWS = (np.arange(34) + 0.5) / 34
-_RESPONSE_DRAWS = (np.arange(34) * 21 % 34 + 0.5) / 34
+# Even draws of two uniform numbers, for the gain's interval. Two neighbouring Fibonacci numbers make such a lattice.
+_DRAWS = 34
+_STRIDE = 21
+_DEMAND_DRAWS = (np.arange(_DRAWS) + 0.5) / _DRAWS
+_RESPONSE_DRAWS = (np.arange(_DRAWS) * _STRIDE % _DRAWS + 0.5) / _DRAWS
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class MarkdownPlan:
     earnings: Array
     """By shelf: revenue and leftover value, less holding costs."""
     gain: Array
+    """By shelf, over keeping today's price. The next two are the ends of its 80% interval."""
     gain_low: Array
     gain_high: Array
 
@@ -52,41 +58,41 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     days_at_price                   for how long today's discount has held
     sold_so_far                     in units
     """
-    days, today = shelves.days.to_numpy(), shelves.discount.to_numpy()
+    days = shelves.days.to_numpy()
+    today = shelves.discount.to_numpy()
     weeks_per_period = np.ceil(days / WEEK / MOST_PERIODS).astype(int).clip(min=1)
     period_days = WEEK * weeks_per_period
     demand = _by_period(forecast.weekly_demand(days), weeks_per_period)
-
-    # [shelf, step]: a step that a shelf is past already, or may not take, leaves its discount as it is.
-    ladder = np.array(settings.discounts)
-    is_open = (ladder >= today[:, None] + LEAST_CUT) & (ladder <= shelves.deepest.to_numpy()[:, None] + SAME_DISCOUNT)
-    discounts = np.maximum.accumulate(np.where(is_open, ladder, today[:, None]), axis=1)
-
     money = _Money(shelves, period_days, settings)
+
+    def sold_by_end_of_period(discount: Array) -> Array:
+        demand_so_far = (demand * forecast.lift(discount)).cumsum(axis=1)
+        return forecast.sold(demand_so_far, days)
+
     held = np.broadcast_to(today[:, None], demand.shape)
-    held_earnings = money.earnings(forecast.stock, held, forecast.sold((demand * forecast.lift(held)).cumsum(1), days))
+    held_earnings = money.earnings(forecast.stock, held, sold_by_end_of_period(held))
 
-    group = shelves["product"].to_numpy() if settings.one_price_per_product else np.arange(len(shelves))
-    group = pd.factorize(group)[0]
-    lift = forecast.lift(discounts)
-    sales_rate = sales_grid(forecast.sales_curve(days), demand.sum(axis=1) * lift[:, -1])
     rules = shelves.assign(stock=forecast.stock, period_days=period_days, worth=held_earnings)
-    paths = best_paths(
-        SearchShelves(forecast.stock, sales_rate, demand, lift, money.margins(discounts)),
-        _groups(rules, group, is_open, settings),
-        settings.most_steps,
-    )
-    discount = np.take_along_axis(discounts, paths[group], axis=1)
-
-    sold = forecast.sold((demand * forecast.lift(discount)).cumsum(axis=1), days)
+    discount = _best_discounts(forecast, rules, demand, money, settings)
+    sold = sold_by_end_of_period(discount)
     earnings = money.earnings(forecast.stock, discount, sold)
     gain = earnings - held_earnings
-    low, high = np.zeros((2, len(shelves)))
+
+    # A shelf that keeps its price gains exactly nothing.
+    low = np.zeros(len(shelves))
+    high = np.zeros(len(shelves))
     cut = np.flatnonzero(discount[:, -1] > today)
     money_of_cut = _Money(shelves.iloc[cut], period_days[cut], settings)
     low[cut], high[cut] = _gain_interval(forecast.only(cut), money_of_cut, demand[cut], discount[cut], held[cut])
-    units = np.diff(sold, axis=1, prepend=0)
-    return MarkdownPlan(period_days, discount, units, earnings, gain, np.minimum(low, gain), np.maximum(high, gain))
+    return MarkdownPlan(
+        period_days,
+        discount,
+        units=np.diff(sold, axis=1, prepend=0),
+        earnings=earnings,
+        gain=gain,
+        gain_low=np.minimum(low, gain),
+        gain_high=np.maximum(high, gain),
+    )
 
 
 def deepest_discount(forecast: DemandForecast, settings: SellThroughSettings) -> float:
@@ -118,19 +124,45 @@ class _Money:
         if not self._holding_cost:
             return earnings
         period_days = self._period_days[:, None]
-        days = (self.days[:, None] - period_days * np.arange(sold.shape[1])).clip(0, period_days)
-        return earnings - self._holding_cost * (days * (stock[:, None] - sold + units / 2)).sum(axis=1)
+        days_before = period_days * np.arange(sold.shape[1])
+        days = (self.days[:, None] - days_before).clip(0, period_days)
+        mean_stock = stock[:, None] - sold + units / 2
+        return earnings - self._holding_cost * (days * mean_stock).sum(axis=1)
+
+
+def _best_discounts(
+    forecast: DemandForecast, shelves: pd.DataFrame, demand: Array, money: _Money, settings: SellThroughSettings
+) -> Array:
+    """[shelf, period]. `shelves` also has its stock, its period_days, and its `worth` at today's price."""
+    # [shelf, step]: a step that a shelf is past already, or may not take, leaves its discount as it is.
+    ladder = np.array(settings.discounts)
+    today = shelves.discount.to_numpy()[:, None]
+    deepest = shelves.deepest.to_numpy()[:, None]
+    is_open = (ladder >= today + LEAST_CUT) & (ladder <= deepest + SAME_DISCOUNT)
+    discounts = np.maximum.accumulate(np.where(is_open, ladder, today), axis=1)
+
+    lift = forecast.lift(discounts)
+    most_demand = demand.sum(axis=1) * lift[:, -1]
+    sales_rate = sales_grid(forecast.sales_curve(money.days), most_demand)
+    searched = SearchShelves(forecast.stock, sales_rate, demand, lift, money.margins(discounts))
+
+    group = np.arange(len(shelves))
+    if settings.one_price_per_product:
+        group, _ = pd.factorize(shelves["product"].to_numpy())
+    paths = best_paths(searched, _rules(shelves, group, is_open, settings), settings.most_steps)
+    return np.take_along_axis(discounts, paths[group], axis=1)
 
 
 def _by_period(weekly: Array, weeks_per_period: Numbers) -> Array:
     """[shelf, week] summed to [shelf, period]."""
     weeks = weekly.shape[1]
     so_far = np.pad(weekly.cumsum(axis=1), [(0, 0), (1, 0)])
-    edges = np.minimum(weeks_per_period[:, None] * np.arange(min(weeks, MOST_PERIODS) + 1), weeks)
+    periods = min(weeks, MOST_PERIODS)
+    edges = np.minimum(weeks_per_period[:, None] * np.arange(periods + 1), weeks)
     return np.diff(np.take_along_axis(so_far, edges, axis=1), axis=1)
 
 
-def _groups(shelves: pd.DataFrame, group: Numbers, is_open: np.ndarray, settings: SellThroughSettings) -> SearchRules:
+def _rules(shelves: pd.DataFrame, group: Numbers, is_open: Flags, settings: SellThroughSettings) -> SearchRules:
     """The buyer's rules for each group of shelves that take one path."""
     firsts = np.flatnonzero(np.diff(group, prepend=-1))
 
@@ -141,10 +173,11 @@ def _groups(shelves: pd.DataFrame, group: Numbers, is_open: np.ndarray, settings
     days_to_wait = settings.least_days_between_steps - of_group(np.minimum, shelves.days_at_price)
     sold_so_far = of_group(np.add, shelves.sold_so_far)
     bought = sold_so_far + of_group(np.add, shelves.stock)
+    deepest_step = (is_open * np.arange(is_open.shape[1])).max(axis=1)
     return SearchRules(
         first_shelf=np.append(firsts, len(group)),
         periods=np.ceil(of_group(np.maximum, shelves.days) / period_days).astype(np.int64),
-        deepest_step=of_group(np.maximum, (is_open * np.arange(is_open.shape[1])).max(axis=1)),
+        deepest_step=of_group(np.maximum, deepest_step),
         first_period=np.ceil(days_to_wait.clip(min=0) / period_days).astype(np.int64),
         least_gap=np.ceil(settings.least_days_between_steps / period_days).astype(np.int64),
         holding_cost=(settings.holding_cost_per_day or 0.0) * period_days,
@@ -158,18 +191,23 @@ def _gain_interval(forecast: DemandForecast, money: _Money, demand: Array, disco
     """The 80% interval of the plan's gain, over draws of the demand and of the product's response to price."""
     held_demand = (demand * forecast.lift(held)).cumsum(axis=1)
     planned_demand = demand * forecast.lift(discount)
-    relative_variance = forecast.dispersion / planned_demand.sum(axis=1).clip(min=1e-9) + forecast.variance(money.days)
-    # Shapes are rounded so that few quantiles need working out.
-    shapes, shape_of = np.unique(np.exp(-np.log(relative_variance).round(1)), return_inverse=True)
+    total_demand = planned_demand.sum(axis=1).clip(min=1e-9)
+    relative_variance = forecast.dispersion / total_demand + forecast.variance(money.days)
+
+    # [draw, shape]: gamma multipliers of demand. Shapes are rounded so that few quantiles need working out.
+    rounded_shape = np.exp(-np.log(relative_variance).round(1))
+    shapes, shape_of_shelf = np.unique(rounded_shape, return_inverse=True)
     factors = (gammaincinv(shapes, _DEMAND_DRAWS[:, None]) / shapes) ** forecast.widening
+    # By draw: the product's elasticity less its category's.
+    departures = ndtri(_RESPONSE_DRAWS) * forecast.category.response.deviation
     cut = np.log((1 - held) / (1 - discount))
-    sales_curve = forecast.sales_curve(money.days)
+    curve = forecast.sales_curve(money.days)
 
     gains = []
-    for factor, response in zip(factors, ndtri(_RESPONSE_DRAWS), strict=True):
-        luck = factor[shape_of][:, None]
-        drawn = (planned_demand * np.exp(response * forecast.category.response.deviation * cut)).cumsum(axis=1)
-        with_plan = money.earnings(sales_curve.stock, discount, units_sold(sales_curve, luck * drawn))
-        without = money.earnings(sales_curve.stock, held, units_sold(sales_curve, luck * held_demand))
+    for factor, departure in zip(factors, departures, strict=True):
+        noise = factor[shape_of_shelf][:, None]
+        drawn = (planned_demand * np.exp(departure * cut)).cumsum(axis=1)
+        with_plan = money.earnings(curve.stock, discount, units_sold(curve, noise * drawn))
+        without = money.earnings(curve.stock, held, units_sold(curve, noise * held_demand))
         gains.append(with_plan - without)
     return np.quantile(gains, [0.1, 0.9], axis=0)

@@ -19,6 +19,7 @@ DEEPEST = 0.95
 FULL_PRICE_RANK = 0.9
 """Without a list price, this quantile of the shelf's weekly prices stands in."""
 FEW_PRICES = 4
+"""A shelf with fewer priced weeks than this also looks at the product's price in other stores."""
 LATEST_DAYS = 3
 """With daily sales, today's price is that of the last few days."""
 
@@ -40,26 +41,34 @@ class Prices:
 
     @classmethod
     def of(cls, movements: Movements, ledger: Ledger) -> "Prices":
-        calendar, sales = movements.calendar, movements[MovementKind.SALE]
+        calendar = movements.calendar
+        sales = movements[MovementKind.SALE]
         priced = sales[(sales.units > 0) & sales.value.notna()]
+        # [shelf, week, period of the week]
         value = calendar.by_week(movements.total(priced, "value"))
         units = calendar.by_week(movements.total(priced))
         price = ratio(value.sum(axis=2), units.sum(axis=2), np.nan)
         price[:, 0] = np.nan  # Week 0 may gather years.
-        stated = _stated_list_prices(movements)
-        list_price = (
-            stated if (stated > 0).all() else np.where(stated > 0, stated, _top_prices(price, movements.product))
-        )
 
+        stated = _stated_list_prices(movements)
+        is_stated = stated > 0
+        list_price = stated
+        if not is_stated.all():
+            list_price = np.where(is_stated, stated, _top_prices(price, movements.product))
+
+        # [shelf, week]: the discount that the sales show, where they show one that can be true.
         seen = 1 - price / list_price[:, None]
-        above_list = (seen < -ROUNDING) & (stated > 0)[:, None]
+        above_list = (seen < -ROUNDING) & is_stated[:, None]
         given_away = (seen > DEEPEST) | (price <= 0)
         is_bad = above_list | given_away
         last_priced = calendar.weeks - 1 - np.isnan(price)[:, ::-1].argmin(axis=1)
         is_doubtful = is_bad[np.arange(len(price)), last_priced]
-        discount = _filled(np.where(is_bad, np.nan, _rounded(seen)), movements.product)
+        trusted = np.where(is_bad, np.nan, _rounded(seen))
+        discount = _filled(trusted, movements.product)
 
-        latest_price = ratio(value[:, -1, -LATEST_DAYS:].sum(axis=1), units[:, -1, -LATEST_DAYS:].sum(axis=1), np.nan)
+        latest_value = value[:, -1, -LATEST_DAYS:].sum(axis=1)
+        latest_units = units[:, -1, -LATEST_DAYS:].sum(axis=1)
+        latest_price = ratio(latest_value, latest_units, np.nan)
         latest = _rounded(1 - latest_price / list_price)
         today = np.where((latest <= DEEPEST) & ~is_doubtful, latest, discount[:, -1])
 
@@ -92,6 +101,7 @@ def _top_prices(price: Array, product: np.ndarray) -> Array:
 
 
 def _rounded(discount: Array) -> Array:
+    """To whole percents, and to none for a price that is all but the list price."""
     return np.where(discount < ROUNDING, 0.0, discount.round(2))
 
 
@@ -107,6 +117,7 @@ def _filled(seen: Array, product: np.ndarray) -> Array:
     usual = in_all_stores.transform("mean").to_numpy()
     least = in_all_stores.transform("min").to_numpy()
 
+    # Between two sales, the discount lies between theirs.
     between = np.where(np.isnan(usual), (before + after) / 2, usual)
     between = between.clip(np.minimum(before, after), np.maximum(before, after))
     # After its last sale, a shelf follows only a markdown that all other stores have taken.
@@ -121,5 +132,6 @@ def _recorded_discounts(movements: Movements, ledger: Ledger) -> tuple[Array, Ar
     summed = movements.total(movements[MovementKind.MARKDOWN], "value").cumsum(axis=1)
     by_period = ratio(summed, ledger.supply).clip(0, DEEPEST)
     stocked = ledger.supply > 0
-    weekly = ratio(calendar.by_week(by_period).sum(axis=2), calendar.by_week(stocked).sum(axis=2))
+    stocked_periods = calendar.by_week(stocked).sum(axis=2)
+    weekly = ratio(calendar.by_week(by_period).sum(axis=2), stocked_periods)
     return weekly.round(2), by_period[:, -1].round(2)

@@ -25,6 +25,7 @@ class SalesCurve(NamedTuple):
     few_left: Array
     """By band, its multiplier."""
     dispersion: Array
+    """By shelf."""
     variance: Array
     """By shelf. Demand has the variance dispersion x mean + variance x mean squared."""
 
@@ -32,6 +33,7 @@ class SalesCurve(NamedTuple):
 def units_sold(sales_curve: SalesCurve, demand: Array) -> Array:
     """[shelf, case]: what exactly so much demand takes from the stock."""
     sold = np.zeros_like(demand)
+    # The stock falls through the bands, from the fullest to the last.
     for floor, multiplier in zip(sales_curve.floors.T[::-1], sales_curve.few_left[::-1], strict=True):
         in_band = ((sales_curve.stock - floor)[:, None] - sold).clip(min=0)
         taken = np.minimum(in_band, demand * multiplier)
@@ -51,13 +53,16 @@ def expected_sold(sales_curve: SalesCurve, demand: Array) -> Array:
             if not mean > 0:
                 continue
             deviation = math.sqrt(math.log1p(dispersion[shelf] / mean + variance[shelf]))
-            limit, left = 0.0, stock[shelf]
+            limit = 0.0  # The demand that takes the stock down to the band's floor.
+            left = stock[shelf]
             for band in range(len(few_left) - 1, -1, -1):
                 if left <= floors[shelf, band]:
                     continue
                 limit += (left - floors[shelf, band]) / few_left[band]
                 left = floors[shelf, band]
-                weight = few_left[band] - (few_left[band - 1] if left > 0 else 0.0)
+                # Past that limit, the line's slope falls to the next band's multiplier, or to 0 on an empty shelf.
+                next_multiplier = few_left[band - 1] if left > 0 else 0.0
+                weight = few_left[band] - next_multiplier
                 if weight > 0:
                     sold[shelf, case] += weight * _limited_mean(mean, deviation, limit)
             sold[shelf, case] = min(sold[shelf, case], stock[shelf])

@@ -18,9 +18,12 @@ from endcap.sell_through.model.common import Array, Numbers
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold
 
 GRID = 40
+"""The steps of a shelf's grid of sales."""
 MOST_MOVES = 30
-SOONER, LATER = -2, -1
-"""The two moves that are no step of the ladder."""
+
+# The two moves that are no step of the ladder.
+SOONER = -2
+LATER = -1
 
 
 class SearchShelves(NamedTuple):
@@ -38,7 +41,7 @@ class SearchShelves(NamedTuple):
 
 
 class SearchRules(NamedTuple):
-    """By group."""
+    """The buyer's rules, by group."""
 
     first_shelf: Numbers
     """With one more at the end."""
@@ -62,8 +65,10 @@ def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
     """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most."""
     shares = (np.arange(GRID + 1) / GRID).clip(1e-6, 1 - 1e-6)
     demand = sales_curve.stock[:, None] * shares / (1 - shares)
-    is_needed = shares <= (most_demand / (most_demand + sales_curve.stock))[:, None] + 1.5 / GRID
-    return expected_sold(sales_curve, demand * is_needed * (most_demand[:, None] > 0)) / demand
+    # Only the points up to the one past the most demand are ever read. `expected_sold` skips a demand of 0.
+    most_share = most_demand / (most_demand + sales_curve.stock)
+    is_needed = (shares <= most_share[:, None] + 1.5 / GRID) & (most_demand[:, None] > 0)
+    return expected_sold(sales_curve, demand * is_needed) / demand
 
 
 @kernel
@@ -80,11 +85,13 @@ def best_paths(shelves: SearchShelves, groups: SearchRules, most_steps: int) -> 
 
 @kernel
 def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_steps: int) -> Numbers:
+    """By period, one group's step. Each round tries every move on the best path so far."""
     best_path = np.zeros(groups.periods[group], np.int64)
     best = _earnings(best_path, shelves, groups, group)
     trial = best_path.copy()
     for _ in range(MOST_MOVES):
-        path, before = best_path.copy(), best
+        path = best_path.copy()
+        before = best
         for period in range(len(path)):
             for move in range(SOONER, groups.deepest_step[group] + 1):
                 if move == path[period]:
@@ -94,7 +101,7 @@ def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_ste
                 if steps > most_steps:
                     continue
                 earnings = _earnings(trial, shelves, groups, group) - steps * groups.step_cost[group]
-                if earnings > best + 1e-9 * abs(best):
+                if earnings > best + 1e-9 * abs(best):  # A rounding error is no gain.
                     best = earnings
                     best_path[:] = trial
         if best == before:
@@ -120,33 +127,46 @@ def _move(path: Numbers, period: int, move: int, moved: Numbers) -> None:
 @kernel
 def _steps_taken(path: Numbers, first_period: int, least_gap: int) -> float:
     """How often the price changes; infinite if a change comes too soon."""
-    steps, earliest, before = 0.0, first_period, 0
+    steps = 0.0
+    earliest = first_period
+    before = 0
     for period in range(len(path)):
         if path[period] != before:
             if period < earliest:
                 return np.inf
-            steps, earliest, before = steps + 1, period + least_gap, path[period]
+            steps += 1
+            earliest = period + least_gap
+            before = path[period]
     return steps
 
 
 @kernel
 def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group: int) -> float:
-    first, end = groups.first_shelf[group], groups.first_shelf[group + 1]
+    """What a group earns on a path, less the cost of falling short of the sell-through that is wanted."""
     holding_cost = groups.holding_cost[group]
-    earnings, all_sold = 0.0, 0.0
-    for shelf in range(first, end):
-        stock, demand, sold = shelves.stock[shelf], 0.0, 0.0
+    earnings = 0.0
+    all_sold = 0.0
+    for shelf in range(groups.first_shelf[group], groups.first_shelf[group + 1]):
+        stock = shelves.stock[shelf]
+        demand = 0.0
+        sold = 0.0
         for period in range(len(path)):
             step = path[period]
             demand += shelves.demand[shelf, period] * shelves.lift[shelf, step]
             if holding_cost == 0 and period + 1 < len(path) and path[period + 1] == step:
                 continue  # The next period has the same price, and can be added up with this one.
+
+            # Read the sales off the grid, between its two nearest points.
             place = GRID * demand / (demand + stock)
             point = min(int(place), GRID - 1)
-            below, above = shelves.sales_rate[shelf, point], shelves.sales_rate[shelf, point + 1]
-            sold_by_end = min(demand * (below + (place - point) * (above - below)), stock)
+            below = shelves.sales_rate[shelf, point]
+            above = shelves.sales_rate[shelf, point + 1]
+            sales_rate = below + (place - point) * (above - below)
+            sold_by_end = min(demand * sales_rate, stock)
+
             earnings += shelves.margin[shelf, step] * (sold_by_end - sold)
             earnings -= holding_cost * (stock - (sold + sold_by_end) / 2)
             sold = sold_by_end
         all_sold += sold
-    return earnings - groups.shortfall_cost[group] * max(groups.units_wanted[group] - all_sold, 0.0)
+    shortfall = max(groups.units_wanted[group] - all_sold, 0.0)
+    return earnings - groups.shortfall_cost[group] * shortfall

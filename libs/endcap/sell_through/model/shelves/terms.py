@@ -16,12 +16,22 @@ from endcap.sell_through.model.shelves.books import MATURE
 WEEKS_AHEAD = 54
 """The table of weeks reaches this far past the books."""
 YEAR = 365.25 / 7
+"""In weeks."""
+SEASON_WEEKS = YEAR + 4
+"""Books must be longer than this to show that a season comes back."""
+HARMONICS = 6
+"""The season's shortest wave comes so many times a year."""
+SWING_WEEKS = 6
+"""Slow swings are a broken line with knots this far apart."""
 PERCENTS = 100
+"""The table of discounts has a place for each whole percent."""
 FEW_LEFT = np.array([1.0, 2, 3, 5, 8, 12])
 """The upper ends of the bands of stock in which a shelf may sell worse, as when sizes are missing."""
 
 
 class Axis(IntEnum):
+    """The four look-up tables, in the order in which they are laid end to end."""
+
     AGE = 0
     WEEK = 1
     DISCOUNT = 2
@@ -30,6 +40,8 @@ class Axis(IntEnum):
 
 @dataclass(frozen=True)
 class Block:
+    """Coefficients on one axis that share a prior variance."""
+
     name: str
     axis: Axis
     basis: np.ndarray
@@ -42,6 +54,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Terms:
+    """All blocks together."""
+
     blocks: tuple[Block, ...]
     sizes: tuple[int, ...]
     """The length of each axis."""
@@ -56,10 +70,14 @@ class Terms:
 
     def tables(self, coefficients: Array) -> list[Array]:
         """The look-up table of each axis."""
-        return np.split(self.basis @ coefficients, np.cumsum(self.sizes)[:-1])
+        return self._by_axis(self.basis @ coefficients)
 
     def basis_of(self, axis: Axis) -> Array:
-        return np.split(self.basis, np.cumsum(self.sizes)[:-1])[axis]
+        """[value on the axis, coefficient]."""
+        return self._by_axis(self.basis)[axis]
+
+    def _by_axis(self, end_to_end: Array) -> list[Array]:
+        return np.split(end_to_end, np.cumsum(self.sizes)[:-1])
 
 
 @cache
@@ -68,7 +86,12 @@ def terms_for(weeks: int) -> Terms:
     blocks = (*_life_cycle(), *_calendar(weeks), *_price(), _few_left())
     sizes = (MATURE + 1, weeks + WEEKS_AHEAD, PERCENTS, len(FEW_LEFT) + 1)
     starts = np.cumsum([0, *sizes])
-    columns = [np.pad(b.basis, [(starts[b.axis], starts[-1] - starts[b.axis + 1]), (0, 0)]) for b in blocks]
+    columns = []
+    for block in blocks:
+        # A block is zero in the other axes' tables.
+        rows_before = starts[block.axis]
+        rows_after = starts[-1] - starts[block.axis + 1]
+        columns.append(np.pad(block.basis, [(rows_before, rows_after), (0, 0)]))
     block_of = np.repeat(np.arange(len(blocks)), [block.basis.shape[1] for block in blocks])
     return Terms(blocks, sizes, np.hstack(columns).astype(float), block_of)
 
@@ -79,11 +102,17 @@ def percent(discount: Array) -> Numbers:
 
 
 def stock_band(stock: Array) -> Numbers:
+    """A stock's place in its table. The last is that of a full shelf."""
     return np.searchsorted(FEW_LEFT, stock)
 
 
+def log_price_cut(discount: Array) -> Array:
+    """By how much a discount lowers the log of the price. An elasticity is the slope of log demand in this."""
+    return -np.log1p(-discount)
+
+
 def _life_cycle() -> list[Block]:
-    """A steady fade, a slope that may bend, and weeks of life that stand out, such as the launch."""
+    """A steady fade, a slope that may change at each knot, and weeks of life that stand out, such as the launch."""
     age = np.arange(MATURE + 1)[:, None]
     knots = np.array([1, 2, 4, 8, 12, 16, 26, 39])
     return [
@@ -97,14 +126,14 @@ def _life_cycle() -> list[Block]:
 def _calendar(weeks: int) -> list[Block]:
     """Single weeks and slow swings, which pass, and a season, which comes back. Only a second year shows a season."""
     week = np.arange(weeks + WEEKS_AHEAD)[:, None]
-    swing = 6
-    swings = (1 - np.abs(week - np.arange(0, weeks + swing, swing)) / swing).clip(min=0)
+    knots = np.arange(0, weeks + SWING_WEEKS, SWING_WEEKS)
+    swings = (1 - np.abs(week - knots) / SWING_WEEKS).clip(min=0)
     blocks = [
         Block("weeks", Axis.WEEK, week == np.arange(weeks), 0.05, 0.03),
         Block("swings", Axis.WEEK, swings, 0.05, 0.03),
     ]
-    if weeks > YEAR + 4:
-        harmonics = np.arange(1, 7)
+    if weeks > SEASON_WEEKS:
+        harmonics = np.arange(1, HARMONICS + 1)
         angle = 2 * np.pi * week * harmonics / YEAR
         waves = np.hstack([np.sin(angle) / harmonics, np.cos(angle) / harmonics])
         blocks.append(Block("season", Axis.WEEK, waves, 0.05, 0.05))
@@ -114,8 +143,8 @@ def _calendar(weeks: int) -> list[Block]:
 
 def _price() -> list[Block]:
     """A constant elasticity, from which each tenth of the discount may depart."""
-    cut = -np.log1p(-np.arange(PERCENTS) / PERCENTS)[:, None]
-    edges = -np.log1p(-np.arange(8) / 10)
+    cut = log_price_cut(np.arange(PERCENTS) / PERCENTS)[:, None]
+    edges = log_price_cut(np.arange(8) / 10)  # From no discount to 70% off.
     return [
         Block("elasticity", Axis.DISCOUNT, cut, 3.0, 0.7),
         Block("tenths", Axis.DISCOUNT, (cut - edges[:-1]).clip(0, np.diff(edges)), 0.4, 0.15),

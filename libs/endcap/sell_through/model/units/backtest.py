@@ -9,8 +9,9 @@ from endcap.sell_through.model.units.hazard import HazardFit
 from endcap.sell_through.model.units.outlook import UnitOutlook
 from endcap.sell_through.model.units.stock import product_numbers
 
-FORECASTS = ("", "_kaplan_meier")
-"""The endings of the two forecasts' figures."""
+# The two forecasts, named by the endings of their metrics.
+OURS = ""
+KAPLAN_MEIER = "_kaplan_meier"
 
 
 def tally(fit: HazardFit, before: pd.DataFrame, units: pd.DataFrame, since: pd.DataFrame, horizon: int) -> pd.DataFrame:
@@ -18,15 +19,20 @@ def tally(fit: HazardFit, before: pd.DataFrame, units: pd.DataFrame, since: pd.D
 
     `fit` has seen only the spells `before`; `units` were on the shelf then, and `since` are their later spells.
     """
-    outcomes = pd.DataFrame({"observed": since.sold, "expected": fit.expected_in(since)}).groupby(since.unit).sum()
+    by_spell = pd.DataFrame({"observed": since.sold, "expected": fit.expected_in(since)})
+    outcomes = by_spell.groupby(since.unit).sum()
     units = units.loc[outcomes.index]
     outlook = UnitOutlook(fit, units, horizon)
-    chances = (outlook.chance(outlook.today)[:, 0], _kaplan_meier_chance(before, units, horizon))
+    chances = {
+        OURS: outlook.chance_today,
+        KAPLAN_MEIER: _kaplan_meier_chance(before, units, horizon),
+    }
 
-    scored = pd.concat(
-        outcomes.assign(forecast=name, units=1, predicted=chance, squared_error=(chance - outcomes.observed) ** 2)
-        for name, chance in zip(FORECASTS, chances, strict=True)
-    )
+    forecasts = []
+    for name, chance in chances.items():
+        squared_error = (chance - outcomes.observed) ** 2
+        forecasts.append(outcomes.assign(forecast=name, units=1, predicted=chance, squared_error=squared_error))
+    scored = pd.concat(forecasts)
     scored["tenth"] = (10 * scored.predicted).astype(int).clip(upper=9)
     return scored.groupby(["forecast", "tenth"], as_index=False).sum()
 
@@ -41,16 +47,19 @@ def figures(tallies: pd.DataFrame) -> dict[tuple[str, str], float]:
     for name, tenths in tallies.groupby("forecast"):
         units = tenths.units.sum()
         result["backtest", f"brier{name}"] = tenths.squared_error.sum() / units
-        result["backtest", f"calibration_error{name}"] = (tenths.predicted - tenths.observed).abs().sum() / units
+        misses = (tenths.predicted - tenths.observed).abs()
+        result["backtest", f"calibration_error{name}"] = misses.sum() / units
 
-    tenths = tallies[tallies.forecast == FORECASTS[0]].set_index("tenth")
-    result["backtest", "units"] = units = tenths.units.sum()
+    tenths = tallies[tallies.forecast == OURS].set_index("tenth")
+    units = tenths.units.sum()
+    result["backtest", "units"] = units
     misses = (tenths.expected - tenths.observed).abs()
     result["backtest", "calibration_error_at_actual_discounts"] = misses.sum() / units
     for tenth, row in tenths.iterrows():
         scope = f"calibration {10 * tenth}-{10 * tenth + 10}"
         result[scope, "units"] = row.units
-        result |= {(scope, name): row[name] / row.units for name in ("predicted", "expected", "observed")}
+        for name in ("predicted", "expected", "observed"):
+            result[scope, name] = row[name] / row.units
     return result
 
 

@@ -25,8 +25,10 @@ BACKTEST_ROUNDS = 8
 """Further rounds change a chance in its fourth digit, which a backtest cannot show."""
 GUESSED_PRODUCT_VARIANCE = 0.25
 GUESSED_STORE_VARIANCE = 0.05
-GUESS_WEIGHT, PRODUCT_GUESS_WEIGHT = 2, 0.5
-"""A guessed variance counts as this many well-measured stores or categories, and products."""
+GUESS_WEIGHT = 2
+"""A guessed variance counts as this many well-measured stores or categories."""
+PRODUCT_GUESS_WEIGHT = 0.5
+"""And as this many products."""
 
 
 def fit_chain(spells: Sequence[pd.DataFrame], rounds: int) -> ChainPrior:
@@ -41,12 +43,15 @@ def fit_chain(spells: Sequence[pd.DataFrame], rounds: int) -> ChainPrior:
             for design, category in zip(designs, categories, strict=True)
         ]
         categories = [fit.improved() for fit in fits]
-        chain = _learn_stores(_learn_products(chain, fits), fits)
+        chain = _learn_products(chain, fits)
+        chain = _learn_stores(chain, fits)
         chain, uncertainty = _learn_prior(chain, categories)
+    # A category may differ from the chain's mean, and that mean is itself in doubt.
     return replace(chain, covariance=chain.covariance + uncertainty)
 
 
 def _first_guess(spells: Sequence[pd.DataFrame]) -> ChainPrior:
+    """One constant rate for all units. Half a sale and a day are added, so that its log is finite."""
     sales = sum(own.sold.sum() for own in spells)
     days = sum((own.stop - own.start).sum() for own in spells)
     mean = np.zeros(TERMS)
@@ -56,22 +61,26 @@ def _first_guess(spells: Sequence[pd.DataFrame]) -> ChainPrior:
 
 
 def _learn_products(chain: ChainPrior, fits: Sequence[HazardFit]) -> ChainPrior:
+    """One step towards the variance of products within their categories."""
     products = Effects(*np.hstack([fit.products for fit in fits]))
     variance = learn_variance(products, chain.product_variance, GUESSED_PRODUCT_VARIANCE, PRODUCT_GUESS_WEIGHT)
     return replace(chain, product_variance=float(variance))
 
 
 def _learn_stores(chain: ChainPrior, fits: Sequence[HazardFit]) -> ChainPrior:
+    """One step towards each store's effect, from its sales in all categories, and towards the variance of stores."""
     if chain.stores.empty:
         return replace(chain, store_variance=0.0)
-    sold, expected = np.zeros((2, len(chain.stores)))
+    sold = np.zeros(len(chain.stores))
+    expected = np.zeros(len(chain.stores))
     bins = len(chain.stores) + 1
     for fit in fits:
         store = fit.design.store + 1  # Bin 0 takes the spells without a store.
         sold += sum_by(store, fit.design.sold, bins)[1:]
         expected += sum_by(store, fit.expected_sales, bins)[1:]
 
-    effects = shrink(sold, expected / np.exp(chain.stores["mean"].to_numpy()), chain.store_variance)
+    expected_if_average = expected / np.exp(chain.stores["mean"].to_numpy())
+    effects = shrink(sold, expected_if_average, chain.store_variance)
     effects = effects._replace(mean=effects.mean - effects.mean.mean())  # The level belongs to the categories.
     variance = learn_variance(effects, chain.store_variance, GUESSED_STORE_VARIANCE, GUESS_WEIGHT)
     stores = chain.stores.assign(mean=effects.mean, variance=effects.variance)
@@ -87,7 +96,8 @@ def _learn_prior(chain: ChainPrior, categories: Sequence[CategoryHazard]) -> tup
     # Newton's step for the mean. A category informs it as far as its own data have narrowed its prior.
     information = (chain.covariance - covariances).sum(axis=0) / np.outer(variance, variance)
     uncertainty = np.linalg.inv(information + np.diag(CHAIN_DEVIATION**-2.0))
-    step = uncertainty @ (gaps.sum(axis=0) / variance - chain.mean / CHAIN_DEVIATION**2)
+    slope = gaps.sum(axis=0) / variance - chain.mean / CHAIN_DEVIATION**2
+    step = uncertainty @ slope
     step /= max(np.abs(step).max(), 1)  # Far from the optimum a full step overshoots.
 
     gaps += (covariances / variance) @ step - step  # Each category follows the mean as far as it leans on it.

@@ -18,6 +18,7 @@ from endcap.sell_through.model.units.stock import product_numbers
 
 ROUNDS = 8
 GUESSED_VARIANCE = 0.25
+"""Of the products' readiness, before any data."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Habit:
 
     @classmethod
     def fit(cls, spells: pd.DataFrame) -> "Habit":
+        """From all of a category's spells, in the order of unit and age."""
         waits = _Waits(spells)
         ages = int(waits.stop.max(initial=1))
         markdowns = sum_by(waits.start, waits.marked, ages)
@@ -53,6 +55,7 @@ class _Waits:
     """The days that units spent at full price, and the first day of each markdown that ended such a wait."""
 
     def __init__(self, spells: pd.DataFrame) -> None:
+        # By spell: whether it is its unit's first markdown. A unit may be marked down on its listing day.
         unit = spells.unit.to_numpy()
         start = spells.start.to_numpy()
         full_price = spells.discount.to_numpy() == 0
@@ -60,6 +63,7 @@ class _Waits:
         follows_wait[1:] = full_price[:-1] & (unit[1:] == unit[:-1])
         marked = ~full_price & (follows_wait | (start == 0))
 
+        # By wait. A first markdown is at risk for one day, on which it happens.
         waits = full_price | marked
         self.marked = marked[waits]
         self.product = product_numbers(spells)[waits]
@@ -68,7 +72,9 @@ class _Waits:
         self.products = len(spells.product_id.cat.categories)
 
     def readiness(self, rate: Array, variance: float) -> Effects:
+        """By product, its first markdowns against those that the `rate` by age would give."""
         total = np.append(0, rate.cumsum())
         expected = total.take(self.stop, mode="clip") - total.take(self.start, mode="clip")
         markdowns = sum_by(self.product, self.marked, self.products)
-        return shrink(markdowns, sum_by(self.product, expected, self.products), variance)
+        expected_markdowns = sum_by(self.product, expected, self.products)
+        return shrink(markdowns, expected_markdowns, variance)

@@ -45,7 +45,9 @@ class ChainPrior:
     """What all categories share: a prior for their coefficients, the variance of products, and the stores' effects."""
 
     mean: Array
+    """By term."""
     covariance: Array
+    """[term, term]."""
     product_variance: float
     stores: pd.DataFrame
     """By store_id, the mean and the variance of its effect."""
@@ -62,9 +64,11 @@ class ChainPrior:
         return np.append(self.stores["mean"].to_numpy(), 0.0).take(numbers)
 
     def store_variances(self, numbers: Numbers) -> Array:
+        """Store -1 may be any store, so it has the variance between stores."""
         return np.append(self.stores.variance.to_numpy(), self.store_variance).take(numbers)
 
     def summary(self) -> dict[str, object]:
+        """As plain values, for MLflow."""
         return {
             "terms": NAMES,
             "mean": self.mean.tolist(),
@@ -79,7 +83,9 @@ class CategoryHazard:
     """A category's fitted hazard, without its products."""
 
     coefficients: Array
+    """By term."""
     covariance: Array
+    """[term, term]."""
     product_variance: float
     habit: Habit
     log_price: float
@@ -90,6 +96,7 @@ class CategoryHazard:
 
     @classmethod
     def before_fit(cls, spells: pd.DataFrame, chain: ChainPrior) -> "CategoryHazard":
+        """The chain's coefficients, with all that the spells show without a fit."""
         return cls(
             chain.mean,
             chain.covariance,
@@ -107,7 +114,9 @@ class SpellDesign:
     def __init__(self, spells: pd.DataFrame, category: CategoryHazard, chain: ChainPrior) -> None:
         # By product.
         self.log_prices = _usual_log_prices(spells)
+        """The log of the usual list price."""
         self.relative_price = np.nan_to_num(self.log_prices - category.log_price)
+        """That less the category's; 0 where either is unknown."""
         self.readiness = category.habit.readiness(spells)
         products = len(self.log_prices)
 
@@ -119,22 +128,29 @@ class SpellDesign:
         self.sold = spells.sold.to_numpy(int)
         self.start, self.stop = half_days(spells)
         self.covariates = self.covariates_of(spells)
+        """[spell, covariate]."""
         self._first_spell = np.searchsorted(self.product, np.arange(products + 1))
 
         self.days = int(spells.stop.to_numpy().max(initial=1))
+        """The greatest age that a spell reaches."""
         self.sales = sum_by(self.product, self.sold, products)
+        """By product."""
         sales_by_age = sum_by(spells.stop.to_numpy() - 1, self.sold, self.days)
-        self.observed = np.append(sales_by_age @ age_basis(np.arange(self.days)), self.sold @ self.covariates)
+        observed_age_terms = sales_by_age @ age_basis(np.arange(self.days))
+        self.observed = np.append(observed_age_terms, self.sold @ self.covariates)
         """By term, its sum over the sales."""
 
         signs = np.tile([-1.0, 1.0], len(spells))
         ends = np.column_stack([self.start, self.stop]).ravel()
-        self.ends = sparse.csr_array((signs, ends, 2 * np.arange(len(spells) + 1)), (len(spells), 2 * self.days + 1))
+        row_starts = 2 * np.arange(len(spells) + 1)
+        self.ends = sparse.csr_array((signs, ends, row_starts), shape=(len(spells), 2 * self.days + 1))
         """[spell, half day]: -1 at its start and 1 at its stop. Times a running total, it gives each spell's part."""
 
     def by_product(self, weight: Array) -> sparse.csr_array:
         """[product, spell]: times the spells' values, it gives each product's weighted sum."""
-        return sparse.csr_array((weight, np.arange(len(weight)), self._first_spell), (len(self.sales), len(weight)))
+        spells = len(weight)
+        cells = (weight, np.arange(spells), self._first_spell)
+        return sparse.csr_array(cells, shape=(len(self.sales), spells))
 
     def ends_by_product(self, weight: Array) -> sparse.csr_array:
         """`by_product(weight) @ ends`, which needs no multiplying out since a product's spells lie together."""
@@ -159,7 +175,8 @@ class HazardFit:
         self.curve = AgeCurve(coefficients, design.days)
 
         # By spell, were its product average: the multiplier of the age curve, and the sales to be expected.
-        self.pace = np.exp(design.covariates @ coefficients[COVARIATES] + chain.store_means(design.store))
+        store_effect = chain.store_means(design.store)
+        self.pace = np.exp(design.covariates @ coefficients[COVARIATES] + store_effect)
         self._exposure = self.pace * self.curve.between(design.start, design.stop)
 
         # [product, term]: the gradient of those sales. In the column of the level, that is the sales themselves.
@@ -194,21 +211,27 @@ class HazardFit:
         """One step of Newton's method on the coefficients."""
         coefficients = self.category.coefficients
         precision = np.linalg.inv(self.chain.covariance)
-        slope = self.design.observed - self.product_slopes.sum(axis=0) - precision @ (coefficients - self.chain.mean)
+        pull_of_prior = precision @ (coefficients - self.chain.mean)
+        slope = self.design.observed - self.product_slopes.sum(axis=0) - pull_of_prior
         covariance = np.linalg.inv(self._information() + precision)
         step = covariance @ slope
 
         # Far from the optimum a full step overshoots: no hazard may move by much more than a factor of e at once.
-        reach = np.abs(self.curve.basis @ step[AGE]).max() + abs(step[DISCOUNT]) / 2
-        return replace(self.category, coefficients=coefficients + step / max(reach, 1), covariance=covariance)
+        reach_of_age = np.abs(self.curve.basis @ step[AGE]).max()
+        reach_at_half_price = abs(step[DISCOUNT]) / 2
+        step /= max(reach_of_age + reach_at_half_price, 1)
+        return replace(self.category, coefficients=coefficients + step, covariance=covariance)
 
     def _information(self) -> Array:
         """[term, term]: the curvature, less what the products' effects absorb (a Schur complement)."""
-        design, curve = self.design, self.curve
+        design = self.design
+        curve = self.curve
         rate = self.products.factor[design.product] * self.pace
         sales_by_age = curve.hazard * at_risk(design.start, design.stop, rate, len(curve.hazard))
         covariates_by_end = design.ends.T @ (design.covariates * rate[:, None])
 
+        # For a Poisson likelihood the curvature is the sum of expected sales x term x term. The terms of age change
+        # within a spell, so they are summed by half day and not by spell.
         information = np.empty((TERMS, TERMS))
         information[AGE, AGE] = (curve.basis.T * sales_by_age) @ curve.basis
         information[COVARIATES, AGE] = covariates_by_end.T @ curve.total
@@ -228,12 +251,14 @@ def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> HazardFit:
         fit = HazardFit(design, category, chain)
         variance = learn_variance(fit.products, category.product_variance, chain.product_variance, CHAIN_WEIGHT)
         category = replace(fit.improved(), product_variance=float(variance))
-        if np.abs(category.coefficients - fit.category.coefficients).max() < TOLERANCE:
+        moved = np.abs(category.coefficients - fit.category.coefficients).max()
+        if moved < TOLERANCE:
             break
     return HazardFit(design, category, chain)
 
 
 def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:
+    """Number only the products that have a spell, so that the others take no room in a fit."""
     return spells.assign(product_id=spells.product_id.cat.remove_unused_categories())
 
 
@@ -244,10 +269,14 @@ def _deepest_tried(spells: pd.DataFrame) -> float:
     np.maximum.at(by_unit, spells.unit.to_numpy(), discount)
     deepest = np.sort(by_unit[by_unit > 0])
     needed = max(TRIED_UNITS, int(TRIED_SHARE * len(deepest)))
-    return float(deepest[-needed]) if len(deepest) >= needed and np.ptp(discount) > 0 else 0.0
+    if len(deepest) < needed:
+        return 0.0
+    has_varied = np.ptp(discount) > 0
+    return float(deepest[-needed]) if has_varied else 0.0
 
 
 def _log_price(units: pd.DataFrame) -> Array:
+    """Missing for a unit without a positive price."""
     price = units.list_price.to_numpy(float, na_value=np.nan)
     return np.log(np.where(price > 0, price, np.nan))
 
@@ -256,5 +285,7 @@ def _usual_log_prices(spells: pd.DataFrame) -> Array:
     """Each product's mean; missing where it has no price."""
     log_price = _log_price(spells)
     is_priced = ~np.isnan(log_price)
-    product, products = product_numbers(spells)[is_priced], len(spells.product_id.array.categories)
-    return ratio(sum_by(product, log_price[is_priced], products), np.bincount(product, minlength=products), np.nan)
+    product = product_numbers(spells)[is_priced]
+    products = len(spells.product_id.array.categories)
+    total = sum_by(product, log_price[is_priced], products)
+    return ratio(total, np.bincount(product, minlength=products), np.nan)

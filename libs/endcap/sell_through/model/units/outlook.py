@@ -39,15 +39,20 @@ class UnitOutlook:
         self.effect = max(coefficients[DISCOUNT], 0.0)
         self._effect_variance = category.covariance[DISCOUNT, DISCOUNT]
 
+        # By unit, without a discount: the log multiplier of the age curve. If the discount's effect was raised to
+        # zero, the last term keeps the hazard at today's discount as it was fitted.
+        product_effect = fit.products.mean + np.log(share_still_selling(fit))
         self._log_pace = (
             covariates @ coefficients[COVARIATES]
-            + (fit.products.mean + np.log(share_still_selling(fit)))[product]
+            + product_effect[product]
             + fit.chain.store_means(store)
             + self.today[:, 0] * (coefficients[DISCOUNT] - self.effect)
         )
+
         self._tomorrow = 2 * (units.age.to_numpy(int) + 1)  # In half days, as the curve counts.
-        self._curve = AgeCurve(coefficients, self._tomorrow.max(initial=0) // 2 + max(horizon, YEAR[-1]))
-        ahead = self._curve.gradient_between(self._tomorrow, self._tomorrow + 2 * horizon)
+        oldest = self._tomorrow.max(initial=0) // 2
+        self._curve = AgeCurve(coefficients, oldest + max(horizon, YEAR[-1]))
+        ahead = self._curve.gradient_between(self._tomorrow, self._tomorrow + 2 * horizon)  # [unit, term of age]
         self._log_hazard = (self._log_pace + np.log(ahead[:, LEVEL]))[:, None]
 
         # [unit, term]. An error in the coefficients is partly made up for by the product's own effect.
@@ -55,21 +60,32 @@ class UnitOutlook:
         gradient = np.hstack([ahead / ahead[:, [LEVEL]], covariates])
         gradient -= product_variance[:, None] * fit.product_slopes[product]
         covariance = gradient @ category.covariance
+
+        # [unit, 1]: the variance of the log hazard without a discount, and its covariance with the discount's effect.
         from_coefficients = (covariance * gradient).sum(axis=1)
-        self._variance = (from_coefficients + product_variance + fit.chain.store_variances(store))[:, None]
+        from_store = fit.chain.store_variances(store)
+        self._variance = (from_coefficients + product_variance + from_store)[:, None]
         self._covariance = covariance[:, [DISCOUNT]]
 
     @property
     def discounts_work(self) -> bool:
         """Whether the category has tried discounts, and their effect can be told from none."""
-        return bool(self.deepest_tried > 0 and self.effect > Z_EVIDENT * np.sqrt(self._effect_variance))
+        standard_error = np.sqrt(self._effect_variance)
+        return bool(self.deepest_tried > 0 and self.effect > Z_EVIDENT * standard_error)
+
+    @property
+    def chance_today(self) -> Array:
+        """By unit, the chance of a sale if its discount stays."""
+        return self.chance(self.today)[:, 0]
 
     def chance(self, discounts: Array) -> Array:
         """The chance of a sale within the horizon, averaged over what is unknown about the unit's hazard today."""
         log_hazard = self._log_hazard + self.effect * discounts
         deviation = self._deviation(self.today)
-        chances = (weight * _chance(log_hazard + node * deviation) for node, weight in zip(NODES, WEIGHTS, strict=True))
-        return np.minimum(sum(chances) / WEIGHTS.sum(), 1)
+        total = np.zeros_like(log_hazard)
+        for node, weight in zip(NODES, WEIGHTS, strict=True):
+            total += weight * _chance(log_hazard + node * deviation)
+        return np.minimum(total / WEIGHTS.sum(), 1)
 
     def with_interval(self, discounts: Array) -> tuple[Array, Array, Array]:
         """That chance, and the ends of its 80% interval."""
@@ -88,13 +104,16 @@ class UnitOutlook:
         days = np.zeros_like(pace)
         for start, length in zip(YEAR[:-1], np.diff(YEAR), strict=True):
             first = self._tomorrow + 2 * start
-            hazard = (pace * self._curve.between(first, first + 2 * length)[:, None]).clip(min=1e-12)
+            by_age = self._curve.between(first, first + 2 * length)
+            hazard = (pace * by_age[:, None]).clip(min=1e-12)
+            # At a constant hazard, a unit that begins the step stays for this share of it on average.
             share_of_step = -np.expm1(-hazard) / hazard
             days += unsold * length * share_of_step
             unsold *= np.exp(-hazard)
         return 1 - unsold, days
 
     def _deviation(self, discounts: Array) -> Array:
+        """The standard deviation of the log hazard at those discounts."""
         return np.sqrt(self._variance + 2 * discounts * self._covariance + discounts**2 * self._effect_variance)
 
 

@@ -42,7 +42,7 @@ def shrink(events: Array, expected: Array, prior: Array | float) -> Effects:
         fitted = expected * np.exp(mean + variance / 2)
         variance = 1 / (fitted + precision)
         slope = events - fitted - mean * precision
-        mean += (variance * slope).clip(-1, 1)
+        mean += (variance * slope).clip(-1, 1)  # Far from the optimum a full step overshoots.
     return Effects(mean, variance, prior)
 
 
@@ -51,6 +51,7 @@ def learn_variance(effects: Effects, current: Array | float, guess: Array | floa
 
     `current` is the shared part of the groups' priors, which may each hold more.
     """
+    # MacKay's update: the squared effects, over how many groups the data have measured well.
     share = current / effects.prior
     squares = ((share * effects.mean) ** 2).sum(axis=0)
     well_measured = (share * (1 - effects.variance / effects.prior)).sum(axis=0)

@@ -16,24 +16,36 @@ P_STOPPED = 0.002
 
 def share_still_selling(fit: HazardFit) -> Array:
     """By product: the multiplier of its hazard, from 1 down to nearly 0."""
-    design, products = fit.design, len(fit.design.sales)
-    listed = design.spells.listed.to_numpy(int)
-    stop_day = listed + design.spells.stop.to_numpy()
-    silent_from = np.full(products, np.iinfo(np.int32).min)
-    np.maximum.at(silent_from, design.product[design.sold > 0], stop_day[design.sold > 0])
+    sales = fit.design.sales
+    exposure_before, exposure_since = _exposure_around_last_sale(fit)
 
-    # The part of each spell that lies in the silence, in half days of age.
-    start = (2 * (silent_from[design.product] - listed)).clip(design.start, design.stop)
-    silent = sum_by(design.product, fit.pace * fit.curve.between(start, design.stop), products)
-    before = sum_by(design.product, fit.pace * fit.curve.between(design.start, start), products)
-
-    # The fitted effect has the silence in it, so what was due is judged by the sales before.
+    # The fitted effect has the silence in it, so what was due is judged by the sales before: a gamma posterior.
     prior_sales = 1 / fit.products.prior
-    shape = design.sales + prior_sales
-    due = silent * shape / (before + prior_sales)
+    shape = sales + prior_sales
+    rate = exposure_before + prior_sales
+    due = exposure_since * shape / rate
+
     still_selling = (1 - P_STOPPED) * (1 + due / shape) ** -shape
-    stopped = P_STOPPED / (1 + due) * (design.sales > 0)
+    stopped = P_STOPPED / (1 + due) * (sales > 0)
     p_stopped = stopped / (stopped + still_selling).clip(min=1e-300)
 
-    share_if_stopped = shape / (before + prior_sales) / (1 + due) / fit.products.factor
+    share_if_stopped = shape / rate / (1 + due) / fit.products.factor
     return 1 - p_stopped * (1 - share_if_stopped.clip(max=1))
+
+
+def _exposure_around_last_sale(fit: HazardFit) -> tuple[Array, Array]:
+    """By product: the sales that an average product would have made up to this one's last sale, and since."""
+    design = fit.design
+    products = len(design.sales)
+    listed = design.spells.listed.to_numpy(int)
+    stop_day = listed + design.spells.stop.to_numpy()
+    is_sale = design.sold > 0
+    silent_from = np.full(products, np.iinfo(np.int32).min)
+    np.maximum.at(silent_from, design.product[is_sale], stop_day[is_sale])
+
+    # By spell: where the silence begins within it, in half days of age.
+    split = 2 * (silent_from[design.product] - listed)
+    split = split.clip(design.start, design.stop)
+    before = fit.pace * fit.curve.between(design.start, split)
+    since = fit.pace * fit.curve.between(split, design.stop)
+    return sum_by(design.product, before, products), sum_by(design.product, since, products)

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.model.common import Periods
+from endcap.sell_through.model.common import DAY_KEYS, Flags, Numbers, Periods
 
 LONG_AGO = -100_000
+"""A day before any listing."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Stock:
         units = rows.drop(columns=["day", "discount", "hidden"]).take(row_of_unit).reset_index(drop=True)
         units = units.astype({"product_id": "category", "store_id": "category", "left": float})
 
-        changes = rows[["day", "discount", "hidden"]].astype(float).assign(unit=unit).dropna(subset="day")
+        changes = rows[["day", "discount", "hidden"]].astype(float)
+        changes = changes.assign(unit=unit).dropna(subset="day")
         changes = changes.fillna({"hidden": 0}).astype({"day": int, "hidden": int})
         return cls(units, changes.sort_values(["unit", "day"]), first_day, left_out)
 
@@ -48,13 +50,18 @@ class Stock:
         return replace(self, units=self.units.assign(product_id=numbered))
 
     def only(self, units: pd.Index) -> "Stock":
-        return replace(self, units=self.units.loc[units], changes=self.changes[self.changes.unit.isin(units)])
+        """The units with these labels, which they keep."""
+        changes = self.changes[self.changes.unit.isin(units)]
+        return replace(self, units=self.units.loc[units], changes=changes)
 
     def on_shelf(self, day: int = 0) -> pd.DataFrame:
         """The units that were there at that day's close, with their age and discount."""
-        units = self.units[(self.units.listed <= day) & ~(self.units.left <= day)]
-        discount = self.changes[self.changes.day <= day].groupby("unit").discount.last()
-        return units.assign(age=day - units.listed, discount=discount.reindex(units.index).fillna(0.0))
+        has_left = self.units.left <= day
+        units = self.units[(self.units.listed <= day) & ~has_left]
+        changes = self.changes[self.changes.day <= day]
+        discount = changes.groupby("unit").discount.last()
+        discount = discount.reindex(units.index).fillna(0.0)
+        return units.assign(age=day - units.listed, discount=discount)
 
     def spells(self, first: int = LONG_AGO, last: int = 0) -> pd.DataFrame:
         """The stretches within those days in which a unit could be seen to sell, at ages start <= age < stop.
@@ -63,6 +70,7 @@ class Stock:
         was a full-price unit that failed to sell for four.
         """
         unit, day, hidden, discount = self._edges(max(first, self.first_day), last)
+        # A spell opens at each change after which the unit is in sight for a day or more, and ends at the next one.
         in_sight = hidden.cumsum()[:-1] < 0
         opens = np.flatnonzero(in_sight & (np.diff(day) > 0))
 
@@ -79,7 +87,8 @@ class Stock:
     def days_not_counted(self) -> pd.Series:
         """For each unit, the days on record on which it was off the shelf or that are left out."""
         spells = self.spells()
-        counted = (spells.stop - spells.start).groupby(spells.unit).sum().reindex(self.units.index, fill_value=0)
+        counted = (spells.stop - spells.start).groupby(spells.unit).sum()
+        counted = counted.reindex(self.units.index, fill_value=0)
         on_record = self.units.left.fillna(0) + 1 - self.units.listed.clip(lower=self.first_day)
         return on_record - counted
 
@@ -88,29 +97,47 @@ class Stock:
 
         A unit is in sight while the running sum of `hidden` is negative.
         """
-        # A step is some units, the day of each, and by how much it changes `hidden`.
-        enters = np.maximum(self.units.listed.to_numpy(int), first)
-        leaves = np.fmin(self.units.left.to_numpy(), last).astype(int) + 1
-        seen = enters < leaves
-        steps = [(seen, enters, -1), (seen, leaves, 1)]
-        for begins, ends in self.left_out:
-            inside = (enters <= ends) & (leaves > begins)
-            steps += [(inside, np.maximum(enters, begins), 1), (inside, np.minimum(leaves, ends + 1), -1)]
-
         labels = self.units.index.to_numpy()
-        changes = self.changes
-        parts = [[changes[name].to_numpy() for name in ("unit", "day", "hidden")]]
-        parts += [[labels[which], days[which], np.full(which.sum(), step)] for which, days, step in steps]
-        unit, day, hidden = map(np.concatenate, zip(*parts, strict=True))
-        discount = np.append(changes.discount.to_numpy(), np.full(len(unit) - len(changes), np.nan))
+        units = [self.changes.unit.to_numpy()]
+        days = [self.changes.day.to_numpy()]
+        steps = [self.changes.hidden.to_numpy()]
+        for is_affected, day_of_unit, step in self._entries_and_exits(first, last):
+            units.append(labels[is_affected])
+            days.append(day_of_unit[is_affected])
+            steps.append(np.full(is_affected.sum(), step))
 
-        order = np.argsort(unit * 2**32 + day, kind="stable")  # One key and a merge sort: each part is in order.
-        unit, day, hidden, discount = (values[order] for values in (unit, day, hidden, discount))
+        unit = np.concatenate(units)
+        day = np.concatenate(days)
+        hidden = np.concatenate(steps)
+        discount = np.full(len(unit), np.nan)
+        discount[: len(self.changes)] = self.changes.discount.to_numpy()
+
+        order = np.argsort(unit * DAY_KEYS + day, kind="stable")  # One key and a merge sort: each part is in order.
+        unit = unit[order]
+        day = day[order]
+        hidden = hidden[order]
+        discount = discount[order]
 
         # A discount holds until the unit's next one, and a unit starts with none.
         is_new = ~np.isnan(discount) | (np.diff(unit, prepend=-1) != 0)
-        in_force = np.nan_to_num(discount)[is_new][is_new.cumsum() - 1]
+        new_discounts = np.nan_to_num(discount)[is_new]
+        in_force = new_discounts[is_new.cumsum() - 1]
         return unit, day, hidden, in_force
+
+    def _entries_and_exits(self, first: int, last: int) -> list[tuple[Flags, Numbers, int]]:
+        """The steps of `hidden` that the calendar makes: at both ends of a life, and of each period that is left out.
+
+        Each has, by unit, whether it is affected and on which day, and then the step.
+        """
+        enters = np.maximum(self.units.listed.to_numpy(int), first)
+        leaves = np.fmin(self.units.left.to_numpy(), last).astype(int) + 1
+        is_seen = enters < leaves
+        steps = [(is_seen, enters, -1), (is_seen, leaves, 1)]
+        for begins, ends in self.left_out:
+            overlaps = (enters <= ends) & (leaves > begins)
+            steps.append((overlaps, np.maximum(enters, begins), 1))
+            steps.append((overlaps, np.minimum(leaves, ends + 1), -1))
+        return steps
 
 
 def product_numbers(rows: pd.DataFrame) -> np.ndarray:

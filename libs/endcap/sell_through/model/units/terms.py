@@ -6,10 +6,12 @@ from numpy.typing import NDArray
 
 from endcap.sell_through.model.common import Array
 
-# The age curve is a broken line in log(1 + age). Its level is read at the pivot, and the knots open away from there.
+# The age curve is a broken line in log(1 + age), with ages in days. Its level is read at the pivot. Each knot changes
+# the slope on its far side from the pivot, so that none of them moves the level.
 PIVOT = 20
 KNOTS = np.array([1, 4, 10, 20, 45, 100, 220, 500])
 
+# The places of the coefficients. Those of age are the level, the slope, and one for each knot.
 LEVEL = 0
 AGE = slice(0, 2 + len(KNOTS))
 DISCOUNT, UNIT_PRICE, PRODUCT_PRICE, READINESS = range(AGE.stop, AGE.stop + 4)
@@ -27,9 +29,9 @@ def age_basis(age: NDArray) -> Array:
     log_age = np.log1p(age)[:, None]
     level = np.ones_like(log_age)
     slope = log_age - np.log1p(PIVOT)
-    direction = np.where(KNOTS < PIVOT, -1, 1)
-    knots = (direction * (log_age - np.log1p(KNOTS))).clip(min=0)
-    return np.hstack([level, slope, knots])
+    away_from_pivot = np.where(KNOTS < PIVOT, -1, 1)
+    past_knots = (away_from_pivot * (log_age - np.log1p(KNOTS))).clip(min=0)
+    return np.hstack([level, slope, past_knots])
 
 
 class AgeCurve:
@@ -37,9 +39,12 @@ class AgeCurve:
 
     def __init__(self, coefficients: Array, days: int) -> None:
         self.basis = age_basis(np.arange(2 * days) // 2)
+        """[half day, term]."""
         self.hazard = np.exp(self.basis @ coefficients[AGE]) / 2
-        # [half day, term], at its start: the hazard so far in column `LEVEL`, and as a whole that sum's gradient.
-        self.total = np.vstack([np.zeros(AGE.stop), (self.hazard[:, None] * self.basis).cumsum(axis=0)])
+        """By half day."""
+        gradient = self.hazard[:, None] * self.basis
+        self.total = np.vstack([np.zeros(AGE.stop), gradient.cumsum(axis=0)])
+        """[half day, term], at its start: the hazard so far in column `LEVEL`, and as a whole that sum's gradient."""
 
     def between(self, start: NDArray, stop: NDArray) -> Array:
         """The hazard summed from one half day to another."""
@@ -53,4 +58,6 @@ class AgeCurve:
 
 def half_days(spells: pd.DataFrame) -> tuple[NDArray, NDArray]:
     """Each spell's start and stop on the `AgeCurve`."""
-    return 2 * spells.start.to_numpy(), 2 * spells.stop.to_numpy() - spells.sold.to_numpy()
+    start = 2 * spells.start.to_numpy()
+    stop = 2 * spells.stop.to_numpy() - spells.sold.to_numpy()
+    return start, stop
