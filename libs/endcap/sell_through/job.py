@@ -34,8 +34,10 @@ def answer(run: StockRun) -> None:
     rows_of_units = []
     if units:
         rows_of_units.append(_answer_units(run, units, learned))
-    if shelves and (like_units := _answer_shelves(run, shelves, units, learned)) is not None:
-        rows_of_units.append(like_units)
+    if shelves:
+        like_units = _answer_shelves(run, shelves, units, learned)
+        if like_units is not None:
+            rows_of_units.append(like_units)
     run.log_model(learned)
 
     if rows_of_units:
@@ -56,6 +58,7 @@ def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) 
     with run.step("Answer for the units"):
         products = units.plan.select(*_SHARD, "product_id", "alike", "unit_cost")
         inputs = {"products": products, "rows": units.shards()}
+        # A category of several shards is fitted first, so that they share one fit. Any other is fitted in its shard.
         if units.totals.last_shard and units.totals.single:
             samples = {"rows": units.category_samples()}
             outputs = [MODELS, SELL_THROUGH_DRIVERS]
@@ -107,19 +110,28 @@ def _answer_shelves(
         summary.report_faults(run, results[FAULTS.name])
         on_hand = summary.report_plan(run, results[STOCK_OUTLOOK.name])
 
+    lots = results[LOTS.name]
     if units:
-        if not units.totals.alike:
-            return None
-        on_shelf = movements.on_shelf(units.alike(), units.markdowns)
-        return run.keep(unit_rows.identified(results[LOTS.name], on_shelf))
-
+        return _like_units_with_ids(run, lots, units)
     summary.write_category_curves(run, results[LIFE.name])
+    return _like_units_without_ids(run, lots, on_hand)
+
+
+def _like_units_with_ids(run: StockRun, lots: DataFrame, units: UnitInputs) -> DataFrame | None:
+    if not units.totals.alike:
+        return None
+    on_shelf = movements.on_shelf(units.alike(), units.markdowns)
+    return run.keep(unit_rows.identified(lots, on_shelf))
+
+
+def _like_units_without_ids(run: StockRun, lots: DataFrame, on_hand: float) -> DataFrame | None:
     if on_hand > unit_rows.MOST_DERIVED_UNITS:
         run.say(f"sell_through has no rows for these {on_hand:,.0f} units without ids. Read stock_outlook for them.")
         return None
     run.say("There is no stock_units, so the units in sell_through are numbered by shelf: first in, first out.")
-    return unit_rows.derived(results[LOTS.name])
+    return unit_rows.derived(lots)
 
 
 def _for_each_shard(models: DataFrame, products: DataFrame) -> DataFrame:
+    """A copy of each category's row of `MODELS` for every one of its shards."""
     return models.join(products.select(*_SHARD).distinct(), "category")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.model.common import Z_80, Array
+from endcap.sell_through.model.common import ROUNDING_ERROR, Z_80, Array
 from endcap.sell_through.model.units.hazard import ChainPrior, HazardFit
 from endcap.sell_through.model.units.terms import AGE, COVARIATES, DISCOUNT, PRODUCT_PRICE, TERMS, UNIT_PRICE, age_basis
 
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from endcap.sell_through.model.shelves.levels import DemandLevels
 
 AGES = (30, 60, 90, 180)
+"""In days. A single unit of each age is compared with a `YOUNG` one."""
 YOUNG = 7
 SHELF_AGES = (4, 8, 13, 26)
-"""In weeks."""
+"""In weeks. A shelf of each age is compared with one that is a week old."""
 
 
 def unit_drivers(fit: HazardFit) -> pd.DataFrame:
@@ -34,7 +35,7 @@ def unit_drivers(fit: HazardFit) -> pd.DataFrame:
         (PRODUCT_PRICE, "product_price", "a product twice as dear", np.log(2)),
     ):
         covariate = fit.design.covariates[:, term - COVARIATES.start]
-        if (np.abs(covariate) > 1e-9).any():
+        if (np.abs(covariate) > ROUNDING_ERROR).any():
             contrasts[driver, contrast] = change * one_of[term]
 
     for age in AGES:
@@ -42,7 +43,7 @@ def unit_drivers(fit: HazardFit) -> pd.DataFrame:
             young, old = age_basis(np.array([YOUNG, age]))
             contrasts["age", f"{age} days listed against {YOUNG}"] = (old - young) @ one_of[AGE]
 
-    weights = np.reshape(list(contrasts.values()), (-1, TERMS))
+    weights = np.reshape(list(contrasts.values()), (-1, TERMS))  # [contrast, term]
     variance = ((weights @ fit.category.covariance) * weights).sum(axis=1)
     names = pd.DataFrame(list(contrasts), columns=["driver", "contrast"])
     return names.assign(**_ratios(weights @ fit.category.coefficients, variance))
@@ -50,8 +51,7 @@ def unit_drivers(fit: HazardFit) -> pd.DataFrame:
 
 def store_drivers(chain: ChainPrior) -> pd.DataFrame:
     """Each store against the average one."""
-    ratios = _ratios(chain.stores["mean"].to_numpy(), chain.stores.variance.to_numpy())
-    return pd.DataFrame({"category": "(all)", "driver": "store", "contrast": chain.stores.index, **ratios})
+    return _store_rows(chain.stores["mean"], chain.stores.variance)
 
 
 def shelf_drivers(category: CategoryDemand) -> pd.DataFrame:
@@ -65,23 +65,35 @@ def shelf_drivers(category: CategoryDemand) -> pd.DataFrame:
     for age in SHELF_AGES:
         if age <= category.oldest:
             contrasts["age", f"a shelf {age} weeks old against 1"] = curves.contrast(Axis.AGE, age, 1)
-    contrasts["few_left", "a shelf with 3 left against a full one"] = curves.contrast(
-        Axis.STOCK, FEW_LEFT.tolist().index(3), len(FEW_LEFT)
-    )
+    three_left = FEW_LEFT.tolist().index(3)
+    full = len(FEW_LEFT)
+    contrasts["few_left", "a shelf with 3 left against a full one"] = curves.contrast(Axis.STOCK, three_left, full)
+
+    mean, variance = np.transpose(list(contrasts.values()))
     names = pd.DataFrame(list(contrasts), columns=["driver", "contrast"])
-    return names.assign(**_ratios(*np.transpose(list(contrasts.values()))))
+    return names.assign(**_ratios(mean, variance))
 
 
 def shelf_store_drivers(books: StockBooks, levels: DemandLevels) -> pd.DataFrame:
     """Each store against the average one: the mean, over its products, of its log level less the product's."""
     movements = books.movements
     shelves = pd.DataFrame({"product": movements.product, "store": movements.store_ids[movements.store]})
-    shelves = shelves.assign(log_level=np.log(levels.level))[books.units.any(axis=1) & (shelves.store != "")]
-    gaps = (shelves.log_level - shelves.groupby("product").log_level.transform("mean")).groupby(shelves.store)
-    ratios = _ratios(gaps.mean().to_numpy(), gaps.sem().fillna(1).to_numpy() ** 2)
-    return pd.DataFrame({"category": "(all)", "driver": "store", "contrast": gaps.mean().index, **ratios})
+    shelves = shelves.assign(log_level=np.log(levels.level))
+    shelves = shelves[books.units.any(axis=1) & (shelves.store != "")]
+
+    of_product = shelves.groupby("product").log_level.transform("mean")
+    gaps = (shelves.log_level - of_product).groupby(shelves.store)
+    standard_error = gaps.sem().fillna(1)  # A store with one product gets a wide interval.
+    return _store_rows(gaps.mean(), standard_error**2)
+
+
+def _store_rows(mean: pd.Series, variance: pd.Series) -> pd.DataFrame:
+    """From log effects by store_id."""
+    ratios = _ratios(mean.to_numpy(), variance.to_numpy())
+    return pd.DataFrame({"category": "(all)", "driver": "store", "contrast": mean.index, **ratios})
 
 
 def _ratios(mean: Array, variance: Array) -> dict[str, Array]:
+    """Normal log effects as multipliers, with their 80% intervals."""
     margin = Z_80 * np.sqrt(variance)
     return {"hazard_ratio": np.exp(mean), "low": np.exp(mean - margin), "high": np.exp(mean + margin)}

@@ -4,20 +4,21 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.advice.shelves import ShelfAdvice
-from endcap.sell_through.advice.units import at_each_discount, smallest_enough
+from endcap.sell_through.advice.units import at_each_discount, discount_columns, smallest_enough
 from endcap.sell_through.model.common import Array, Numbers, ratio
 from endcap.sell_through.model.shelves import fifo
 from endcap.sell_through.model.shelves.books import MATURE, StockBooks, bare_periods
 from endcap.sell_through.model.shelves.forecast import DemandForecast
 from endcap.sell_through.model.shelves.levels import DemandLevels
 from endcap.sell_through.model.shelves.movements import MovementKind
-from endcap.sell_through.model.shelves.sales import expected_sold
+from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold
 from endcap.sell_through.settings import SellThroughSettings
 
 
 def lots(books: StockBooks, advice: ShelfAdvice, have_ids: bool, settings: SellThroughSettings) -> pd.DataFrame:
     """The rows of `LOTS`."""
-    forecast, shelves = advice.forecast, advice.shelves
+    forecast = advice.forecast
+    shelves = advice.shelves
     chances = _Chances(forecast, shelves.days_of_horizon.to_numpy())
     today = shelves.discount.to_numpy()
     _, low, high = chances.with_interval(today[:, None])
@@ -35,9 +36,8 @@ def lots(books: StockBooks, advice: ShelfAdvice, have_ids: bool, settings: SellT
         shelves["best_net_revenue"] = (advice.plan.earnings / shelves.on_hand).where(is_priced)
 
     if have_ids:
-        arrivals = (
-            books.movements[MovementKind.DELIVERY][["shelf", "day"]].rename(columns={"day": "listed"}).drop_duplicates()
-        )
+        deliveries = books.movements[MovementKind.DELIVERY]
+        arrivals = deliveries[["shelf", "day"]].rename(columns={"day": "listed"}).drop_duplicates()
     else:
         arrivals = fifo.lots_in_stock(books)
     arrivals = arrivals.assign(days_listed=-arrivals.listed, days_not_counted=_days_not_counted(books, arrivals))
@@ -49,6 +49,24 @@ def price_points(
 ) -> pd.DataFrame:
     """For each product, a unit on a new shelf of its usual depth, at each discount."""
     products = books.movements.products
+    horizon = np.full(len(products), settings.horizon_days)
+    chances = _Chances(_new_shelves(books, forecast, levels), horizon)
+
+    list_price = pd.Series(books.prices.list_price).groupby(books.movements.product).median()
+    has_history = books.by_product(books.exposure.sum(axis=1)) > 0
+    new = products[["product_id"]].assign(
+        list_price=list_price.reindex(products.index).fillna(products.list_price),
+        units_sold=np.rint(books.by_product(books.units.sum(axis=1))),
+        basis=np.where(has_history, "product", "category"),
+        **chances.decide(np.zeros(len(products)), settings),
+    )
+    discounts = np.array(settings.discounts if forecast.category.response.deepest_tried else [0.0])
+    return at_each_discount(new, discounts, *chances.with_interval(discounts))
+
+
+def _new_shelves(books: StockBooks, forecast: DemandForecast, levels: DemandLevels) -> DemandForecast:
+    """One for each product, like the mean of those that it has had. It is at its launch, unless most are mature."""
+    products = len(books.movements.products)
     first_stock = np.where(np.isfinite(books.first_stock), books.first_stock, books.on_hand)
     is_stocked = first_stock > 0
     shelf_count = books.by_product(is_stocked)
@@ -58,27 +76,19 @@ def price_points(
         means = ratio(books.by_product(np.where(is_stocked, values, 0)), shelf_count)
         return np.where(shelf_count > 0, means, otherwise)
 
-    new_shelves = DemandForecast(
+    median_stock = np.median(first_stock[is_stocked]) if is_stocked.any() else 1.0
+    share_mature = usual(books.launch_week == -MATURE, 0.0)
+    return DemandForecast(
         forecast.category,
-        stock=usual(first_stock, np.median(first_stock[is_stocked]) if is_stocked.any() else 1.0),
-        age=np.where(usual(books.launch_week == -MATURE, 0.0) > 0.5, MATURE, 0),
+        stock=usual(first_stock, median_stock),
+        age=np.where(share_mature > 0.5, MATURE, 0),
         level=usual(forecast.level, levels.product_level),
         level_variance=levels.product_variance + forecast.category.shelves.spread,
-        drift=np.full(len(products), forecast.category.products.weekly_variance),
+        drift=np.full(products, forecast.category.products.weekly_variance),
         dispersion=usual(forecast.dispersion, 1.0),
-        is_counted=np.full(len(products), True),
+        is_counted=np.full(products, True),
         widening=forecast.widening,
     )
-    chances = _Chances(new_shelves, np.full(len(products), settings.horizon_days))
-    list_price = pd.Series(books.prices.list_price).groupby(books.movements.product).median()
-    new = products[["product_id"]].assign(
-        list_price=list_price.reindex(products.index).fillna(products.list_price),
-        units_sold=np.rint(books.by_product(books.units.sum(axis=1))),
-        basis=np.where(books.by_product(books.exposure.sum(axis=1)) > 0, "product", "category"),
-        **chances.decide(np.zeros(len(products)), settings),
-    )
-    discounts = np.array(settings.discounts if forecast.category.response.deepest_tried else [0.0])
-    return at_each_discount(new, discounts, *chances.with_interval(discounts))
 
 
 class _Chances:
@@ -90,41 +100,39 @@ class _Chances:
         self._demand = forecast.weekly_demand(days).sum(axis=1)[:, None]
 
     def at(self, discounts: Array) -> Array:
-        return (
-            expected_sold(self._sales_curve, self._demand * self._forecast.lift(discounts))
-            / self._sales_curve.stock[:, None]
-        )
+        return _share_sold(self._sales_curve, self._demand * self._forecast.lift(discounts))
 
     def with_interval(self, discounts: Array) -> tuple[Array, Array, Array]:
-        """The interval is that of the chance: it holds the doubt about the level, and not the luck of the draw."""
+        """The interval is that of the chance: it holds the doubt about the level, and not the noise of the sales."""
         chance = self.at(discounts)
         demand = self._demand * self._forecast.lift(discounts)
         level_known = self._sales_curve._replace(variance=np.zeros(len(demand)))
-        low, high = (
-            expected_sold(level_known, demand * factor[:, None]) / self._sales_curve.stock[:, None]
-            for factor in self._forecast.widened(1 / self._sales_curve.variance)
-        )
+        low_factor, high_factor = self._forecast.widened(1 / self._sales_curve.variance)
+        low = _share_sold(level_known, demand * low_factor[:, None])
+        high = _share_sold(level_known, demand * high_factor[:, None])
         return chance, np.minimum(low, chance), np.maximum(high, chance)
 
     def decide(self, today: Array, settings: SellThroughSettings) -> dict[str, np.ndarray]:
+        """By shelf, the discount that reaches the confidence. Only an evident response to price can rule that out."""
         response = self._forecast.category.response
         offered = np.array(settings.discounts if response.is_evident else [0.0])
         chance_today = self.at(today[:, None])[:, 0]
         needed = smallest_enough(offered, self.at(offered), today, chance_today, settings.confidence)
-        otherwise = "unreachable" if response.is_evident else "unknown"
-        return {
-            "discount_needed": needed,
-            "discount_status": np.where(np.isnan(needed), otherwise, "reached"),
-            "deepest_tried": np.full(len(needed), response.deepest_tried),
-            "beyond_tried": needed > response.deepest_tried + 1e-9,
-        }
+        return discount_columns(needed, response.is_evident, response.deepest_tried)
+
+
+def _share_sold(curve: SalesCurve, demand: Array) -> Array:
+    """[shelf, case]."""
+    return expected_sold(curve, demand) / curve.stock[:, None]
 
 
 def _days_not_counted(books: StockBooks, arrivals: pd.DataFrame) -> Numbers:
     """Since each arrival: the days with a bare shelf, or in a period that is left out."""
     calendar = books.movements.calendar
-    is_left_out = ~calendar.on_record() & (calendar.period_ends - calendar.period_days + 1 >= calendar.first_day)
+    is_left_out = ~calendar.on_record() & (calendar.period_starts >= calendar.first_day)
     is_skipped = (bare_periods(books.movements) & (books.ledger.sold <= 0)) | is_left_out
     from_then_on = is_skipped[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
     listed = arrivals.listed.to_numpy()
-    return np.minimum(calendar.period_days * from_then_on[arrivals.shelf, calendar.period_of(listed)], 1 - listed)
+    skipped_periods = from_then_on[arrivals.shelf, calendar.period_of(listed)]
+    days_on_shelf = 1 - listed
+    return np.minimum(calendar.period_days * skipped_periods, days_on_shelf)

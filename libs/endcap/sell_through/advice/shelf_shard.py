@@ -11,6 +11,7 @@ from endcap.sell_through.advice import like_units
 from endcap.sell_through.advice.drivers import shelf_drivers, shelf_store_drivers
 from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, packed, unpacked
 from endcap.sell_through.advice.shelves import ShelfAdvice
+from endcap.sell_through.model.common import largest_categories
 from endcap.sell_through.model.shelves import fifo
 from endcap.sell_through.model.shelves.backtest import Backtest, backtest
 from endcap.sell_through.model.shelves.books import StockBooks
@@ -57,7 +58,7 @@ class ShelfModel:
         """From the movements of a sample of the shelves, and their products with a category each."""
         chain = Movements.of(sample, products, calendar)
         category = chain.products.category.to_numpy()[chain.product]
-        largest = pd.Series(category).value_counts().sort_index().nlargest(MOST_BACKTEST_CATEGORIES).index
+        largest = largest_categories(pd.Series(category), MOST_BACKTEST_CATEGORIES)
         tested = backtest(chain, [chain.only(category == name) for name in largest], settings.horizon_days)
 
         books = StockBooks.of(chain)
@@ -68,9 +69,8 @@ class ShelfModel:
     def fit_category(self, group: Group) -> Results:
         """From the category's sample."""
         (name,) = group.key
-        category = CategoryDemand.fit(
-            StockBooks.of(Movements.of(group.coded("rows"), group["products"], self.calendar)), self.chain
-        )
+        movements = Movements.of(group.coded("rows"), group["products"], self.calendar)
+        category = CategoryDemand.fit(StockBooks.of(movements), self.chain)
         # Only the drivers need the covariance, which is large.
         slim = replace(category, curves=replace(category.curves, covariance=np.empty((0, 0))))
         return {
@@ -79,6 +79,7 @@ class ShelfModel:
         }
 
     def answer_shard(self, group: Group) -> Results:
+        """`answer`, for `fit_groups`."""
         products = group["products"]
         # A category that could not be fitted leans on the chain, which supports no advice for it.
         category = unpacked(group) or self.chain.without_markdowns()
@@ -86,6 +87,7 @@ class ShelfModel:
         return {table: rows.assign(category=products.category.iloc[0]) for table, rows in results.items()}
 
     def answer(self, movements: Movements, category: CategoryDemand) -> Results:
+        """The rows of each table. Products without stock still get their curves and price points."""
         books = StockBooks.of(movements)
         levels = category.levels(books)
         forecast = DemandForecast.of(books, category, levels, self.backtest.widening)
@@ -116,6 +118,7 @@ def _with_empty_stores(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _curves(books: StockBooks) -> dict[str, pd.DataFrame]:
+    """The products' curves, and the shard's part of the category's life table."""
     life = fifo.life_by_product(books)
     if life.empty:
         return {}
@@ -129,7 +132,8 @@ def _curves(books: StockBooks) -> dict[str, pd.DataFrame]:
 
 def _faults(books: StockBooks) -> pd.DataFrame:
     """The rows of `FAULTS`. `summary` has a sentence for each name."""
-    movements, prices = books.movements, books.prices
+    movements = books.movements
+    prices = books.prices
     in_stock = books.on_hand > 0
     has_fault = {
         "above_list": prices.above_list.any(axis=1),
@@ -147,5 +151,6 @@ def _faults(books: StockBooks) -> pd.DataFrame:
         if shelves.any():
             first = shelves.argmax()
             product = movements.products.product_id.iloc[movements.product[first]]
-            rows.append((fault, shelves.sum(), f"{product!r} in store {movements.store_ids[movements.store[first]]!r}"))
+            store = movements.store_ids[movements.store[first]]
+            rows.append((fault, shelves.sum(), f"{product!r} in store {store!r}"))
     return pd.DataFrame(rows, columns=FAULTS.names)

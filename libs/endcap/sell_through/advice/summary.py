@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from endcap.lake.contract import Table
@@ -40,6 +40,7 @@ _FAULTS = {
 
 
 def write_category_curves(run: StockRun, life: DataFrame) -> None:
+    """From the shards' rows of `LIFE`."""
     tables = _added_up(life, LIFE)
     if len(tables):
         curves = survival_curves(tables.rename(columns={"category": "item"}))
@@ -70,16 +71,17 @@ def report_units(run: StockRun, units: DataFrame) -> None:
 
     counts = {row.action: row.units for row in rows}
     late = sum(row.late for row in rows)
+    on_shelf = sum(counts.values())
+    goal = f"{settings.confidence:.0%} to sell within {settings.horizon_days} days"
     steps = [f"{action} {counts[action]:,}" for action in ("mark down", "clear", "send to shelf") if action in counts]
-    run.say(
-        f"{late:,} of {sum(counts.values()):,} units on the shelf fall short of {settings.confidence:.0%} to sell "
-        f"within {settings.horizon_days} days" + (f": {', '.join(steps)}." if steps else ".")
-    )
+    what_to_do = f": {', '.join(steps)}" if steps else ""
+    run.say(f"{late:,} of {on_shelf:,} units on the shelf fall short of {goal}{what_to_do}.")
     if not steps and any(row.unknown for row in rows):
         run.say("The markdowns on record do not show what a discount would do for them.")
 
 
 def report_unit_backtest(run: StockRun, tallies: DataFrame) -> None:
+    """From the shards' rows of `TALLY`."""
     sums = _added_up(tallies, TALLY)
     if sums.empty:
         run.problem("backtest", f"No unit with a history was on the shelf {run.settings.horizon_days} days earlier.")
@@ -106,7 +108,11 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
     for name, value in total.asDict().items():
         if value is not None:
             run.metric("plan", name, value)
+    _describe_plan(run, total)
+    return total.on_hand
 
+
+def _describe_plan(run: StockRun, total: Row) -> None:
     shelves = counted(total.shelves, "shelf", "shelves")
     if total.shelves_marked_down:
         gain = "" if total.gain is None else f" It should earn {total.gain:,.0f} more than today's prices."
@@ -128,7 +134,6 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
             f"{total.shelves_without_end:,} of them have no season's end ahead, so they are planned to the horizon, "
             f"{counted(run.settings.horizon_days, 'day')} from now. Give products.season_ends_on and salvage_value."
         )
-    return total.on_hand
 
 
 def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
@@ -139,14 +144,16 @@ def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
 
 
 def report_faults(run: StockRun, faults: DataFrame) -> None:
-    for row in (
-        faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example")).collect()
-    ):
+    """A problem for each fault in the rows of `FAULTS`."""
+    totals = faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example"))
+    for row in totals.collect():
         subject, cause = _FAULTS[row.fault]
         run.problem(subject, f"{counted(row.shelves, 'shelf', 'shelves')}, such as {row.example}, {cause}")
 
 
 def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
     """The shards' sums, in the order of their key."""
-    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in table.columns if not column.key]
-    return parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas().sort_values(table.key, ignore_index=True)
+    figures = [column for column in table.columns if not column.key]
+    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in figures]
+    totals = parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas()
+    return totals.sort_values(table.key, ignore_index=True)

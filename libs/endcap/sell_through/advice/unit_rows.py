@@ -20,7 +20,9 @@ def identified(lots: DataFrame, units: DataFrame) -> DataFrame:
     """`units` are on the shelf, each with its own list_price and discount, and with an empty name for no store."""
     lots = lots.withColumnRenamed("discount", "shelf_discount").drop("list_price")
     rows = units.withColumn("days_listed", -F.col("listed")).join(lots, ["store_id", "product_id", "days_listed"])
-    discount, list_price = F.col("discount"), F.col("list_price")
+    discount = F.col("discount")
+    list_price = F.col("list_price")
+    # A shelf's markdown leaves alone a unit that is deeper already.
     is_cut = F.col("new_discount") > F.col("shelf_discount")
     new_discount = F.when(is_cut, F.greatest("new_discount", "discount")).otherwise(discount)
     own = {

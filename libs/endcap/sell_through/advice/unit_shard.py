@@ -14,6 +14,7 @@ from endcap.running.fitting import Group, Results
 from endcap.sell_through.advice.drivers import unit_drivers
 from endcap.sell_through.advice.parts import LIFE, MODELS, TALLY, packed, unpacked
 from endcap.sell_through.advice.units import advise, by_shelf, price_points
+from endcap.sell_through.model.common import largest_categories
 from endcap.sell_through.model.survival import life_table, survival_curves
 from endcap.sell_through.model.units import backtest
 from endcap.sell_through.model.units.chain import BACKTEST_ROUNDS, ROUNDS, fit_chain
@@ -33,6 +34,14 @@ MOST_CHAIN_CATEGORIES = 300
 
 
 @dataclass(frozen=True)
+class CategoryFits:
+    """A category as it is known today, and as it was one horizon ago, for the backtest."""
+
+    today: CategoryHazard
+    before: CategoryHazard
+
+
+@dataclass(frozen=True)
 class UnitModel:
     """What every shard is given: the run's day and settings, and the chain as known today and one horizon ago."""
 
@@ -45,28 +54,32 @@ class UnitModel:
     def learn(cls, sample: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> "UnitModel":
         """From a sample of the units, which also have a category."""
         stock = _stock(sample, as_of, settings)
-        largest = stock.units.category.value_counts().sort_index().nlargest(MOST_CHAIN_CATEGORIES).index
+        largest = largest_categories(stock.units.category, MOST_CHAIN_CATEGORIES)
 
         def chain_on(day: int, rounds: int) -> ChainPrior:
             spells = stock.spells(last=day)
             rows = spells.groupby(stock.units.category.to_numpy()[spells.unit]).indices
-            return fit_chain([spells.iloc[rows[name]] for name in largest if name in rows] or [spells], rounds)
+            by_category = [spells.iloc[rows[name]] for name in largest if name in rows]
+            return fit_chain(by_category or [spells], rounds)  # With no spells, an empty frame gives the prior.
 
-        return cls(as_of, settings, chain_on(0, ROUNDS), chain_on(-settings.horizon_days, BACKTEST_ROUNDS))
+        chain = chain_on(0, ROUNDS)
+        chain_before = chain_on(-settings.horizon_days, BACKTEST_ROUNDS)
+        return cls(as_of, settings, chain, chain_before)
 
     def fit_large_category(self, group: Group) -> Results:
         """For a category of several shards, from its sample."""
         (name,) = group.key
         stock = _stock(group["rows"], self.as_of, self.settings)
-        *categories, drivers = self._fit(stock.spells(), stock.spells(last=-self.settings.horizon_days))
-        return {MODELS.name: packed(name, categories), SELL_THROUGH_DRIVERS.name: drivers.assign(category=name)}
+        fits, drivers = self._fit(stock.spells(), stock.spells(last=-self.settings.horizon_days))
+        return {MODELS.name: packed(name, fits), SELL_THROUGH_DRIVERS.name: drivers.assign(category=name)}
 
     def answer_shard(self, group: Group) -> Results:
+        """`answer`, for `fit_groups`."""
         name, _ = group.key
         results = self.answer(group["products"], group["rows"], unpacked(group))
         return {table: rows.assign(category=name) for table, rows in results.items()}
 
-    def answer(self, products: pd.DataFrame, rows: pd.DataFrame, categories: list[CategoryHazard] | None) -> Results:
+    def answer(self, products: pd.DataFrame, rows: pd.DataFrame, fits: CategoryFits | None) -> Results:
         """The rows of each table. A category that is a single shard has not been fitted yet, and is fitted here."""
         stock = _stock(rows, self.as_of, self.settings).with_products(products.product_id)
         products = products.astype({"product_id": stock.units.product_id.dtype}).sort_values("product_id")
@@ -76,14 +89,16 @@ class UnitModel:
             return results
 
         spells_before = stock.spells(last=-self.settings.horizon_days)
-        if categories is None:
-            samples = (_marked(some, stock.units.in_sample) for some in (spells, spells_before))
-            *categories, results[SELL_THROUGH_DRIVERS.name] = self._fit(*samples)
-        category, category_before = categories
+        if fits is None:
+            in_sample = stock.units.in_sample
+            fits, drivers = self._fit(_marked(spells, in_sample), _marked(spells_before, in_sample))
+            results[SELL_THROUGH_DRIVERS.name] = drivers
 
+        # By unit.
         is_single = ~products.alike.to_numpy(bool)[product_numbers(stock.units)]
         in_history = stock.units.in_history & is_single
-        fit = HazardFit.of(_marked(spells, in_history), category, self.chain)
+        fit = HazardFit.of(_marked(spells, in_history), fits.today, self.chain)
+
         units = stock.on_shelf()
         units = units[is_single[units.index]]
         units = units.assign(
@@ -92,23 +107,25 @@ class UnitModel:
         )
         advised = advise(fit, units, self.settings)
         history = stock.units[in_history]
+        single_products = products.product_id[~products.alike]
+        history_before = _marked(spells_before, in_history)
         return results | {
             SELL_THROUGH.name: advised,
             STOCK_OUTLOOK.name: by_shelf(advised, history, self.as_of, self.settings),
-            SELL_THROUGH_PRODUCTS.name: price_points(fit, products.product_id[~products.alike], history, self.settings),
-            TALLY.name: self._backtest(stock, in_history, _marked(spells_before, in_history), category_before),
+            SELL_THROUGH_PRODUCTS.name: price_points(fit, single_products, history, self.settings),
+            TALLY.name: self._backtest(stock, in_history, history_before, fits.before),
         }
 
-    def _fit(
-        self, spells: pd.DataFrame, spells_before: pd.DataFrame
-    ) -> tuple[CategoryHazard, CategoryHazard, pd.DataFrame]:
-        """The category today and one horizon ago, and today's drivers."""
-        fit = fit_category(spells, self.chain)
-        return fit.category, fit_category(spells_before, self.chain_before).category, unit_drivers(fit)
+    def _fit(self, spells: pd.DataFrame, spells_before: pd.DataFrame) -> tuple[CategoryFits, pd.DataFrame]:
+        """The category's two fits, and today's drivers."""
+        today = fit_category(spells, self.chain)
+        before = fit_category(spells_before, self.chain_before)
+        return CategoryFits(today.category, before.category), unit_drivers(today)
 
     def _backtest(
         self, stock: Stock, scored: pd.Series, before: pd.DataFrame, category: CategoryHazard
     ) -> pd.DataFrame:
+        """The rows of `TALLY`, over the units that are `scored` and were on the shelf one horizon ago."""
         if before.empty:
             return pd.DataFrame()
         horizon = self.settings.horizon_days
@@ -128,6 +145,7 @@ def _marked(spells: pd.DataFrame, flag: pd.Series) -> pd.DataFrame:
 
 
 def _curves(spells: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The products' curves, and the shard's part of the category's life table."""
     curves = survival_curves(life_table(product_numbers(spells), spells))
     return {
         SURVIVAL_CURVES.name: curves.assign(level="product", item_id=spells.product_id.cat.categories[curves["item"]]),

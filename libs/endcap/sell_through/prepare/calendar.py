@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -9,7 +10,8 @@ from pyspark.sql import functions as F
 from endcap.errors import MissingInput
 from endcap.lake.frames import at_most
 from endcap.lake.inputs import STOCK_UNITS
-from endcap.sell_through.model.shelves.movements import WEEK, BookCalendar
+from endcap.sell_through.model.common import WEEK
+from endcap.sell_through.model.shelves.movements import BookCalendar
 from endcap.sell_through.prepare.days import StockRun
 
 MOST_WEEKS = 156
@@ -22,6 +24,7 @@ LONGEST_GAP_WEEKS = 4
 
 
 def of_units(run: StockRun) -> BookCalendar:
+    """Units with ids are on record day by day, up to the run's."""
     return _calendar(run, (run.first_day - run.as_of).days, 0, period_days=1)
 
 
@@ -49,15 +52,18 @@ def of_sales(run: StockRun, sales: DataFrame) -> BookCalendar | None:
         )
 
     # The books end where the sales do. A few more days without any are no fall in demand.
-    week_end = found.last - WEEK * F.floor((F.lit(found.last) - F.col("day")) / WEEK)
-    weeks = days.where(is_fine).groupBy("store_id", week_end.cast("int").alias("day")).agg(F.sum("rows").alias("rows"))
+    weeks_back = F.floor((F.lit(found.last) - F.col("day")) / WEEK)
+    week_end = (found.last - WEEK * weeks_back).cast("int")
+    weeks = days.where(is_fine).groupBy("store_id", week_end.alias("day")).agg(F.sum("rows").alias("rows"))
     refusal = f"daily_sales has over {MOST_STORE_WEEKS:,} weeks of stores. Lower sell_through.history_days."
     closed = closed_weeks(at_most(weeks, MOST_STORE_WEEKS, refusal))
-    return _calendar(run, found["first"], found.last, 1 if found.period_days == 1 else WEEK, closed)
+    period_days = 1 if found.period_days == 1 else WEEK
+    return _calendar(run, found["first"], found.last, period_days, closed)
 
 
 def closed_weeks(weeks: pd.DataFrame) -> pd.DataFrame:
     """From the `rows` of sales by store_id and the week's last `day`: the weeks in which a busy store has none."""
+    # [store, week]
     rows = weeks.pivot(index="store_id", columns="day", values="rows")
     rows = rows.reindex(columns=range(rows.columns.min(), rows.columns.max() + 1, WEEK))
     is_empty = rows.isna().to_numpy()
@@ -65,13 +71,16 @@ def closed_weeks(weeks: pd.DataFrame) -> pd.DataFrame:
 
     since_last_sale = rows.bfill(axis=1).isna().to_numpy()
     has_stopped = since_last_sale.sum(axis=1) > LONGEST_GAP_WEEKS
-    store, week = (is_empty & is_busy[:, None] & ~(since_last_sale & has_stopped[:, None])).nonzero()
+    # The silence of a store that has stopped for good is no closure: its goods will not sell, and it must count.
+    is_shut_for_good = since_last_sale & has_stopped[:, None]
+    store, week = np.nonzero(is_empty & is_busy[:, None] & ~is_shut_for_good)
     return pd.DataFrame({"store_id": rows.index[store], "day": rows.columns[week]})
 
 
 def _calendar(
     run: StockRun, first: int, last: int, period_days: int, closed: pd.DataFrame | None = None
 ) -> BookCalendar:
+    """From the first and the last day on record, cut to the window and to `MOST_WEEKS`."""
     first = max(first, run.settings.first_day(run.as_of), last + 1 - MOST_WEEKS * WEEK)
     calendar = BookCalendar(min(first, last), last, period_days, run.settings.days_left_out(run.as_of))
     return calendar if closed is None else replace(calendar, closed=closed)

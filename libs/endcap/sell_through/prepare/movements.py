@@ -5,7 +5,8 @@ from pyspark.sql import functions as F
 
 from endcap.lake.frames import exact_sum, stacked
 from endcap.lake.inputs import INVENTORY, ORDERS
-from endcap.sell_through.model.shelves.movements import WEEK, MovementKind
+from endcap.sell_through.model.common import WEEK
+from endcap.sell_through.model.shelves.movements import MovementKind
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
 from endcap.sell_through.prepare.links import Links
 
@@ -16,8 +17,10 @@ def read_sales(run: StockRun) -> DataFrame:
     Without counts, the stock is all that ever came less all that ever sold. A sale in a period that is left out still
     takes its unit off the shelf.
     """
-    sales = run.read_sales(whole_history=not run.has(INVENTORY) or bool(run.settings.leave_out))
-    return _within_books(run, sales.withColumn("day", day(run, "date") + F.col("days") - 1))
+    needs_all = not run.has(INVENTORY) or bool(run.settings.leave_out)
+    sales = run.read_sales(whole_history=needs_all)
+    last_day = day(run, "date") + F.col("days") - 1
+    return _within_books(run, sales.withColumn("day", last_day))
 
 
 def of_files(run: StockRun, sales: DataFrame) -> DataFrame:
@@ -49,9 +52,8 @@ def of_units(units: DataFrame, markdowns: DataFrame) -> DataFrame:
     before = F.lag("discount", 1, 0.0).over(Window.partitionBy("unit_id").orderBy("day"))
     cuts = cuts.withColumn("change", F.col("discount") - before)
     parts.append(_rows(cuts, MovementKind.MARKDOWN, F.greatest("day", "listed"), F.lit(0), F.col("change")))
-    parts.append(
-        _rows(cuts.where(F.col("left") < 0), MovementKind.MARKDOWN, F.col("left") + 1, F.lit(0), -F.col("change"))
-    )
+    ended = cuts.where(F.col("left") < 0)
+    parts.append(_rows(ended, MovementKind.MARKDOWN, F.col("left") + 1, F.lit(0), -F.col("change")))
 
     # Units without a price are summed apart, so that they do not lower the mean.
     days = stacked(parts).groupBy(*SHELF, "kind", "day", F.col("value").isNull().alias("is_unpriced"))
@@ -59,6 +61,7 @@ def of_units(units: DataFrame, markdowns: DataFrame) -> DataFrame:
 
 
 def of_links(links: Links) -> DataFrame:
+    """From shelf state: the bare spells, and the stock that is in the backroom."""
     spells = _rows(links.spells, MovementKind.BARE, F.col("first"), F.col("last") - F.col("first") + 1)
     return stacked([spells, _rows(links.backroom, MovementKind.BACKROOM, F.lit(0), F.lit(0))])
 
@@ -77,6 +80,7 @@ def _within_books(run: StockRun, rows: DataFrame) -> DataFrame:
 
 
 def _rows(frame: DataFrame, kind: MovementKind, day: Column, units: Column, value: Column | None = None) -> DataFrame:
+    """Movements of one kind. `MovementKind` says what their units and their value are."""
     return frame.select(
         *SHELF,
         F.lit(int(kind)).cast("int").alias("kind"),

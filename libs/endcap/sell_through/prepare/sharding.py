@@ -26,6 +26,7 @@ class Caps:
     category: int
     """About so many are in a category's sample."""
     shard: int
+    """About so many are in a shard."""
     whole_product: int
     """A sample takes a product whole up to this size: discounts show their effect within a product."""
     per_product: int
@@ -42,6 +43,7 @@ def with_catalogue(sizes: DataFrame, products: DataFrame) -> DataFrame:
 def plan(products: DataFrame, caps: Caps, sampled: Column) -> DataFrame:
     """Add each product's shard within its category, and the share of it that is in each sample if it is `sampled`."""
     category = Window.partitionBy("category")
+    # Products fill one shard after another, in the order of their ids. None is split, or weighs more than a shard.
     load = F.least(F.col("size") + caps.per_product, F.lit(caps.shard))
     load_before = F.sum(load).over(category.orderBy("product_id")) - load
     sharded = products.withColumn("shard", F.floor(load_before / caps.shard).cast("int"))
@@ -78,8 +80,10 @@ def _with_share(products: DataFrame, name: str, cap: int, whole_product: int, wi
     """Large products are thinned first. If what remains is still over the cap, whole products are passed over."""
     size = F.col("eligible")
     shares = products.withColumn("all", F.sum(size).over(within))
-    thinned = F.greatest(F.lit(float(cap)) / F.col("all"), F.lit(float(whole_product)) / size)
-    shares = shares.withColumn(name, F.when(size > 0, F.least(thinned, F.lit(1.0))).otherwise(0.0))
+    even_share = F.lit(float(cap)) / F.col("all")
+    least_share = F.lit(float(whole_product)) / size
+    thinned = F.least(F.greatest(even_share, least_share), F.lit(1.0))
+    shares = shares.withColumn(name, F.when(size > 0, thinned).otherwise(0.0))
 
     remaining = F.sum(F.round(F.col(name) * size)).over(within)
     is_taken = lottery("product_id") * remaining < cap

@@ -15,6 +15,7 @@ from endcap.sell_through.prepare.days import SHELF, StockRun, day
 from endcap.sell_through.prepare.sharding import Caps, lottery
 from endcap.sell_through.prepare.units import UnitInputs
 
+# The `Caps` of the samples, in shelves.
 CHAIN_SHELVES = 4000
 CATEGORY_SHELVES = 3000
 WHOLE_PRODUCT = 20
@@ -29,6 +30,8 @@ _MOVEMENT = [*SHELF, "kind", "day", "units", "value"]
 
 @dataclass(frozen=True)
 class ShelfInputs:
+    """All that the model for shelves reads."""
+
     calendar: BookCalendar
     plan: DataFrame
     """A row for each product: its category, its prices, its shard and its samples."""
@@ -38,9 +41,11 @@ class ShelfInputs:
 
     def products(self, share: str | None = None) -> DataFrame:
         """All of them, or those with such a share in a sample."""
-        return (self.plan.where(F.col(share) > 0) if share else self.plan).select(*_PRODUCT, "shard")
+        products = self.plan.where(F.col(share) > 0) if share else self.plan
+        return products.select(*_PRODUCT, "shard")
 
     def shards(self) -> DataFrame:
+        """The movements, with their category and shard."""
         return self.movements.join(F.broadcast(self.plan.select("product_id", "category", "shard")), "product_id")
 
 
@@ -50,7 +55,8 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
     weeks = None
     if run.has(DAILY_SALES) and (run.has(INVENTORY) or run.has(ORDERS)):
         sales = movements.read_sales(run)
-        if weeks := calendar.of_sales(run, sales):
+        weeks = calendar.of_sales(run, sales)
+        if weeks:
             parts.append(_without_ids(movements.of_files(run, sales), units))
     if units and units.totals.alike:
         parts.append(run.keep(movements.of_units(units.alike(), units.markdowns)))
@@ -69,8 +75,10 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
     if not _check(run, shelves, plan, units, weeks):
         return None
 
-    if found := links.shelf_state(run, plan):
-        rows = stacked([rows, movements.of_links(found).join(shelves.select(*SHELF), SHELF)])
+    linked = links.shelf_state(run, plan)
+    if linked:
+        known = movements.of_links(linked).join(shelves.select(*SHELF), SHELF)
+        rows = stacked([rows, known])
     return ShelfInputs(weeks, plan, rows, run.keep(_sample(rows, plan)))
 
 
@@ -82,6 +90,7 @@ def _without_ids(rows: DataFrame, units: UnitInputs | None) -> DataFrame:
 
 
 def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> DataFrame:
+    """See `ShelfInputs.plan`. `shelves` has each one's last_sale, and whether it `has_stock` on record."""
     sizes = shelves.groupBy("product_id").agg(
         F.count("*").alias("size"), F.max("last_sale").alias("last_sale"), F.max("has_stock").alias("has_stock")
     )
@@ -95,7 +104,13 @@ def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: Bo
         products = products.where(F.col("has_ids") | F.col("last_sale").isNotNull())
     else:
         products = products.withColumn("has_ids", F.lit(False))
-    caps = Caps(CHAIN_SHELVES, CATEGORY_SHELVES, max(SHARD_CELLS // weeks.periods, 1), WHOLE_PRODUCT, per_product=1)
+    caps = Caps(
+        chain=CHAIN_SHELVES,
+        category=CATEGORY_SHELVES,
+        shard=max(SHARD_CELLS // weeks.periods, 1),
+        whole_product=WHOLE_PRODUCT,
+        per_product=1,
+    )
     return sharding.plan(products, caps, sampled=F.lit(True))
 
 
@@ -127,11 +142,17 @@ def _check(run: StockRun, shelves: DataFrame, plan: DataFrame, units: UnitInputs
         run.problem(
             MARKDOWNS.name, "Not used: its unit ids need stock_units. Discounts are read from the sales' value."
         )
+    _check_ids(run, shelves)
+    return True
+
+
+def _check_ids(run: StockRun, shelves: DataFrame) -> None:
+    """Report the stock whose product or store has no sales, and the products that are not in the catalogue."""
     stocked = shelves.where(F.col("has_stock") > 0)
-    tables = {(INVENTORY if run.has(INVENTORY) else ORDERS).name: stocked}
-    sold = {DAILY_SALES.name: shelves.where(F.col("last_sale").isNotNull())}
-    checks = [Ids("product_id", tables | sold), Ids("store_id", tables | sold)]
+    sold = shelves.where(F.col("last_sale").isNotNull())
+    stock_table = INVENTORY if run.has(INVENTORY) else ORDERS
+    tables = {stock_table.name: stocked, DAILY_SALES.name: sold}
+    checks = [Ids("product_id", tables), Ids("store_id", tables)]
     if run.has(PRODUCTS):
         checks.append(Ids("product_id", {DAILY_SALES.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}))
     run.check_ids(*checks)
-    return True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
@@ -16,9 +16,11 @@ from endcap.sell_through.prepare.sharding import Caps, lottery
 CAPS = Caps(chain=400_000, category=60_000, shard=200_000, whole_product=200, per_product=10)
 """A product's history, too, counts one shard's units at most."""
 OLDEST_DAYS = 3650
+"""A longer stay on the shelf is taken for a wrong date."""
 MOST_ON_SHELF = 250_000
 """Single units of one product."""
 CHECKED_IDS = 1_000_000
+"""About so many unit ids are looked up in the other table, at most."""
 
 LEAST_BATCH = 2
 """Units are alike if on average this many are listed together: in one store, on one day and at one price."""
@@ -28,8 +30,12 @@ STREAM = 0.5
 
 @dataclass(frozen=True)
 class UnitInputs:
+    """stock_units and all that bears on it. Only `plan` has been computed."""
+
     units: DataFrame
+    """unit_id, store_id, product_id, list_price, the days on which it was `listed` and `left`, and `sold`."""
     markdowns: DataFrame
+    """unit_id, day and discount."""
     plan: DataFrame
     """A row for each product: its category, its shard, its samples, and whether its units are `alike`."""
     totals: Row
@@ -37,6 +43,7 @@ class UnitInputs:
     links: links.Links | None
 
     def chain_sample(self) -> DataFrame:
+        """The sample from which the driver learns what the categories share."""
         return self._sample("chain_share", self.plan)
 
     def category_samples(self) -> DataFrame:
@@ -44,6 +51,7 @@ class UnitInputs:
         return self._sample("category_share", self.plan.where(F.col("last_shard") > 0))
 
     def shards(self) -> DataFrame:
+        """The units that a worker needs, with their category and shard: those of the samples, and those to advise."""
         homes = self.plan.select("product_id", "category", "shard", "size", "category_share", "alike")
         rows = self.units.join(F.broadcast(homes), "product_id")
         flags = {
@@ -60,10 +68,11 @@ class UnitInputs:
         return self.units.join(products, "product_id").fillna({"store_id": ""})
 
     def _sample(self, share: str, products: DataFrame) -> DataFrame:
-        taken = F.broadcast(products.where(F.col(share) > 0).select("product_id", "category", share))
-        return self._with_changes(
-            self.units.join(taken, "product_id").where(lottery("unit_id") < F.col(share)).drop(share)
-        )
+        """The units of these products that fall within the column `share`, with their changes."""
+        taken = products.where(F.col(share) > 0).select("product_id", "category", share)
+        units = self.units.join(F.broadcast(taken), "product_id")
+        sampled = units.where(lottery("unit_id") < F.col(share)).drop(share)
+        return self._with_changes(sampled)
 
     def _with_backroom(self, units: DataFrame) -> DataFrame:
         if not self.links:
@@ -84,6 +93,7 @@ class UnitInputs:
 
 
 def gather_units(run: StockRun) -> UnitInputs:
+    """Read the units, decide which model each product gets, and check them."""
     # The whole history, because a unit that was listed before the window may still have been on offer within it.
     stock = run.read(STOCK_UNITS, whole_history=True)
     units = stock.select(
@@ -97,6 +107,17 @@ def gather_units(run: StockRun) -> UnitInputs:
     units = units.where(F.col("left").isNull() | (F.col("left") >= run.settings.first_day(run.as_of)))
     too_old = F.coalesce("left", F.lit(0)) - F.col("listed") > OLDEST_DAYS
 
+    plan = run.keep(_plan(run, units, too_old))
+    totals = _check_plan(run, plan, units.where(too_old))
+    _check_ids(run, stock, plan, totals["size"])
+
+    markdowns = run.read(MARKDOWNS, whole_history=True)
+    markdowns = markdowns.select("unit_id", day(run, "starts_on").alias("day"), "discount")
+    return UnitInputs(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
+
+
+def _plan(run: StockRun, units: DataFrame, too_old: Column) -> DataFrame:
+    """See `UnitInputs.plan`."""
     sizes = units.groupBy("product_id").agg(
         F.count_if(~too_old).alias("size"),
         F.count_if(F.col("left").isNull()).alias("on_shelf"),
@@ -104,20 +125,14 @@ def gather_units(run: StockRun) -> UnitInputs:
         F.max(F.when(F.col("sold"), F.col("left"))).alias("last_sale"),
         F.count_distinct(F.xxhash64("store_id", "listed", "list_price")).alias("batches"),
     )
-    products = sharding.with_catalogue(
-        _with_alike(run, run.keep(sizes), units), run.read(PRODUCTS).select("product_id", "category", "unit_cost")
-    )
-    # A product without units is taken to be like most of its category's.
-    most_are_alike = F.avg(F.col("alike").cast("double")).over(Window.partitionBy("category")) > 0.5
-    products = products.withColumn("alike", F.coalesce("alike", most_are_alike))
-    plan = run.keep(sharding.plan(products, CAPS, sampled=~F.col("alike")))
+    sizes = _with_alike(run, run.keep(sizes), units)
+    catalogue = run.read(PRODUCTS).select("product_id", "category", "unit_cost")
+    products = sharding.with_catalogue(sizes, catalogue)
 
-    totals = _check_plan(run, plan, units.where(too_old))
-    _check_ids(run, stock, plan, totals["size"])
-    markdowns = run.read(MARKDOWNS, whole_history=True).select(
-        "unit_id", day(run, "starts_on").alias("day"), "discount"
-    )
-    return UnitInputs(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
+    # A product without units is taken to be like most of its category's.
+    share_alike = F.avg(F.col("alike").cast("double")).over(Window.partitionBy("category"))
+    products = products.withColumn("alike", F.coalesce("alike", share_alike > 0.5))
+    return sharding.plan(products, CAPS, sampled=~F.col("alike"))
 
 
 def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
@@ -175,6 +190,7 @@ def _check_plan(run: StockRun, plan: DataFrame, too_old: DataFrame) -> Row:
 
 
 def _check_ids(run: StockRun, stock: DataFrame, plan: DataFrame, units: int) -> None:
+    """Report the units' products that are not in the catalogue, and the markdowns of unknown units."""
     checks = []
     if run.has(PRODUCTS):
         stocked = plan.where(F.col("size") > 0)
