@@ -101,8 +101,9 @@ class ShelfAdvice:
 
 
 def dated(as_of: date, days: pd.Series | np.ndarray) -> np.ndarray:
-    """Days after the run's day as dates."""
-    return (pd.Timestamp(as_of) + pd.to_timedelta(np.asarray(days), "D")).to_numpy("datetime64[s]")
+    """Whole days after the run's day as dates. A missing day gives a missing date."""
+    # Not `pd.to_timedelta`: for a missing day it rounds memory that it has not filled, and now and then warns of that.
+    return np.datetime64(as_of, "s") + np.asarray(days).astype("timedelta64[D]")
 
 
 def _standing(books: StockBooks, forecast: DemandForecast, settings: SellThroughSettings) -> pd.DataFrame:
@@ -193,7 +194,7 @@ def _has_sold_nowhere(books: StockBooks, weeks: int) -> Flags:
 
 def _has_stopped(books: StockBooks, forecast: DemandForecast, offered: Flags) -> Flags:
     """By shelf, for its product in all stores. `offered` is [product, week]."""
-    was_on_offer = offered[:, -STOPPED_WEEKS:].all(axis=1)[books.movements.product]
+    was_on_offer = offered[:, -STOPPED_WEEKS:].min(axis=1)[books.movements.product]
     demand = forecast.next_week_demand() * forecast.lift(books.prices.today)
     demand_in_stock = books.product_total(demand * (books.on_hand > 0))
     will_last = books.product_total(books.on_hand) > STOPPED_COVER * demand_in_stock
