@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from endcap.sell_through.model.shelves import fifo
-from endcap.sell_through.model.shelves.books import time_to_sell_out
-from endcap.sell_through.model.shelves.movements import MovementKind
+from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out
+from endcap.sell_through.model.shelves.movements import MovementKind, Movements
 from endcap.sell_through.prepare.calendar import closed_weeks
 from tests.sell_through.shelf_case import books_of
 
@@ -60,8 +60,8 @@ def test_a_shelf_that_a_full_stock_file_no_longer_lists_is_empty(lists_only_chan
     rows = books.movements.rows.assign(product_id="p", store_id="s")
     gone = pd.DataFrame({"kind": COUNT, "day": [-70, -63], "units": [10.0, 9], "product_id": "q", "store_id": "s"})
     products = pd.concat([books.movements.products, books.movements.products.assign(product_id="q")])
-    movements = type(books.movements).of(pd.concat([rows, gone]), products, books.movements.calendar)
-    assert type(books).of(movements).on_hand[1] == on_hand
+    movements = Movements.of(pd.concat([rows, gone]), products, books.movements.calendar)
+    assert StockBooks.of(movements).on_hand[1] == on_hand
 
 
 @given(st.lists(st.tuples(st.sampled_from([SALE, DELIVERY, COUNT]), st.integers(-40, 0), st.integers(-2, 9))))

@@ -138,6 +138,35 @@ def test_shelf_state_excuses_a_bare_shelf_but_not_goods_that_sell_nowhere(spark,
     assert (len(units), set(units.days_not_counted)) == (200, {21})
 
 
+@pytest.mark.parametrize("with_units", [False, True], ids=["alone", "beside stock_units"])
+def test_stock_that_never_sold_is_answered_and_what_the_books_miss_is_named(spark, tmp_path, with_units):
+    products = pd.DataFrame(
+        {
+            "product_id": ["coat", "sock", "dud", "bread"],
+            "category": ["clothes", "clothes", "clothes", "never counted"],
+            "season_ends_on": [on(60), pd.NaT, pd.NaT, pd.NaT],
+        }
+    )
+    keys = pd.MultiIndex.from_product([["a"], ["coat", "sock", "bread"], on(range(-27, 1))])
+    shelf = {"store_id": "a", "product_id": ["coat", "sock", "dud"]}
+    tables = {
+        "products": products,
+        "daily_sales": keys.to_frame(False, [*SHELF, "date"]).assign(units=2.0),
+        "inventory": pd.DataFrame(shelf | {"date": on(0), "on_hand": 50.0}),
+        "orders": pd.DataFrame(shelf | {"ordered_on": on(-3), "ordered_units": 100.0}),
+    }
+    if with_units:
+        tables["stock_units"] = pd.DataFrame({"unit_id": ["u1", "u2"], "product_id": "sofa", "listed_on": on([-9, 0])})
+        tables["products"] = pd.concat([products, pd.DataFrame({"product_id": ["sofa"], "category": "furniture"})])
+    _, read = run(spark, tmp_path, tables, as_of=LAST_DAY)
+
+    outlook = read("stock_outlook").query("like_units").set_index("product_id")
+    assert outlook.on_hand.to_dict() == {"coat": 50, "sock": 50, "dud": 50}
+    problems = read("problems").set_index("subject").cause
+    assert problems["daily_sales"].startswith("1 shelf, such as 'bread' in store 'a', had sales")
+    assert problems["orders.received_on"].startswith("1 shelf, such as 'coat' in store 'a', had an open order")
+
+
 def test_monthly_sales_are_refused(spark, tmp_path):
     sales = pd.DataFrame({"store_id": "s", "product_id": "p", "date": pd.date_range("2025-01", periods=6, freq="MS")})
     tables = {"daily_sales": sales.assign(units=5.0), "inventory": sales.assign(on_hand=9.0)}

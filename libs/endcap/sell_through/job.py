@@ -107,7 +107,7 @@ def _answer_shelves(
         results = fit_groups(run, inputs, _SHARD, model.answer_shard, [*published, LOTS, LIFE, FAULTS], ordered=False)
         for table in published:
             run.write(table, results[table.name])
-        summary.report_faults(run, results[FAULTS.name])
+        summary.report_faults(run, stacked([results[FAULTS.name], shelves.faults]))
         on_hand = summary.report_plan(run, results[STOCK_OUTLOOK.name])
 
     lots = results[LOTS.name]

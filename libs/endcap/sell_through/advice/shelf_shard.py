@@ -17,7 +17,7 @@ from endcap.sell_through.model.shelves.backtest import Backtest, backtest
 from endcap.sell_through.model.shelves.books import StockBooks
 from endcap.sell_through.model.shelves.category import CategoryDemand
 from endcap.sell_through.model.shelves.forecast import DemandForecast
-from endcap.sell_through.model.shelves.movements import BookCalendar, MovementKind, Movements
+from endcap.sell_through.model.shelves.movements import BookCalendar, Movements
 from endcap.sell_through.model.survival import survival_curves
 from endcap.sell_through.settings import SellThroughSettings
 from endcap.sell_through.tables import (
@@ -141,9 +141,6 @@ def _faults(books: StockBooks) -> pd.DataFrame:
         "free": in_stock & (movements.of_product("list_price") == 0),
         "salvage": in_stock & (movements.of_product("salvage_value") > prices.list_price),
         "cost": in_stock & (movements.of_product("unit_cost") > prices.list_price),
-        "unrecorded": ~movements.has(MovementKind.COUNT)
-        & ~movements.has(MovementKind.DELIVERY)
-        & movements.has(MovementKind.SALE),
         "dropped_out": books.ledger.dropped_out,
     }
     rows = []

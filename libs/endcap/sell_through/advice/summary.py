@@ -35,6 +35,11 @@ _FAULTS = {
     "cost": ("products.unit_cost", "had a cost above the list price. Check that it is the cost of one unit."),
     "unrecorded": ("daily_sales", "had sales, but neither a count in inventory nor a delivery, and got no answer."),
     "dropped_out": ("inventory", "dropped out of the counts with stock on the books. That stock is taken to be gone."),
+    "on_order": (
+        "orders.received_on",
+        "had an open order for seasonal goods. The plan counts only the stock on hand, so it may mark down too little "
+        "or too late. Run again once they have come, and remove the orders that were cancelled.",
+    ),
 }
 """By fault: the problem's subject, and what is said of the shelves."""
 

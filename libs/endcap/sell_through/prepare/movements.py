@@ -25,16 +25,17 @@ def read_sales(run: StockRun) -> DataFrame:
 
 def of_files(run: StockRun, sales: DataFrame) -> DataFrame:
     """From a buyer's files: sales, with book stock, deliveries or both."""
-    parts = [
-        _rows(sales.where(F.col("days") <= WEEK), MovementKind.SALE, F.col("day"), F.col("units"), F.col("sales_value"))
-    ]
+    fine_sales = sales.where(F.col("days") <= WEEK)
+    parts = [_rows(fine_sales, MovementKind.SALE, F.col("day"), F.col("units"), F.col("sales_value"))]
     if run.has(INVENTORY):
-        counts = run.read(INVENTORY, whole_history=bool(run.settings.leave_out))
-        parts.append(_within_books(run, _rows(counts, MovementKind.COUNT, day(run, "date"), F.col("on_hand"))))
+        inventory = run.read(INVENTORY, whole_history=bool(run.settings.leave_out))
+        counts = _rows(inventory, MovementKind.COUNT, day(run, "date"), F.col("on_hand"))
+        parts.append(_within_books(run, counts))
     if run.has(ORDERS):
         received = F.coalesce("received_units", "ordered_units")
         orders = run.read(ORDERS, whole_history=True).where(F.col("received_on").isNotNull() & (received > 0))
-        parts.append(_within_books(run, _rows(orders, MovementKind.DELIVERY, day(run, "received_on"), received)))
+        deliveries = _rows(orders, MovementKind.DELIVERY, day(run, "received_on"), received)
+        parts.append(_within_books(run, deliveries))
     return stacked(parts)
 
 

@@ -38,6 +38,8 @@ class ShelfInputs:
     movements: DataFrame
     sample: DataFrame
     """The movements in the categories' samples, with their category and whether they are `in_chain`'s too."""
+    faults: DataFrame
+    """A row of `FAULTS` for each shelf with a fault that no shard can see."""
 
     def products(self, share: str | None = None) -> DataFrame:
         """All of them, or those with such a share in a sample."""
@@ -79,7 +81,7 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
     if linked:
         known = movements.of_links(linked).join(shelves.select(*SHELF), SHELF)
         rows = stacked([rows, known])
-    return ShelfInputs(weeks, plan, rows, run.keep(_sample(rows, plan)))
+    return ShelfInputs(weeks, plan, rows, run.keep(_sample(rows, plan)), _faults(run, shelves, plan))
 
 
 def _without_ids(rows: DataFrame, units: UnitInputs | None) -> DataFrame:
@@ -98,10 +100,10 @@ def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: Bo
     catalogue = catalogue.select([name for name in _PRODUCT if name != "has_ids"])
     products = sharding.with_catalogue(sizes.where(F.col("has_stock") > 0), catalogue)
     if units:
-        # The units' plan has the products without stock too. Each product is answered by one of the two.
+        # The units' plan has the products without stock too. Of those, only the like ones are answered here.
         products = products.join(units.plan.select("product_id", "alike"), "product_id", "left")
         products = products.withColumn("has_ids", F.coalesce("alike", F.lit(False)))
-        products = products.where(F.col("has_ids") | F.col("last_sale").isNotNull())
+        products = products.where(F.col("has_ids") | (F.col("size") > 0))
     else:
         products = products.withColumn("has_ids", F.lit(False))
     caps = Caps(
@@ -120,6 +122,22 @@ def _sample(rows: DataFrame, plan: DataFrame) -> DataFrame:
     ticket = lottery("store_id")
     sample = rows.join(F.broadcast(taken), "product_id").where(ticket < F.col("category_share"))
     return sample.select(*_MOVEMENT, "category", (ticket < F.col("chain_share")).alias("in_chain"))
+
+
+def _faults(run: StockRun, shelves: DataFrame, plan: DataFrame) -> DataFrame:
+    """The shelves that sell without any record of stock, and those of seasonal goods that have more on order."""
+    unrecorded = shelves.where(F.col("has_stock") == 0)
+    faults = [unrecorded.select(*SHELF, F.lit("unrecorded").alias("fault"))]
+    if run.has(ORDERS):
+        is_open = F.col("received_on").isNull() & (F.col("ordered_units") > 0)
+        # A staple always has an order open, and keeps its price whatever comes.
+        has_end = (F.col("season_end") > 0) | F.col("salvage_value").isNotNull()
+        seasonal = F.broadcast(plan.where(has_end).select("product_id"))
+        on_order = run.read(ORDERS).where(is_open).join(seasonal, "product_id").select(*SHELF).distinct()
+        faults.append(on_order.withColumn("fault", F.lit("on_order")))
+
+    example = F.concat(F.lit("'"), "product_id", F.lit("' in store '"), "store_id", F.lit("'"))
+    return stacked(faults).select("fault", F.lit(1).cast("bigint").alias("shelves"), example.alias("example"))
 
 
 def _check(run: StockRun, shelves: DataFrame, plan: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> bool:
