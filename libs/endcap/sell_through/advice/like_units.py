@@ -131,6 +131,7 @@ def _days_not_counted(books: StockBooks, arrivals: pd.DataFrame) -> Numbers:
     calendar = books.movements.calendar
     is_left_out = ~calendar.on_record() & (calendar.period_starts >= calendar.first_day)
     is_skipped = (bare_periods(books.movements) & (books.ledger.sold <= 0)) | is_left_out
+    # [shelf, period]: how many are skipped from that period to the last.
     from_then_on = is_skipped[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
     listed = arrivals.listed.to_numpy()
     skipped_periods = from_then_on[arrivals.shelf, calendar.period_of(listed)]

@@ -12,7 +12,10 @@ MOST_DERIVED_UNITS = 5_000_000
 def derived(lots: DataFrame) -> DataFrame:
     """A unit's id is its store, its product and its number."""
     units = lots.withColumn("number", F.explode(F.sequence("first_number", "last_number")))
-    unit_id = F.concat_ws("/", F.url_encode("store_id"), F.url_encode("product_id"), F.col("number").cast("string"))
+    # Encoded, so that a slash within an id cannot make two units' ids the same.
+    store = F.url_encode("store_id")
+    product = F.url_encode("product_id")
+    unit_id = F.concat_ws("/", store, product, F.col("number").cast("string"))
     return SELL_THROUGH.select(units.withColumn("unit_id", unit_id))
 
 

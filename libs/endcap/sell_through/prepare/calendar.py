@@ -31,10 +31,12 @@ def of_units(run: StockRun) -> BookCalendar:
 def of_sales(run: StockRun, sales: DataFrame) -> BookCalendar | None:
     """From sales with their last `day`. There is none if they are of no use, and stock_units can answer alone."""
     in_window = sales.where(F.col("day") >= run.settings.first_day(run.as_of))
-    days = run.keep(in_window.groupBy("store_id", "day", "days").agg(F.count("*").alias("rows")))
+    days = in_window.groupBy("store_id", "day", "days").agg(F.count("*").alias("rows"))
+    days = run.keep(days)
     is_fine = F.col("days") <= WEEK
+    first_day = F.col("day") - F.col("days") + 1
     found = days.select(
-        F.min(F.when(is_fine, F.col("day") - F.col("days") + 1)).alias("first"),
+        F.min(F.when(is_fine, first_day)).alias("first"),
         F.max(F.when(is_fine, F.col("day"))).alias("last"),
         F.max(F.when(is_fine, F.col("days"))).alias("period_days"),
         F.min(F.when(~is_fine, F.col("store_id"))).alias("coarse"),

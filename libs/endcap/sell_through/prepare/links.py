@@ -33,10 +33,14 @@ def shelf_state(run: StockRun, last_sales: DataFrame) -> Links | None:
     still_sells = F.coalesce(F.col("last_sale") >= -SILENT_DAYS, F.lit(False))
 
     spells = history.where(F.col("state").isin(*BARE_STATES))
-    spells = spells.select(*SHELF, day(run, "first_day").alias("first"), day(run, "last_day").alias("last"))
-    spells = spells.join(last_sales, "product_id").where(still_sells | (F.col("last") < F.col("last_sale")))
+    first = day(run, "first_day").alias("first")
+    last = day(run, "last_day").alias("last")
+    spells = spells.select(*SHELF, first, last).join(last_sales, "product_id")
+    has_sold_since = F.col("last") < F.col("last_sale")
+    spells = spells.where(still_sells | has_sold_since)
 
     # The table may hold several days of each shelf.
-    backroom = states.where((F.col("date") == F.col("as_of")) & (F.col("state") == "backroom")).select(*SHELF)
+    is_latest = F.col("date") == F.col("as_of")
+    backroom = states.where(is_latest & (F.col("state") == "backroom")).select(*SHELF)
     backroom = backroom.join(last_sales, "product_id").where(still_sells)
     return Links(spells.drop("last_sale"), backroom.drop("last_sale"))

@@ -40,31 +40,46 @@ def of_files(run: StockRun, sales: DataFrame) -> DataFrame:
 
 
 def of_units(units: DataFrame, markdowns: DataFrame) -> DataFrame:
-    """From like units that have ids."""
-    left = units.where(F.col("left").isNotNull())
+    """From like units that have ids, summed by shelf and day."""
+    gone = units.where(F.col("left").isNotNull())
+    sold = gone.where("sold")
+    removed = gone.where(~F.col("sold"))
+    one = F.lit(1)
     parts = [
-        _rows(units, MovementKind.DELIVERY, F.col("listed"), F.lit(1), F.col("list_price")),
-        _rows(left.where("sold"), MovementKind.SALE, F.col("left"), F.lit(1)),
-        _rows(left.where(~F.col("sold")), MovementKind.REMOVAL, F.col("left"), F.lit(1)),
+        _rows(units, MovementKind.DELIVERY, F.col("listed"), one, F.col("list_price")),
+        _rows(sold, MovementKind.SALE, F.col("left"), one),
+        _rows(removed, MovementKind.REMOVAL, F.col("left"), one),
+        *_changes_of_discount(units, markdowns),
     ]
 
-    # A markdown adds its change to the sum of the shelf's discounts, until its unit has left.
-    cuts = units.join(markdowns, "unit_id").where(F.col("left").isNull() | (F.col("day") <= F.col("left")))
+    # Units without a price are summed apart, so that they do not lower the mean.
+    is_unpriced = F.col("value").isNull().alias("is_unpriced")
+    days = stacked(parts).groupBy(*SHELF, "kind", "day", is_unpriced)
+    sums = days.agg(F.sum("units").alias("units"), exact_sum("value").alias("value"))
+    return sums.drop("is_unpriced")
+
+
+def _changes_of_discount(units: DataFrame, markdowns: DataFrame) -> list[DataFrame]:
+    """A markdown adds its change to the sum of the shelf's discounts, and takes it back once its unit has left."""
+    left = F.col("left")
+    came_in_time = left.isNull() | (F.col("day") <= left)
+    cuts = units.join(markdowns, "unit_id").where(came_in_time)
     before = F.lag("discount", 1, 0.0).over(Window.partitionBy("unit_id").orderBy("day"))
     cuts = cuts.withColumn("change", F.col("discount") - before)
-    parts.append(_rows(cuts, MovementKind.MARKDOWN, F.greatest("day", "listed"), F.lit(0), F.col("change")))
-    ended = cuts.where(F.col("left") < 0)
-    parts.append(_rows(ended, MovementKind.MARKDOWN, F.col("left") + 1, F.lit(0), -F.col("change")))
 
-    # Units without a price are summed apart, so that they do not lower the mean.
-    days = stacked(parts).groupBy(*SHELF, "kind", "day", F.col("value").isNull().alias("is_unpriced"))
-    return days.agg(F.sum("units").alias("units"), exact_sum("value").alias("value")).drop("is_unpriced")
+    change = F.col("change")
+    no_units = F.lit(0)
+    begun = _rows(cuts, MovementKind.MARKDOWN, F.greatest("day", "listed"), no_units, change)
+    ended = _rows(cuts.where(left < 0), MovementKind.MARKDOWN, left + 1, no_units, -change)
+    return [begun, ended]
 
 
 def of_links(links: Links) -> DataFrame:
     """From shelf state: the bare spells, and the stock that is in the backroom."""
-    spells = _rows(links.spells, MovementKind.BARE, F.col("first"), F.col("last") - F.col("first") + 1)
-    return stacked([spells, _rows(links.backroom, MovementKind.BACKROOM, F.lit(0), F.lit(0))])
+    length = F.col("last") - F.col("first") + 1
+    spells = _rows(links.spells, MovementKind.BARE, F.col("first"), length)
+    backroom = _rows(links.backroom, MovementKind.BACKROOM, F.lit(0), F.lit(0))
+    return stacked([spells, backroom])
 
 
 def on_shelf(units: DataFrame, markdowns: DataFrame) -> DataFrame:
@@ -77,7 +92,9 @@ def on_shelf(units: DataFrame, markdowns: DataFrame) -> DataFrame:
 
 def _within_books(run: StockRun, rows: DataFrame) -> DataFrame:
     """With counts, the books need nothing from before the window."""
-    return rows.where(F.col("day") >= run.settings.first_day(run.as_of)) if run.has(INVENTORY) else rows
+    if not run.has(INVENTORY):
+        return rows
+    return rows.where(F.col("day") >= run.settings.first_day(run.as_of))
 
 
 def _rows(frame: DataFrame, kind: MovementKind, day: Column, units: Column, value: Column | None = None) -> DataFrame:

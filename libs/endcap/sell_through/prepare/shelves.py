@@ -66,12 +66,7 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
         return None
 
     rows = stacked(parts)
-    is_sale = F.col("kind") == int(MovementKind.SALE)
-    shelves = rows.groupBy(*SHELF).agg(
-        F.max(F.when(is_sale & (F.col("units") > 0), F.col("day"))).alias("last_sale"),
-        F.max(F.col("kind").isin(int(MovementKind.COUNT), int(MovementKind.DELIVERY)).cast("int")).alias("has_stock"),
-    )
-    shelves = run.keep(shelves)
+    shelves = run.keep(_by_shelf(rows))
     weeks = weeks or calendar.of_units(run)
     plan = run.keep(_plan(run, shelves, units, weeks))
     if not _check(run, shelves, plan, units, weeks):
@@ -84,15 +79,27 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
     return ShelfInputs(weeks, plan, rows, run.keep(_sample(rows, plan)), _faults(run, shelves, plan))
 
 
+def _by_shelf(rows: DataFrame) -> DataFrame:
+    """Each shelf's last_sale, and `has_stock`: 1 if it has a count or a delivery, and else 0."""
+    kind = F.col("kind")
+    is_sale = (kind == int(MovementKind.SALE)) & (F.col("units") > 0)
+    shows_stock = kind.isin(int(MovementKind.COUNT), int(MovementKind.DELIVERY))
+    return rows.groupBy(*SHELF).agg(
+        F.max(F.when(is_sale, F.col("day"))).alias("last_sale"),
+        F.max(shows_stock.cast("int")).alias("has_stock"),
+    )
+
+
 def _without_ids(rows: DataFrame, units: UnitInputs | None) -> DataFrame:
     """stock_units answers for the products that it has."""
     if not units:
         return rows
-    return rows.join(F.broadcast(units.plan.where(F.col("size") > 0).select("product_id")), "product_id", "left_anti")
+    with_units = units.plan.where(F.col("size") > 0).select("product_id")
+    return rows.join(F.broadcast(with_units), "product_id", "left_anti")
 
 
 def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> DataFrame:
-    """See `ShelfInputs.plan`. `shelves` has each one's last_sale, and whether it `has_stock` on record."""
+    """See `ShelfInputs.plan`. A product's size is the number of its shelves."""
     sizes = shelves.groupBy("product_id").agg(
         F.count("*").alias("size"), F.max("last_sale").alias("last_sale"), F.max("has_stock").alias("has_stock")
     )

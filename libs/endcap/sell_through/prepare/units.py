@@ -84,10 +84,12 @@ class UnitInputs:
         """A row for each of a unit's markdowns and both ends of each absence from the shelf, or one if it has none."""
         changes = self.markdowns.withColumn("hidden", F.lit(0))
         if self.links:
-            overlaps = (F.col("last") >= F.col("listed")) & (F.col("first") <= F.coalesce("left", F.lit(0)))
+            first = F.col("first")
+            last = F.col("last")
+            overlaps = (last >= F.col("listed")) & (first <= _last_day())
             absences = units.join(self.links.spells, SHELF).where(overlaps)
-            begins = absences.select("unit_id", F.col("first").alias("day"), F.lit(1).alias("hidden"))
-            ends = absences.select("unit_id", (F.col("last") + 1).alias("day"), F.lit(-1).alias("hidden"))
+            begins = absences.select("unit_id", first.alias("day"), F.lit(1).alias("hidden"))
+            ends = absences.select("unit_id", (last + 1).alias("day"), F.lit(-1).alias("hidden"))
             changes = stacked([changes, begins, ends])
         return units.join(changes, "unit_id", "left")
 
@@ -104,8 +106,9 @@ def gather_units(run: StockRun) -> UnitInputs:
         day(run, F.coalesce("sold_on", "removed_on")).alias("left"),
         F.col("sold_on").isNotNull().alias("sold"),
     )
-    units = units.where(F.col("left").isNull() | (F.col("left") >= run.settings.first_day(run.as_of)))
-    too_old = F.coalesce("left", F.lit(0)) - F.col("listed") > OLDEST_DAYS
+    first_day = run.settings.first_day(run.as_of)
+    units = units.where(F.col("left").isNull() | (F.col("left") >= first_day))
+    too_old = _last_day() - F.col("listed") > OLDEST_DAYS
 
     plan = run.keep(_plan(run, units, too_old))
     totals = _check_plan(run, plan, units.where(too_old))
@@ -114,6 +117,11 @@ def gather_units(run: StockRun) -> UnitInputs:
     markdowns = run.read(MARKDOWNS, whole_history=True)
     markdowns = markdowns.select("unit_id", day(run, "starts_on").alias("day"), "discount")
     return UnitInputs(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
+
+
+def _last_day() -> Column:
+    """The day on which a unit left, or the run's if it is still on the shelf."""
+    return F.coalesce("left", F.lit(0))
 
 
 def _plan(run: StockRun, units: DataFrame, too_old: Column) -> DataFrame:
@@ -148,7 +156,7 @@ def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
         .groupBy(*SHELF)
         .agg(
             F.count_distinct("listed").alias("listing_days"),
-            (F.max(F.coalesce("left", F.lit(0))) - F.min("listed") + 1).alias("days"),
+            (F.max(_last_day()) - F.min("listed") + 1).alias("days"),
         )
     )
     # A shelf's first listing day says nothing about a stream.
@@ -160,12 +168,13 @@ def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
 def _check_plan(run: StockRun, plan: DataFrame, too_old: DataFrame) -> Row:
     """Refuse what is past a limit, and report what is set aside."""
     is_single = ~F.col("alike")
+    is_too_full = is_single & (F.col("on_shelf") > MOST_ON_SHELF)
     found = sharding.totals(
         plan,
         F.sum(F.when(is_single, F.col("size")).otherwise(0)).alias("single"),
         F.sum(F.when(is_single, 0).otherwise(F.col("size"))).alias("alike"),
         F.max("last_shard").alias("last_shard"),
-        F.min(F.when(is_single & (F.col("on_shelf") > MOST_ON_SHELF), F.col("product_id"))).alias("too_full"),
+        F.min(F.when(is_too_full, F.col("product_id"))).alias("too_full"),
         F.count_if(F.col("size") > CAPS.shard).alias("sampled"),
         F.sum("too_old").alias("too_old"),
     )

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers, ratio
-from endcap.sell_through.model.shelves.books import StockBooks
+from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers
+from endcap.sell_through.model.shelves.books import StockBooks, weekly_rate
 from endcap.sell_through.model.shelves.category import CategoryDemand
 from endcap.sell_through.model.shelves.forecast import DemandForecast
 from endcap.sell_through.model.shelves.ledger import NOTHING
@@ -140,7 +140,7 @@ def _trial(then: StockBooks, now: StockBooks, chain: CategoryDemand) -> _Trial:
 
     sold = now.units[:, since].sum(axis=1)
     recent = slice(-RECENT_WEEKS, None)
-    rate = ratio(then.units[:, recent].sum(axis=1), then.exposure[:, recent].sum(axis=1))
+    rate = weekly_rate(then.units[:, recent], then.exposure[:, recent])
     last_four_weeks = np.minimum(rate * exposure.sum(axis=1), stock)
 
     written_off = then.on_hand - sold - now.on_hand > WRITTEN_OFF * then.on_hand
@@ -157,4 +157,6 @@ def _discounts_since(then: StockBooks, now: StockBooks) -> Array:
     went_up = np.diff(now.prices.discount[:, 1:], axis=1) < -LEAST_CUT
     was_on_offer = now.exposure[:, 1:-1] > 0
     has_promotions = (went_up & was_on_offer).any(axis=1, keepdims=True)
-    return np.where(has_promotions, then.prices.today[:, None], now.prices.discount[:, then.weeks :])
+    kept = then.prices.today[:, None]
+    actual = now.prices.discount[:, then.weeks :]
+    return np.where(has_promotions, kept, actual)

@@ -113,6 +113,11 @@ class StockBooks:
         return self.by_product(values)[self.movements.product]
 
 
+def weekly_rate(units: Array, exposure: Array) -> Array:
+    """From [series, week] arrays: each one's sales for a whole week on offer, or 0 if it never was."""
+    return ratio(units.sum(axis=1), exposure.sum(axis=1))
+
+
 def time_to_sell_out(units: Array, demand: Array) -> Array:
     """The expected share of a week that it took to sell so many units, given that they did sell within it.
 
@@ -153,7 +158,7 @@ def _weights(units: Array, exposure: Array, supply: Array) -> Array:
     weights = np.ones_like(units)
     for week in range(1, units.shape[1]):
         before = slice(max(week - RECENT_WEEKS, 0), week)
-        rate = ratio(units[:, before].sum(axis=1), exposure[:, before].sum(axis=1))
+        rate = weekly_rate(units[:, before], exposure[:, before])
         is_short = supply[:, week] < SHORT_COVER * rate
         weights[is_short, week] = SHORT_WEIGHT
     return weights

@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from endcap.sell_through.model.common import Array, Flags, Numbers, ratio, sum_by
-from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out
+from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out, weekly_rate
 from endcap.sell_through.model.shelves.terms import Axis, Terms, percent, stock_band, terms_for
 
 LEVEL_WEEKS = 26
@@ -244,7 +244,7 @@ def _paused(books: StockBooks, dispersion: Array) -> Flags:
     purchases = books.by_product(books.units / dispersion[:, None])
     exposure = books.by_product(books.exposure)
     is_silent = purchases == 0
-    rate = ratio(purchases.sum(axis=1), exposure.sum(axis=1))
+    rate = weekly_rate(purchases, exposure)
 
     # Number the silences. A week with a sale, and a new product, each begin the next one.
     begins = ~is_silent

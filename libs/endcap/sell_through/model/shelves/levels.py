@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from endcap.sell_through.model.common import ROUNDING_ERROR, Array, ratio, sum_by
-from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out
+from endcap.sell_through.model.shelves.books import StockBooks, time_to_sell_out, weekly_rate
 from endcap.sell_through.model.shelves.curves import Curves
 from endcap.sell_through.model.shelves.dynamics import SHELF_GUESS, Dynamics, LevelSeries
 from endcap.sell_through.model.shelves.noise import dispersion
@@ -113,7 +113,7 @@ class LevelEvidence:
     def _shorten_sold_out_weeks(self, exposure: Array) -> None:
         """A week in which the shelf sold out counts until it did. This changes `exposure` in place."""
         units = self._books.units
-        level = ratio(units.sum(axis=1), exposure.sum(axis=1))
+        level = weekly_rate(units, exposure)
         shelf, week = np.nonzero(self._books.sold_out & (units > 0))
         purchases = units[shelf, week] / self.dispersion[shelf]
         demand = exposure[shelf, week] * level[shelf] / self.dispersion[shelf]

@@ -28,7 +28,8 @@ def dispersion(units: Array, expected: Array, product: np.ndarray, least: Array)
     units = units[:, -RECENT_WEEKS:]
     expected = expected[:, -RECENT_WEEKS:]
     both = units[:, :-1] + units[:, 1:]
-    were_on_offer = (expected[:, :-1] > 0) & (expected[:, 1:] > 0)
+    is_on_offer = expected > 0
+    were_on_offer = is_on_offer[:, :-1] & is_on_offer[:, 1:]
 
     # From here on, by pair of weeks.
     series, week = np.nonzero(were_on_offer & (both > 0))
@@ -39,7 +40,9 @@ def dispersion(units: Array, expected: Array, product: np.ndarray, least: Array)
     expected_first = expected[series, week]
     share = expected_first / (expected_first + expected[series, week + 1])
     share = share.clip(LEAST_SHARE, 1 - LEAST_SHARE)
-    squares = (units[series, week] - share * both) ** 2 / (both * share * (1 - share))
+    residual = units[series, week] - share * both
+    binomial_variance = both * share * (1 - share)
+    squares = residual**2 / binomial_variance
 
     products = len(least)
     pairs = np.bincount(product, minlength=products)

@@ -61,7 +61,8 @@ class Prices:
         above_list = (seen < -ROUNDING) & is_stated[:, None]
         given_away = (seen > DEEPEST) | (price <= 0)
         is_bad = above_list | given_away
-        last_priced = calendar.weeks - 1 - np.isnan(price)[:, ::-1].argmin(axis=1)
+        weeks_since_priced = np.isnan(price)[:, ::-1].argmin(axis=1)
+        last_priced = calendar.weeks - 1 - weeks_since_priced
         is_doubtful = is_bad[np.arange(len(price)), last_priced]
         trusted = np.where(is_bad, np.nan, _rounded(seen))
         discount = _filled(trusted, movements.product)

@@ -60,7 +60,8 @@ class _Waits:
         start = spells.start.to_numpy()
         full_price = spells.discount.to_numpy() == 0
         follows_wait = np.zeros_like(full_price)
-        follows_wait[1:] = full_price[:-1] & (unit[1:] == unit[:-1])
+        is_same_unit = unit[1:] == unit[:-1]
+        follows_wait[1:] = full_price[:-1] & is_same_unit
         marked = ~full_price & (follows_wait | (start == 0))
 
         # By wait. A first markdown is at risk for one day, on which it happens.
