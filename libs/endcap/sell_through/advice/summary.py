@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from endcap.lake.contract import Table
@@ -35,11 +35,17 @@ _FAULTS = {
     "cost": ("products.unit_cost", "had a cost above the list price. Check that it is the cost of one unit."),
     "unrecorded": ("daily_sales", "had sales, but neither a count in inventory nor a delivery, and got no answer."),
     "dropped_out": ("inventory", "dropped out of the counts with stock on the books. That stock is taken to be gone."),
+    "on_order": (
+        "orders.received_on",
+        "had an open order for seasonal goods. The plan counts only the stock on hand, so it may mark down too little "
+        "or too late. Run again once they have come, and remove the orders that were cancelled.",
+    ),
 }
 """By fault: the problem's subject, and what is said of the shelves."""
 
 
 def write_category_curves(run: StockRun, life: DataFrame) -> None:
+    """From the shards' rows of `LIFE`."""
     tables = _added_up(life, LIFE)
     if len(tables):
         curves = survival_curves(tables.rename(columns={"category": "item"}))
@@ -70,16 +76,17 @@ def report_units(run: StockRun, units: DataFrame) -> None:
 
     counts = {row.action: row.units for row in rows}
     late = sum(row.late for row in rows)
+    on_shelf = sum(counts.values())
+    goal = f"{settings.confidence:.0%} to sell within {settings.horizon_days} days"
     steps = [f"{action} {counts[action]:,}" for action in ("mark down", "clear", "send to shelf") if action in counts]
-    run.say(
-        f"{late:,} of {sum(counts.values()):,} units on the shelf fall short of {settings.confidence:.0%} to sell "
-        f"within {settings.horizon_days} days" + (f": {', '.join(steps)}." if steps else ".")
-    )
+    what_to_do = f": {', '.join(steps)}" if steps else ""
+    run.say(f"{late:,} of {on_shelf:,} units on the shelf fall short of {goal}{what_to_do}.")
     if not steps and any(row.unknown for row in rows):
         run.say("The markdowns on record do not show what a discount would do for them.")
 
 
 def report_unit_backtest(run: StockRun, tallies: DataFrame) -> None:
+    """From the shards' rows of `TALLY`."""
     sums = _added_up(tallies, TALLY)
     if sums.empty:
         run.problem("backtest", f"No unit with a history was on the shelf {run.settings.horizon_days} days earlier.")
@@ -106,7 +113,11 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
     for name, value in total.asDict().items():
         if value is not None:
             run.metric("plan", name, value)
+    _describe_plan(run, total)
+    return total.on_hand
 
+
+def _describe_plan(run: StockRun, total: Row) -> None:
     shelves = counted(total.shelves, "shelf", "shelves")
     if total.shelves_marked_down:
         gain = "" if total.gain is None else f" It should earn {total.gain:,.0f} more than today's prices."
@@ -128,7 +139,6 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
             f"{total.shelves_without_end:,} of them have no season's end ahead, so they are planned to the horizon, "
             f"{counted(run.settings.horizon_days, 'day')} from now. Give products.season_ends_on and salvage_value."
         )
-    return total.on_hand
 
 
 def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
@@ -139,14 +149,16 @@ def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
 
 
 def report_faults(run: StockRun, faults: DataFrame) -> None:
-    for row in (
-        faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example")).collect()
-    ):
+    """A problem for each fault in the rows of `FAULTS`."""
+    totals = faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example"))
+    for row in totals.collect():
         subject, cause = _FAULTS[row.fault]
         run.problem(subject, f"{counted(row.shelves, 'shelf', 'shelves')}, such as {row.example}, {cause}")
 
 
 def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
     """The shards' sums, in the order of their key."""
-    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in table.columns if not column.key]
-    return parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas().sort_values(table.key, ignore_index=True)
+    figures = [column for column in table.columns if not column.key]
+    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in figures]
+    totals = parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas()
+    return totals.sort_values(table.key, ignore_index=True)

@@ -12,7 +12,10 @@ MOST_DERIVED_UNITS = 5_000_000
 def derived(lots: DataFrame) -> DataFrame:
     """A unit's id is its store, its product and its number."""
     units = lots.withColumn("number", F.explode(F.sequence("first_number", "last_number")))
-    unit_id = F.concat_ws("/", F.url_encode("store_id"), F.url_encode("product_id"), F.col("number").cast("string"))
+    # Encoded, so that a slash within an id cannot make two units' ids the same.
+    store = F.url_encode("store_id")
+    product = F.url_encode("product_id")
+    unit_id = F.concat_ws("/", store, product, F.col("number").cast("string"))
     return SELL_THROUGH.select(units.withColumn("unit_id", unit_id))
 
 
@@ -20,7 +23,9 @@ def identified(lots: DataFrame, units: DataFrame) -> DataFrame:
     """`units` are on the shelf, each with its own list_price and discount, and with an empty name for no store."""
     lots = lots.withColumnRenamed("discount", "shelf_discount").drop("list_price")
     rows = units.withColumn("days_listed", -F.col("listed")).join(lots, ["store_id", "product_id", "days_listed"])
-    discount, list_price = F.col("discount"), F.col("list_price")
+    discount = F.col("discount")
+    list_price = F.col("list_price")
+    # A shelf's markdown leaves alone a unit that is deeper already.
     is_cut = F.col("new_discount") > F.col("shelf_discount")
     new_discount = F.when(is_cut, F.greatest("new_discount", "discount")).otherwise(discount)
     own = {

@@ -15,7 +15,7 @@ from endcap.running.compiled import kernel
 from endcap.sell_through.model.common import Array
 
 
-class Supply(NamedTuple):
+class SalesCurve(NamedTuple):
     """What turns the demand of some shelves into sales."""
 
     stock: Array
@@ -25,15 +25,17 @@ class Supply(NamedTuple):
     few_left: Array
     """By band, its multiplier."""
     dispersion: Array
+    """By shelf."""
     variance: Array
     """By shelf. Demand has the variance dispersion x mean + variance x mean squared."""
 
 
-def units_sold(supply: Supply, demand: Array) -> Array:
+def units_sold(sales_curve: SalesCurve, demand: Array) -> Array:
     """[shelf, case]: what exactly so much demand takes from the stock."""
     sold = np.zeros_like(demand)
-    for floor, multiplier in zip(supply.floors.T[::-1], supply.few_left[::-1], strict=True):
-        in_band = ((supply.stock - floor)[:, None] - sold).clip(min=0)
+    # The stock falls through the bands, from the fullest to the last.
+    for floor, multiplier in zip(sales_curve.floors.T[::-1], sales_curve.few_left[::-1], strict=True):
+        in_band = ((sales_curve.stock - floor)[:, None] - sold).clip(min=0)
         taken = np.minimum(in_band, demand * multiplier)
         sold += taken
         demand = (demand - taken / multiplier).clip(min=0)
@@ -41,23 +43,26 @@ def units_sold(supply: Supply, demand: Array) -> Array:
 
 
 @kernel
-def expected_sold(supply: Supply, demand: Array) -> Array:
+def expected_sold(sales_curve: SalesCurve, demand: Array) -> Array:
     """[shelf, case]: the mean of that, where demand is uncertain and has this mean."""
     sold = np.zeros_like(demand)
-    stock, floors, few_left, dispersion, variance = supply
+    stock, floors, few_left, dispersion, variance = sales_curve
     for shelf in range(len(stock)):
         for case in range(demand.shape[1]):
             mean = demand[shelf, case]
             if not mean > 0:
                 continue
             deviation = math.sqrt(math.log1p(dispersion[shelf] / mean + variance[shelf]))
-            limit, left = 0.0, stock[shelf]
+            limit = 0.0  # The demand that takes the stock down to the band's floor.
+            left = stock[shelf]
             for band in range(len(few_left) - 1, -1, -1):
                 if left <= floors[shelf, band]:
                     continue
                 limit += (left - floors[shelf, band]) / few_left[band]
                 left = floors[shelf, band]
-                weight = few_left[band] - (few_left[band - 1] if left > 0 else 0.0)
+                # Past that limit, the line's slope falls to the next band's multiplier, or to 0 on an empty shelf.
+                next_multiplier = few_left[band - 1] if left > 0 else 0.0
+                weight = few_left[band] - next_multiplier
                 if weight > 0:
                     sold[shelf, case] += weight * _limited_mean(mean, deviation, limit)
             sold[shelf, case] = min(sold[shelf, case], stock[shelf])
