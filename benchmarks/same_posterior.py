@@ -25,18 +25,18 @@ from endcap.marketing_mix.model.convergence import effective_size
 from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.level import FIRST_VARIANCE
 from endcap.marketing_mix.model.posterior import Effort, sample
-from endcap.marketing_mix.model.regression import LiftTest, Model
+from endcap.marketing_mix.model.regression import LiftTest, MixModel
 
 DAYS = 70
 CHAINS = 4
 COMPARED = ("returns", "shapes", "coefficients", "noise", "drift", "last_level")
 
 
-def small_market() -> Model:
+def small_market() -> MixModel:
     """Three channels: one with a stated prior, one with a lift test, and one that does nothing. A day is missing."""
     rng = np.random.default_rng(0)
     exposure = (rng.lognormal(0, 0.5, (DAYS // 5, 3)) * (rng.random((DAYS // 5, 3)) < 0.6)).repeat(5, axis=0)
-    model = Model(
+    model = MixModel(
         sales=np.zeros(DAYS),
         fitted=np.ones(DAYS),
         exposure=exposure,
@@ -66,7 +66,7 @@ def hill_of_adstock(exposure, shape):
     return stock**steepness / (stock**steepness + half**steepness)
 
 
-def in_numpyro(model: Model) -> None:
+def in_numpyro(model: MixModel) -> None:
     """The cap on media's share of sales is far from binding here, and is left out."""
     shapes = numpyro.sample("shapes", dist.Normal().expand([3, 3]))
     returns = numpyro.sample("returns", dist.Exponential(1.0).expand([3]).mask(False))
@@ -95,7 +95,7 @@ def in_numpyro(model: Model) -> None:
     numpyro.sample("test", dist.Normal(extra, test.standard_error), obs=test.extra_sales)
 
 
-def numpyro_draws(model: Model) -> dict[str, np.ndarray]:
+def numpyro_draws(model: MixModel) -> dict[str, np.ndarray]:
     numpyro.enable_x64()
     kernel = NUTS(in_numpyro, target_accept_prob=0.85, max_tree_depth=7, init_strategy=init_to_median)
     mcmc = MCMC(kernel, num_warmup=400, num_samples=1200, progress_bar=False)
@@ -104,7 +104,7 @@ def numpyro_draws(model: Model) -> dict[str, np.ndarray]:
     return mcmc.get_samples(group_by_chain=True)
 
 
-def endcap_draws(model: Model) -> dict[str, np.ndarray]:
+def endcap_draws(model: MixModel) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(1)
     proposal = sample(model, Effort(), rng).proposal
     runs = [MarkovChain(model, own).run(1700, proposal) for own in rng.spawn(CHAINS)]

@@ -15,7 +15,7 @@ from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.level import FIRST_VARIANCE, draw_level, filter_level
 from endcap.marketing_mix.model.posterior import Effort, sample
 from endcap.marketing_mix.model.proposal import Proposal
-from endcap.marketing_mix.model.regression import LiftTest, Model
+from endcap.marketing_mix.model.regression import LiftTest, MixModel
 from endcap.marketing_mix.model.response import Response
 from endcap.marketing_mix.model.returns import cut_normal
 
@@ -30,7 +30,7 @@ def small_model(rng, twins=False, multiplies=False):
     if multiplies:
         slope, season, size, noise_scale = rng.lognormal(0, 0.3, (4, N))
         form = Form(True, slope * (1 - np.log(slope)), slope, season, size, noise_scale)
-    return Model(
+    return MixModel(
         sales=np.where(np.arange(N) == 11, np.nan, 1 + rng.normal(0, 0.1, N)),
         fitted=np.ones(N),
         exposure=exposure,

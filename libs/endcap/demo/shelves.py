@@ -37,7 +37,7 @@ _WRITTEN_OFF_AFTER = 12
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _SeriesGrid:
     """Which store, product and distribution centre each series belongs to."""
 
     dates: pd.DatetimeIndex
@@ -114,66 +114,66 @@ def simulate(
     lead: the days from an order to its delivery.
     """
     rng = np.random.default_rng(seed)
-    layout = _Layout(pd.date_range(end=last_day, periods=days), stores, products)
-    mean = rate * rng.lognormal(0, 0.9, products)[layout.product] * rng.lognormal(0, 0.35, stores)[layout.store]
+    grid = _SeriesGrid(pd.date_range(end=last_day, periods=days), stores, products)
+    mean = rate * rng.lognormal(0, 0.9, products)[grid.product] * rng.lognormal(0, 0.35, stores)[grid.store]
     mean = mean * rng.lognormal(0, 0.3, len(mean)) * np.ravel(pull)
-    usual = _usual_demand(rng, layout, mean)
-    offers = _offers(rng, layout)
-    failing = _faults(rng, layout, faults, np.broadcast_to(neglect, stores)[layout.store])
+    usual = _usual_demand(rng, grid, mean)
+    offers = _offers(rng, grid)
+    failing = _faults(rng, grid, faults, np.broadcast_to(neglect, stores)[grid.store])
     expected = usual * offers.lift * np.where(failing.dropped, rng.uniform(0.05, 0.3, len(mean)), 1)
     demand = rng.poisson(expected * rng.gamma(6, 1 / 6, expected.shape))
-    sold, on_hand, state, orders = _trade(rng, layout, mean, demand, offers, failing, lead)
-    reports = _reports(rng, layout, state, coverage, reliability)
-    price = rng.uniform(1, 9, products).round(2)[layout.product]
+    sold, on_hand, state, orders = _trade(rng, grid, mean, demand, offers, failing, lead)
+    reports = _reports(rng, grid, state, coverage, reliability)
+    price = rng.uniform(1, 9, products).round(2)[grid.product]
 
     always = np.ones(state.shape, bool)
     week_starts = (np.arange(days) % 7 == 0)[:, None]
-    promotions = layout.rows(offers.promoted & week_starts, display=offers.display).rename(
+    promotions = grid.rows(offers.promoted & week_starts, display=offers.display).rename(
         columns={"date": "starts_on"}
     )
     inputs = {
-        "daily_sales": layout.rows(sold > 0, units=sold, sales_value=sold * price),
-        "inventory": layout.rows(always, on_hand=on_hand),
+        "daily_sales": grid.rows(sold > 0, units=sold, sales_value=sold * price),
+        "inventory": grid.rows(always, on_hand=on_hand),
         "orders": orders,
         "promotions": promotions.assign(ends_on=promotions.starts_on + timedelta(6)),
         "shelf_reports": reports,
-        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[layout.dc[::products]]}),
+        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[grid.dc[::products]]}),
     }
-    wanted = pd.DataFrame({**layout.ids(np.arange(len(mean))), "units": demand.sum(axis=0)})
-    return Case(inputs, {"states": layout.rows(always, state=state), "demand": wanted}, last_day)
+    wanted = pd.DataFrame({**grid.ids(np.arange(len(mean))), "units": demand.sum(axis=0)})
+    return Case(inputs, {"states": grid.rows(always, state=state), "demand": wanted}, last_day)
 
 
-def _usual_demand(rng: np.random.Generator, layout: _Layout, mean: np.ndarray) -> np.ndarray:
-    swing = rng.uniform(0, 0.3, layout.products)
-    phase = rng.random(layout.products)
-    season = 1 + swing * np.sin(2 * np.pi * (layout.dates.day_of_year.to_numpy()[:, None] / 365 + phase))
-    traffic = _WEEKDAYS[layout.dates.day_of_week][:, None] * rng.lognormal(0, 0.08, (len(layout.dates), layout.stores))
-    return mean * season[:, layout.product] * traffic[:, layout.store]
+def _usual_demand(rng: np.random.Generator, grid: _SeriesGrid, mean: np.ndarray) -> np.ndarray:
+    swing = rng.uniform(0, 0.3, grid.products)
+    phase = rng.random(grid.products)
+    season = 1 + swing * np.sin(2 * np.pi * (grid.dates.day_of_year.to_numpy()[:, None] / 365 + phase))
+    traffic = _WEEKDAYS[grid.dates.day_of_week][:, None] * rng.lognormal(0, 0.08, (len(grid.dates), grid.stores))
+    return mean * season[:, grid.product] * traffic[:, grid.store]
 
 
-def _offers(rng: np.random.Generator, layout: _Layout) -> _Offers:
+def _offers(rng: np.random.Generator, grid: _SeriesGrid) -> _Offers:
     """Promotions last a week and reach all stores. Some stores plan a display, and a quarter of those never stand."""
-    week = np.arange(len(layout.dates)) // 7
-    promoted = (rng.random((week[-1] + 1, layout.products)) < 0.08)[:, layout.product]
+    week = np.arange(len(grid.dates)) // 7
+    promoted = (rng.random((week[-1] + 1, grid.products)) < 0.08)[:, grid.product]
     display = promoted & (rng.random(promoted.shape) < 0.6)
     unbuilt = display & (rng.random(promoted.shape) < 0.25)
-    display_lift = rng.uniform(1.8, 3, layout.products)[layout.product]
+    display_lift = rng.uniform(1.8, 3, grid.products)[grid.product]
     lift = np.where(promoted, 1.3, 1.0) * np.where(display & ~unbuilt, display_lift, 1.0)
     return _Offers(promoted[week], display[week], unbuilt[week], lift[week])
 
 
-def _faults(rng: np.random.Generator, layout: _Layout, faults: float, neglect: np.ndarray) -> _Faults:
+def _faults(rng: np.random.Generator, grid: _SeriesGrid, faults: float, neglect: np.ndarray) -> _Faults:
     def spells(count: int, start: np.ndarray | float, length: float) -> np.ndarray:
         """True inside spells that begin with the daily chance `start` and last about `length` days."""
         left = np.zeros(count)
-        inside = np.zeros((len(layout.dates), count), bool)
+        inside = np.zeros((len(grid.dates), count), bool)
         for today in inside:
             begins = (left <= 0) & (rng.random(count) < start)
             left = np.where(begins, np.ceil(rng.gamma(3, length / 3, count)), left - 1)
             today[:] = left > 0
         return inside
 
-    lane = layout.dc * layout.products + layout.product
+    lane = grid.dc * grid.products + grid.product
     series = len(neglect)
     return _Faults(
         dc_out=spells(lane.max() + 1, 0.003 * faults, 18)[:, lane],
@@ -187,7 +187,7 @@ def _faults(rng: np.random.Generator, layout: _Layout, faults: float, neglect: n
 
 def _trade(
     rng: np.random.Generator,
-    layout: _Layout,
+    grid: _SeriesGrid,
     mean: np.ndarray,
     demand: np.ndarray,
     offers: _Offers,
@@ -196,7 +196,7 @@ def _trade(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]:
     """Play the days through: units sold, book stock, the true states, and the orders."""
     days, series = demand.shape
-    pack = rng.choice([6, 12], layout.products)[layout.product]
+    pack = rng.choice([6, 12], grid.products)[grid.product]
     facing = np.ceil(3 * mean + 2)
     shelf = facing.copy()
     back = np.ceil(7 * mean)
@@ -206,12 +206,12 @@ def _trade(
     ordered = np.zeros(series)
     ordered_on = np.zeros(series, int)
     sold, on_hand, state = (np.zeros(demand.shape, "int32") for _ in range(3))
-    calendar = layout.dates.date
+    calendar = grid.dates.date
     orders = []
 
     def record(at: np.ndarray, **delivery: object) -> None:
         placed = {"ordered_on": calendar[ordered_on[at]], "ordered_units": ordered[at]}
-        orders.append(pd.DataFrame({**layout.ids(at), **placed, **delivery}))
+        orders.append(pd.DataFrame({**grid.ids(at), **placed, **delivery}))
 
     for day in range(days):
         reset = faults.reset[day]
@@ -266,7 +266,7 @@ def _trade(
 
 
 def _reports(
-    rng: np.random.Generator, layout: _Layout, state: np.ndarray, coverage: float, reliability: float
+    rng: np.random.Generator, grid: _SeriesGrid, state: np.ndarray, coverage: float, reliability: float
 ) -> pd.DataFrame:
     """Half of the wrong reports see only a full or an empty shelf; the others name any other state."""
     superficial = rng.random(state.shape) < 0.5
@@ -275,6 +275,6 @@ def _reports(
     any_other = (state + rng.integers(1, len(STATES), state.shape)) % len(STATES)
     wrong = np.where(superficial, np.where(state == empty, full, empty), any_other)
     said = np.where(rng.random(state.shape) < reliability, state, wrong)
-    reports = layout.rows(rng.random(state.shape) < coverage, finding=said)
+    reports = grid.rows(rng.random(state.shape) < coverage, finding=said)
     source = rng.choice(["merchandiser", "store", "warehouse"], len(reports), p=[0.7, 0.2, 0.1])
     return reports.assign(finding=np.array(FINDINGS)[reports.finding], source=source)

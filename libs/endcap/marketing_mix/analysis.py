@@ -13,7 +13,7 @@ from endcap.marketing_mix.advice.budget import budget_rows, curve_rows
 from endcap.marketing_mix.advice.channels import channel_rows, doubts
 from endcap.marketing_mix.advice.prediction import baseline_rows, predict
 from endcap.marketing_mix.model.curves import Stretch, channel_curve
-from endcap.marketing_mix.model.fit import Fit, fit_market
+from endcap.marketing_mix.model.fit import MarketFit, fit_market
 from endcap.marketing_mix.model.market import build_market
 from endcap.marketing_mix.model.pooling import Pool, learn_pool
 from endcap.marketing_mix.model.subsets import subset_rows
@@ -85,7 +85,7 @@ def analyse_market(
     }
 
 
-def _not_converged(fit: Fit, settings: MarketingMixSettings) -> str:
+def _not_converged(fit: MarketFit, settings: MarketingMixSettings) -> str:
     return (
         f"The chains have not converged after {settings.most_draws:,} draws each: R-hat is up to "
         f"{fit.posterior.r_hat.max():.3f}, and the effective sample size down to {fit.posterior.ess.min():.0f}. "
@@ -93,7 +93,7 @@ def _not_converged(fit: Fit, settings: MarketingMixSettings) -> str:
     )
 
 
-def _summary(fit: Fit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def _summary(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
     channels = rows[tables.MEDIA_CHANNELS.name]
     paid = channels[channels.spend > 0]
     measured = paid[~paid.follows_demand]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from endcap.marketing_mix.model.fit import Fit
+from endcap.marketing_mix.model.fit import MarketFit
 from endcap.marketing_mix.model.periods import DAY
 from endcap.marketing_mix.model.posterior import INTERVAL, contributions, interval
 from endcap.marketing_mix.model.priors import prior_quantiles
@@ -13,7 +13,7 @@ CONFUSED = -0.5
 _PER_UNIT_SPENT = ["roi", "roi_low", "roi_high", "marginal_roi"]
 
 
-def channel_rows(fit: Fit, unbacked: list[int], predicted_sales: float, outcome: str) -> pd.DataFrame:
+def channel_rows(fit: MarketFit, unbacked: list[int], predicted_sales: float, outcome: str) -> pd.DataFrame:
     """`unbacked` are the channels that follow demand and have no lift test to stand on."""
     market = fit.market
     model = market.model
@@ -77,7 +77,7 @@ def doubts(rows: pd.DataFrame) -> list[str]:
     return confused + unseen
 
 
-def _marginal_return(fit: Fit, channel: int) -> float:
+def _marginal_return(fit: MarketFit, channel: int) -> float:
     """By a central difference of 1% in the fitted period's spend."""
     model = fit.market.model
     step = 0.01

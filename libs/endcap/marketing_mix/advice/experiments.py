@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from endcap.marketing_mix.model.fit import Fit
+from endcap.marketing_mix.model.fit import MarketFit
 from endcap.marketing_mix.model.priors import NOISE_FREEDOM, prior_quantiles
 
 FOLLOWS_DEMAND = "follows demand"
@@ -13,7 +13,7 @@ CONTRADICTED = "a lift test contradicts the sales"
 PAUSE_WEEKS = (2, 4, 6, 8, 13, 26)
 
 
-def unbacked_followers(fit: Fit) -> list[int]:
+def unbacked_followers(fit: MarketFit) -> list[int]:
     """The channels that follow demand, less those whose lift tests are exact enough to stand on."""
     returns = np.median(fit.posterior.returns, axis=0)
     unbacked = []
@@ -25,12 +25,12 @@ def unbacked_followers(fit: Fit) -> list[int]:
     return unbacked
 
 
-def reasons_to_hold(fit: Fit, unbacked: list[int]) -> dict[int, str]:
+def reasons_to_hold(fit: MarketFit, unbacked: list[int]) -> dict[int, str]:
     contradicted = {one.test.channel: CONTRADICTED for one in fit.contradictions if not one.wrong_sign}
     return contradicted | dict.fromkeys(unbacked, FOLLOWS_DEMAND)
 
 
-def experiment_rows(fit: Fit, unbacked: list[int]) -> pd.DataFrame:
+def experiment_rows(fit: MarketFit, unbacked: list[int]) -> pd.DataFrame:
     """For each paid one, the shortest pause that measures it well enough, or else the one that does best."""
     rows = []
     for channel in unbacked:
@@ -40,7 +40,7 @@ def experiment_rows(fit: Fit, unbacked: list[int]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["channel", "weeks", "extra_spend", "roi_error", "settles"])
 
 
-def follower_sentences(fit: Fit, unbacked: list[int], experiments: pd.DataFrame) -> Iterator[str]:
+def follower_sentences(fit: MarketFit, unbacked: list[int], experiments: pd.DataFrame) -> Iterator[str]:
     by_channel = experiments.set_index("channel")
     for name in (fit.market.channels[channel] for channel in unbacked):
         sentence = (
@@ -62,7 +62,7 @@ def follower_sentences(fit: Fit, unbacked: list[int], experiments: pd.DataFrame)
         )
 
 
-def contradiction_sentences(fit: Fit) -> Iterator[str]:
+def contradiction_sentences(fit: MarketFit) -> Iterator[str]:
     unit = fit.market.unit
     for test, modelled, wrong_sign in fit.contradictions:
         figures = (
@@ -82,7 +82,7 @@ def contradiction_sentences(fit: Fit) -> Iterator[str]:
             )
 
 
-def _wanted_error(fit: Fit, channel: int) -> float:
+def _wanted_error(fit: MarketFit, channel: int) -> float:
     """The standard error at which a return can be set beside the others: half of theirs, or of the prior's median."""
     market = fit.market
     others = [c for c in np.flatnonzero(market.paid) if c not in fit.followers]
@@ -93,7 +93,7 @@ def _wanted_error(fit: Fit, channel: int) -> float:
     return float(usual / 2)
 
 
-def _pauses(fit: Fit, channel: int) -> list[dict]:
+def _pauses(fit: MarketFit, channel: int) -> list[dict]:
     """A pause of each length, at the last year's rate of spend. There is none for a channel that now costs nothing."""
     market = fit.market
     model = market.model

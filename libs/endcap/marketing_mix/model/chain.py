@@ -12,7 +12,7 @@ from endcap.marketing_mix.model import priors
 from endcap.marketing_mix.model.collapse import Collapsed, Lifts
 from endcap.marketing_mix.model.level import draw_level, filter_level
 from endcap.marketing_mix.model.proposal import Proposal
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.model.returns import accepts, choose_shapes, trade_returns
 from endcap.marketing_mix.model.twins import draw_beside_twin, swap_twins
 
@@ -55,7 +55,7 @@ def joined(runs: list[Draws]) -> Draws:
 class MarkovChain:
     """Between two runs, `model` may be replaced by one with the same channels and features."""
 
-    def __init__(self, model: Model, rng: np.random.Generator) -> None:
+    def __init__(self, model: MixModel, rng: np.random.Generator) -> None:
         """Start from the prior, so that chains which agree have each found the posterior for themselves."""
         self.model = model
         self.rng = rng

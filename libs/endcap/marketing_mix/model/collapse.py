@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from endcap.marketing_mix.model.level import whiten
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 
 
 class Likelihood(NamedTuple):
@@ -33,13 +33,13 @@ class Lifts(NamedTuple):
     """Of their returns."""
     effects: np.ndarray
     scaling: np.ndarray
-    """See `Model.lifts`."""
+    """See `MixModel.lifts`."""
 
 
 class Collapsed:
     """A model at given variances. `precision` is that of each period's working sales."""
 
-    def __init__(self, model: Model, precision: np.ndarray, drift: float, family_variance: np.ndarray) -> None:
+    def __init__(self, model: MixModel, precision: np.ndarray, drift: float, family_variance: np.ndarray) -> None:
         self.model = model
         self.precision = precision
         self.drift = drift
@@ -51,7 +51,7 @@ class Collapsed:
         self.root, _ = lapack.dpotrf(coefficient_precision, lower=1)
         self.sales_overlap = blas.dtrsv(self.root, self.sales @ self.features, lower=1)
 
-    def for_model(self, model: Model) -> "Collapsed":
+    def for_model(self, model: MixModel) -> "Collapsed":
         """A like model at the same variances."""
         return Collapsed(model, self.precision, self.drift, self.family_variance)
 

@@ -19,7 +19,7 @@ import pandas as pd
 from endcap.marketing_mix.model.pilot import Pilot
 from endcap.marketing_mix.model.posterior import contributions
 from endcap.marketing_mix.model.priors import doubted
-from endcap.marketing_mix.model.regression import LiftTest, Model
+from endcap.marketing_mix.model.regression import LiftTest, MixModel
 
 UNBELIEVABLE_ELASTICITY = 0.4
 """1% more spend on one channel would bring 0.4% more sales at once."""
@@ -38,7 +38,7 @@ LEAST_ON_AIR = 12
 """Periods on air, without which a channel is not tested."""
 
 
-class Evidence(NamedTuple):
+class DemandEvidence(NamedTuple):
     elasticity: float
     standard_error: float
     tracking: float
@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
     """The evidence over what it takes to mark a channel."""
 
 
-def weigh_channel(pilot: Pilot, channel: int, in_money: bool) -> Evidence:
+def weigh_channel(pilot: Pilot, channel: int, in_money: bool) -> DemandEvidence:
     """`in_money` says that the channel's return is money for money, so that its size can be judged."""
     model = pilot.model
     exposure = model.exposure[: model.end, channel]
@@ -55,7 +55,7 @@ def weigh_channel(pilot: Pilot, channel: int, in_money: bool) -> Evidence:
     on_air = exposure > PAUSE * usual
     seen = on_air & model.observed
     if seen.sum() < LEAST_ON_AIR or np.log(exposure[seen]).std() < 1e-3:
-        return Evidence(0.0, np.inf, 0.0, 0.0)
+        return DemandEvidence(0.0, np.inf, 0.0, 0.0)
 
     elasticity, error = _elasticity(pilot, channel, usual, on_air)
     log_exposure = np.log(np.where(seen, exposure, np.nan))
@@ -65,10 +65,10 @@ def weigh_channel(pilot: Pilot, channel: int, in_money: bool) -> Evidence:
     rare = np.clip(RARE_RETURN * spend_share, *RARE_ELASTICITIES) if in_money else np.mean(RARE_ELASTICITIES)
     unbelievable = (elasticity - SURE * error) / UNBELIEVABLE_ELASTICITY
     rare_and_tracking = min(elasticity / rare, elasticity / (LIKELY * error), tracking / TRACKING)
-    return Evidence(elasticity, error, tracking, max(unbelievable, rare_and_tracking))
+    return DemandEvidence(elasticity, error, tracking, max(unbelievable, rare_and_tracking))
 
 
-def on_pauses_alone(model: Model, channel: int) -> Model:
+def on_pauses_alone(model: MixModel, channel: int) -> MixModel:
     """The model with the channel at one level whenever it is on air.
 
     Its ups and downs then earn it nothing. Only its pauses and its lift tests, which demand did not cause, still count.
@@ -102,7 +102,7 @@ def on_pauses_alone(model: Model, channel: int) -> Model:
     return replace(model, exposure=exposure, prior=prior, tests=tuple(map(levelled_test, model.tests)))
 
 
-def _usual_level(exposure: np.ndarray, model: Model) -> np.ndarray:
+def _usual_level(exposure: np.ndarray, model: MixModel) -> np.ndarray:
     """The median exposure on air in the quarter around each period."""
     window = max(round(91 / model.response.period_days), 5)
     on_air = pd.Series(exposure).where(exposure > 0)
@@ -133,7 +133,7 @@ def _elasticity(pilot: Pilot, channel: int, usual: np.ndarray, on_air: np.ndarra
     return float(mean[0]), float(np.sqrt(covariance[0, 0]))
 
 
-def _in_other_years(model: Model) -> np.ndarray:
+def _in_other_years(model: MixModel) -> np.ndarray:
     """For each period, how far above their surroundings sales lay at the same time of the other years."""
     year = round(364 / model.response.period_days)
     sales = pd.Series(model.sales)

@@ -13,7 +13,7 @@ from endcap.marketing_mix.settings import MarketingMixSettings
 
 
 @dataclass(frozen=True)
-class Fit:
+class MarketFit:
     market: Market
     """With the model that was sampled."""
     posterior: Posterior
@@ -24,7 +24,7 @@ class Fit:
     contradictions: list[Contradiction]
 
 
-def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> Fit:
+def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> MarketFit:
     if market.periods.grain != pool.grain:
         pool = Pool()
     market = pool.with_shocks(market)
@@ -33,4 +33,4 @@ def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: 
     effort = Effort(settings.chains, settings.least_ess, settings.most_r_hat, settings.most_draws)
     posterior = sample(model, effort, rng)
     sampled = replace(market, model=posterior.model)
-    return Fit(sampled, posterior, screening.model.prior, screening.followers, screening.contradictions)
+    return MarketFit(sampled, posterior, screening.model.prior, screening.followers, screening.contradictions)

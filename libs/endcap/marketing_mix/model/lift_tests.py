@@ -8,7 +8,7 @@ import pandas as pd
 from endcap.marketing_mix.model.chain import Draws
 from endcap.marketing_mix.model.feed import Media
 from endcap.marketing_mix.model.periods import Periods
-from endcap.marketing_mix.model.regression import LiftTest, Model
+from endcap.marketing_mix.model.regression import LiftTest, MixModel
 
 CONTRADICTION = 3.0
 """Standard errors between a test's figure and that of the sales alone."""
@@ -49,7 +49,7 @@ def usable_tests(
     return tuple(usable), problems
 
 
-def contradictions(model: Model, draws: Draws) -> list[Contradiction]:
+def contradictions(model: MixModel, draws: Draws) -> list[Contradiction]:
     """The model's tests that disagree with `draws`, which come from a fit without any test."""
     found = []
     for test in model.tests:

@@ -1,4 +1,4 @@
-"""One market's input rows, checked and turned into a `Model`."""
+"""One market's input rows, checked and turned into a `MixModel`."""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.lift_tests import usable_tests
 from endcap.marketing_mix.model.periods import DAY, Periods, factors_by_first_days, first_days, from_week_ends
 from endcap.marketing_mix.model.planned_seasons import planned_seasons
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.model.response import Response
 from endcap.marketing_mix.settings import MarketingMixSettings
 
@@ -34,7 +34,7 @@ class Market:
     """A model and what it takes to speak of it. Arrays have a row per period, those of the plan included."""
 
     name: str
-    model: Model
+    model: MixModel
     periods: Periods
     unit: float
     """The sales that the model calls 1."""
@@ -105,7 +105,7 @@ def build_market(
     families = trend_families(periods, fitted.stop) + varying
 
     costs = np.where(media.paid, media.volume, media.volume[media.paid].mean())
-    model = Model(
+    model = MixModel(
         sales=actual[: fitted.stop] / unit,
         fitted=1.0 * (np.arange(fitted.stop) >= fitted.start),
         exposure=media.exposure,
@@ -141,7 +141,7 @@ def build_market(
 
 
 def _features(families: list[Family]) -> dict:
-    """The fields of `Model` that hold the families."""
+    """The fields of `MixModel` that hold the families."""
     widths = [family.columns.shape[1] for family in families]
     return {
         "features": np.ascontiguousarray(np.hstack([family.columns for family in families])),

@@ -15,7 +15,7 @@ from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.level import filter_level
 from endcap.marketing_mix.model.priors import NOISE_FREEDOM
 from endcap.marketing_mix.model.proposal import Proposal
-from endcap.marketing_mix.model.regression import TREND_FEATURES, Model
+from endcap.marketing_mix.model.regression import TREND_FEATURES, MixModel
 
 WINDOWS = (12, 10, 10, 32)
 """Sweeps. The form is brought up to date between two windows, and the last window's draws are kept."""
@@ -27,7 +27,7 @@ NOISE_POWERS = (0.0, 0.5, 1.0)
 
 @dataclass(frozen=True)
 class Pilot:
-    model: Model
+    model: MixModel
     """With the form that was found."""
     draws: Draws
 
@@ -68,7 +68,7 @@ class Pilot:
         return float(np.nansum(_t_log_density(surprises, spread) - np.log(model.slope[1:])))
 
 
-def choose_form(model: Model, form: str, rng: np.random.Generator, leaning: float = 0.0) -> tuple[Pilot, float]:
+def choose_form(model: MixModel, form: str, rng: np.random.Generator, leaning: float = 0.0) -> tuple[Pilot, float]:
     """The chosen form's pilot, and by how much the multiplicative form's score is the better one.
 
     `form` is additive, multiplicative, or auto. `leaning` is a head start for the multiplicative form.
@@ -86,7 +86,7 @@ def choose_form(model: Model, form: str, rng: np.random.Generator, leaning: floa
     return (multiplicative if advantage + leaning > 0 else additive), advantage
 
 
-def run_pilot(model: Model, rng: np.random.Generator, windows: tuple[int, ...] = WINDOWS) -> Pilot:
+def run_pilot(model: MixModel, rng: np.random.Generator, windows: tuple[int, ...] = WINDOWS) -> Pilot:
     chain = MarkovChain(model, rng)
     proposal = Proposal.from_prior(model.channel_count, model.shape_size)
     for sweeps in windows[:-1]:
@@ -95,7 +95,7 @@ def run_pilot(model: Model, rng: np.random.Generator, windows: tuple[int, ...] =
     return Pilot(chain.model, chain.run(windows[-1], proposal))
 
 
-def with_form_of(model: Model, draws: Draws) -> Model:
+def with_form_of(model: MixModel, draws: Draws) -> MixModel:
     """The model with its tangent, its multipliers and its noise's scale taken from the draws."""
     index = _index(model, draws)
     noise_scale = _noise_scale(model, draws, model.form.baseline(index[:, None])[:, 0])
@@ -120,18 +120,18 @@ def _tangent(index: np.ndarray, season: np.ndarray, size: np.ndarray, noise_scal
     return Form(True, offset=slope * (1 - index), slope=slope, season=season, size=size, noise_scale=noise_scale)
 
 
-def _index(model: Model, draws: Draws) -> np.ndarray:
+def _index(model: MixModel, draws: Draws) -> np.ndarray:
     """The mean index of every period. After the last sales, the level stays where it was."""
     level = draws.level.mean(axis=0, dtype=float)
     ahead = len(model.features) - model.end
     return np.pad(level, (0, ahead), mode="edge") + model.features @ draws.coefficients.mean(axis=0)
 
 
-def _season_index(model: Model, draws: Draws) -> np.ndarray:
+def _season_index(model: MixModel, draws: Draws) -> np.ndarray:
     return model.features[:, TREND_FEATURES:] @ draws.coefficients[:, TREND_FEATURES:].mean(axis=0)
 
 
-def _noise_scale(model: Model, draws: Draws, baseline: np.ndarray) -> np.ndarray:
+def _noise_scale(model: MixModel, draws: Draws, baseline: np.ndarray) -> np.ndarray:
     """The power of expected sales that suits the residuals best. Periods of the plan get the usual media's sales."""
     past = draws.expected.mean(axis=0, dtype=float)
     usual_media = (past - baseline[: model.end]).mean()

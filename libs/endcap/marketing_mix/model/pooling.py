@@ -16,7 +16,7 @@ from endcap.marketing_mix.model.form import SHARES
 from endcap.marketing_mix.model.hierarchy import Hierarchy
 from endcap.marketing_mix.model.linear_market import LinearMarket, pooled_name
 from endcap.marketing_mix.model.market import Market
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.model.screening import Screening, screen_together
 from endcap.marketing_mix.settings import MarketingMixSettings
 
@@ -45,7 +45,7 @@ class Pool:
         family = shocks.shared_family(market, self.residuals)
         return market.with_family(family) if family.columns.any() else market
 
-    def with_priors(self, market: Market, screening: Screening, settings: MarketingMixSettings) -> Model:
+    def with_priors(self, market: Market, screening: Screening, settings: MarketingMixSettings) -> MixModel:
         """The screened model with the priors that the other markets give.
 
         A stated prior stands. So does that of a channel which follows demand, since other markets' sales say no more.

@@ -9,7 +9,7 @@ from endcap.marketing_mix.model.chain import Draws, MarkovChain, joined
 from endcap.marketing_mix.model.convergence import effective_size, r_hat
 from endcap.marketing_mix.model.pilot import with_form_of
 from endcap.marketing_mix.model.proposal import Proposal
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 
 WARM_UP = ((27, 0.4), (24, 0.6), (36, 0.8))
 """Each window's sweeps, and the share of leaps in the proposal that is fitted after it."""
@@ -31,7 +31,7 @@ class Effort:
 
 @dataclass(frozen=True)
 class Posterior:
-    model: Model
+    model: MixModel
     """With the form that warm-up ended on."""
     returns: np.ndarray
     """(draw, channel), from all chains."""
@@ -53,7 +53,7 @@ class Round(NamedTuple):
     draws: Draws
 
 
-def sample(model: Model, effort: Effort, rng: np.random.Generator) -> Posterior:
+def sample(model: MixModel, effort: Effort, rng: np.random.Generator) -> Posterior:
     chains = [MarkovChain(model, own_rng) for own_rng in rng.spawn(effort.chains)]
     proposal = _warm_up(chains)
     model = chains[0].model
@@ -82,14 +82,14 @@ def interval(values: np.ndarray, axis: int) -> np.ndarray:
     return np.quantile(values, INTERVAL, axis=axis)
 
 
-def contributions(model: Model, draws: Draws, channel: int, exposure: np.ndarray | None = None) -> np.ndarray:
+def contributions(model: MixModel, draws: Draws, channel: int, exposure: np.ndarray | None = None) -> np.ndarray:
     """The sales (period, draw) that one channel brings at an exposure (period), by default its own."""
     exposure = model.exposure[:, channel] if exposure is None else exposure
     return model.effect(exposure[:, None], draws.shapes[:, channel]) * draws.ceilings[:, channel]
 
 
 def _warm_up(chains: list[MarkovChain]) -> Proposal:
-    """Fit the proposal to the chains' draws, and move the form to them in all windows but the last."""
+    """MarketFit the proposal to the chains' draws, and move the form to them in all windows but the last."""
     model = chains[0].model
     proposal = Proposal.from_prior(model.channel_count, model.shape_size)
     for window, (sweeps, leap_share) in enumerate(WARM_UP, 1):
@@ -108,7 +108,7 @@ def _round(chains: list[MarkovChain], sweeps: int, proposal: Proposal) -> Round:
     return Round(np.array([run.returns for run in runs]), draws.shapes, draws)
 
 
-def _summarise(model: Model, rounds: list[Round], proposal: Proposal, effort: Effort) -> Posterior:
+def _summarise(model: MixModel, rounds: list[Round], proposal: Proposal, effort: Effort) -> Posterior:
     returns = np.concatenate([one.returns for one in rounds], axis=1)
     by_channel = returns.transpose(2, 0, 1)
     ess = np.array([effective_size(draws) for draws in by_channel])

@@ -36,7 +36,7 @@ class LiftTest:
 
 
 @dataclass(frozen=True)
-class Model:
+class MixModel:
     """`sales` and `fitted` end with the last observed period. The other arrays by period go on through the plan."""
 
     sales: np.ndarray
@@ -125,7 +125,7 @@ class Model:
         control = self.effect(test.control[:, None], shapes)
         return (treated - control).sum(axis=0, dtype=float)
 
-    def with_channels(self, kept: list[int]) -> "Model":
+    def with_channels(self, kept: list[int]) -> "MixModel":
         tests = tuple(replace(test, channel=kept.index(test.channel)) for test in self.tests if test.channel in kept)
         return replace(
             self,

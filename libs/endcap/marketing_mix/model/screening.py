@@ -10,7 +10,7 @@ from endcap.marketing_mix.model.demand import on_pauses_alone, weigh_channel
 from endcap.marketing_mix.model.lift_tests import Contradiction, contradictions
 from endcap.marketing_mix.model.market import Market
 from endcap.marketing_mix.model.pilot import Pilot, choose_form, run_pilot
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 SUSPECT_STRENGTH = 0.6
@@ -27,7 +27,7 @@ WITHOUT_TESTS_WINDOWS = (20, 20, 200)
 class Screening:
     pilot: Pilot
     """Of the model without lift tests."""
-    model: Model
+    model: MixModel
     """With its form, its followers on their pauses alone, and the lift tests that can be believed."""
     followers: list[int]
     """The channels whose spend follows demand."""

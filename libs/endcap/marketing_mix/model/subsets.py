@@ -14,7 +14,7 @@ from endcap.marketing_mix.model.market import Market
 from endcap.marketing_mix.model.pilot import with_form_of
 from endcap.marketing_mix.model.posterior import Posterior, contributions
 from endcap.marketing_mix.model.priors import NOISE_FREEDOM
-from endcap.marketing_mix.model.regression import TREND_FEATURES, Model
+from endcap.marketing_mix.model.regression import TREND_FEATURES, MixModel
 from endcap.marketing_mix.model.shocks import SHARED
 from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS, WITHOUT, MarketingMixSettings
 
@@ -44,7 +44,7 @@ def subset_rows(market: Market, posterior: Posterior, settings: MarketingMixSett
     return frame.assign(holdout_from=market.periods.starts[start])
 
 
-def _before(market: Market, draws: Draws, start: int) -> Model:
+def _before(market: Market, draws: Draws, start: int) -> MixModel:
     """The model as a forecaster would have it before the period `start`."""
     model = market.model
     sales = np.where(np.arange(model.end) < start, model.sales, np.nan)
@@ -61,7 +61,7 @@ def _before(market: Market, draws: Draws, start: int) -> Model:
     return with_form_of(replace(model, sales=sales, features=features, tests=tests), draws._replace(level=level))
 
 
-def _refit(training: Model, posterior: Posterior, kept: list[int], sweeps: int, seed: int) -> np.ndarray:
+def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: int, seed: int) -> np.ndarray:
     """Expected sales with the kept channels, by past period."""
     model = training.with_channels(kept)
     last = posterior.draws.pick(-1)
@@ -78,7 +78,7 @@ def _refit(training: Model, posterior: Posterior, kept: list[int], sweeps: int, 
     return model.form.offset[: model.end] + model.slope * (explained + level)
 
 
-def _level_ahead(model: Model, draws: Draws, series: np.ndarray) -> np.ndarray:
+def _level_ahead(model: MixModel, draws: Draws, series: np.ndarray) -> np.ndarray:
     """The level from earlier periods alone. In hindsight it would take a missing channel's place, and hide the loss."""
     noise = draws.noise.mean() * model.working_noise_scale
     level = draws.level.mean(axis=0, dtype=float)

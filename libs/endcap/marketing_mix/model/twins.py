@@ -7,7 +7,7 @@ import numpy as np
 
 from endcap.marketing_mix.model.collapse import Collapsed, Likelihood
 from endcap.marketing_mix.model.priors import shape_log_prior
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.model.returns import accepts, choose_shapes, log_prior
 
 
@@ -36,7 +36,7 @@ def swap_twins(
 
 
 def draw_beside_twin(
-    model: Model,
+    model: MixModel,
     channel: int,
     twin: int,
     likelihood: Likelihood,
