@@ -12,7 +12,11 @@ import pandas as pd
 from endcap.demo.case import Case
 
 CUT = date(2017, 11, 30)
+"""The day of the demo's runs. It leaves December's baskets to score the lists on."""
 LIST_LENGTH = 20
+_NEXT_BASKET_WITHIN = pd.Timedelta(days=28)
+_LEAST_BASKETS = 5
+"""A shopper is scored who has this many baskets up to the day, and comes back within that time."""
 _STORE_CLOCK = "America/New_York"
 """The package gives its times in UTC. On this clock, the stores are busiest in the late afternoon."""
 _FIRST_MONDAY = pd.Timestamp("2016-12-26")
@@ -20,6 +24,7 @@ _FIRST_MONDAY = pd.Timestamp("2016-12-26")
 
 
 def cut(as_of: date = CUT) -> Case:
+    """The Complete Journey as it was known at the end of a day."""
     return cut_lines(*journey(), as_of)
 
 
@@ -36,7 +41,8 @@ def journey() -> tuple[pd.DataFrame, pd.DataFrame]:
     ]
     lines = _source("transactions", columns=columns)
     lines = lines.rename(columns={"household_id": "shopper_id", "transaction_timestamp": "sold_at"})
-    lines["sold_at"] = lines.sold_at.dt.tz_localize("UTC").dt.tz_convert(_STORE_CLOCK).dt.tz_localize(None)
+    in_utc = lines.sold_at.dt.tz_localize("UTC")
+    lines["sold_at"] = in_utc.dt.tz_convert(_STORE_CLOCK).dt.tz_localize(None)
     return _ids_as_text(lines), _catalogue()
 
 
@@ -44,10 +50,13 @@ def cut_lines(lines: pd.DataFrame, products: pd.DataFrame, as_of: date) -> Case:
     """The truth is each shopper's first basket in the 28 days after the day, for those with five baskets before it."""
     end = pd.Timestamp(as_of) + pd.Timedelta(days=1)
     past = lines[lines.sold_at < end]
-    later = lines[lines.sold_at.between(end, end + pd.Timedelta(days=28)) & (lines.quantity > 0)]
+    later = lines[lines.sold_at.between(end, end + _NEXT_BASKET_WITHIN) & (lines.quantity > 0)]
+
     visits = past[past.quantity > 0].groupby("shopper_id").basket_id.nunique()
-    first = later.sort_values(["sold_at", "basket_id"]).groupby("shopper_id").basket_id.first()
-    scored = later.basket_id.isin(first[first.index.isin(visits.index[visits >= 5])])
+    regulars = visits.index[visits >= _LEAST_BASKETS]
+    first_baskets = later.sort_values(["sold_at", "basket_id"]).groupby("shopper_id").basket_id.first()
+    scored_baskets = first_baskets[first_baskets.index.isin(regulars)]
+    scored = later.basket_id.isin(scored_baskets)
     truth = later.loc[scored, ["shopper_id", "product_id"]].drop_duplicates()
     return Case({"transactions": past, "products": products}, {"baskets": truth}, as_of)
 
@@ -57,11 +66,15 @@ def promotions(case: Case) -> pd.DataFrame:
     sold = case.inputs["transactions"][["store_id", "product_id"]].drop_duplicates().astype("int64")
     weeks = _source("promotions", read_dictionary=["display_location", "mailer_location"]).merge(sold)
     starts = _FIRST_MONDAY + pd.to_timedelta(7 * (weeks.week - 1), "D")
+    ends = starts + pd.Timedelta(days=6)
     weeks = weeks.assign(
-        starts_on=starts.dt.date, ends_on=(starts + pd.Timedelta(days=6)).dt.date, display=weeks.display_location != "0"
+        starts_on=starts.dt.date,
+        ends_on=ends.dt.date,
+        display=weeks.display_location != "0",  # The source's code for no display.
     )
     known = weeks[starts <= pd.Timestamp(case.as_of) + pd.Timedelta(days=15)]
-    return _ids_as_text(known.groupby(["store_id", "product_id", "starts_on", "ends_on"], as_index=False).display.any())
+    key = ["store_id", "product_id", "starts_on", "ends_on"]
+    return _ids_as_text(known.groupby(key, as_index=False).display.any())
 
 
 def accuracy(lists: pd.DataFrame, baskets: pd.DataFrame) -> dict[str, float]:
@@ -72,13 +85,21 @@ def accuracy(lists: pd.DataFrame, baskets: pd.DataFrame) -> dict[str, float]:
     hits = lists.merge(baskets, on=["shopper_id", "product_id"])
 
     def per_shopper(values: pd.Series) -> pd.Series:
+        """The sums of a value by hit."""
         return values.groupby(hits.shopper_id).sum().reindex(size.index, fill_value=0)
 
-    figures = {f"r_precision_{k}": per_shopper(hits["rank"] <= k) / size.clip(upper=k) for k in (5, 10, 20)}
-    figures |= {f"recall_{k}": per_shopper(hits["rank"] <= k) / size for k in (10, 20)}
-    precision = (hits.groupby("shopper_id").cumcount() + 1) / hits["rank"]
+    def hits_within(k: int) -> pd.Series:
+        return per_shopper(hits["rank"] <= k)
+
+    figures = {}
+    for k in (5, 10, 20):
+        figures[f"r_precision_{k}"] = hits_within(k) / size.clip(upper=k)
+    for k in (10, 20):
+        figures[f"recall_{k}"] = hits_within(k) / size
+    hits_so_far = hits.groupby("shopper_id").cumcount() + 1
+    precision = hits_so_far / hits["rank"]
     figures["map_20"] = per_shopper(precision) / size.clip(upper=LIST_LENGTH)
-    figures["hits_20"] = per_shopper(hits["rank"] <= LIST_LENGTH)
+    figures["hits_20"] = hits_within(LIST_LENGTH)
     if "probability" in lists:
         figures["expected_hits_20"] = lists.groupby("shopper_id").probability.sum().reindex(size.index, fill_value=0)
     return {name: float(values.mean()) for name, values in figures.items()}
@@ -95,6 +116,7 @@ def most_frequent(lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def _catalogue() -> pd.DataFrame:
+    """The source's products, with the columns of the table `products`."""
     products = _source("products")
     return pd.DataFrame(
         {

@@ -17,7 +17,12 @@ from endcap.demo.case import LAST_DAY, Case, labels
 CATEGORIES = ("Shirts", "Dresses", "Knitwear", "Shorts", "Jackets", "Sandals")
 BETWEEN_SEASONS = 4
 """Weeks without stock."""
-MARKDOWN_STEP, DEEPEST = 0.1, 0.6
+MARKDOWN_STEP = 0.1
+DEEPEST = 0.6
+"""A cut adds a step to the discount, up to the deepest."""
+COST_SHARE = 0.35
+SALVAGE_SHARE = 0.15
+"""Of the list price: what a unit cost, and what a leftover brings."""
 NOISE_SHAPE = 12
 """Of the gamma distribution that scatters a shelf's weekly demand."""
 FULL_RANGE = 8
@@ -26,11 +31,36 @@ _SHELF = ["store_id", "product_id"]
 
 
 def few_left(stock: np.ndarray) -> np.ndarray:
+    """What missing sizes multiply demand by: 1 for a full range, and down to 0.4."""
     return 0.4 + 0.6 * np.minimum(stock / FULL_RANGE, 1)
 
 
 def life_cycle(age: np.ndarray | int, fade: np.ndarray) -> np.ndarray:
-    return (1 - 0.3 * np.exp(-np.asarray(age) / 1.5)) * np.exp(-fade * age)
+    """What a style's age in weeks multiplies demand by."""
+    launch = 1 - 0.3 * np.exp(-np.asarray(age) / 1.5)
+    return launch * np.exp(-fade * age)
+
+
+def _expected_demand(
+    shelves: pd.DataFrame, age: np.ndarray | int, discount: np.ndarray, stock: np.ndarray
+) -> np.ndarray:
+    """The formula above, by shelf."""
+    rate, fade, response = shelves[["rate", "fade", "response"]].to_numpy(float).T
+    return rate * life_cycle(age, fade) * np.exp(response * discount) * few_left(stock)
+
+
+@dataclass(frozen=True)
+class _SeasonDesign:
+    """What is simulated. See `simulate`."""
+
+    styles: int
+    store_ids: np.ndarray
+    categories: int
+    weeks: int
+    weeks_left: int
+    past_seasons: int
+    fade: float
+    response: float
 
 
 @dataclass(frozen=True)
@@ -46,7 +76,9 @@ class Season:
 
     @property
     def closing(self) -> np.ndarray:
-        return self.shelves.depth.to_numpy(np.int32)[:, None] - self.sold.cumsum(axis=1, dtype=np.int32)
+        """The stock at each week's end."""
+        depth = self.shelves.depth.to_numpy(np.int32)
+        return depth[:, None] - self.sold.cumsum(axis=1, dtype=np.int32)
 
     @property
     def is_over(self) -> bool:
@@ -57,10 +89,11 @@ class Season:
         return np.datetime64(self.first_day, "s") + np.asarray(days) * np.timedelta64(1, "D")
 
     def catalogue(self) -> pd.DataFrame:
+        """The season's rows of `products`."""
         products = self.shelves.drop_duplicates("product_id")[["product_id", "category", "list_price"]]
         return products.astype({"product_id": object}).assign(
-            unit_cost=(0.35 * products.list_price).round(2),
-            salvage_value=(0.15 * products.list_price).round(2),
+            unit_cost=(COST_SHARE * products.list_price).round(2),
+            salvage_value=(SALVAGE_SHARE * products.list_price).round(2),
             season_ends_on=self.on(7 * self.weeks - 1),
         )
 
@@ -81,12 +114,13 @@ def simulate(
     """A buyer's weekly files. The truth is the `shelves` that have stock now.
 
     styles: how many products a season has.
+    weeks: a season's length. The present one has `weeks_left` to go.
     fade: the weekly loss of demand.
     response: what a discount of 100% would add to the log of demand.
     """
     rng = np.random.default_rng(seed)
-    size = (styles, labels("S", stores), categories)
-    seasons = _seasons(rng, *size, weeks, weeks_left, past_seasons, fade, response, last_day)
+    design = _SeasonDesign(styles, labels("S", stores), categories, weeks, weeks_left, past_seasons, fade, response)
+    seasons = _seasons(rng, design, last_day)
     files = [_weekly_files(season) for season in seasons]
     inputs = {name: pd.concat([own[name] for own in files], ignore_index=True) for name in files[0]}
     return Case(inputs, {"shelves": _truth(seasons[-1])}, last_day)
@@ -95,57 +129,72 @@ def simulate(
 def seasonal_units(seed: int, store_ids: Sequence[str], last_day: date, styles: int = 18) -> Case:
     """The same for a retailer that has unit ids, in up to six of its stores: products, stock_units and markdowns."""
     rng = np.random.default_rng(seed)
-    seasons = _seasons(rng, styles, np.array(store_ids[:6], object), 3, 16, 8, 1, 0.05, 2.8, last_day)
+    design = _SeasonDesign(
+        styles=styles,
+        store_ids=np.array(store_ids[:6], object),
+        categories=3,
+        weeks=16,
+        weeks_left=8,
+        past_seasons=1,
+        fade=0.05,
+        response=2.8,
+    )
+    seasons = _seasons(rng, design, last_day)
     products = pd.concat([season.catalogue() for season in seasons], ignore_index=True)
     number = products.product_id.str[1:]
     products = products.assign(name=products.category + ", style " + number + " (simulated)", department="Simulated")
-    units, markdowns = (pd.concat(tables) for tables in zip(*(_units(rng, s) for s in seasons), strict=True))
 
-    tables = {"products": products, "stock_units": units, "markdowns": markdowns, "shelves": _truth(seasons[-1])}
-    for name in ("products", "stock_units", "shelves"):
-        tables[name]["product_id"] = "simulated-style-" + tables[name].product_id.astype(str).str[1:]
-    truth = {"shelves": tables.pop("shelves")}
-    return Case(tables, truth, last_day)
+    by_season = [_units(rng, season) for season in seasons]
+    units = pd.concat([units for units, _ in by_season])
+    markdowns = pd.concat([markdowns for _, markdowns in by_season])
+    shelves = _truth(seasons[-1])
+    for table in (products, units, shelves):  # Among the retailer's real products, an id must say that it is made up.
+        table["product_id"] = "simulated-style-" + table.product_id.astype(str).str[1:]
+    inputs = {"products": products, "stock_units": units, "markdowns": markdowns}
+    return Case(inputs, {"shelves": shelves}, last_day)
 
 
-def _seasons(
-    rng: np.random.Generator,
-    styles: int,
-    store_ids: np.ndarray,
-    categories: int,
-    weeks: int,
-    weeks_left: int,
-    past_seasons: int,
-    fade: float,
-    response: float,
-    last_day: date,
-) -> list[Season]:
-    """The oldest first. The last is under way."""
-    names = np.array(CATEGORIES[:categories] if categories <= len(CATEGORIES) else labels("C", categories), object)
-    fades = fade * rng.uniform(0.5, 1.5, categories)
-    responses = response * rng.uniform(0.7, 1.3, categories)
-    store_size = rng.lognormal(0, 0.35, len(store_ids))
-    product_ids = labels("P", styles * (past_seasons + 1))
-    style, store = np.divmod(np.arange(styles * len(store_ids)), len(store_ids))
+def _seasons(rng: np.random.Generator, design: _SeasonDesign, last_day: date) -> list[Season]:
+    """The oldest first. The last is under way. Each has its own styles, in the same stores and categories."""
+    styles = design.styles
+    weeks = design.weeks
+    stores = len(design.store_ids)
+    categories = design.categories
+    enough_names = categories <= len(CATEGORIES)
+    names = np.array(CATEGORIES[:categories], object) if enough_names else labels("C", categories)
+    fades = design.fade * rng.uniform(0.5, 1.5, categories)
+    responses = design.response * rng.uniform(0.7, 1.3, categories)
+    store_size = rng.lognormal(0, 0.35, stores)
+    product_ids = labels("P", styles * (design.past_seasons + 1))
+
+    # By shelf: every style stands in every store.
+    style, store = np.divmod(np.arange(styles * stores), stores)
     category = style % categories
 
     seasons = []
-    for number in range(past_seasons + 1):
-        planned = 3 * rng.lognormal(0, 0.4, styles)[style] * store_size[store]
+    for number in range(design.past_seasons + 1):
+        # The buyer stocks nine tenths of the planned sales, and misjudges both each style and each shelf.
+        planned_rate = 3 * rng.lognormal(0, 0.4, styles)[style] * store_size[store]
+        list_price = rng.choice([25.0, 40.0, 60.0, 90.0], styles)[style]
+        style_error = rng.lognormal(0, 0.45, styles)[style]
+        shelf_error = rng.lognormal(0, 0.2, len(style))
         columns = {
-            "store_id": pd.Categorical.from_codes(store, store_ids),
+            "store_id": pd.Categorical.from_codes(store, design.store_ids),
             "product_id": pd.Categorical.from_codes(number * styles + style, product_ids),
             "category": names[category],
-            "list_price": rng.choice([25.0, 40.0, 60.0, 90.0], styles)[style],
-            "depth": np.ceil(planned * weeks * 0.9),
-            "rate": planned * rng.lognormal(0, 0.45, styles)[style] * rng.lognormal(0, 0.2, len(style)),
+            "list_price": list_price,
+            "depth": np.ceil(planned_rate * weeks * 0.9),
+            "rate": planned_rate * style_error * shelf_error,
             "fade": fades[category],
             "response": responses[category] * rng.lognormal(0, 0.1, styles)[style],
         }
         shelves = pd.DataFrame(columns)
-        weeks_ago = weeks - weeks_left + (past_seasons - number) * (weeks + BETWEEN_SEASONS)
-        sold, discount = _trade(rng, shelves, style, weeks, min(weeks_ago, weeks))
-        seasons.append(Season(shelves, last_day - timedelta(7 * weeks_ago - 1), weeks, sold, discount))
+
+        seasons_ago = design.past_seasons - number
+        weeks_ago = weeks - design.weeks_left + seasons_ago * (weeks + BETWEEN_SEASONS)
+        first_day = last_day - timedelta(7 * weeks_ago - 1)
+        sold, discount = _trade(rng, shelves, style, weeks, weeks_passed=min(weeks_ago, weeks))
+        seasons.append(Season(shelves, first_day, weeks, sold, discount))
     return seasons
 
 
@@ -153,17 +202,22 @@ def _trade(
     rng: np.random.Generator, shelves: pd.DataFrame, style: np.ndarray, weeks: int, weeks_passed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sales and discounts by [shelf, week]. In a season's second half, the buyer cuts a style in all stores at once."""
-    rate, fade, response, depth = shelves[["rate", "fade", "response", "depth"]].to_numpy().T
+    depth = shelves.depth.to_numpy()
     sold = np.zeros((len(shelves), weeks_passed), np.int32)
     discounts = np.zeros((len(shelves), weeks_passed), np.float32)
-    stock, discount = depth.copy(), np.zeros(len(shelves))
+    stock = depth.copy()
+    discount = np.zeros(len(shelves))
     for week in range(weeks_passed):
         if week >= weeks / 2:
-            lags = np.bincount(style, stock) / np.bincount(style, depth) > 1 - week / weeks
-            is_cut = rng.random(len(lags)) < np.where(lags, 8.0, 1.5) / weeks
+            # A style lags if more of its stock is left than of the season. It is then far likelier to be cut.
+            share_left = np.bincount(style, stock) / np.bincount(style, depth)
+            lags = share_left > 1 - week / weeks
+            chance_of_cut = np.where(lags, 8.0, 1.5) / weeks
+            is_cut = rng.random(len(lags)) < chance_of_cut
             discount = np.minimum(discount + MARKDOWN_STEP * is_cut[style], DEEPEST)
-        demand = rate * life_cycle(week, fade) * np.exp(response * discount) * few_left(stock)
-        wanted = rng.poisson(demand * rng.gamma(NOISE_SHAPE, 1 / NOISE_SHAPE, len(stock)))
+        demand = _expected_demand(shelves, week, discount, stock)
+        noise = rng.gamma(NOISE_SHAPE, 1 / NOISE_SHAPE, len(stock))
+        wanted = rng.poisson(demand * noise)
         sold[:, week] = np.minimum(wanted, stock)
         discounts[:, week] = discount
         stock -= sold[:, week]
@@ -172,20 +226,28 @@ def _trade(
 
 def _weekly_files(season: Season) -> dict[str, pd.DataFrame]:
     """Sales are dated by a week's first day, and the stock by its last. Leftovers go in the week after the season."""
-    keys, closing = season.shelves[_SHELF], season.closing
+    keys = season.shelves[_SHELF]
     shelf, week = np.nonzero(season.sold)
     units = season.sold[shelf, week]
-    price = season.shelves.list_price.to_numpy()[shelf] * (1 - season.discount[shelf, week].astype(float).round(2))
-    sales = keys.take(shelf).assign(date=season.on(7 * week), units=units, sales_value=(units * price).round(2))
+    list_price = season.shelves.list_price.to_numpy()[shelf]
+    price = list_price * (1 - _rounded(season.discount[shelf, week]))
+    sales_value = (units * price).round(2)
+    sales = keys.take(shelf).assign(date=season.on(7 * week), units=units, sales_value=sales_value)
 
+    closing = season.closing
     if season.is_over:
         closing = np.pad(closing, [(0, 0), (0, 1)])
     shelf, week = np.divmod(np.arange(closing.size), closing.shape[1])
-    depth, first_day = season.shelves.depth, season.on(0)
+    inventory = keys.take(shelf).assign(date=season.on(7 * week + 6), on_hand=closing.ravel())
+
+    # All the stock comes in one delivery, on the first day.
+    depth = season.shelves.depth
+    first_day = season.on(0)
+    orders = keys.assign(ordered_on=first_day, ordered_units=depth, received_on=first_day, received_units=depth)
     return {
         "daily_sales": sales,
-        "inventory": keys.take(shelf).assign(date=season.on(7 * week + 6), on_hand=closing.ravel()),
-        "orders": keys.assign(ordered_on=first_day, ordered_units=depth, received_on=first_day, received_units=depth),
+        "inventory": inventory,
+        "orders": orders,
         "products": season.catalogue(),
     }
 
@@ -194,29 +256,42 @@ def _units(rng: np.random.Generator, season: Season) -> tuple[pd.DataFrame, pd.D
     """stock_units and markdowns. A sale falls on any day of its week."""
     shelves = season.shelves
     counts = np.column_stack([season.sold, season.closing[:, -1]])  # The last column is what has not sold.
-    shelf, week = np.indices(counts.shape).reshape(2, -1).repeat(counts.ravel(), axis=1)
+    # Each cell of `counts` is repeated once for every unit in it. From here on, arrays are by unit.
+    cells = np.arange(counts.size).repeat(counts.ravel())
+    shelf, week = np.unravel_index(cells, counts.shape)
     is_sold = week < season.sold.shape[1]
-    last_day = np.where(is_sold, 7 * week + rng.integers(7, size=len(week)), 7 * week - 1)
+    day_of_week = rng.integers(7, size=len(week))
+    last_day = np.where(is_sold, 7 * week + day_of_week, 7 * week - 1)
 
-    units = shelves[[*_SHELF, "list_price"]].take(shelf).astype(dict.fromkeys(_SHELF, object)).reset_index(drop=True)
+    units = shelves[[*_SHELF, "list_price"]].take(shelf).reset_index(drop=True)
+    units = units.astype(dict.fromkeys(_SHELF, object))
     units["unit_id"] = "simulated-" + units.product_id + "-" + units.index.astype(str)
     units["listed_on"] = season.on(0)
-    units["sold_on"] = pd.Series(season.on(last_day)).where(is_sold)
-    units["removed_on"] = pd.Series(season.on(last_day)).where(~is_sold & season.is_over)
+    left_on = pd.Series(season.on(last_day))
+    units["sold_on"] = left_on.where(is_sold)
+    units["removed_on"] = left_on.where(~is_sold & season.is_over)
 
+    # A unit has each of its shelf's cuts, up to the week of its sale.
     is_cut = np.diff(season.discount, axis=1, prepend=0) > 0
-    unit, cut_week = np.nonzero(is_cut[shelf] & (np.arange(is_cut.shape[1]) <= week[:, None]))
-    discount = season.discount[shelf[unit], cut_week].astype(float).round(2)
+    in_stock = np.arange(is_cut.shape[1]) <= week[:, None]
+    unit, cut_week = np.nonzero(is_cut[shelf] & in_stock)
+    discount = _rounded(season.discount[shelf[unit], cut_week])
     markdowns = {"unit_id": units.unit_id.to_numpy()[unit], "starts_on": season.on(7 * cut_week), "discount": discount}
     return units, pd.DataFrame(markdowns)
 
 
+def _rounded(discount: np.ndarray) -> np.ndarray:
+    """In whole percent, without the stray digits of single precision."""
+    return discount.astype(float).round(2)
+
+
 def _truth(season: Season) -> pd.DataFrame:
+    """The shelves that have stock now, with all that `follow` needs."""
     age = season.sold.shape[1]
     shelves = season.shelves.merge(season.catalogue()[["product_id", "salvage_value"]], "left", "product_id")
     shelves = shelves.astype(dict.fromkeys(_SHELF, object)).assign(
         on_hand=season.closing[:, -1],
-        discount=season.discount[:, -1].astype(float).round(2),
+        discount=_rounded(season.discount[:, -1]),
         age=age,
         weeks_left=season.weeks - age,
     )
@@ -224,12 +299,12 @@ def _truth(season: Season) -> pd.DataFrame:
 
 
 def follow(shelves: pd.DataFrame, discounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the true `shelves` earn with discounts by [shelf, week], and their sales by [shelf, week], without luck."""
-    rate, fade, response, age = shelves[["rate", "fade", "response", "age"]].to_numpy(float).T
+    """What the true `shelves` earn with discounts by [shelf, week], and their sales by [shelf, week], without noise."""
+    age = shelves.age.to_numpy(float)
     stock = shelves.on_hand.to_numpy(float, copy=True)
     sold = np.zeros(discounts.shape)
     for week, discount in enumerate(discounts.T):
-        demand = rate * life_cycle(age + week, fade) * np.exp(response * discount) * few_left(stock)
+        demand = _expected_demand(shelves, age + week, discount, stock)
         sold[:, week] = np.minimum(demand, stock)
         stock -= sold[:, week]
     revenue = shelves.list_price.to_numpy() * (sold * (1 - discounts)).sum(axis=1)

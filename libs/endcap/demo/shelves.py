@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from endcap.demo.case import LAST_DAY, Case, labels
+from endcap.demo.store_stock import StoreStock
 from endcap.lake.inputs import FINDINGS
 
 STATES = (
@@ -30,10 +31,16 @@ BARE = range(STATES.index("shelf_oos"), STATES.index("dc_oos") + 1)
 """The states in which there is nothing to sell."""
 
 _WEEKDAYS = np.array([0.85, 0.85, 0.9, 0.95, 1.1, 1.3, 1.05])
+"""What each multiplies demand by, from Monday."""
+_NOISE_SHAPE = 6
+"""Of the gamma distribution that scatters a series' daily demand."""
+_PROMOTION_CHANCE = 0.08
+"""For a product in a week."""
+_DISPLAY_CHANCE = 0.6
+"""That a store plans a display for a promotion."""
+_UNBUILT_CHANCE = 0.25
+_PROMOTION_LIFT = 1.3
 _STORES_PER_DC = 20
-_COUNT_CHANCE = 0.04
-_WRITTEN_OFF_AFTER = 12
-"""The books are put right by a count, with this daily chance, or so many days into a reset."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +64,14 @@ class _SeriesGrid:
         return self.store % max(self.stores // _STORES_PER_DC, 1)
 
     def ids(self, series: np.ndarray) -> dict[str, pd.Categorical]:
+        """The columns store_id and product_id for these series."""
         return {
             "store_id": pd.Categorical(labels("S", self.stores))[self.store[series]],
             "product_id": pd.Categorical(labels("P", self.products))[self.product[series]],
         }
 
     def rows(self, where: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
+        """A row for each day and series at which `where` is true, with a column for each of `values`."""
         day, series = np.nonzero(where)
         columns = {name: value[day, series] for name, value in values.items()}
         return pd.DataFrame({**self.ids(series), "date": self.dates.date[day], **columns})
@@ -70,12 +79,15 @@ class _SeriesGrid:
 
 @dataclass(frozen=True)
 class _Offers:
-    """Each is days by series."""
+    """Promotions, as days by series."""
 
     promoted: np.ndarray
     display: np.ndarray
+    """Whether one was planned."""
     unbuilt: np.ndarray
+    """Whether a planned display does not stand."""
     lift: np.ndarray
+    """What the promotion and its display multiply demand by."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +95,15 @@ class _Faults:
     """Days by series: whether each fault is present, whether or not it has left the shelf bare."""
 
     dc_out: np.ndarray
+    """The distribution centre delivers nothing."""
     blocked: np.ndarray
+    """No order can be placed."""
     reset: np.ndarray
+    """The product has been taken out of the store's range."""
     unpacked: np.ndarray
+    """Nobody fills the shelf from the back."""
     dropped: np.ndarray
+    """Demand has fallen away."""
     shrink: np.ndarray | float
     """The daily chance that stock vanishes."""
 
@@ -115,72 +132,94 @@ def simulate(
     """
     rng = np.random.default_rng(seed)
     grid = _SeriesGrid(pd.date_range(end=last_day, periods=days), stores, products)
-    mean = rate * rng.lognormal(0, 0.9, products)[grid.product] * rng.lognormal(0, 0.35, stores)[grid.store]
-    mean = mean * rng.lognormal(0, 0.3, len(mean)) * np.ravel(pull)
+    product_size = rng.lognormal(0, 0.9, products)[grid.product]
+    store_size = rng.lognormal(0, 0.35, stores)[grid.store]
+    local_taste = rng.lognormal(0, 0.3, stores * products)
+    mean = rate * product_size * store_size * local_taste * np.ravel(pull)
+
     usual = _usual_demand(rng, grid, mean)
     offers = _offers(rng, grid)
     failing = _faults(rng, grid, faults, np.broadcast_to(neglect, stores)[grid.store])
-    expected = usual * offers.lift * np.where(failing.dropped, rng.uniform(0.05, 0.3, len(mean)), 1)
-    demand = rng.poisson(expected * rng.gamma(6, 1 / 6, expected.shape))
+    left_in_a_drop = rng.uniform(0.05, 0.3, len(mean))
+    expected = usual * offers.lift * np.where(failing.dropped, left_in_a_drop, 1)
+    demand = rng.poisson(expected * rng.gamma(_NOISE_SHAPE, 1 / _NOISE_SHAPE, expected.shape))
+
     sold, on_hand, state, orders = _trade(rng, grid, mean, demand, offers, failing, lead)
     reports = _reports(rng, grid, state, coverage, reliability)
     price = rng.uniform(1, 9, products).round(2)[grid.product]
 
     always = np.ones(state.shape, bool)
-    week_starts = (np.arange(days) % 7 == 0)[:, None]
-    promotions = grid.rows(offers.promoted & week_starts, display=offers.display).rename(
-        columns={"date": "starts_on"}
-    )
+    dc_of_store = grid.dc[::products]
     inputs = {
         "daily_sales": grid.rows(sold > 0, units=sold, sales_value=sold * price),
         "inventory": grid.rows(always, on_hand=on_hand),
         "orders": orders,
-        "promotions": promotions.assign(ends_on=promotions.starts_on + timedelta(6)),
+        "promotions": _promotion_rows(grid, offers),
         "shelf_reports": reports,
-        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[grid.dc[::products]]}),
+        "stores": pd.DataFrame({"store_id": labels("S", stores), "dc_id": labels("DC", stores)[dc_of_store]}),
     }
-    wanted = pd.DataFrame({**grid.ids(np.arange(len(mean))), "units": demand.sum(axis=0)})
+    all_series = np.arange(len(mean))
+    wanted = pd.DataFrame({**grid.ids(all_series), "units": demand.sum(axis=0)})
     return Case(inputs, {"states": grid.rows(always, state=state), "demand": wanted}, last_day)
 
 
 def _usual_demand(rng: np.random.Generator, grid: _SeriesGrid, mean: np.ndarray) -> np.ndarray:
+    """Each series' `mean`, times its product's season, times its store's traffic on the day."""
     swing = rng.uniform(0, 0.3, grid.products)
     phase = rng.random(grid.products)
-    season = 1 + swing * np.sin(2 * np.pi * (grid.dates.day_of_year.to_numpy()[:, None] / 365 + phase))
-    traffic = _WEEKDAYS[grid.dates.day_of_week][:, None] * rng.lognormal(0, 0.08, (len(grid.dates), grid.stores))
+    share_of_year = grid.dates.day_of_year.to_numpy()[:, None] / 365
+    season = 1 + swing * np.sin(2 * np.pi * (share_of_year + phase))
+    weekday = _WEEKDAYS[grid.dates.day_of_week][:, None]
+    traffic = weekday * rng.lognormal(0, 0.08, (len(grid.dates), grid.stores))
     return mean * season[:, grid.product] * traffic[:, grid.store]
 
 
 def _offers(rng: np.random.Generator, grid: _SeriesGrid) -> _Offers:
     """Promotions last a week and reach all stores. Some stores plan a display, and a quarter of those never stand."""
     week = np.arange(len(grid.dates)) // 7
-    promoted = (rng.random((week[-1] + 1, grid.products)) < 0.08)[:, grid.product]
-    display = promoted & (rng.random(promoted.shape) < 0.6)
-    unbuilt = display & (rng.random(promoted.shape) < 0.25)
+    # Until the last line, arrays are weeks by series.
+    by_product = rng.random((week[-1] + 1, grid.products)) < _PROMOTION_CHANCE
+    promoted = by_product[:, grid.product]
+    display = promoted & (rng.random(promoted.shape) < _DISPLAY_CHANCE)
+    unbuilt = display & (rng.random(promoted.shape) < _UNBUILT_CHANCE)
     display_lift = rng.uniform(1.8, 3, grid.products)[grid.product]
-    lift = np.where(promoted, 1.3, 1.0) * np.where(display & ~unbuilt, display_lift, 1.0)
+    from_promotion = np.where(promoted, _PROMOTION_LIFT, 1.0)
+    from_display = np.where(display & ~unbuilt, display_lift, 1.0)
+    lift = from_promotion * from_display
     return _Offers(promoted[week], display[week], unbuilt[week], lift[week])
 
 
+def _promotion_rows(grid: _SeriesGrid, offers: _Offers) -> pd.DataFrame:
+    """The table `promotions`. It shows the displays that were planned, whether or not they stood."""
+    week_starts = np.arange(len(grid.dates)) % 7 == 0
+    rows = grid.rows(offers.promoted & week_starts[:, None], display=offers.display)
+    rows = rows.rename(columns={"date": "starts_on"})
+    return rows.assign(ends_on=rows.starts_on + timedelta(6))
+
+
 def _faults(rng: np.random.Generator, grid: _SeriesGrid, faults: float, neglect: np.ndarray) -> _Faults:
+    """`neglect` is by series, and scales only the faults that a store causes itself."""
+
     def spells(count: int, start: np.ndarray | float, length: float) -> np.ndarray:
         """True inside spells that begin with the daily chance `start` and last about `length` days."""
-        left = np.zeros(count)
+        days_left = np.zeros(count)
         inside = np.zeros((len(grid.dates), count), bool)
         for today in inside:
-            begins = (left <= 0) & (rng.random(count) < start)
-            left = np.where(begins, np.ceil(rng.gamma(3, length / 3, count)), left - 1)
-            today[:] = left > 0
+            begins = (days_left <= 0) & (rng.random(count) < start)
+            new_length = np.ceil(rng.gamma(3, length / 3, count))
+            days_left = np.where(begins, new_length, days_left - 1)
+            today[:] = days_left > 0
         return inside
 
+    # A distribution centre runs out of a product for all its stores at once.
     lane = grid.dc * grid.products + grid.product
     series = len(neglect)
     return _Faults(
-        dc_out=spells(lane.max() + 1, 0.003 * faults, 18)[:, lane],
-        blocked=spells(series, 0.001 * faults * neglect, 35),
-        reset=spells(series, 0.0005 * faults, 45),
-        unpacked=spells(series, 0.005 * faults * neglect, 9),
-        dropped=spells(series, 0.0008 * faults, 30),
+        dc_out=spells(lane.max() + 1, start=0.003 * faults, length=18)[:, lane],
+        blocked=spells(series, start=0.001 * faults * neglect, length=35),
+        reset=spells(series, start=0.0005 * faults, length=45),
+        unpacked=spells(series, start=0.005 * faults * neglect, length=9),
+        dropped=spells(series, start=0.0008 * faults, length=30),
         shrink=0.002 * faults * neglect,
     )
 
@@ -195,74 +234,51 @@ def _trade(
     lead: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]:
     """Play the days through: units sold, book stock, the true states, and the orders."""
-    days, series = demand.shape
-    pack = rng.choice([6, 12], grid.products)[grid.product]
-    facing = np.ceil(3 * mean + 2)
-    shelf = facing.copy()
-    back = np.ceil(7 * mean)
-    book = shelf + back
-    days_reset = np.zeros(series)
-    due = np.full(series, -1)
-    ordered = np.zeros(series)
-    ordered_on = np.zeros(series, int)
-    sold, on_hand, state = (np.zeros(demand.shape, "int32") for _ in range(3))
+    days = len(demand)
+    stock = StoreStock(mean, pack=rng.choice([6, 12], grid.products)[grid.product], lead=lead)
+    sold = np.zeros(demand.shape, "int32")
+    on_hand = np.zeros_like(sold)
+    state = np.zeros_like(sold)
     calendar = grid.dates.date
     orders = []
 
-    def record(at: np.ndarray, **delivery: object) -> None:
-        placed = {"ordered_on": calendar[ordered_on[at]], "ordered_units": ordered[at]}
-        orders.append(pd.DataFrame({**grid.ids(at), **placed, **delivery}))
+    def record(series: np.ndarray, **delivery: object) -> None:
+        placed = {"ordered_on": calendar[stock.ordered_on[series]], "ordered_units": stock.ordered[series]}
+        orders.append(pd.DataFrame({**grid.ids(series), **placed, **delivery}))
 
     for day in range(days):
         reset = faults.reset[day]
-        blocked = faults.blocked[day]
-        dc_out = faults.dc_out[day]
-        # The morning's deliveries go to the back.
-        at = np.flatnonzero(due == day)
-        received = np.where(dc_out[at], 0, ordered[at])
-        record(at, received_on=calendar[day], received_units=received)
-        back[at] = back[at] + received
-        book[at] = book[at] + received
-        due[at] = -1
+        delivered, received = stock.receive(day, faults.dc_out[day])
+        record(delivered, received_on=calendar[day], received_units=received)
+        stock.lose(rng, faults.shrink, reset)
+        stock.pack_out(demand[day], offers.lift[day], faults.unpacked[day])
 
-        # Stock vanishes, or a reset clears it away. Then the shelf is filled from the back.
-        shrunk = rng.random(series) < faults.shrink
-        shelf = np.select([reset, shrunk], [0, shelf // 2], shelf)
-        back = np.where(reset | shrunk, 0, back)
-        room = facing * offers.lift[day] // 1 + demand[day] - shelf
-        packed_out = np.where(faults.unpacked[day], 0, np.clip(room, 0, back))
-        shelf = shelf + packed_out
-        back = back - packed_out
+        state[day] = _state(stock, offers, faults, day)
+        sold[day] = stock.sell(demand[day])
+        stock.count(rng, reset)
+        on_hand[day] = stock.book
 
-        # The state is read off the shelf as the doors open.
-        bare = shelf == 0
-        first_that_fits = {
-            "not_carried": reset,
-            "backroom": bare & (back > 0),
-            "not_orderable": bare & blocked,
-            "dc_oos": bare & dc_out,
-            "shelf_oos": bare,
-            "display_not_built": offers.unbuilt[day],
-            "demand_drop": faults.dropped[day],
-        }
-        state[day] = np.select(list(first_that_fits.values()), [STATES.index(name) for name in first_that_fits])
-        sold[day] = np.minimum(demand[day], shelf)
-        shelf = shelf - sold[day]
-        book = book - sold[day]
-
-        # Only a count brings the books back to the truth.
-        days_reset = np.where(reset, days_reset + 1, 0)
-        counted = np.where(reset, days_reset == _WRITTEN_OFF_AFTER, rng.random(series) < _COUNT_CHANCE)
-        on_hand[day] = book = np.where(counted, shelf + back, book)
-
-        # Order by the books: below the lead time's demand and three days more, up to nine days more.
-        planned = mean * np.where(offers.display[min(day + lead, days - 1)] | offers.display[day], 2.5, 1)
-        wants = (due < 0) & (book <= planned * (lead + 3) + 1) & ~blocked & ~reset
-        ordered = np.where(wants, np.ceil((planned * (lead + 9) + 2 - book) / pack) * pack, ordered)
-        ordered_on = np.where(wants, day, ordered_on)
-        due = np.where(wants, day + np.maximum(1, lead + rng.integers(-1, 2, series)), due)
-    record(np.flatnonzero(due >= 0))
+        delivery_day = min(day + lead, days - 1)
+        for_display = offers.display[delivery_day] | offers.display[day]
+        stock.order(rng, day, for_display, may_order=~faults.blocked[day] & ~reset)
+    record(np.flatnonzero(stock.due >= 0))  # The orders that are still open.
     return sold, on_hand, state, pd.concat(orders, ignore_index=True)
+
+
+def _state(stock: StoreStock, offers: _Offers, faults: _Faults, day: int) -> np.ndarray:
+    """Each series' position in `STATES`, read off the shelf as the doors open. Where none fits, it is healthy."""
+    bare = stock.shelf == 0
+    first_that_fits = {
+        "not_carried": faults.reset[day],
+        "backroom": bare & (stock.back > 0),
+        "not_orderable": bare & faults.blocked[day],
+        "dc_oos": bare & faults.dc_out[day],
+        "shelf_oos": bare,
+        "display_not_built": offers.unbuilt[day],
+        "demand_drop": faults.dropped[day],
+    }
+    positions = [STATES.index(name) for name in first_that_fits]
+    return np.select(list(first_that_fits.values()), positions)
 
 
 def _reports(
@@ -273,7 +289,8 @@ def _reports(
     full = STATES.index("healthy")
     empty = STATES.index("shelf_oos")
     any_other = (state + rng.integers(1, len(STATES), state.shape)) % len(STATES)
-    wrong = np.where(superficial, np.where(state == empty, full, empty), any_other)
+    at_a_glance = np.where(state == empty, full, empty)
+    wrong = np.where(superficial, at_a_glance, any_other)
     said = np.where(rng.random(state.shape) < reliability, state, wrong)
     reports = grid.rows(rng.random(state.shape) < coverage, finding=said)
     source = rng.choice(["merchandiser", "store", "warehouse"], len(reports), p=[0.7, 0.2, 0.1])

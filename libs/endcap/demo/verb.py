@@ -39,6 +39,7 @@ _RESTS_ON = {
     "marketing_mix": "simulated advertising",
     "sell_through": "simulated stock",
 }
+"""The data behind each job's answer, which the demo names beside its question."""
 
 
 def demo(
@@ -54,7 +55,8 @@ def demo(
     `retailer` gives it another size or seed.
     """
     names = in_order(jobs or ["all"])
-    chosen, retailer = Settings.load(conf, settings), retailer or Retailer()
+    chosen = Settings.load(conf, settings)
+    retailer = retailer or Retailer()
     if chosen.platform.inputs:
         raise EndcapError("The demo brings its own data, and must not mix in yours. Take `inputs` out of the settings.")
     folder = _claim(Location.parse(warehouse))
@@ -68,7 +70,8 @@ def demo(
         }
         loaded: list[str] = []
         for name in names:  # Each job's tables are loaded just before it, so that the first answer comes early.
-            terminal.say(f"\n{job(name).question}" + (f" [{_RESTS_ON[name]}]" if name in _RESTS_ON else ""))
+            rests_on = f" [{_RESTS_ON[name]}]" if name in _RESTS_ON else ""
+            terminal.say(f"\n{job(name).question}{rests_on}")
             tables = [table for table in _tables_for(name) if table not in loaded]
             if tables:
                 _ingest(place, retailer, tables)
@@ -94,7 +97,9 @@ def _claim(location: Location) -> Path:
         raise EndcapError(
             f"The demo writes only to a local folder, which {location} is not. Name one: --warehouse DIR."
         )
-    if folder.is_file() or (any(folder.glob("*")) and not (folder / DEMO_MARK).is_file()):
+    is_empty = not any(folder.glob("*"))
+    is_the_demos = (folder / DEMO_MARK).is_file()
+    if folder.is_file() or not (is_empty or is_the_demos):
         raise EndcapError(f"{folder} is not empty and is not the demo's. Name a new folder: --warehouse DIR.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / DEMO_MARK).write_text(NOTE + "\n", encoding="utf-8")
@@ -103,7 +108,8 @@ def _claim(location: Location) -> Path:
 
 def _tables_for(name: str) -> list[str]:
     """A job's inputs, and the catalogue that names the products in the report."""
-    inputs = [table.name for table in (*job(name).needs, *job(name).uses) if table.name in TABLES]
+    read = (*job(name).needs, *job(name).uses)
+    inputs = [table.name for table in read if table.name in TABLES]
     about_products = any("product_id" in INPUTS[table].names for table in inputs)
     return sorted({*inputs, "products"}) if about_products else inputs
 
@@ -114,5 +120,6 @@ def _ingest(place: Warehouse, retailer: Retailer, tables: Sequence[str]) -> None
     with TemporaryDirectory() as exports:
         with terminal.step("Prepare the retailer's files"):
             for name in tables:
-                pq.write_table(INPUTS[name].to_arrow(retailer.table(name)), Path(exports) / f"{name}.parquet")
+                rows = INPUTS[name].to_arrow(retailer.table(name))
+                pq.write_table(rows, Path(exports) / f"{name}.parquet")
         load(place, wanted([exports], options), options)
