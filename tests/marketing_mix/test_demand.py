@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.marketing_mix.case import analyse, brings, causes, channels, flights, plan, simulate, weekly
+from endcap.marketing_mix.model.screening import screen
+from tests.marketing_mix.case import analyse, brings, build, causes, channels, flights, plan, quick, simulate, weekly
 
 WEEKS = np.arange(156)
 
@@ -117,3 +118,13 @@ def test_a_test_that_contradicts_the_sales_holds_the_channel(gone_dark):
     result = dark_test(gone_dark, -10_000)
     assert "(a return of 0.23)" in causes(result)
     assert plan(result).planned_spend.social == plan(result).current_spend.social
+
+
+def test_a_test_with_the_wrong_sign_takes_no_other_of_the_same_day_with_it(gone_dark):
+    """A market's own test and a national one may start together."""
+    figures = {"extra_spend": -43_000, "extra_sales": -88_000, "standard_error": 3000}
+    inputs = lift_test(gone_dark, "social", slice(100, 108), **figures)
+    sound = inputs["tests"]
+    inputs["tests"] = pd.concat([sound, sound.assign(extra_sales=86_000)])
+    screening = screen(build(inputs), quick(), np.random.default_rng(0))
+    assert [test.extra_sales < 0 for test in screening.model.tests] == [True]

@@ -73,8 +73,9 @@ def screen(
         return Screening(pilot, pilot.model, followers, [], advantage)
     pilot = run_pilot(pilot.model, rng, WITHOUT_TESTS_WINDOWS)
     found = contradictions(replace(pilot.model, tests=model.tests), pilot.draws)
-    disbelieved = {one.test.name for one in found if one.wrong_sign}
-    believed = tuple(test for test in model.tests if test.name not in disbelieved)
+    # By identity, since a market's own test and a national one may bear the same name.
+    disbelieved = {id(one.test) for one in found if one.wrong_sign}
+    believed = tuple(test for test in model.tests if id(test) not in disbelieved)
     return Screening(pilot, replace(pilot.model, tests=believed), followers, found, advantage)
 
 
