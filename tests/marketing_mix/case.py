@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from endcap.marketing_mix.analysis import analyse_market
-from endcap.marketing_mix.model.market import build_market
+from endcap.marketing_mix.model.market import MarketRows, build_market
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 AS_OF = date(2025, 6, 29)
@@ -43,7 +43,7 @@ def simulate(days=210, plan=14, seed=0, noise=20, flight=7, effect=hill):
 
 
 def build(inputs, **settings):
-    return build_market("north", **inputs, settings=MarketingMixSettings(**settings))
+    return build_market("north", MarketRows(**inputs), MarketingMixSettings(**settings))
 
 
 def quick(**settings):

@@ -105,7 +105,7 @@ def test_integrating_out_the_baseline_equals_generalised_least_squares(multiplie
     columns = (lifts.effects * lifts.scaling)[seen]
     sales = (model.sales - model.form.offset)[seen]
     np.testing.assert_allclose(lifts.likelihood.gram, columns.T @ inverse @ columns, rtol=1e-6, atol=1e-8)
-    np.testing.assert_allclose(lifts.likelihood.fit, columns.T @ inverse @ sales, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(lifts.likelihood.shift, columns.T @ inverse @ sales, rtol=1e-6, atol=1e-8)
 
 
 def test_the_level_has_the_gaussian_posterior_and_likelihood():

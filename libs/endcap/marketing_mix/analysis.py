@@ -1,4 +1,4 @@
-"""Markets from input rows to output rows, on pandas frames alone."""
+"""Markets from input rows to output rows, on pandas frames alone. The job calls these, and so can a notebook."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,12 +12,13 @@ from endcap.marketing_mix.advice import experiments, residuals, stored_curves
 from endcap.marketing_mix.advice.budget import budget_rows, curve_rows
 from endcap.marketing_mix.advice.channels import channel_rows, doubts
 from endcap.marketing_mix.advice.prediction import baseline_rows, predict
+from endcap.marketing_mix.advice.summary import summary_row
 from endcap.marketing_mix.model.curves import Stretch, channel_curve
 from endcap.marketing_mix.model.fit import MarketFit, fit_market
-from endcap.marketing_mix.model.market import build_market
+from endcap.marketing_mix.model.market import MarketRows, build_market
 from endcap.marketing_mix.model.pooling import Pool, learn_pool
 from endcap.marketing_mix.model.subsets import subset_rows
-from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS, MarketingMixSettings
+from endcap.marketing_mix.settings import MarketingMixSettings
 
 
 def pool_markets(markets: Mapping[str, Mapping[str, pd.DataFrame]], settings: MarketingMixSettings) -> Pool:
@@ -25,7 +26,7 @@ def pool_markets(markets: Mapping[str, Mapping[str, pd.DataFrame]], settings: Ma
     usable = []
     for name in sorted(markets):
         with suppress(CannotFit):  # The market's own fit will report it.
-            usable.append(build_market(name, **markets[name], settings=settings))
+            usable.append(build_market(name, MarketRows(**markets[name]), settings))
     return learn_pool(usable, settings)
 
 
@@ -39,19 +40,26 @@ def analyse_market(
     seed: int = 0,
     pool: Pool | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """The frames have the columns of the input tables, with dates as datetime64. The result is by table name."""
+    """One market's output tables, by name, with its `summary` and its `problems`.
+
+    The frames have the columns of the input tables, with dates as datetime64. `pool` comes from `pool_markets`;
+    without it, the market borrows nothing.
+    """
     rng = np.random.default_rng(seed)
-    fit = fit_market(build_market(name, sales, spend, factors, tests, settings), pool or Pool(), settings, rng)
+    built = build_market(name, MarketRows(sales, spend, factors, tests), settings)
+    fit = fit_market(built, pool or Pool(), settings, rng)
     market = fit.market
     posterior = fit.posterior
 
     unbacked = experiments.unbacked_followers(fit)
     held = experiments.reasons_to_hold(fit, unbacked)
-    curves = [channel_curve(market, posterior, c, held.get(c)) for c, paid in enumerate(market.paid) if paid]
+    paid_channels = np.flatnonzero(market.paid).tolist()
+    curves = [channel_curve(market, posterior, channel, held.get(channel)) for channel in paid_channels]
     years = [Stretch(curve, *curve.last_year()) for curve in curves]
 
     by_period, contributions = predict(market, posterior.draws, rng)
-    channels = channel_rows(fit, unbacked, by_period.predicted[~by_period.forecast].sum(), settings.outcome)
+    predicted_sales = by_period.predicted[~by_period.forecast].sum()
+    channels = channel_rows(fit, unbacked, predicted_sales, settings.outcome)
     pauses = experiments.experiment_rows(fit, unbacked)
     rows = {
         tables.MEDIA_CHANNELS.name: channels,
@@ -79,10 +87,10 @@ def analyse_market(
     except CannotFit as refusal:  # The returns stand without a plan.
         problems.append(str(refusal))
 
-    return {table: frame.assign(market=name, converged=posterior.converged) for table, frame in rows.items()} | {
-        tables.SUMMARY.name: _summary(fit, rows),
-        "problems": pd.DataFrame({"subject": f"market {name}", "cause": problems}),
-    }
+    results = {table: frame.assign(market=name, converged=posterior.converged) for table, frame in rows.items()}
+    results[tables.SUMMARY.name] = summary_row(fit, rows)
+    results["problems"] = pd.DataFrame({"subject": f"market {name}", "cause": problems})
+    return results
 
 
 def _not_converged(fit: MarketFit, settings: MarketingMixSettings) -> str:
@@ -91,30 +99,3 @@ def _not_converged(fit: MarketFit, settings: MarketingMixSettings) -> str:
         f"{fit.posterior.r_hat.max():.3f}, and the effective sample size down to {fit.posterior.ess.min():.0f}. "
         "Raise marketing_mix.most_draws, merge channels that move together, or state priors."
     )
-
-
-def _summary(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    channels = rows[tables.MEDIA_CHANNELS.name]
-    paid = channels[channels.spend > 0]
-    measured = paid[~paid.follows_demand]
-    summary = {
-        "spend": paid.spend.sum(),
-        "contribution": paid.contribution.sum(),
-        "measured_spend": measured.spend.sum(),
-        "measured_contribution": measured.contribution.sum(),
-        "follower": min(channels.channel[channels.follows_demand], default=None),
-        "followers": float(channels.follows_demand.sum()),
-        "national": float(channels.national.any()),
-        "contradicted_tests": float(len(fit.contradictions)),
-        "converged": float(fit.posterior.converged),
-        "least_ess": fit.posterior.ess.min(),
-    }
-    if (budget := rows.get(tables.MEDIA_BUDGET.name)) is not None:
-        summary["budget_gain"] = budget.gain.sum()
-        summary["profit_gain"] = budget.profit_gain.sum(min_count=1)
-        summary["replanned"] = float((budget.planned_spend != budget.current_spend).any())
-    if (subsets := rows.get(tables.MEDIA_SUBSETS.name)) is not None:
-        errors = subsets.set_index("subset").holdout_rmse / np.nanmean(np.abs(fit.market.actual))
-        summary["holdout_error"] = errors[ALL_CHANNELS]
-        summary["holdout_error_without_media"] = errors[NO_CHANNELS]
-    return pd.DataFrame([summary])

@@ -18,6 +18,7 @@ from endcap.marketing_mix.tables import OUTPUTS, SUMMARY
 from endcap.running.groups import Group, Results, fit_groups
 
 _SUMMED = ("spend", "contribution", "budget_gain", "profit_gain", "followers", "contradicted_tests")
+"""The metrics that are plain sums of the markets' figures."""
 
 
 def answer(run: MixRun) -> None:
@@ -28,7 +29,8 @@ def answer(run: MixRun) -> None:
     with run.step("Learn what the markets share"), threadpool_limits(1):
         pool = pool_markets(sampled_markets(inputs), run.settings) if run.settings.pool_markets else Pool()
     with run.step("Sample each market's posterior"):
-        results = fit_groups(run, inputs, ["market"], partial(_fit, run.settings, pool), [*OUTPUTS, SUMMARY])
+        fit_one = partial(_fit, run.settings, pool)
+        results = fit_groups(run, inputs, ["market"], fit_one, [*OUTPUTS, SUMMARY])
     with run.step("Sum up"):
         _sum_up(run, results[SUMMARY.name])
     for table in OUTPUTS:
@@ -36,31 +38,34 @@ def answer(run: MixRun) -> None:
 
 
 def _fit(settings: MarketingMixSettings, pool: Pool, group: Group) -> Results:
+    """One market, on a worker."""
     inputs = {name: group[name] for name in group.tables}
     return analyse_market(group.key[0], **inputs, settings=settings, seed=group.seed, pool=pool)
 
 
 def _sum_up(run: MixRun, summary: DataFrame) -> None:
-    metrics = [
-        F.count("*").alias("markets"),
-        F.sum("converged").alias("converged_markets"),
-        F.sum("replanned").alias("replanned_markets"),
-        F.min("least_ess").alias("least_ess"),
-        F.median("holdout_error").alias("holdout_error"),
-        *(F.sum(name).alias(name) for name in _SUMMED),
-    ]
-    for_findings = [
-        F.median("holdout_error_without_media").alias("holdout_error_without_media"),
-        F.sum("measured_spend").alias("measured_spend"),
-        F.sum("measured_contribution").alias("measured_contribution"),
-        F.min("follower").alias("follower"),
-        F.max("national").alias("national"),
-    ]
-    totals = summary.select(*metrics, *for_findings).collect()[0].asDict()
+    """Record the metrics and say the findings, from the markets' summaries."""
+    metrics = {
+        "markets": F.count("*"),
+        "converged_markets": F.sum("converged"),
+        "replanned_markets": F.sum("replanned"),
+        "least_ess": F.min("least_ess"),
+        "holdout_error": F.median("holdout_error"),
+        **{name: F.sum(name) for name in _SUMMED},
+    }
+    for_findings = {
+        "holdout_error_without_media": F.median("holdout_error_without_media"),
+        "measured_spend": F.sum("measured_spend"),
+        "measured_contribution": F.sum("measured_contribution"),
+        "follower": F.min("follower"),
+        "national": F.max("national"),
+    }
+    columns = [column.alias(name) for name, column in (metrics | for_findings).items()]
+    totals = summary.select(*columns).collect()[0].asDict()
     if not totals["markets"]:
         raise EndcapError("market_sales has no rows outside the periods of marketing_mix.leave_out. Leave out less.")
 
-    for name in list(totals)[: len(metrics)]:
+    for name in metrics:
         if totals[name] is not None:
             run.metric("model", name, totals[name])
     if totals["holdout_error"] is not None:

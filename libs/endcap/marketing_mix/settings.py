@@ -82,15 +82,18 @@ class MarketingMixSettings(JobSettings):
         return {*self.priors, *self.bounds, *self.follows_demand, *in_subsets}
 
     def named_markets(self) -> set[str]:
-        return {*self.market_countries, *(self.budget if isinstance(self.budget, dict) else ())}
+        with_budgets = self.budget if isinstance(self.budget, dict) else ()
+        return {*self.market_countries, *with_budgets}
 
     def budget_of(self, market: str) -> float | None:
+        """The market's stated budget for 365 days. None stands for what it spends now."""
         return self.budget.get(market) if isinstance(self.budget, dict) else self.budget
 
     @field_validator("country", "market_countries")
     @classmethod
     def _known_countries(cls, value: str | dict[str, str] | None) -> str | dict[str, str] | None:
-        for code in value.values() if isinstance(value, dict) else filter(None, [value]):
+        codes = value.values() if isinstance(value, dict) else filter(None, [value])
+        for code in codes:
             from holidays.registry import EntityLoader
 
             if code not in set(EntityLoader.get_country_codes()):
@@ -107,7 +110,8 @@ class MarketingMixSettings(JobSettings):
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
-        for name, (least, most) in [("spend_range", self.spend_range or (0, 0)), *self.bounds.items()]:
+        ranges = [("spend_range", self.spend_range or (0, 0)), *self.bounds.items()]
+        for name, (least, most) in ranges:
             if least > most:
                 raise ValueError(
                     f"the bounds of {name} cannot be met: the least, {least:g}, is above the most, {most:g}"

@@ -11,18 +11,26 @@ from endcap.marketing_mix.model.posterior import interval
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 CURVE_MULTIPLES = np.linspace(0, 3, 31)
+"""Of the last year's spend: the points of `media_curves`."""
 _OF_THE_MARKET = ["market_gain", "market_gain_low", "market_gain_high"]
 
 
 def curve_rows(years: list[Stretch]) -> pd.DataFrame:
-    def curve(year: Stretch) -> pd.DataFrame:
+    """The rows of `media_curves`, from each paid channel's last year."""
+    curves = []
+    for year in years:
         amounts = CURVE_MULTIPLES * year.usual_spend
         sales = year.extra_sales(amounts)
         low, high = interval(sales, axis=1)
-        columns = {"spend": amounts, "extra_sales": sales.mean(axis=1), "low": low, "high": high}
-        return pd.DataFrame({"channel": year.curve.channel, **columns})
-
-    return pd.concat(map(curve, years))
+        columns = {
+            "channel": year.curve.channel,
+            "spend": amounts,
+            "extra_sales": sales.mean(axis=1),
+            "low": low,
+            "high": high,
+        }
+        curves.append(pd.DataFrame(columns))
+    return pd.concat(curves)
 
 
 def budget_rows(market: Market, years: list[Stretch], settings: MarketingMixSettings) -> pd.DataFrame:
@@ -30,7 +38,8 @@ def budget_rows(market: Market, years: list[Stretch], settings: MarketingMixSett
     with_curves = [year.curve.channel for year in years]
     without = [name for name in market.spend if name not in with_curves]
     for name in without:
-        if least := settings.bounds.get(name, (0, 0))[0]:
+        least, _ = settings.bounds.get(name, (0, 0))
+        if least:
             raise CannotFit(f"The bounds give {name} at least {least:,.0f}, but it has no past spend to learn from.")
 
     plan = best_plan(years, settings, budget=settings.budget_of(market.name)).set_index("channel")

@@ -14,7 +14,10 @@ _PER_UNIT_SPENT = ["roi", "roi_low", "roi_high", "marginal_roi"]
 
 
 def channel_rows(fit: MarketFit, unbacked: list[int], predicted_sales: float, outcome: str) -> pd.DataFrame:
-    """`unbacked` are the channels that follow demand and have no lift test to stand on."""
+    """The rows of `media_channels`. `unbacked` are the channels that follow demand and have no lift test to stand on.
+
+    `predicted_sales` is the model's total over the fitted period, in money.
+    """
     market = fit.market
     model = market.model
     posterior = fit.posterior
@@ -25,6 +28,7 @@ def channel_rows(fit: MarketFit, unbacked: list[int], predicted_sales: float, ou
     roi = np.median(posterior.returns, axis=0)
     low, high = interval(posterior.returns, axis=0)
     cost = model.spend * market.unit
+    # Of the prior before pooling: what was borrowed from other markets is evidence too.
     prior_widths = np.array([np.ptp(prior_quantiles(prior, INTERVAL)) for prior in fit.own_prior])
     fitted = pd.DataFrame(
         {
@@ -51,6 +55,7 @@ def channel_rows(fit: MarketFit, unbacked: list[int], predicted_sales: float, ou
         fitted["cost_per_conversion_low"] = 1 / fitted.roi_high
         fitted["cost_per_conversion_high"] = 1 / fitted.roi_low
 
+    # Channels that were never on air get a row too, with their spend alone.
     spend = market.spend.iloc[market.first : market.end].sum()
     rows = spend.to_frame("spend").join(fitted).rename_axis("channel").reset_index()
     return rows.assign(
@@ -64,7 +69,8 @@ def channel_rows(fit: MarketFit, unbacked: list[int], predicted_sales: float, ou
 
 def doubts(rows: pd.DataFrame) -> list[str]:
     """Sentences for `problems`, from the rows above."""
-    pairs = {tuple(sorted(pair)) for pair in rows[["channel", "confused_with"]].dropna().to_numpy()}
+    named = rows[["channel", "confused_with"]].dropna().to_numpy()
+    pairs = {tuple(sorted(pair)) for pair in named}  # Two channels that name each other are one pair.
     confused = [
         f"The data can hardly tell {one} from {other}: their sum is surer than either. "
         "Vary them apart, or add a lift test."
@@ -84,11 +90,16 @@ def _marginal_return(fit: MarketFit, channel: int) -> float:
     exposure = model.exposure[: model.end, channel]
 
     def sales(change: float) -> np.ndarray:
-        return model.fitted @ contributions(model, fit.posterior.draws, channel, exposure * (1 + change * model.fitted))
+        """(draw): what the channel brings in the fitted period, with its exposure there changed by this share."""
+        changed = exposure * (1 + change * model.fitted)
+        return model.fitted @ contributions(model, fit.posterior.draws, channel, changed)
 
-    return float(np.median(sales(step) - sales(-step)) / (2 * step * model.spend[channel]))
+    extra_sales = np.median(sales(step) - sales(-step))
+    extra_spend = 2 * step * model.spend[channel]
+    return float(extra_sales / extra_spend)
 
 
 def _confusions(returns: np.ndarray, channels: list[str]) -> list[str | None]:
+    """For each channel, the one that its `returns` (draw, channel) are most traded against, if there is one."""
     correlation = np.atleast_2d(np.corrcoef(returns.T))
     return [channels[row.argmin()] if row.min() < CONFUSED else None for row in correlation]

@@ -1,16 +1,29 @@
 """Which channels a plan must leave alone, and the experiment that would settle each."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from endcap.marketing_mix.model.fit import MarketFit
-from endcap.marketing_mix.model.priors import NOISE_FREEDOM, prior_quantiles
+from endcap.marketing_mix.model.periods import periods_in
+from endcap.marketing_mix.model.priors import NOISE_FREEDOM, prior_median
 
 FOLLOWS_DEMAND = "follows demand"
 CONTRADICTED = "a lift test contradicts the sales"
 PAUSE_WEEKS = (2, 4, 6, 8, 13, 26)
+"""The lengths of pause that are considered."""
+
+
+class _Pause(NamedTuple):
+    """A row of `media_experiments`."""
+
+    channel: str
+    weeks: int
+    extra_spend: float
+    roi_error: float
+    settles: bool
 
 
 def unbacked_followers(fit: MarketFit) -> list[int]:
@@ -19,13 +32,16 @@ def unbacked_followers(fit: MarketFit) -> list[int]:
     unbacked = []
     for channel in fit.followers:
         tests = [test for test in fit.market.model.tests if test.channel == channel]
+        # With which the tests together measure the return.
         precision = sum((test.extra_spend / test.standard_error) ** 2 for test in tests)
-        if precision * max(_wanted_error(fit, channel), returns[channel] / 2) ** 2 < 1:
+        allowed_error = max(_wanted_error(fit, channel), returns[channel] / 2)
+        if precision * allowed_error**2 < 1:
             unbacked.append(channel)
     return unbacked
 
 
 def reasons_to_hold(fit: MarketFit, unbacked: list[int]) -> dict[int, str]:
+    """By channel, why a plan must leave it alone. A test with the wrong sign was not used, and holds nothing."""
     contradicted = {one.test.channel: CONTRADICTED for one in fit.contradictions if not one.wrong_sign}
     return contradicted | dict.fromkeys(unbacked, FOLLOWS_DEMAND)
 
@@ -34,15 +50,20 @@ def experiment_rows(fit: MarketFit, unbacked: list[int]) -> pd.DataFrame:
     """For each paid one, the shortest pause that measures it well enough, or else the one that does best."""
     rows = []
     for channel in unbacked:
-        if pauses := _pauses(fit, channel):
-            good = [pause for pause in pauses if pause["settles"]]
-            rows.append(good[0] if good else min(pauses, key=lambda pause: pause["roi_error"]))
-    return pd.DataFrame(rows, columns=["channel", "weeks", "extra_spend", "roi_error", "settles"])
+        pauses = _pauses(fit, channel)
+        settling = [pause for pause in pauses if pause.settles]
+        if settling:
+            rows.append(settling[0])
+        elif pauses:
+            rows.append(min(pauses, key=lambda pause: pause.roi_error))
+    return pd.DataFrame(rows, columns=list(_Pause._fields))
 
 
 def follower_sentences(fit: MarketFit, unbacked: list[int], experiments: pd.DataFrame) -> Iterator[str]:
+    """For `problems`: each channel that follows demand, and what would measure it."""
     by_channel = experiments.set_index("channel")
-    for name in (fit.market.channels[channel] for channel in unbacked):
+    for channel in unbacked:
+        name = fit.market.channels[channel]
         sentence = (
             f"{name} follows demand: it rises when sales would rise anyway. Only its pauses count as evidence, and it "
             "gets no more money. Add that demand to market_factors, such as a count of searches"
@@ -55,14 +76,13 @@ def follower_sentences(fit: MarketFit, unbacked: list[int], experiments: pd.Data
             f", or pause it for {pause.weeks} weeks, which saves {-pause.extra_spend:,.0f}, and load the result into "
             f"lift_tests. That would measure its return with a standard error of about {pause.roi_error:.2g}"
         )
-        yield (
-            f"{sentence}."
-            if pause.settles
-            else f"{sentence}, too wide to settle it: split regions or shoppers instead."
-        )
+        if not pause.settles:
+            sentence += ", too wide to settle it: split regions or shoppers instead"
+        yield (f"{sentence}.")
 
 
 def contradiction_sentences(fit: MarketFit) -> Iterator[str]:
+    """For `problems`: each lift test that disagrees with the sales, with both figures."""
     unit = fit.market.unit
     for test, modelled, wrong_sign in fit.contradictions:
         figures = (
@@ -86,26 +106,31 @@ def _wanted_error(fit: MarketFit, channel: int) -> float:
     """The standard error at which a return can be set beside the others: half of theirs, or of the prior's median."""
     market = fit.market
     others = [c for c in np.flatnonzero(market.paid) if c not in fit.followers]
-    usual = prior_quantiles(fit.own_prior[channel], (0.5,))[0]
+    usual = prior_median(fit.own_prior[channel])
     if others:
         returns = np.median(fit.posterior.returns[:, others], axis=0)
         usual = max(usual, np.average(returns, weights=market.model.spend[others]))
     return float(usual / 2)
 
 
-def _pauses(fit: MarketFit, channel: int) -> list[dict]:
+def _pauses(fit: MarketFit, channel: int) -> list[_Pause]:
     """A pause of each length, at the last year's rate of spend. There is none for a channel that now costs nothing."""
     market = fit.market
     model = market.model
     name = market.channels[channel]
-    last_year = slice(max(model.end - round(365 / market.periods.length), 0), model.end)
+    year = periods_in(365, market.periods.length)
+    last_year = slice(max(model.end - year, 0), model.end)
     spend_per_period = market.spend[name].iloc[last_year].mean()
     if spend_per_period == 0:
         return []
+
+    # Both variances are per period, in the model's units of sales.
     draws = fit.posterior.draws
     t_variance = NOISE_FREEDOM / (NOISE_FREEDOM - 2)
-    noise_variance = t_variance * (draws.noise.mean() * model.form.noise_scale[last_year].mean()) ** 2
-    drift_variance = (draws.drift.mean() * model.slope[last_year].mean()) ** 2
+    noise = draws.noise.mean() * model.form.noise_scale[last_year].mean()
+    noise_variance = t_variance * noise**2
+    drift = draws.drift.mean() * model.slope[last_year].mean()
+    drift_variance = drift**2
     wanted_error = _wanted_error(fit, channel)
 
     pauses = []
@@ -114,16 +139,10 @@ def _pauses(fit: MarketFit, channel: int) -> list[dict]:
         if periods < 2:
             continue
         # The noise counts twice: in the pause, and in as many periods around it. The level is a Brownian bridge.
-        sales_error = market.unit * np.sqrt(2 * noise_variance * periods + drift_variance * periods**3 / 12)
+        from_noise = 2 * noise_variance * periods
+        from_level = drift_variance * periods**3 / 12
+        sales_error = market.unit * np.sqrt(from_noise + from_level)
         saved = spend_per_period * periods
         error = sales_error / saved
-        pauses.append(
-            {
-                "channel": name,
-                "weeks": weeks,
-                "extra_spend": -saved,
-                "roi_error": error,
-                "settles": error <= wanted_error,
-            }
-        )
+        pauses.append(_Pause(name, weeks, extra_spend=-saved, roi_error=error, settles=error <= wanted_error))
     return pauses

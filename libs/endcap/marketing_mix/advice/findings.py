@@ -25,14 +25,17 @@ def findings(totals: Mapping[str, Any], outcome: str) -> Iterator[str]:
     yield _plan(totals, outcome)
     if totals["national"]:
         yield "National channels are held in each market's plan. `endcap budget --across-markets` moves them too."
-    if unsure := markets - totals["converged_markets"]:
+    unsure = markets - totals["converged_markets"]
+    if unsure:
         yield f"The chains have not converged in {unsure:,.0f} of {markets:,} markets: see the table problems."
 
 
 def _overall_return(totals: Mapping[str, Any], outcome: str) -> str:
+    """Channels that follow demand are left out, since their returns are not measured."""
     per_unit = totals["measured_contribution"] / totals["measured_spend"]
     subject = "Advertising that does not follow demand" if totals["followers"] else "Advertising"
-    where = f" across {totals['markets']:,} markets" if totals["markets"] > 1 else ""
+    markets = totals["markets"]
+    where = f" across {markets:,} markets" if markets > 1 else ""
     if outcome == "conversions":
         return f"{subject} cost {1 / per_unit:,.2f} per extra conversion{where}."
     return f"{subject} returned {per_unit:.2f} in sales per unit of spend{where}."
@@ -43,7 +46,8 @@ def _plan(totals: Mapping[str, Any], outcome: str) -> str:
         return "No budget could be split within its bounds: see the table problems."
     if not totals["replanned_markets"]:
         return "Change nothing: no move of money between channels is likely enough to gain."
-    where = f" in {totals['replanned_markets']:,.0f} of {totals['markets']:,} markets" if totals["markets"] > 1 else ""
+    markets = totals["markets"]
+    where = f" in {totals['replanned_markets']:,.0f} of {markets:,} markets" if markets > 1 else ""
     profit = "" if totals["profit_gain"] is None else f", and its profit by {totals['profit_gain']:+,.0f}"
     return (
         f"The plan in media_budget moves money{where}. It would change a year's {OUTCOME_NAMES[outcome]} by "

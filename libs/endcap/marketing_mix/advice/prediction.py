@@ -17,6 +17,7 @@ def predict(market: Market, draws: Draws, rng: np.random.Generator) -> tuple[pd.
     dates = market.periods.starts
     unit = market.unit
 
+    # Means come from the expected index. Surprises and noise only widen the intervals.
     index = _held_level(market, draws) + model.features @ draws.coefficients.T
     expected_baseline = unit * model.form.baseline(index).mean(axis=1)
     index[market.end :] += _surprises(market, draws, rng)
@@ -30,10 +31,10 @@ def predict(market: Market, draws: Draws, rng: np.random.Generator) -> tuple[pd.
         sales += added
         by_channel[name] = added.mean(axis=1)
 
-    floor = 0 if np.nanmin(market.actual) >= 0 else -np.inf
+    floor = 0 if np.nanmin(market.actual) >= 0 else -np.inf  # Sales can be negative only where they have been.
     baseline_low, baseline_high = interval(baseline, axis=1)
     low, high = interval(sales, axis=1).clip(floor)
-    fit = pd.DataFrame(
+    by_period = pd.DataFrame(
         {
             "date": dates,
             "actual": market.actual,
@@ -47,15 +48,21 @@ def predict(market: Market, draws: Draws, rng: np.random.Generator) -> tuple[pd.
             "assumed_factors": market.assumed_factors.to_numpy(),
         }
     )
-    parts = [
-        pd.DataFrame({"date": dates, "channel": name, "spend": market.spend[name].to_numpy(), "contribution": values})
-        for name, values in by_channel.items()
-    ]
-    return fit[market.first :], pd.concat(part[market.first :] for part in parts)
+    # The periods before the first sales are there only for their carry-over.
+    shown = slice(market.first, None)
+    channel_rows = []
+    for name, added in by_channel.items():
+        spend = market.spend[name].to_numpy()
+        rows = pd.DataFrame({"date": dates, "channel": name, "spend": spend, "contribution": added})
+        channel_rows.append(rows[shown])
+    return by_period[shown], pd.concat(channel_rows)
 
 
 def baseline_rows(market: Market, draws: Draws) -> pd.DataFrame:
-    """Parts that multiply are turned into parts that add up by the logarithmic mean (Ang 2005)."""
+    """The rows of `media_baseline`.
+
+    Parts that multiply are turned into parts that add up by the logarithmic mean (Ang 2005).
+    """
     model = market.model
     coefficients = draws.coefficients.mean(axis=0)
     level = _held_level(market, draws).mean(axis=1)
@@ -63,22 +70,27 @@ def baseline_rows(market: Market, draws: Draws) -> pd.DataFrame:
     sales_per_index = np.exp(level) * exprel(above_level) if model.form.multiplies else 1.0
     baseline = model.form.baseline((level + above_level)[:, None])[:, 0]
 
+    # Sales by period, for each kind and component. Several families may share one, as the season's waves do.
     parts = {("level", "level"): baseline - sales_per_index * above_level}
     for number, family in enumerate(market.families):
         key = family.kind, family.name
-        parts[key] = parts.get(key, 0) + sales_per_index * (family.columns @ coefficients[model.family == number])
+        index = family.columns @ coefficients[model.family == number]
+        parts[key] = parts.get(key, 0) + sales_per_index * index
+
     dates = market.periods.starts[market.first :]
     rows = pd.concat(
         pd.DataFrame({"date": dates, "kind": kind, "component": name, "sales": market.unit * values[market.first :]})
         for (kind, name), values in parts.items()
     )
-    return rows[(rows.sales != 0) | ~rows.kind.isin(["holiday", "event"])]
+    outside_its_days = rows.kind.isin(["holiday", "event"]) & (rows.sales == 0)
+    return rows[~outside_its_days]
 
 
 def _held_level(market: Market, draws: Draws) -> np.ndarray:
     """The level (period, draw), which is expected to stay where it last was."""
     ahead = len(market.actual) - market.end
-    return np.pad(draws.level.T.astype(float), ((0, ahead), (0, 0)), mode="edge")
+    past = draws.level.T.astype(float)
+    return np.pad(past, ((0, ahead), (0, 0)), mode="edge")
 
 
 def _surprises(market: Market, draws: Draws, rng: np.random.Generator) -> np.ndarray:
@@ -87,5 +99,6 @@ def _surprises(market: Market, draws: Draws, rng: np.random.Generator) -> np.nda
     surprises = (draws.drift * rng.standard_normal(shape)).cumsum(axis=0)
     last = market.families[-1]
     if last.kind == SHARED:
-        surprises += last.columns[: market.end].std() * draws.coefficients[:, -1] * rng.standard_normal(shape)
+        shock_size = last.columns[: market.end].std() * draws.coefficients[:, -1]
+        surprises += shock_size * rng.standard_normal(shape)
     return surprises

@@ -38,6 +38,8 @@ COLUMNS = [
 
 
 class PlannedSpend(Section):
+    """A row of the user's own plan. Without a market, the money is for all markets together."""
+
     market: str | None = None
     channel: str
     spend: NonNegativeFloat
@@ -57,12 +59,15 @@ class Question(Section):
 
     @classmethod
     def checked(cls, **arguments: Any) -> Self:
+        """The question, or an `EndcapError` that names the first argument at fault."""
         try:
             return cls(**arguments)
         except ValidationError as error:
             fault = error.errors()[0]
         cause = "write a day as 2025-10-15" if fault["type"].startswith("date_") else fault["msg"]
-        place = " ".join(f"row {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
+        # Pydantic's location is a path of field names and of positions in lists.
+        path = [f"row {part + 1}" if isinstance(part, int) else part for part in fault["loc"]]
+        place = " ".join(path)
         subject = f"{place} = {fault['input']!r}" if place else "The question"
         raise EndcapError(f"{subject} is refused: {cause.removeprefix('Value error, ')}.")
 
@@ -72,6 +77,7 @@ class Question(Section):
 
     @property
     def own(self) -> list[PlannedSpend] | None:
+        """The user's own plan, if the question is about one."""
         if self.spend is None:
             return self.plan
         return [PlannedSpend(channel=channel, spend=amount) for channel, amount in self.spend.items()]
@@ -89,11 +95,9 @@ class Question(Section):
 
 
 def answer(question: Question, curves: list[Curve], settings: MarketingMixSettings) -> pd.DataFrame:
-    channels = {curve.channel for curve in curves}
-    if question.market is None and (
-        strays := {name for name, (least, _) in settings.bounds.items() if least} - channels
-    ):
-        raise unknown("paid channel", min(strays), sorted(channels))
+    """The plan that answers the question, with a row for each curve."""
+    if question.market is None:  # One market may well lack a channel that the bounds name.
+        _check_bounded_channels(curves, settings)
 
     stretches = [_stretch(curve, question) for curve in curves]
     if question.own is not None:
@@ -109,27 +113,40 @@ def answer(question: Question, curves: list[Curve], settings: MarketingMixSettin
     else:
         plan = _each_market(stretches, settings, use_stated_budgets=question.first is None)
     rough = "rough: the chains have not converged"
-    plan["note"] = plan.note.where(plan.note.notna() | plan.converged, rough)
+    needs_no_warning = plan.note.notna() | plan.converged
+    plan["note"] = plan.note.where(needs_no_warning, rough)
     plan = plan[COLUMNS].sort_values(["market", "channel"], ignore_index=True)
     return plan if settings.margin else plan.drop(columns="profit_gain")
 
 
 def summary(plan: pd.DataFrame, question: Question, outcome: str) -> str:
+    """The plan in a sentence or two."""
     period = f"From {question.first} to {question.last}" if question.first else "Over 365 days"
     current = plan.current_spend.sum()
     if question.own is None and (plan.planned_spend == plan.current_spend).all():
         return f"{period}, change nothing: no change to the {current:,.0f} spent now is likely enough to gain."
     profit = f", and profit by {plan.profit_gain.sum():+,.0f}" if "profit_gain" in plan else ""
-    first = plan.iloc[0]
-    spread = f" (90%: {first.market_gain_low:+,.0f} to {first.market_gain_high:+,.0f})"
-    gain = f"{plan.gain.sum():+,.0f}{spread if plan.market.nunique() == 1 else ''}"
+    gain = f"{plan.gain.sum():+,.0f}"
+    if plan.market.nunique() == 1:  # A sum over markets has no interval, since they err together.
+        row = plan.iloc[0]
+        gain += f" (90%: {row.market_gain_low:+,.0f} to {row.market_gain_high:+,.0f})"
     return (
         f"{period}, this plan spends {plan.planned_spend.sum():,.0f} where {current:,.0f} is spent now. "
         f"It is expected to change {OUTCOME_NAMES[outcome]} by {gain}{profit}."
     )
 
 
+def _check_bounded_channels(curves: list[Curve], settings: MarketingMixSettings) -> None:
+    """Refuse bounds that demand money for a channel without a curve."""
+    channels = {curve.channel for curve in curves}
+    must_get_money = {name for name, (least, _) in settings.bounds.items() if least}
+    lacking = must_get_money - channels
+    if lacking:
+        raise unknown("paid channel", min(lacking), sorted(channels))
+
+
 def _stretch(curve: Curve, question: Question) -> Stretch:
+    """The curve over the question's period, which by default is the last year."""
     earliest, last_sales = curve.last_year()
     if question.first is None or question.last is None:
         return Stretch(curve, earliest, last_sales)
@@ -149,8 +166,9 @@ def _each_market(stretches: list[Stretch], settings: MarketingMixSettings, use_s
         by_market[stretch.curve.market].append(stretch)
     plans = []
     for market, own in by_market.items():
+        budget = settings.budget_of(market) if use_stated_budgets else None
         try:
-            plans.append(best_plan(own, settings, budget=settings.budget_of(market) if use_stated_budgets else None))
+            plans.append(best_plan(own, settings, budget=budget))
         except CannotFit as refusal:
             raise EndcapError(f"In the market {market}: {refusal}") from None
     return pd.concat(plans, ignore_index=True)
@@ -158,6 +176,7 @@ def _each_market(stretches: list[Stretch], settings: MarketingMixSettings, use_s
 
 def _own_amounts(own: list[PlannedSpend], stretches: list[Stretch]) -> list[float]:
     """Each stretch's money. What the plan does not name stays as it is."""
+    # Where each market's channel stands among the stretches. The market None stands for all.
     places: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for place, stretch in enumerate(stretches):
         places[stretch.curve.market, stretch.curve.channel].append(place)
@@ -176,6 +195,7 @@ def _own_amounts(own: list[PlannedSpend], stretches: list[Stretch]) -> list[floa
             raise EndcapError(
                 f"The plan names {row.channel} twice for one market. Give each once, for the whole period."
             )
+        # Money for several markets is split as it is now or, where the channel is dark in all, as it usually is.
         weights = np.array([stretches[place].current_spend for place in named])
         if not weights.any():
             weights = np.array([stretches[place].usual_spend for place in named])

@@ -10,33 +10,45 @@ SURE = 4.2
 """Standard errors. Among a year's 365 dates, chance gets this far about once in a hundred markets."""
 
 
-def patterns(fit: pd.DataFrame) -> Iterator[str]:
-    """The strongest pattern of each kind in the residuals. They are judged by rank, so one odd day makes none."""
-    seen = fit.dropna(subset="actual")
-    residuals = seen.actual - seen.predicted
-    dates = seen.date.dt
-    scores = ndtri((residuals.rank() - 0.5) / len(seen))
-    weekday = "on " + dates.day_name() + "s"
-    for when in (
-        weekday,
-        weekday + " in " + dates.year.astype(str),
-        "in " + dates.month_name(),
-        "on day " + dates.day.astype(str) + " of the month",
-        "on " + dates.day.astype(str) + " " + dates.month_name(),
-    ):
-        groups = scores.groupby(when)
-        strength = (groups.sum() / np.sqrt(groups.size())).abs()
-        if strength.max() > SURE:
-            gap = residuals[when == strength.idxmax()].median()
+def patterns(by_period: pd.DataFrame) -> Iterator[str]:
+    """The strongest pattern of each kind in the residuals of `media_fit`.
+
+    They are judged by rank, so one outlier makes none.
+    """
+    observed = by_period.dropna(subset="actual")
+    residuals = observed.actual - observed.predicted
+    normal_scores = ndtri((residuals.rank() - 0.5) / len(observed))
+    for labels in _groupings(observed.date):
+        groups = normal_scores.groupby(labels)
+        standard_errors = (groups.sum() / np.sqrt(groups.size())).abs()
+        if standard_errors.max() > SURE:
+            when = standard_errors.idxmax()
+            gap = residuals[labels == when].median()
+            side = "above" if gap > 0 else "below"
             yield (
-                f"Sales {strength.idxmax()} lie about {abs(gap):,.0f} {'above' if gap > 0 else 'below'} the model's. "
+                f"Sales {when} lie about {abs(gap):,.0f} {side} the model's. "
                 "Name the cause under marketing_mix.events, or add it to market_factors."
             )
 
 
-def negative_baseline(fit: pd.DataFrame) -> Iterator[str]:
+def _groupings(dates: pd.Series) -> list[pd.Series]:
+    """For each way of grouping the dates, their labels as they would stand in a sentence."""
+    weekday = "on " + dates.dt.day_name() + "s"
+    day = dates.dt.day.astype(str)
+    month = dates.dt.month_name()
+    year = dates.dt.year.astype(str)
+    return [
+        weekday,
+        weekday + " in " + year,
+        "in " + month,
+        "on day " + day + " of the month",
+        "on " + day + " " + month,
+    ]
+
+
+def negative_baseline(by_period: pd.DataFrame) -> Iterator[str]:
     """The baseline's total cannot be negative, but single periods can be: on days when stores are shut, say."""
-    below = fit.date[fit.baseline_high < 0]
+    below = by_period.date[by_period.baseline_high < 0]
     if len(below):
         yield (
             f"The baseline is below 0 in {len(below):,} periods, such as {below.iloc[0]:%Y-%m-%d}. "

@@ -12,15 +12,17 @@ from endcap.marketing_mix.model.periods import PERIOD_DAYS
 from endcap.marketing_mix.model.response import Response
 
 _AS_THEY_ARE = [field.name for field in fields(Curve) if field.name not in ("response", "shapes")]
+"""The fields of a curve that are each a column. The response takes several, and the shapes are laid flat."""
 
 
 def to_rows(curves: list[Curve], outcome: str) -> pd.DataFrame:
-    rows = [
-        {name: getattr(curve, name) for name in _AS_THEY_ARE}
-        | asdict(curve.response)
-        | {"shapes": curve.shapes.ravel(), "outcome": outcome}
-        for curve in curves
-    ]
+    rows = []
+    for curve in curves:
+        row = {name: getattr(curve, name) for name in _AS_THEY_ARE}
+        row |= asdict(curve.response)
+        row["shapes"] = curve.shapes.ravel()
+        row["outcome"] = outcome
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
@@ -30,6 +32,12 @@ def from_row(row: Mapping[Any, Any], every: int = 1) -> Curve:
     values["first_day"] = pd.Timestamp(row["first_day"])
     values["held"] = None if pd.isna(row["held"]) else row["held"]
     values["ceilings"] = np.asarray(row["ceilings"])[::every]
-    shapes = np.reshape(row["shapes"], (len(row["ceilings"]), -1))[::every]
-    response = Response(PERIOD_DAYS[row["grain"]], row["delayed"], row["logistic"], row["saturate_first"])
+    draw_count = len(row["ceilings"])
+    shapes = np.reshape(row["shapes"], (draw_count, -1))[::every]
+    response = Response(
+        period_days=PERIOD_DAYS[row["grain"]],
+        delayed=row["delayed"],
+        logistic=row["logistic"],
+        saturate_first=row["saturate_first"],
+    )
     return Curve(response=response, shapes=shapes, **values)

@@ -1,6 +1,6 @@
 """The statistics, on arrays and pandas frames alone. In reading order:
 
-regression   the model's formula. Its parts: response, form, features, planned_seasons, level, priors
+regression   the model's formula. Its parts: response, form, features, special_days, planned_seasons, level, priors
 market       one market's input rows as such a model: periods, feed, lift_tests
 fit          the steps from there to a posterior
 screening    its form, and the channels that follow demand: pilot, demand

@@ -38,17 +38,22 @@ class Draws(NamedTuple):
     expected: np.ndarray
     """(period): sales without the noise."""
     noise: np.ndarray
+    """The scale of the Student-t noise in a usual period."""
     drift: np.ndarray
+    """The standard deviation of the level's step."""
 
     def pick(self, rows: int | slice | np.ndarray) -> "Draws":
         return Draws(*(values[rows] for values in self))
 
     def thinned(self, count: int) -> "Draws":
+        """At most `count` draws, evenly spaced."""
         held = len(self.returns)
-        return self.pick(np.linspace(0, held - 1, min(count, held)).astype(int))
+        rows = np.linspace(0, held - 1, min(count, held))
+        return self.pick(rows.astype(int))
 
 
 def joined(runs: list[Draws]) -> Draws:
+    """The draws of several runs, one after the other."""
     return Draws(*(np.concatenate(values) for values in zip(*runs, strict=True)))
 
 
@@ -60,21 +65,26 @@ class MarkovChain:
         self.model = model
         self.rng = rng
         self.share = model.spend / model.total_sales
+        """(channel): the share of all sales that a return of 1 stands for."""
         self.family_size = np.bincount(model.family)
 
         self.shapes = rng.standard_normal((model.channel_count, model.shape_size))
+        # Media start with less than half of all sales.
         self.returns = rng.random(model.channel_count) / (2 * self.share.sum())
         self.family_variance = np.full(len(model.family_scale), 0.1)  # Wide, lest a large event pass for noise.
         self.drift = model.usual_drift * rng.lognormal(-1, 0.5)
         self.noise = 0.1 * rng.lognormal(0, 0.5)
         from_usual = np.nan_to_num(model.sales - np.nanmedian(model.sales))
         self.weights = model.observed / (1 + from_usual**2)
+        """(period): what multiplies the noise's precision. It is small for an outlier, and 0 where unobserved."""
 
     def run(self, sweeps: int, proposal: Proposal) -> Draws:
+        """Go on from the chain's present state. Each sweep gives one draw."""
         draws = [self._sweep(proposal) for _ in range(sweeps)]
         return Draws(*(np.array(values) for values in zip(*draws, strict=True)))
 
     def _sweep(self, proposal: Proposal) -> Draws:
+        """Draw every parameter once."""
         model = self.model
         precision = self.weights / (self.noise * model.working_noise_scale) ** 2
         collapsed = Collapsed(model, precision, self.drift, self.family_variance)
@@ -82,11 +92,13 @@ class MarkovChain:
             self.shapes, self.returns = swap_twins(collapsed, self.shapes, self.returns, self.rng)
         lifts, chosen = self._draw_channels(collapsed, proposal)
 
+        # The coefficients, given the channels. Candidates that were not chosen have a return of 0.
         column_returns = np.zeros(len(lifts.scaling))
         column_returns[chosen] = self.returns
         normals = self.rng.standard_normal(len(model.family))
         coefficients = collapsed.coefficients(lifts.likelihood, column_returns, normals)
 
+        # The level, given both. From here on, sales are on the scale of the index.
         ceilings = self.returns * lifts.scaling[chosen]
         media = lifts.effects[:, chosen] @ ceilings / model.slope
         explained = media + model.features[: model.end] @ coefficients
@@ -114,25 +126,27 @@ class MarkovChain:
         candidates, log_proposal = proposal.draw(self.shapes, rng)
         log_weights = priors.shape_log_prior(candidates, model.shape_prior) - log_proposal
         lifts = collapsed.of_shapes(candidates)
-        gram, fit, _ = lifts.likelihood
+        gram, shift, _ = lifts.likelihood
 
+        # Each channel's shape and return, given the others'. Its first candidate is its present shape.
         channels: int = len(candidates)
         _, count, size = candidates.shape
         chosen = np.arange(channels) * count
         returns = self.returns.copy()
         uniforms = rng.random(size=channels)
         gumbels = rng.gumbel(size=(channels, count, model.prior.shape[1]))
-        choose_shapes(gram, fit, log_weights, model.prior, self.share, returns, chosen, uniforms, gumbels)
+        choose_shapes(gram, shift, log_weights, model.prior, self.share, returns, chosen, uniforms, gumbels)
 
         if len(model.twins):
             pair = model.twins[rng.integers(len(model.twins))]
             for channel, twin in (pair, pair[::-1]):
                 draw_beside_twin(model, channel, twin, lifts.likelihood, log_weights, returns, chosen, rng)
 
+        # With the shapes settled, pairs of channels trade credit.
         normals = rng.standard_normal((channels, channels))
         exponentials = rng.exponential(size=(channels, channels))
         chosen_gram = gram[chosen[:, None], chosen]
-        trade_returns(chosen_gram, fit[chosen], model.prior, self.share, returns, normals, exponentials)
+        trade_returns(chosen_gram, shift[chosen], model.prior, self.share, returns, normals, exponentials)
 
         self.shapes = candidates.reshape(-1, size)[chosen]
         self.returns = returns
@@ -142,8 +156,10 @@ class MarkovChain:
         """A few Metropolis steps on the drift's logarithm, then the level itself."""
 
         def filtered(drift: float) -> tuple[float, tuple[np.ndarray, np.ndarray]]:
+            """The drift's log posterior, and the level's filtered means and variances under it."""
             means, variances, log_likelihood = filter_level(series, precision, drift)
-            log_prior = -((np.log(drift / self.model.usual_drift) / priors.DRIFT_SPREAD) ** 2) / 2
+            from_usual = np.log(drift / self.model.usual_drift) / priors.DRIFT_SPREAD
+            log_prior = -(from_usual**2) / 2
             return log_likelihood + log_prior, (means, variances)
 
         density, moments = filtered(self.drift)
@@ -164,7 +180,10 @@ class MarkovChain:
         self.weights = model.observed * chi_squares / (priors.NOISE_FREEDOM + squares / self.noise**2)
 
         rate = priors.NOISE_RATE + self.weights @ squares / 2
-        self.noise = np.sqrt(rate / self.rng.gamma(priors.NOISE_SHAPE + model.observed.sum() / 2))
+        shape = priors.NOISE_SHAPE + model.observed.sum() / 2
+        self.noise = np.sqrt(rate / self.rng.gamma(shape))
 
-        family_squares = priors.FEATURE_FREEDOM * model.family_scale**2 + np.bincount(model.family, coefficients**2)
-        self.family_variance = family_squares / self.rng.chisquare(priors.FEATURE_FREEDOM + self.family_size)
+        prior_squares = priors.FEATURE_FREEDOM * model.family_scale**2
+        family_squares = prior_squares + np.bincount(model.family, coefficients**2)
+        freedom = priors.FEATURE_FREEDOM + self.family_size
+        self.family_variance = family_squares / self.rng.chisquare(freedom)

@@ -2,7 +2,7 @@
 
 Given the variances, the baseline is normal. The log likelihood of coefficients b for any columns is then
 
-    b @ fit - b @ gram @ b / 2
+    b @ shift - b @ gram @ b / 2
 
 The Kalman filter takes out the level, and a Schur complement takes out the features (de Jong 1991, "The diffuse Kalman
 filter").
@@ -18,10 +18,12 @@ from endcap.marketing_mix.model.regression import MixModel
 
 
 class Likelihood(NamedTuple):
+    """The terms of the formula above. The inner products are those of what the baseline leaves unexplained."""
+
     gram: np.ndarray
-    """(column, column)"""
-    fit: np.ndarray
-    """(column)"""
+    """(column, column): the columns' inner products with each other."""
+    shift: np.ndarray
+    """(column): their inner products with the sales."""
     overlap: np.ndarray
     """(feature, column): what the features explain of each column, in the coordinates of `Collapsed.root`."""
 
@@ -32,8 +34,9 @@ class Lifts(NamedTuple):
     likelihood: Likelihood
     """Of their returns."""
     effects: np.ndarray
+    """(past period, column)"""
     scaling: np.ndarray
-    """See `MixModel.lifts`."""
+    """(column): what turns an effect into a lift, which sums to the channel's spend."""
 
 
 class Collapsed:
@@ -44,12 +47,19 @@ class Collapsed:
         self.precision = precision
         self.drift = drift
         self.family_variance = family_variance
+
+        # Take the level out of the features (period, feature) and the sales (period).
         ones = np.ones(model.end)
         self.features = whiten(model.features, ones, precision, drift)
         self.sales = whiten(model.working_sales[:, None], ones, precision, drift)[:, 0]
-        coefficient_precision = self.features.T @ self.features + np.diag(1 / family_variance[model.family])
+
+        prior_precision = np.diag(1 / family_variance[model.family])
+        coefficient_precision = self.features.T @ self.features + prior_precision
+        # BLAS and LAPACK are called directly, since SciPy's checks cost more than these small solves.
         self.root, _ = lapack.dpotrf(coefficient_precision, lower=1)
+        """(feature, feature): the lower Cholesky factor of the coefficients' posterior precision."""
         self.sales_overlap = blas.dtrsv(self.root, self.sales @ self.features, lower=1)
+        """(feature): what the features explain of the sales, as `Likelihood.overlap` is for columns."""
 
     def for_model(self, model: MixModel) -> "Collapsed":
         """A like model at the same variances."""
@@ -58,10 +68,15 @@ class Collapsed:
     def of_columns(self, columns: np.ndarray, scaling: np.ndarray) -> Likelihood:
         """For `columns` (period, column) times `scaling` (column), which are in units of sales."""
         white = whiten(columns, 1 / self.model.slope, self.precision, self.drift)
-        overlap = blas.dtrsm(1.0, self.root, (white.T @ self.features).T, lower=1)
+        with_features = white.T @ self.features
+        overlap = blas.dtrsm(1.0, self.root, with_features.T, lower=1)
         gram = white.T @ white - overlap.T @ overlap
-        fit = self.sales @ white - self.sales_overlap @ overlap
-        return Likelihood(gram * scaling * scaling[:, None], fit * scaling, overlap * scaling)
+        shift = self.sales @ white - self.sales_overlap @ overlap
+        return Likelihood(
+            gram=gram * scaling * scaling[:, None],
+            shift=shift * scaling,
+            overlap=overlap * scaling,
+        )
 
     def of_shapes(self, shapes: np.ndarray) -> Lifts:
         """For shapes (channel, candidate, size). A lift test counts as one more observation."""
@@ -70,9 +85,10 @@ class Collapsed:
         candidates = shapes.shape[1]
         for test in self.model.tests:
             own = slice(test.channel * candidates, (test.channel + 1) * candidates)
+            variance = test.standard_error**2
             extra_lift = self.model.extra_effect(test, shapes[test.channel]) * scaling[own]
-            likelihood.gram[own, own] += np.outer(extra_lift, extra_lift) / test.standard_error**2
-            likelihood.fit[own] += extra_lift * test.extra_sales / test.standard_error**2
+            likelihood.gram[own, own] += np.outer(extra_lift, extra_lift) / variance
+            likelihood.shift[own] += extra_lift * test.extra_sales / variance
         return Lifts(likelihood, effects, scaling)
 
     def coefficients(self, likelihood: Likelihood, values: np.ndarray, normals: np.ndarray) -> np.ndarray:

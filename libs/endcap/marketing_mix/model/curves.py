@@ -13,11 +13,14 @@ import pandas as pd
 
 from endcap.marketing_mix.model.form import multiply
 from endcap.marketing_mix.model.market import Market
-from endcap.marketing_mix.model.periods import DAY, PERIOD_DAYS, Grain, Periods
+from endcap.marketing_mix.model.periods import DAY, PERIOD_DAYS, Grain, Periods, period_step, periods_in
 from endcap.marketing_mix.model.posterior import Posterior
 from endcap.marketing_mix.model.response import Response
 
 DRAWS = 200
+"""The posterior draws that a curve keeps."""
+SEEN_QUANTILES = (0.02, 0.98)
+"""Of past exposure: the range that counts as seen."""
 CARRY_OVER_PERIODS = {"daily": 91, "weekly": 26, "monthly": 12}
 """How far before and after a stretch its spend is taken to matter."""
 SEASON_PERIODS = {"daily": 364, "weekly": 52, "monthly": 12}
@@ -36,11 +39,14 @@ class Curve:
     grain: Grain
     first_day: pd.Timestamp
     past_periods: int
+    """How many of the periods are past. The others are those of the plan."""
     spend: np.ndarray
+    """(period): money."""
     exposure: np.ndarray
+    """(period): spend or impressions, where 1 is a usual period on air."""
     season: np.ndarray
     size: np.ndarray
-    """See `Form`."""
+    """(period), both: see `Form`."""
     response: Response
     shapes: np.ndarray
     """(draw, size)"""
@@ -53,30 +59,40 @@ class Curve:
     highest_exposure: float
     """The range that was seen, by week or by coarser period."""
     national: bool
+    """Whether the channel is bought for all markets together."""
     held: str | None
     """Why a plan must leave this channel's money alone, if it must."""
     converged: bool
 
     def calendar(self, count: int) -> Periods:
-        step = pd.DateOffset(months=1) if self.grain == "monthly" else PERIOD_DAYS[self.grain] * DAY
-        return Periods(self.grain, pd.date_range(self.first_day, periods=count + 1, freq=step))
+        """The first `count` periods, which may reach past the arrays."""
+        edges = pd.date_range(self.first_day, periods=count + 1, freq=period_step(self.grain))
+        return Periods(self.grain, edges)
+
+    @property
+    def periods_in_year(self) -> int:
+        return periods_in(365, PERIOD_DAYS[self.grain])
 
     def last_year(self) -> tuple[pd.Timestamp, pd.Timestamp]:
         """The first and last day of the last 365 days with sales, in whole periods."""
         edges = self.calendar(self.past_periods).edges
-        periods = min(round(365 / PERIOD_DAYS[self.grain]), self.past_periods)
+        periods = min(self.periods_in_year, self.past_periods)
         return edges[-1 - periods], edges[-1] - DAY
 
 
 def channel_curve(market: Market, posterior: Posterior, channel: int, held: str | None) -> Curve:
+    """A paid channel's curve. `held` is why a plan must leave it alone, if it must."""
     model = market.model
     name = market.channels[channel]
     grain = market.periods.grain
     draws = posterior.draws.thinned(DRAWS)
     spend = market.spend[name].to_numpy()
     exposure = model.exposure[:, channel]
-    lowest, highest = np.quantile(_by_week(exposure[: model.end], grain), [0.02, 0.98])
-    kept = slice(max(model.end - round(365 / market.periods.length) - CARRY_OVER_PERIODS[grain], 0), None)
+    weekly_exposure = _by_week(exposure[: model.end], grain)
+    lowest, highest = np.quantile(weekly_exposure, SEEN_QUANTILES)
+    # Questions reach back a year, and the spend before that still carries over.
+    looked_back = periods_in(365, market.periods.length) + CARRY_OVER_PERIODS[grain]
+    kept = slice(max(model.end - looked_back, 0), None)
     return Curve(
         market=market.name,
         channel=name,
@@ -105,29 +121,37 @@ class Stretch:
 
     def __init__(self, curve: Curve, first: pd.Timestamp, last: pd.Timestamp) -> None:
         self.curve = curve
-        margin = CARRY_OVER_PERIODS[curve.grain]
-        count = int((last - curve.first_day).days / PERIOD_DAYS[curve.grain]) + 2 + margin
+        carry_over = CARRY_OVER_PERIODS[curve.grain]
+        periods_before_last = int((last - curve.first_day).days / PERIOD_DAYS[curve.grain])
+        count = periods_before_last + 2 + carry_over  # One for the last period, and one since months are uneven.
         share_inside = curve.calendar(count).share_between(first, last)
         inside = np.flatnonzero(share_inside)
-        periods = np.arange(max(inside[0] - margin, 0), min(inside[-1] + 1 + margin, count))
+        start = max(inside[0] - carry_over, 0)
+        stop = min(inside[-1] + 1 + carry_over, count)
+        periods = np.arange(start, stop)
         known = _known_like(periods, curve)
 
         self.during = share_inside[periods]
+        """(period): its share of days from the first to the last."""
         self.exposure = curve.exposure[known]
         self.season = curve.season[known].astype(float)
-        self.size = curve.size[np.minimum(periods, len(curve.size) - 1)].astype(float)
+        # The business's size has no season, so it stays where it last was.
+        latest_known = np.minimum(periods, len(curve.size) - 1)
+        self.size = curve.size[latest_known].astype(float)
         self.current_spend = float(curve.spend[known] @ self.during)
         """What was spent or is planned, or else what was spent a year before."""
 
     @property
     def is_dark(self) -> bool:
+        """Whether the channel has no spend in the stretch."""
         return self.current_spend <= 0
 
     @property
     def given_up(self) -> bool:
         """Whether the channel is dark here, and has been for the whole of the last year."""
         past = self.curve.spend[: self.curve.past_periods]
-        return self.is_dark and not past[-round(365 / PERIOD_DAYS[self.curve.grain]) :].any()
+        last_year = past[-self.curve.periods_in_year :]
+        return self.is_dark and not last_year.any()
 
     @property
     def usual_spend(self) -> float:
@@ -141,24 +165,28 @@ class Stretch:
 
     def seen_spend(self) -> tuple[float, float]:
         """The least and the most money at which the periods on air would be like some that were seen."""
-        level = _by_week(self._flights[self.during > 0], self.curve.grain)
-        on_air = level > 0
+        curve = self.curve
+        inside = self.during > 0
+        exposure = _by_week(self._flights[inside], curve.grain)
+        on_air = exposure > 0
         if not on_air.any():
             return self.usual_spend, self.usual_spend
-        whole_periods = _by_week(self.during[self.during > 0], self.curve.grain)
-        spend_per_exposure = self.usual_spend * whole_periods[on_air].sum() / level.sum()
-        return self.curve.lowest_exposure * spend_per_exposure, self.curve.highest_exposure * spend_per_exposure
+        periods_on_air = _by_week(self.during[inside], curve.grain)[on_air].sum()
+        spend_per_exposure = self.usual_spend * periods_on_air / exposure.sum()
+        return curve.lowest_exposure * spend_per_exposure, curve.highest_exposure * spend_per_exposure
 
     def extra_sales(self, amounts: np.ndarray) -> np.ndarray:
         """The sales (amount, draw) that each amount of money brings, over spending nothing in the stretch."""
         curve = self.curve
+        # Exposures are (period, amount), with an amount of 0 in front to measure the others from.
         multiples = np.concatenate([[0], amounts]) / self.usual_spend
         outside = self.exposure * (1 - self.during)
         exposures = outside[:, None] + np.outer(self._flights, multiples)
 
         shapes = np.tile(curve.shapes, (len(multiples), 1))
         effects = curve.response.effect(exposures, shapes)
-        if shapes.shape[1] > curve.response.size:
+        multiplies = shapes.shape[1] > curve.response.size  # Only that form has further numbers in its shapes.
+        if multiplies:
             multiply(effects, shapes, self.season, self.size)
         totals = effects.sum(axis=0, dtype=float).reshape(len(multiples), -1)
         return (totals[1:] - totals[0]) * curve.ceilings
@@ -170,7 +198,8 @@ def _known_like(periods: np.ndarray, curve: Curve) -> np.ndarray:
     cycle = SEASON_PERIODS[curve.grain]
     if known < cycle:  # With less than a year, what there is repeats.
         cycle = known // 7 * 7 if curve.grain == "daily" else known
-    return np.where(periods < known, periods, known - cycle + (periods - known) % cycle)
+    in_last_cycle = known - cycle + (periods - known) % cycle
+    return np.where(periods < known, periods, in_last_cycle)
 
 
 def _by_week(values: np.ndarray, grain: Grain) -> np.ndarray:

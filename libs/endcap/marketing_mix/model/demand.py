@@ -16,8 +16,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from endcap.marketing_mix.model.features import without_trend
+from endcap.marketing_mix.model.periods import periods_in
 from endcap.marketing_mix.model.pilot import Pilot
-from endcap.marketing_mix.model.posterior import contributions
+from endcap.marketing_mix.model.posterior import past_contribution
 from endcap.marketing_mix.model.priors import doubted
 from endcap.marketing_mix.model.regression import LiftTest, MixModel
 
@@ -36,10 +38,17 @@ PAUSE = 0.25
 """A period is a pause where the exposure is below this share of its usual level."""
 LEAST_ON_AIR = 12
 """Periods on air, without which a channel is not tested."""
+LEAST_SWING = 1e-3
+"""A channel whose log exposure has a smaller standard deviation is steady, and is not tested either."""
+SMOOTHING_PERIODS = 9
+"""The width of the running median that expected sales pass through."""
 
 
 class DemandEvidence(NamedTuple):
+    """What the sales say on whether one channel follows demand."""
+
     elasticity: float
+    """Of sales to the channel's swings, within the same period."""
     standard_error: float
     tracking: float
     """How closely the spend moves with known demand, in standard errors."""
@@ -48,23 +57,32 @@ class DemandEvidence(NamedTuple):
 
 
 def weigh_channel(pilot: Pilot, channel: int, in_money: bool) -> DemandEvidence:
-    """`in_money` says that the channel's return is money for money, so that its size can be judged."""
+    """The evidence that a channel follows demand.
+
+    `in_money` says that the channel's return is money for money, so that its size can be judged.
+    """
     model = pilot.model
     exposure = model.exposure[: model.end, channel]
     usual = _usual_level(exposure, model)
     on_air = exposure > PAUSE * usual
     seen = on_air & model.observed
-    if seen.sum() < LEAST_ON_AIR or np.log(exposure[seen]).std() < 1e-3:
-        return DemandEvidence(0.0, np.inf, 0.0, 0.0)
+    if seen.sum() < LEAST_ON_AIR or np.log(exposure[seen]).std() < LEAST_SWING:
+        return DemandEvidence(elasticity=0.0, standard_error=np.inf, tracking=0.0, strength=0.0)
 
     elasticity, error = _elasticity(pilot, channel, usual, on_air)
     log_exposure = np.log(np.where(seen, exposure, np.nan))
-    tracking = max(_tracking(log_exposure, demand) for demand in (pilot.season_index, _in_other_years(model)))
+    known_demands = (pilot.season_index, _in_other_years(model))
+    tracking = max(_tracking(log_exposure, demand) for demand in known_demands)
 
     spend_share = model.spend[channel] / model.total_sales
     rare = np.clip(RARE_RETURN * spend_share, *RARE_ELASTICITIES) if in_money else np.mean(RARE_ELASTICITIES)
+    # Each ratio reaches 1 where its condition is met. So the least of them is "and", and the greatest is "or".
     unbelievable = (elasticity - SURE * error) / UNBELIEVABLE_ELASTICITY
-    rare_and_tracking = min(elasticity / rare, elasticity / (LIKELY * error), tracking / TRACKING)
+    rare_and_tracking = min(
+        elasticity / rare,
+        elasticity / (LIKELY * error),
+        tracking / TRACKING,
+    )
     return DemandEvidence(elasticity, error, tracking, max(unbelievable, rare_and_tracking))
 
 
@@ -81,6 +99,7 @@ def on_pauses_alone(model: MixModel, channel: int) -> MixModel:
     usual = _usual_level(np.where(in_test, 0, past), model)
 
     def levelled(exposure: np.ndarray) -> np.ndarray:
+        """1 on air. Pauses and tests keep their exposure, relative to the usual one."""
         relative = exposure / usual
         return np.where(in_test | (relative < PAUSE), relative, 1.0)
 
@@ -90,8 +109,9 @@ def on_pauses_alone(model: MixModel, channel: int) -> MixModel:
         return replace(test, treated=levelled(test.treated), control=levelled(test.control))
 
     # A plan keeps its overall height, as a multiple of the last year's.
-    periods_in_year = round(365 / model.response.period_days)
-    plan = model.exposure[model.end :, channel] / usual[-periods_in_year:].mean()
+    periods_in_year = periods_in(365, model.response.period_days)
+    last_years_level = usual[-periods_in_year:].mean()
+    plan = model.exposure[model.end :, channel] / last_years_level
     if plan.any():
         plan[plan > 0] = plan[plan > 0].mean()
 
@@ -104,7 +124,7 @@ def on_pauses_alone(model: MixModel, channel: int) -> MixModel:
 
 def _usual_level(exposure: np.ndarray, model: MixModel) -> np.ndarray:
     """The median exposure on air in the quarter around each period."""
-    window = max(round(91 / model.response.period_days), 5)
+    window = max(periods_in(91, model.response.period_days), 5)  # Three months are too few for a median.
     on_air = pd.Series(exposure).where(exposure > 0)
     medians = on_air.rolling(window, center=True, min_periods=1).median()
     return medians.ffill().bfill().fillna(1.0).to_numpy()
@@ -116,32 +136,35 @@ def _elasticity(pilot: Pilot, channel: int, usual: np.ndarray, on_air: np.ndarra
     exposure = model.exposure[: model.end, channel]
     swing = np.log(np.where(on_air, exposure / usual, 1))
     a_period_later = np.concatenate([[0], exposure[:-1]])
-    earlier_stock = model.response.effect(a_period_later[:, None], np.zeros((1, model.response.size)))
+    median_shape = np.zeros((1, model.response.size))
+    earlier_stock = model.response.effect(a_period_later[:, None], median_shape)
+    terms = np.column_stack([swing, on_air * np.log(usual), on_air, earlier_stock])
     # Expected sales are smoothed, since the channel under test may have made them a copy of the actual ones.
-    expected = pd.Series(pilot.expected).rolling(9, center=True, min_periods=1).median().to_numpy()
-    own = expected[:, None] * np.column_stack([swing, on_air * np.log(usual), on_air, earlier_stock])
+    window = pd.Series(pilot.expected).rolling(SMOOTHING_PERIODS, center=True, min_periods=1)
+    own = window.median().to_numpy()[:, None] * terms
 
     other_channels = [c for c in range(model.channel_count) if c != channel]
-    others = [contributions(model, pilot.draws, c)[: model.end].mean(axis=1) for c in other_channels]
+    others = [past_contribution(model, pilot.draws, c) for c in other_channels]
     columns = np.column_stack([own, *others])
-    gram, fit, _ = pilot.collapsed.of_columns(columns, np.ones(columns.shape[1]))
+    gram, shift, _ = pilot.collapsed.of_columns(columns, np.ones(columns.shape[1]))
 
-    # Every coefficient's prior has a standard deviation of 1.
+    # Every coefficient's prior has a standard deviation of 1. The other channels' are centred on the pilot's answer.
     prior_mean = np.concatenate([np.zeros(own.shape[1]), np.ones(len(others))])
-    covariance = np.linalg.inv(gram + np.eye(len(fit)))
-    mean = covariance @ (fit + prior_mean)
+    covariance = np.linalg.inv(gram + np.eye(len(shift)))
+    mean = covariance @ (shift + prior_mean)
     return float(mean[0]), float(np.sqrt(covariance[0, 0]))
 
 
 def _in_other_years(model: MixModel) -> np.ndarray:
     """For each period, how far above their surroundings sales lay at the same time of the other years."""
-    year = round(364 / model.response.period_days)
+    year = periods_in(364, model.response.period_days)  # Whole weeks, so that weekdays keep their places.
     sales = pd.Series(model.sales)
     surroundings = sales.rolling(year + 1, center=True, min_periods=1).median().clip(0.01)
     relative = sales / surroundings
     same_time = relative.groupby(np.arange(model.end) % year)
     other_years = same_time.transform("count") - 1
-    return ((same_time.transform("sum") - relative) / other_years.where(other_years > 0)).to_numpy()
+    in_other_years = same_time.transform("sum") - relative
+    return (in_other_years / other_years.where(other_years > 0)).to_numpy()
 
 
 def _tracking(log_exposure: np.ndarray, demand: np.ndarray) -> float:
@@ -154,9 +177,13 @@ def _tracking(log_exposure: np.ndarray, demand: np.ndarray) -> float:
     count = len(both)
     if count < LEAST_ON_AIR:
         return 0.0
-    line = np.column_stack([np.ones(count), np.arange(count)])
-    both -= line @ np.linalg.lstsq(line, both)[0]
-    spend, demand = (both / np.maximum(np.linalg.norm(both, axis=0), 1e-12)).T
-    variance = np.correlate(spend, spend, "full") @ np.correlate(demand, demand, "full") / count
-    correlation = np.clip(spend @ demand, -0.999, 0.999)
-    return float(np.arctanh(correlation) / np.sqrt(max(variance, 1 / count)))
+    detrended = without_trend(both)
+    lengths = np.maximum(np.linalg.norm(detrended, axis=0), 1e-12)
+    spend, demand = (detrended / lengths).T
+
+    spend_autocorrelation = np.correlate(spend, spend, "full")
+    demand_autocorrelation = np.correlate(demand, demand, "full")
+    variance = spend_autocorrelation @ demand_autocorrelation / count
+    error = np.sqrt(max(variance, 1 / count))  # Never less than that of independent periods.
+    correlation = np.clip(spend @ demand, -0.999, 0.999)  # Keeps Fisher's transformation finite.
+    return float(np.arctanh(correlation) / error)

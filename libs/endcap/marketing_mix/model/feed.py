@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 
 from endcap.errors import CannotFit
-from endcap.marketing_mix.model.periods import DAY, PERIOD_DAYS, Grain, Periods, day_after, first_days, grain_of
+from endcap.marketing_mix.model.periods import (
+    PERIOD_DAYS,
+    WEEK_START_TO_END,
+    Grain,
+    Periods,
+    day_after,
+    first_days,
+    grain_of,
+)
 
 
 @dataclass(frozen=True)
@@ -27,12 +35,13 @@ class Media:
 
 
 def read_media(rows: pd.DataFrame, periods: Periods, fitted: slice, driver: str) -> Media:
-    """`driver` is the column that moves a paid channel's sales."""
+    """`fitted` is the periods from the first sales to the last. `driver` is the column that moves a paid channel."""
     spend = by_period(rows, "spend", periods)
     is_paid = spend.iloc[fitted].sum() > 0
     if not is_paid.any():
         raise CannotFit("media_spend.spend is 0 in every period with sales, so there is no return to measure.")
 
+    # A channel that costs nothing, such as email, is measured in impressions.
     volumes = spend.copy()
     if not is_paid.all():
         impressions = by_period(rows.fillna({"impressions": 0.0}), "impressions", periods)
@@ -53,8 +62,14 @@ def read_media(rows: pd.DataFrame, periods: Periods, fitted: slice, driver: str)
         drivers.loc[:, is_paid] = by_period(filled, "impressions", periods).loc[:, is_paid]
         if lacking:
             problems.append(f"media_spend.impressions is empty for {', '.join(lacking)}, so spend stands in.")
-    exposure = _exposure(drivers[channels], fitted.stop)
-    return Media(spend, channels, is_paid[channels].to_numpy(), totals[channels].to_numpy(), exposure, problems)
+    return Media(
+        spend=spend,
+        channels=channels,
+        paid=is_paid[channels].to_numpy(),
+        volume=totals[channels].to_numpy(),
+        exposure=_exposure(drivers[channels], fitted.stop),
+        problems=problems,
+    )
 
 
 def span(spend: pd.DataFrame) -> tuple[pd.Timestamp, pd.Timestamp]:
@@ -82,12 +97,14 @@ def by_period(spend: pd.DataFrame, column: str, periods: Periods) -> pd.DataFram
     """One column's sums: a row per period, and a column per channel."""
     wide = spend.pivot_table(column, "date", "channel", aggfunc="sum", fill_value=0.0)
     if grain_of(spend.date) == "weekly":  # Its weeks need not be those of the sales.
-        wide = wide.reindex(pd.date_range(wide.index[0], wide.index[-1] + 6 * DAY), method="ffill", limit=6) / 7
+        days = pd.date_range(wide.index[0], wide.index[-1] + WEEK_START_TO_END)
+        wide = wide.reindex(days, method="ffill", limit=6) / 7
     daily = wide.reindex(periods.days).fillna(0.0).to_numpy()
     return pd.DataFrame(periods.total(daily), periods.starts, wide.columns)
 
 
 def _exposure(drivers: pd.DataFrame, end: int) -> np.ndarray:
+    """Drivers (period, channel), each over its mean in the periods on air before `end`."""
     past = drivers.iloc[:end]
     periods_on_air = (past > 0).sum()
     if not periods_on_air.all():
@@ -101,7 +118,8 @@ def _exposure(drivers: pd.DataFrame, end: int) -> np.ndarray:
 def _with_impressions(spend: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Fill missing impressions at the channel's average price. Also the channels that have none, and go by spend."""
     totals = spend.dropna(subset="impressions").groupby("channel")[["impressions", "spend"]].sum()
-    per_unit_spent = spend.channel.map((totals.impressions / totals.spend).replace([0, np.inf], np.nan))
+    by_channel = (totals.impressions / totals.spend).replace([0, np.inf], np.nan)
+    per_unit_spent = spend.channel.map(by_channel)
     priced = per_unit_spent.notna()
     filled = spend.impressions.fillna(spend.spend * per_unit_spent).where(priced, spend.spend)
     lacking = spend.channel[~priced & (spend.spend > 0)].unique()

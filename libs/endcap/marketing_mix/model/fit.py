@@ -14,6 +14,8 @@ from endcap.marketing_mix.settings import MarketingMixSettings
 
 @dataclass(frozen=True)
 class MarketFit:
+    """All that was learned of one market. The advice is worked out from it."""
+
     market: Market
     """With the model that was sampled."""
     posterior: Posterior
@@ -22,9 +24,11 @@ class MarketFit:
     followers: list[int]
     """The channels whose spend follows demand, whether or not a lift test backs them."""
     contradictions: list[Contradiction]
+    """The lift tests that disagree with the sales."""
 
 
 def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> MarketFit:
+    """Settle the form and the followers, borrow priors from the pool, and sample."""
     if market.periods.grain != pool.grain:
         pool = Pool()
     market = pool.with_shocks(market)

@@ -28,6 +28,7 @@ class Form:
     multiplies: bool
     offset: np.ndarray
     slope: np.ndarray
+    """The tangent. Where the parts add, the offset is 0 and the slope is 1."""
     season: np.ndarray
     """What the calendar and the factors multiply the baseline by. Its mean is 1."""
     size: np.ndarray
@@ -47,7 +48,8 @@ class Form:
 
 def multiply(effects: np.ndarray, shapes: np.ndarray, season: np.ndarray, size: np.ndarray) -> None:
     """Apply the multiplier to effects (period, column) of shapes (column, size), in place."""
-    season_share, size_share = expit(2 * shapes[:, -SHARES:]).T.astype(np.float32, order="C")
+    shares = expit(2 * shapes[:, -SHARES:])  # With the 2, a standard normal spreads widely over 0 to 1.
+    season_share, size_share = shares.T.astype(np.float32, order="C")
     _multiply(effects, season_share, size_share, season, size)
 
 
@@ -55,10 +57,12 @@ def multiply(effects: np.ndarray, shapes: np.ndarray, season: np.ndarray, size: 
 def _multiply(
     effects: np.ndarray, season_share: np.ndarray, size_share: np.ndarray, season: np.ndarray, size: np.ndarray
 ) -> None:
-    one = np.float32(1)
+    one = np.float32(1)  # A plain 1 would turn the loop to double precision.
     for t in range(len(effects)):
         row = effects[t]
         above_season = np.float32(season[t] - 1)
         above_size = np.float32(size[t] - 1)
         for j in range(len(row)):
-            row[j] *= (one + season_share[j] * above_season) * (one + size_share[j] * above_size)
+            by_season = one + season_share[j] * above_season
+            by_size = one + size_share[j] * above_size
+            row[j] *= by_season * by_size

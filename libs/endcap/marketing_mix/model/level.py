@@ -24,7 +24,7 @@ def whiten(columns: np.ndarray, per_unit: np.ndarray, precision: np.ndarray, dri
     level = np.zeros(columns.shape[1])
     variance = FIRST_VARIANCE
     for t in range(len(precision)):
-        weight = precision[t] / (1 + variance * precision[t])
+        weight = precision[t] / (1 + variance * precision[t])  # The precision of this period's surprise.
         gain = variance * weight
         root_weight = np.sqrt(weight)
         row = columns[t]
@@ -64,6 +64,8 @@ def draw_level(means: np.ndarray, variances: np.ndarray, drift: float, normals: 
     level = np.zeros(len(means))
     level[-1] = means[-1] + np.sqrt(variances[-1]) * normals[-1]
     for t in range(len(means) - 2, -1, -1):
-        pull = variances[t] / (variances[t] + drift**2)
-        level[t] = means[t] + pull * (level[t + 1] - means[t]) + np.sqrt(pull) * drift * normals[t]
+        pull = variances[t] / (variances[t] + drift**2)  # How far the next period's level moves this one.
+        mean = means[t] + pull * (level[t + 1] - means[t])
+        sd = np.sqrt(pull) * drift
+        level[t] = mean + sd * normals[t]
     return level

@@ -14,9 +14,13 @@ CONTRADICTION = 3.0
 """Standard errors between a test's figure and that of the sales alone."""
 HARM = 2.0
 """Standard errors by which a test must show that more spend loses sales, before its sign is taken to be wrong."""
+ROUNDING = 1.01
+"""A test's extra spend may be this multiple of what the feed holds, and still be taken to be in it."""
 
 
 class Contradiction(NamedTuple):
+    """A lift test that disagrees with the sales."""
+
     test: LiftTest
     modelled: float
     """The test's extra sales, as the sales alone have them."""
@@ -27,7 +31,10 @@ class Contradiction(NamedTuple):
 def usable_tests(
     rows: pd.DataFrame, media: Media, periods: Periods, end: int, unit: float
 ) -> tuple[tuple[LiftTest, ...], list[str]]:
-    """The tests that the model can use, and a sentence on each of the others."""
+    """The tests that the model can use, and a sentence on each of the others.
+
+    `end` is the period after the last sales, and `unit` is the money that the model calls 1.
+    """
     paid_channels = [name for name, paid in zip(media.channels, media.paid, strict=True) if paid]
     usable = []
     problems = []
@@ -44,8 +51,16 @@ def usable_tests(
             spend = media.spend[row.channel].to_numpy()[:end]
             during = periods.share_between(row.starts_on, row.ends_on)[:end]
             treated, control = _exposures(media.exposure[:end, channel], spend, during, row.extra_spend)
-            extra_spend, extra_sales, error = np.array([row.extra_spend, row.extra_sales, row.standard_error]) / unit
-            usable.append(LiftTest(channel, treated, control, extra_spend, extra_sales, error, name))
+            test = LiftTest(
+                channel=channel,
+                treated=treated,
+                control=control,
+                extra_spend=row.extra_spend / unit,
+                extra_sales=row.extra_sales / unit,
+                standard_error=row.standard_error / unit,
+                name=name,
+            )
+            usable.append(test)
     return tuple(usable), problems
 
 
@@ -53,8 +68,10 @@ def contradictions(model: MixModel, draws: Draws) -> list[Contradiction]:
     """The model's tests that disagree with `draws`, which come from a fit without any test."""
     found = []
     for test in model.tests:
-        modelled = model.extra_effect(test, draws.shapes[:, test.channel]) * draws.ceilings[:, test.channel]
-        gap = abs(test.extra_sales - modelled.mean()) / np.hypot(test.standard_error, modelled.std())
+        extra_effect = model.extra_effect(test, draws.shapes[:, test.channel])
+        modelled = extra_effect * draws.ceilings[:, test.channel]
+        joint_error = np.hypot(test.standard_error, modelled.std())
+        gap = abs(test.extra_sales - modelled.mean()) / joint_error
         wrong_sign = np.sign(test.extra_spend) * test.extra_sales < -HARM * test.standard_error
         if wrong_sign or gap > CONTRADICTION:
             found.append(Contradiction(test, float(np.median(modelled)), bool(wrong_sign)))
@@ -69,8 +86,9 @@ def _exposures(
     The feed is taken to hold what was really spent. Where it cannot hold all the extra spend, that comes on top.
     """
     spent_during = spend @ during
-    if 0 < extra_spend <= 1.01 * spent_during:  # The hundredth allows for rounding.
-        return real, real * (1 - during * min(extra_spend / spent_during, 1))
+    if 0 < extra_spend <= ROUNDING * spent_during:
+        extra_share = min(extra_spend / spent_during, 1)
+        return real, real * (1 - during * extra_share)
     exposure_per_unit_spent = real.sum() / spend.sum()
     raised = real + abs(extra_spend) * exposure_per_unit_spent * during / during.sum()
     return (raised, real) if extra_spend > 0 else (real, raised)

@@ -15,6 +15,9 @@ from endcap.marketing_mix.model.pilot import run_pilot
 from endcap.marketing_mix.model.screening import Screening
 
 DAMPING = 0.6
+"""The share of a step that is taken."""
+REFIT_WINDOWS = (14, 20)
+"""Sweeps of the pilot that finds the variances again. It can be short, since the form is settled."""
 NUDGE = 0.05
 """The step in a shape by which its derivative is taken."""
 
@@ -31,42 +34,61 @@ class LinearMarket:
         self.market = replace(market, model=screening.model)
         self.names = [pooled_name(market, c) for c in range(len(market.channels))]
         self.log_intensities = np.log(market.intensity)
-        self.usual_log_returns = np.log([priors.prior_quantiles(prior, (0.5,))[0] for prior in market.model.prior])
+        prior_medians = [priors.prior_median(prior) for prior in market.model.prior]
+        self.usual_log_returns = np.log(prior_medians)
         self.collapsed = screening.pilot.collapsed.for_model(screening.model)
 
         draws = screening.pilot.draws
-        self.parameters = np.zeros((len(self.names), 1 + market.model.response.size + SHARES))
+        # There is room for the multiplicative form's shares in every market, so that both forms can be pooled.
+        channels = len(self.names)
+        size = 1 + market.model.response.size + SHARES
+        self.parameters = np.zeros((channels, size))
         self.parameters[:, 0] = np.log(draws.returns.mean(axis=0))
         self.parameters[:, 1 : 1 + screening.model.shape_size] = draws.shapes.mean(axis=0)
         # Each channel's likelihood, with the other channels integrated out: see `Hierarchy`.
-        channels, size = self.parameters.shape
         self.precisions = np.zeros((channels, size, size))
         self.shifts = np.zeros((channels, size))
 
+    @property
+    def _returns(self) -> np.ndarray:
+        return np.exp(self.parameters[:, 0])
+
+    @property
+    def _shapes(self) -> np.ndarray:
+        """(channel, 1, size): the present shapes, as each channel's only candidate."""
+        return self.parameters[:, None, 1 : 1 + self.collapsed.model.shape_size]
+
     def add_shocks(self, residuals: pd.DataFrame, rng: np.random.Generator) -> None:
-        """The noise is smaller with them, so the variances are found anew."""
+        """Add the markets' `residuals` (date, market) as a feature. The noise shrinks, so variances are found anew."""
         self.market = self.market.with_family(shocks.shared_family(self.market, residuals))
-        self.collapsed = run_pilot(self.market.model, rng, windows=(14, 20)).collapsed
+        self.collapsed = run_pilot(self.market.model, rng, REFIT_WINDOWS).collapsed
 
     def update_shocks(self, residuals: pd.DataFrame) -> None:
+        """Replace that feature, which is the last, and keep the variances."""
         model = self.collapsed.model
-        features = np.hstack([model.features[:, :-1], shocks.shared_family(self.market, residuals).columns])
+        shock = shocks.shared_family(self.market, residuals).columns
+        features = np.hstack([model.features[:, :-1], shock])
         self.collapsed = self.collapsed.for_model(replace(model, features=features))
 
     def residuals(self) -> pd.Series:
         """By date: the sales that neither the channels nor the market's own baseline explain."""
         collapsed = self.collapsed
         model = collapsed.model
-        returns = np.exp(self.parameters[:, 0])
-        lifts = collapsed.of_shapes(self.parameters[:, None, 1 : 1 + model.shape_size])
-        coefficients = collapsed.coefficients(lifts.likelihood, returns, np.zeros(len(model.family)))
+        returns = self._returns
+        lifts = collapsed.of_shapes(self._shapes)
+        media = lifts.effects @ (returns * lifts.scaling) / model.slope
+
+        # With normals of 0, a draw is the posterior mean.
+        coefficients = collapsed.coefficients(lifts.likelihood, returns, normals=np.zeros(len(model.family)))
         features = model.features[: model.end]
-        left = model.working_sales - lifts.effects @ (returns * lifts.scaling) / model.slope - features @ coefficients
+        left = model.working_sales - media - features @ coefficients
         means, variances, _ = filter_level(left, collapsed.precision, collapsed.drift)
         left -= draw_level(means, variances, collapsed.drift, np.zeros(model.end))
-        if self.market.families[-1].kind == shocks.SHARED:
+
+        if self.market.families[-1].kind == shocks.SHARED:  # Shared shocks are not the market's own.
             left += features[:, -1] * coefficients[-1]
-        return pd.Series(left, self.market.periods.starts[: model.end]).where(model.observed)
+        dates = self.market.periods.starts[: model.end]
+        return pd.Series(left, dates).where(model.observed)
 
     def improve(self, channels: dict[str, Hierarchy]) -> None:
         """One Gauss-Newton step under the other markets' prior, and the likelihoods that it implies."""
@@ -77,7 +99,8 @@ class LinearMarket:
 
         information, score = self._derivatives()
         covariance = np.linalg.inv(information + prior_precision)
-        step = (covariance @ (score + prior_precision @ to_prior_mean.ravel())).reshape(self.parameters.shape)
+        gradient = score + prior_precision @ to_prior_mean.ravel()
+        step = (covariance @ gradient).reshape(self.parameters.shape)
         best = self.parameters + step
 
         # A channel's likelihood is its posterior over its prior.
@@ -93,27 +116,33 @@ class LinearMarket:
         # The derivatives hold only nearby, and whole steps can swing to and fro for ever.
         self.precisions += DAMPING * (precisions - self.precisions)
         self.shifts += DAMPING * (shifts - self.shifts)
+        # A channel's step is also shortened until none of its parameters moves by more than 1.
         longest = np.abs(step).max(axis=1, keepdims=True)
         self.parameters = self.parameters + DAMPING * step / np.maximum(longest, 1)
 
     def _prior(self, channels: dict[str, Hierarchy], c: int) -> Normal:
+        """Of the parameters of channel `c`. In the first round there are no hierarchies, so it is the market's own."""
         if channels:
             return channels[self.names[c]].predict(self.market.name, self.log_intensities[c])
         size = self.parameters.shape[1]
-        return Normal(np.concatenate([[self.usual_log_returns[c]], np.zeros(size - 1)]), np.eye(size))
+        mean = np.zeros(size)
+        mean[0] = self.usual_log_returns[c]
+        return Normal(mean, np.eye(size))
 
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
         """The information and the score of all channels' parameters, laid end to end."""
         shape_size = self.collapsed.model.shape_size
-        returns = np.exp(self.parameters[:, 0])
+        returns = self._returns
         # Each channel's columns are its lift, and then its lift with each number of its shape nudged in turn.
         nudges = NUDGE * np.eye(1 + shape_size)[:, 1:]
-        gram, fit, _ = self.collapsed.of_shapes(self.parameters[:, None, 1 : 1 + shape_size] + nudges).likelihood
+        gram, shift, _ = self.collapsed.of_shapes(self._shapes + nudges).likelihood
 
         # (column, parameter): how each parameter changes the columns' coefficients, at a return of 1.
         changes = np.eye(1 + shape_size, self.parameters.shape[1]) / NUDGE
         changes[0, : 1 + shape_size] = -1 / NUDGE
         changes[0, 0] = 1
         jacobian = np.kron(np.diag(returns), changes)
-        present = np.kron(returns, np.eye(1 + shape_size)[0])
-        return jacobian.T @ gram @ jacobian, jacobian.T @ (fit - gram @ present)
+        present = np.kron(returns, np.eye(1 + shape_size)[0])  # The columns' coefficients now: no nudged one counts.
+        information = jacobian.T @ gram @ jacobian
+        score = jacobian.T @ (shift - gram @ present)
+        return information, score

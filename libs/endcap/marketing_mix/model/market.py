@@ -1,18 +1,14 @@
 """One market's input rows, checked and turned into a `MixModel`."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from endcap.errors import CannotFit
 from endcap.marketing_mix.model import feed, priors
-from endcap.marketing_mix.model.features import (
-    Family,
-    calendar_families,
-    factor_families,
-    trend_families,
-)
+from endcap.marketing_mix.model.features import Family, calendar_families, factor_families, trend_families
 from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.lift_tests import usable_tests
 from endcap.marketing_mix.model.periods import DAY, Periods, factors_by_first_days, first_days, from_week_ends
@@ -25,8 +21,18 @@ MOST_CHANNELS = 50
 MOST_FACTORS = 100
 MOST_TESTS = 100
 LEAST_PERIODS = {"daily": 56, "weekly": 26, "monthly": 18}
+"""With sales, that a market needs."""
 LEAD_IN = 92 * DAY
 """Spend this long before the first sales still carries over into them."""
+
+
+class MarketRows(NamedTuple):
+    """One market's rows of the four input tables. A column `national` may mark those that named no market."""
+
+    sales: pd.DataFrame
+    spend: pd.DataFrame
+    factors: pd.DataFrame
+    tests: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Market:
     unit: float
     """The sales that the model calls 1."""
     actual: np.ndarray
+    """Sales as they were; NaN where unobserved."""
     spend: pd.DataFrame
     """Money, with a column for every channel of the feed."""
     channels: list[str]
@@ -50,8 +57,11 @@ class Market:
     national: frozenset[str]
     """The channels whose spend is this market's share of what was bought for all markets together."""
     families: list[Family]
+    """The model's features, in their order."""
     assumed_factors: pd.Series
+    """By period: the factors that have no value there, and what stands in."""
     problems: list[str]
+    """Sentences on the input rows that could not be used."""
 
     @property
     def first(self) -> int:
@@ -64,54 +74,38 @@ class Market:
         return self.model.end
 
     def with_family(self, family: Family) -> "Market":
+        """The market with further features, which come last."""
         families = [*self.families, family]
-        return replace(self, families=families, model=replace(self.model, **_features(families)))
+        model = replace(self.model, **_features(families))
+        return replace(self, families=families, model=model)
 
 
-def build_market(
-    name: str,
-    sales: pd.DataFrame,
-    spend: pd.DataFrame,
-    factors: pd.DataFrame,
-    tests: pd.DataFrame,
-    settings: MarketingMixSettings,
-) -> Market:
-    """The frames have the columns of the input tables. A column `national` may mark rows that named no market."""
-    if "national" in factors:  # A market's own values of a factor take the place of those for all markets.
-        own_factors = factors.factor[~factors.national]
-        factors = factors[~(factors.national & factors.factor.isin(own_factors))]
-    _check_sizes(spend, factors, tests)
-    spend = spend.assign(impressions=spend.get("impressions", np.nan)).astype({"impressions": float})
-    weeks_by_last_day = settings.weeks_dated_by == "last_day"
-    if weeks_by_last_day:
-        sales = from_week_ends(sales)
-        spend = from_week_ends(spend)
-    factors = factors_by_first_days(factors, weeks_by_last_day)
-
+def build_market(name: str, rows: MarketRows, settings: MarketingMixSettings) -> Market:
+    """The market with an additive model and its own priors. Raises `CannotFit` if the rows allow no model."""
+    sales, spend, factors, tests = _tidied(rows, settings)
     periods, actual, problems = _calendar(sales, spend)
     observed = ~np.isnan(actual)
-    fitted = slice(observed.argmax(), np.flatnonzero(observed)[-1] + 1)
+    observed_periods = np.flatnonzero(observed)
+    fitted = slice(observed_periods[0], observed_periods[-1] + 1)
     unit = float(np.median(actual[actual > 0]))
     total_sales = _typical_mean(actual[observed]) * (fitted.stop - fitted.start)
 
     media = feed.read_media(spend, periods, fitted, settings.driver)
-    country = settings.market_countries.get(name, settings.country)
-    events = {event: [(span.first, span.last) for span in spans] for event, spans in settings.events.items()}
     factor_columns, assumed_factors = factor_families(factors, periods, observed)
-    planned = planned_seasons(media.exposure[: fitted.stop], periods)
-    calendar = calendar_families(periods, country, events, sharp_season=bool(planned))
-    offered = calendar + planned + factor_columns
+    offered = _seasonal_families(name, media.exposure[: fitted.stop], periods, settings) + factor_columns
     varying = [family for family in offered if np.ptp(family.columns[observed], axis=0).any()]
     families = trend_families(periods, fitted.stop) + varying
 
+    # A free channel counts as costing what the average paid one does, so that the same priors suit its return.
     costs = np.where(media.paid, media.volume, media.volume[media.paid].mean())
+    ordinary_return = priors.MEDIA_SHARE * total_sales / costs.sum()
     model = MixModel(
         sales=actual[: fitted.stop] / unit,
         fitted=1.0 * (np.arange(fitted.stop) >= fitted.start),
         exposure=media.exposure,
         spend=costs / unit,
         total_sales=total_sales / unit,
-        prior=_return_priors(media, priors.MEDIA_SHARE * total_sales / costs.sum(), settings),
+        prior=_return_priors(media, ordinary_return, settings),
         form=Form.additive(len(actual)),
         response=Response(
             period_days=periods.length,
@@ -140,6 +134,35 @@ def build_market(
     )
 
 
+def _tidied(rows: MarketRows, settings: MarketingMixSettings) -> MarketRows:
+    """The rows with one source for each factor, a column of impressions, and weeks dated by their first days."""
+    sales, spend, factors, tests = rows
+    if "national" in factors:  # A market's own values of a factor take the place of those for all markets.
+        own_factors = factors.factor[~factors.national]
+        overruled = factors.national & factors.factor.isin(own_factors)
+        factors = factors[~overruled]
+    _check_sizes(spend, factors, tests)
+
+    spend = spend.assign(impressions=spend.get("impressions", np.nan)).astype({"impressions": float})
+    weeks_by_last_day = settings.weeks_dated_by == "last_day"
+    if weeks_by_last_day:
+        sales = from_week_ends(sales)
+        spend = from_week_ends(spend)
+    factors = factors_by_first_days(factors, weeks_by_last_day)
+    return MarketRows(sales, spend, factors, tests)
+
+
+def _seasonal_families(
+    name: str, past_exposure: np.ndarray, periods: Periods, settings: MarketingMixSettings
+) -> list[Family]:
+    """The calendar's features, and the yearly patterns of the channels that are bought for the season."""
+    country = settings.market_countries.get(name, settings.country)
+    events = {event: [(span.first, span.last) for span in spans] for event, spans in settings.events.items()}
+    planned = planned_seasons(past_exposure, periods)
+    calendar = calendar_families(periods, country, events, sharp_season=bool(planned))
+    return calendar + planned
+
+
 def _features(families: list[Family]) -> dict:
     """The fields of `MixModel` that hold the families."""
     widths = [family.columns.shape[1] for family in families]
@@ -151,6 +174,7 @@ def _features(families: list[Family]) -> dict:
 
 
 def _return_priors(media: feed.Media, ordinary: float, settings: MarketingMixSettings) -> np.ndarray:
+    """(channel, part, 3): the prior that the settings state, or else the default one around an `ordinary` return."""
     each = []
     for channel, paid in zip(media.channels, media.paid, strict=True):
         if paid and channel in settings.priors:
@@ -178,7 +202,8 @@ def _calendar(sales: pd.DataFrame, spend: pd.DataFrame) -> tuple[Periods, np.nda
     first, end = feed.span(spend)
     periods = Periods.within(max(first, sales.date.min() - LEAD_IN), end, sales.date)
     feed.check_grain(spend, periods.grain)
-    by_period = sales.sales.groupby(first_days(sales.date, periods.grain)).sum(min_count=1).dropna()
+    period_starts = first_days(sales.date, periods.grain)
+    by_period = sales.sales.groupby(period_starts).sum(min_count=1).dropna()
     actual = by_period.reindex(periods.starts).to_numpy(float)
 
     known = actual[~np.isnan(actual)]

@@ -23,10 +23,16 @@ SMALLEST_SCALE = 0.03
 """No period's baseline or noise is taken to be less than this share of a usual period's."""
 NOISE_POWERS = (0.0, 0.5, 1.0)
 """The noise grows with this power of expected sales: not at all, as counts do, or in proportion."""
+MOST_LOG_MULTIPLIER = 3
+"""The season and the size each stay within a factor of about 20 of their medians."""
+MEDIAN_ABSOLUTE_T = 0.727
+"""Of a Student-t with `NOISE_FREEDOM` degrees of freedom."""
 
 
 @dataclass(frozen=True)
 class Pilot:
+    """A short chain's draws, and what can be read off them."""
+
     model: MixModel
     """With the form that was found."""
     draws: Draws
@@ -51,8 +57,11 @@ class Pilot:
     def collapsed(self) -> Collapsed:
         """The model at the typical variances of the draws."""
         model = self.model
+        # Each period's expected weight under Student-t noise; 0 where unobserved.
         weights = np.nan_to_num((NOISE_FREEDOM + 1) / (NOISE_FREEDOM + self.residuals**2))
-        precision = weights / (self.draws.noise.mean() * model.working_noise_scale) ** 2
+        noise = self.draws.noise.mean() * model.working_noise_scale
+        precision = weights / noise**2
+        # The geometric mean, since these variances have heavy tails.
         family_variance = np.exp(np.log(self.draws.family_variance).mean(axis=0))
         return Collapsed(model, precision, self.draws.drift.mean(), family_variance)
 
@@ -60,12 +69,15 @@ class Pilot:
         """The log density of each period's sales as foreseen from the earlier ones, summed. More is better."""
         model = self.model
         drift = self.collapsed.drift
+        # The level and the noise: what is left of sales without the channels and the features.
         around_level = (model.sales - self.expected) / model.slope + self.draws.level.mean(axis=0)
         means, variances, _ = filter_level(np.nan_to_num(around_level), self.collapsed.precision, drift)
         surprises = around_level[1:] - means[:-1]
         noise = self.draws.noise.mean() * model.working_noise_scale[1:]
         spread = np.sqrt(noise**2 + variances[:-1] + drift**2)
-        return float(np.nansum(_t_log_density(surprises, spread) - np.log(model.slope[1:])))
+        # The slope turns a density of the index into one of sales, so that the two forms can be compared.
+        log_densities = _t_log_density(surprises, spread) - np.log(model.slope[1:])
+        return float(np.nansum(log_densities))
 
 
 def choose_form(model: MixModel, form: str, rng: np.random.Generator, leaning: float = 0.0) -> tuple[Pilot, float]:
@@ -76,6 +88,8 @@ def choose_form(model: MixModel, form: str, rng: np.random.Generator, leaning: f
     additive = run_pilot(replace(model, form=Form.additive(len(model.features))), rng)
     if form == "additive":
         return additive, 0.0
+
+    # The multiplicative form's first tangent touches the additive form's baseline.
     baseline = _index(additive.model, additive.draws).clip(SMALLEST_SCALE)
     ones = np.ones(len(baseline))
     start = _tangent(np.log(baseline), ones, ones, additive.model.form.noise_scale)
@@ -87,6 +101,7 @@ def choose_form(model: MixModel, form: str, rng: np.random.Generator, leaning: f
 
 
 def run_pilot(model: MixModel, rng: np.random.Generator, windows: tuple[int, ...] = WINDOWS) -> Pilot:
+    """One chain from the prior. After each window but the last, the form moves to that window's second half."""
     chain = MarkovChain(model, rng)
     proposal = Proposal.from_prior(model.channel_count, model.shape_size)
     for sweeps in windows[:-1]:
@@ -98,7 +113,8 @@ def run_pilot(model: MixModel, rng: np.random.Generator, windows: tuple[int, ...
 def with_form_of(model: MixModel, draws: Draws) -> MixModel:
     """The model with its tangent, its multipliers and its noise's scale taken from the draws."""
     index = _index(model, draws)
-    noise_scale = _noise_scale(model, draws, model.form.baseline(index[:, None])[:, 0])
+    baseline = model.form.baseline(index[:, None])[:, 0]
+    noise_scale = _noise_scale(model, draws, baseline)
     if not model.form.multiplies:
         return replace(model, form=replace(model.form, noise_scale=noise_scale))
 
@@ -109,13 +125,17 @@ def with_form_of(model: MixModel, draws: Draws) -> MixModel:
     log_size = _index(model, draws) - log_season
 
     def around_one(logarithms: np.ndarray) -> np.ndarray:
-        values = np.exp((logarithms - np.median(logarithms[: model.end])).clip(-3, 3))
+        """The multipliers with these logarithms, scaled to a mean of 1 over the fitted periods."""
+        centred = logarithms - np.median(logarithms[: model.end])
+        values = np.exp(centred.clip(-MOST_LOG_MULTIPLIER, MOST_LOG_MULTIPLIER))
         return values / np.average(values[: model.end], weights=model.fitted)
 
-    return replace(model, form=_tangent(index, around_one(log_season), around_one(log_size), noise_scale))
+    form = _tangent(index, around_one(log_season), around_one(log_size), noise_scale)
+    return replace(model, form=form)
 
 
 def _tangent(index: np.ndarray, season: np.ndarray, size: np.ndarray, noise_scale: np.ndarray) -> Form:
+    """The multiplicative form, whose straight line touches the exponential at `index` (period)."""
     slope = np.exp(index)
     return Form(True, offset=slope * (1 - index), slope=slope, season=season, size=size, noise_scale=noise_scale)
 
@@ -124,11 +144,14 @@ def _index(model: MixModel, draws: Draws) -> np.ndarray:
     """The mean index of every period. After the last sales, the level stays where it was."""
     level = draws.level.mean(axis=0, dtype=float)
     ahead = len(model.features) - model.end
-    return np.pad(level, (0, ahead), mode="edge") + model.features @ draws.coefficients.mean(axis=0)
+    held_level = np.pad(level, (0, ahead), mode="edge")
+    return held_level + model.features @ draws.coefficients.mean(axis=0)
 
 
 def _season_index(model: MixModel, draws: Draws) -> np.ndarray:
-    return model.features[:, TREND_FEATURES:] @ draws.coefficients[:, TREND_FEATURES:].mean(axis=0)
+    """(period): what all features but the trend's add to the mean index."""
+    coefficients = draws.coefficients[:, TREND_FEATURES:].mean(axis=0)
+    return model.features[:, TREND_FEATURES:] @ coefficients
 
 
 def _noise_scale(model: MixModel, draws: Draws, baseline: np.ndarray) -> np.ndarray:
@@ -140,13 +163,14 @@ def _noise_scale(model: MixModel, draws: Draws, baseline: np.ndarray) -> np.ndar
 
     def log_likelihood(power: float) -> float:
         scale = expected[: model.end][model.observed] ** power
-        # The median absolute value of a t with five degrees of freedom is 0.727.
-        noise = max(np.median(np.abs(residuals / scale)) / 0.727, 1e-9)
+        noise = max(np.median(np.abs(residuals / scale)) / MEDIAN_ABSOLUTE_T, 1e-9)
         return _t_log_density(residuals, noise * scale).sum()
 
-    return expected ** max(NOISE_POWERS, key=log_likelihood)
+    best_power = max(NOISE_POWERS, key=log_likelihood)
+    return expected**best_power
 
 
 def _t_log_density(residuals: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Up to a constant."""
-    return -np.log(scale) - (NOISE_FREEDOM + 1) / 2 * np.log1p((residuals / scale) ** 2 / NOISE_FREEDOM)
+    squares = (residuals / scale) ** 2
+    return -np.log(scale) - (NOISE_FREEDOM + 1) / 2 * np.log1p(squares / NOISE_FREEDOM)

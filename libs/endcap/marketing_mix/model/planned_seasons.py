@@ -7,8 +7,8 @@ regression for treatment effect estimation".
 
 import numpy as np
 
-from endcap.marketing_mix.model.features import HARMONICS, Family, orders, wave
-from endcap.marketing_mix.model.periods import Periods
+from endcap.marketing_mix.model.features import HARMONICS, Family, orders, wave, without_trend
+from endcap.marketing_mix.model.periods import DAYS_IN_YEAR, Periods
 
 REPEATING_SHARE = 0.2
 """A channel is bought for the season if the other years foretell this share of its swings."""
@@ -19,15 +19,21 @@ def planned_seasons(exposure: np.ndarray, periods: Periods) -> list[Family]:
     end = len(exposure)
     if end * periods.length < 2 * 364:
         return []
-    line = np.column_stack([np.ones(end), np.arange(end)])
-    saturated = exposure / (1 + exposure)
-    swings = saturated - line @ np.linalg.lstsq(line, saturated)[0]
-    waves = periods.mean(np.hstack([wave(periods.days, order) for order in orders(periods, HARMONICS)]))
-    year = np.arange(end) * periods.length // 365.25
+    saturated = exposure / (1 + exposure)  # As a typical response curve would have it.
+    swings = without_trend(saturated)
+    daily_waves = np.hstack([wave(periods.days, order) for order in orders(periods, HARMONICS)])
+    waves = periods.mean(daily_waves)  # (period, wave), through the plan
+    year = np.arange(end) * periods.length // DAYS_IN_YEAR
 
     repeats = _foretold(swings, waves[:end], year) > REPEATING_SHARE
-    patterns = waves @ np.linalg.lstsq(waves[:end], swings[:, repeats], rcond=1e-3)[0]
-    return [Family("season", "season", pattern[:, None] / pattern.std(), 0.1) for pattern in patterns.T]
+    patterns = waves @ _least_squares(waves[:end], swings[:, repeats])
+    standardised = [pattern / pattern.std() for pattern in patterns.T]
+    return [Family("season", "season", pattern[:, None], scale=0.1) for pattern in standardised]
+
+
+def _least_squares(waves: np.ndarray, swings: np.ndarray) -> np.ndarray:
+    """Coefficients (wave, channel). Waves that coarse periods can hardly tell apart are left out."""
+    return np.linalg.lstsq(waves, swings, rcond=1e-3)[0]
 
 
 def _foretold(swings: np.ndarray, waves: np.ndarray, year: np.ndarray) -> np.ndarray:
@@ -35,7 +41,8 @@ def _foretold(swings: np.ndarray, waves: np.ndarray, year: np.ndarray) -> np.nda
     missed = np.zeros(swings.shape[1])
     for left_out in np.unique(year):
         others = year != left_out
-        coefficients = np.linalg.lstsq(waves[others], swings[others], rcond=1e-3)[0]
-        missed += ((swings[~others] - waves[~others] @ coefficients) ** 2).sum(axis=0)
+        coefficients = _least_squares(waves[others], swings[others])
+        errors = swings[~others] - waves[~others] @ coefficients
+        missed += (errors**2).sum(axis=0)
     total = (swings**2).sum(axis=0)
     return (total - missed) / (total + 1e-9)

@@ -21,6 +21,7 @@ from endcap.marketing_mix.model.screening import Screening, screen_together
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 ROUNDS = 10
+"""How often the markets' parameters and the hierarchies are worked out from each other."""
 LINEAR_ERROR = 0.12
 """A standard deviation that is added to every borrowed prior, since the markets were only nearly linear."""
 
@@ -32,6 +33,7 @@ class Pool:
     grain: str = ""
     """Only markets whose sales have this grain can borrow: a decay per day says nothing of one per week."""
     channels: dict[str, Hierarchy] = field(default_factory=dict)
+    """By `pooled_name`."""
     residuals: pd.DataFrame | None = None
     """By date and market, if they have enough in common to be shared."""
     suspects: frozenset[str] = frozenset()
@@ -40,6 +42,7 @@ class Pool:
     """Towards the multiplicative form, in units of `Pilot.score`."""
 
     def with_shocks(self, market: Market) -> Market:
+        """The market with the other markets' mean residual as a feature, where there is one."""
         if self.residuals is None:
             return market
         family = shocks.shared_family(market, self.residuals)
@@ -62,6 +65,7 @@ class Pool:
                 continue
             mean, covariance = hierarchy.predict(market.name, np.log(market.intensity[c]))
             sd = np.sqrt(np.diag(covariance) + LINEAR_ERROR**2)
+            # The first parameter is the return's logarithm, and the others are the shape.
             shape_means[c] = mean[1:]
             shape_sds[c] = sd[1:]
             if name not in settings.priors and c not in screening.followers:
@@ -71,7 +75,11 @@ class Pool:
 
 
 def learn_pool(markets: list[Market], settings: MarketingMixSettings, seed: int = 0) -> Pool:
-    grain = Counter(market.periods.grain for market in markets).most_common(1)[0][0] if markets else ""
+    """What can be borrowed from those markets whose sales have the commonest grain. It takes two."""
+    if not markets:
+        return Pool()
+    grains = Counter(market.periods.grain for market in markets)
+    grain, _ = grains.most_common(1)[0]
     markets = [market for market in markets if market.periods.grain == grain]
     if len(markets) < 2:
         return Pool()
@@ -79,17 +87,20 @@ def learn_pool(markets: list[Market], settings: MarketingMixSettings, seed: int 
     screenings, suspects, leaning = screen_together(markets, settings, rng)
     members = [LinearMarket(market, screening) for market, screening in zip(markets, screenings, strict=True)]
 
-    residual_agreement = shocks.agreement(_residuals(members))
+    residuals = _residuals(members)
+    residual_agreement = shocks.agreement(residuals)
     flight_agreement = {name: shocks.agreement(exposures) for name, exposures in _exposures(markets).items()}
-    sharing = residual_agreement >= shocks.LEAST_CORRELATION and max(flight_agreement.values()) < shocks.SAME_FLIGHTS
+    flights_differ = max(flight_agreement.values()) < shocks.SAME_FLIGHTS
+    sharing = residual_agreement >= shocks.LEAST_CORRELATION and flights_differ
     if sharing:
-        residuals = _residuals(members)
         for member in members:
             member.add_shocks(residuals, rng)
         residual_agreement = 0.0  # What is left of the markets' errors is their own.
-    # Kish's design effect.
+
+    # Markets with like flights and like residuals err together, so each counts for less: Kish's design effect.
     others = len(markets) - 1
-    independence = {name: 1 / (1 + others * residual_agreement * same) for name, same in flight_agreement.items()}
+    design_effects = {name: 1 + others * residual_agreement * same for name, same in flight_agreement.items()}
+    independence = {name: 1 / effect for name, effect in design_effects.items()}
 
     channels: dict[str, Hierarchy] = {}
     for _ in range(ROUNDS):
@@ -104,6 +115,7 @@ def learn_pool(markets: list[Market], settings: MarketingMixSettings, seed: int 
 
 
 def _residuals(members: list[LinearMarket]) -> pd.DataFrame:
+    """(date, market)"""
     return pd.DataFrame({member.market.name: member.residuals() for member in members})
 
 
@@ -119,15 +131,20 @@ def _exposures(markets: list[Market]) -> dict[str, pd.DataFrame]:
 
 def _hierarchies(members: list[LinearMarket], independence: dict[str, float]) -> dict[str, Hierarchy]:
     """A channel's return is expected to lie halfway between its prior's median and those of the other channels."""
+    # For each channel, the markets that have it, each with the channel's place there.
     having = {
         name: [(member, member.names.index(name)) for member in members if name in member.names]
         for name in independence
     }
-    log_returns = {name: np.mean([member.parameters[c, 0] for member, c in pairs]) for name, pairs in having.items()}
+    log_returns = {}
+    for name, pairs in having.items():
+        log_returns[name] = np.mean([member.parameters[c, 0] for member, c in pairs])
+
     hierarchies = {}
     for name, pairs in having.items():
         from_prior = np.mean([member.usual_log_returns[c] for member, c in pairs])
-        from_other_channels = np.mean([value for other, value in log_returns.items() if other != name] or from_prior)
+        of_others = [value for other, value in log_returns.items() if other != name]
+        from_other_channels = np.mean(of_others) if of_others else from_prior
         hierarchies[name] = Hierarchy(
             markets=[member.market.name for member, _ in pairs],
             precisions=np.array([member.precisions[c] for member, c in pairs]),

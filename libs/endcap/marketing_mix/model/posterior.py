@@ -16,6 +16,9 @@ WARM_UP = ((27, 0.4), (24, 0.6), (36, 0.8))
 ROUND = 50
 """Sweeps between two checks of convergence."""
 LEAST_ROUNDS = 4
+"""Before the first check."""
+ROUNDS_PER_DROP = 8
+"""After so many rounds the oldest becomes warm-up, in case a chain was late to arrive."""
 INTERVAL = (0.05, 0.95)
 KEPT_DRAWS = 400
 """Draws that predictions are made from. Each holds a whole level, so no more are kept. Diagnostics use all returns."""
@@ -23,6 +26,8 @@ KEPT_DRAWS = 400
 
 @dataclass(frozen=True)
 class Effort:
+    """When sampling may stop: see the settings of the same names."""
+
     chains: int = 4
     least_ess: float = 400
     most_r_hat: float = 1.01
@@ -39,8 +44,10 @@ class Posterior:
     """An evenly thinned sample of all parameters."""
     ess: np.ndarray
     r_hat: np.ndarray
+    """(channel), both: of the returns."""
     converged: bool
     proposal: Proposal
+    """The last one, which refits go on with."""
 
 
 class Round(NamedTuple):
@@ -54,6 +61,7 @@ class Round(NamedTuple):
 
 
 def sample(model: MixModel, effort: Effort, rng: np.random.Generator) -> Posterior:
+    """Sample in rounds, until the returns have converged or each chain has made `effort.most_draws`."""
     chains = [MarkovChain(model, own_rng) for own_rng in rng.spawn(effort.chains)]
     proposal = _warm_up(chains)
     model = chains[0].model
@@ -67,14 +75,18 @@ def sample(model: MixModel, effort: Effort, rng: np.random.Generator) -> Posteri
         sweeps = min(max(ROUND, made // 5), effort.most_draws - made)
         rounds.append(_round(chains, sweeps, proposal))
         made += sweeps
-        if number % 8 == 0:  # The oldest draws become warm-up, in case a chain was late to arrive.
+        if number % ROUNDS_PER_DROP == 0:
             del rounds[0]
-        rounds = [one._replace(draws=one.draws.thinned(KEPT_DRAWS // len(rounds))) for one in rounds]
-        if len(rounds) >= LEAST_ROUNDS or made >= effort.most_draws:
+        kept_per_round = KEPT_DRAWS // len(rounds)
+        rounds = [one._replace(draws=one.draws.thinned(kept_per_round)) for one in rounds]
+
+        exhausted = made >= effort.most_draws
+        if len(rounds) >= LEAST_ROUNDS or exhausted:
             posterior = _summarise(model, rounds, proposal, effort)
-            if posterior.converged or made >= effort.most_draws:
+            if posterior.converged or exhausted:
                 return posterior
-        proposal = Proposal.from_draws(np.concatenate([one.shapes for one in rounds]), proposal.leap_share)
+        shapes = np.concatenate([one.shapes for one in rounds])
+        proposal = Proposal.from_draws(shapes, proposal.leap_share)
 
 
 def interval(values: np.ndarray, axis: int) -> np.ndarray:
@@ -85,15 +97,22 @@ def interval(values: np.ndarray, axis: int) -> np.ndarray:
 def contributions(model: MixModel, draws: Draws, channel: int, exposure: np.ndarray | None = None) -> np.ndarray:
     """The sales (period, draw) that one channel brings at an exposure (period), by default its own."""
     exposure = model.exposure[:, channel] if exposure is None else exposure
-    return model.effect(exposure[:, None], draws.shapes[:, channel]) * draws.ceilings[:, channel]
+    effects = model.effect(exposure[:, None], draws.shapes[:, channel])
+    return effects * draws.ceilings[:, channel]
+
+
+def past_contribution(model: MixModel, draws: Draws, channel: int) -> np.ndarray:
+    """The mean of a channel's `contributions`, by past period."""
+    return contributions(model, draws, channel)[: model.end].mean(axis=1)
 
 
 def _warm_up(chains: list[MarkovChain]) -> Proposal:
-    """MarketFit the proposal to the chains' draws, and move the form to them in all windows but the last."""
+    """Fit the proposal to the chains' draws, and move the form to them in all windows but the last."""
     model = chains[0].model
     proposal = Proposal.from_prior(model.channel_count, model.shape_size)
     for window, (sweeps, leap_share) in enumerate(WARM_UP, 1):
-        draws = joined([chain.run(sweeps, proposal).pick(slice(sweeps // 3, None)) for chain in chains])
+        settled = slice(sweeps // 3, None)  # The first third still shows where the window began.
+        draws = joined([chain.run(sweeps, proposal).pick(settled) for chain in chains])
         proposal = Proposal.from_draws(draws.shapes, leap_share)
         if window < len(WARM_UP):
             model = with_form_of(model, draws)
@@ -109,6 +128,7 @@ def _round(chains: list[MarkovChain], sweeps: int, proposal: Proposal) -> Round:
 
 
 def _summarise(model: MixModel, rounds: list[Round], proposal: Proposal, effort: Effort) -> Posterior:
+    """The rounds as one posterior, with its diagnostics."""
     returns = np.concatenate([one.returns for one in rounds], axis=1)
     by_channel = returns.transpose(2, 0, 1)
     ess = np.array([effective_size(draws) for draws in by_channel])

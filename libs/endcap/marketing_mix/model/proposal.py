@@ -11,11 +11,15 @@ from functools import cached_property
 import numpy as np
 
 CANDIDATES = 8
+"""For each channel and sweep, the present shape among them."""
 FREEDOM = 6.0
+"""Of the t. Its heavy tails reach parts of the posterior that warm-up missed."""
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """Each channel's Student-t."""
+
     centre: np.ndarray
     """(channel, size)"""
     root: np.ndarray
@@ -25,15 +29,20 @@ class Proposal:
 
     @classmethod
     def from_prior(cls, channels: int, size: int) -> "Proposal":
-        return cls(np.zeros((channels, size)), np.tile(np.eye(size), (channels, 1, 1)), leap_share=0.2)
+        """For a chain's first sweeps, when nothing is known of the posterior."""
+        centre = np.zeros((channels, size))
+        root = np.tile(np.eye(size), (channels, 1, 1))
+        return cls(centre, root, leap_share=0.2)
 
     @classmethod
     def from_draws(cls, shapes: np.ndarray, leap_share: float) -> "Proposal":
         """Fitted to shapes (draw, channel, size). The fewer they are, the more of the prior's width is kept."""
         count, _, size = shapes.shape
         centre = shapes.mean(axis=0)
-        covariance = np.einsum("dci,dcj->cij", shapes - centre, shapes - centre) / count
-        return cls(centre, np.linalg.cholesky(covariance + np.eye(size) * 20 / count**2), leap_share)
+        deviations = shapes - centre
+        covariance = np.einsum("dci,dcj->cij", deviations, deviations) / count
+        from_prior = np.eye(size) * 20 / count**2
+        return cls(centre, np.linalg.cholesky(covariance + from_prior), leap_share)
 
     @cached_property
     def _inverse_root(self) -> np.ndarray:
@@ -47,12 +56,15 @@ class Proposal:
         channels, size = shapes.shape
         each_channel = (channels, 1, 1)
         # All is worked out in standard coordinates, where the t is round.
-        present = (self._inverse_root @ (shapes - self.centre)[..., None]).transpose(0, 2, 1)
+        from_centre = (shapes - self.centre)[..., None]
+        present = (self._inverse_root @ from_centre).transpose(0, 2, 1)  # (channel, 1, size)
         distance = (present**2).sum(axis=2, keepdims=True)
+        # Given this variance, which is drawn to suit the present shape, the t is a normal.
         variance = (FREEDOM + distance) / rng.chisquare(FREEDOM + size, each_channel)
 
         # A reach of 1 is a leap. The others are log-uniform, down to a twentieth.
-        reach = np.exp(3 * np.minimum(rng.random(each_channel) / (1 - self.leap_share) - 1, 0))
+        boldness = rng.random(each_channel) / (1 - self.leap_share)
+        reach = np.exp(3 * np.minimum(boldness - 1, 0))
         stay = np.sqrt(1 - reach**2)
         moves = np.sqrt(variance) * reach * rng.standard_normal((channels, CANDIDATES, size))
 
@@ -62,5 +74,6 @@ class Proposal:
         standard[:, :1] = present
 
         candidates = self.centre[:, None] + standard @ self.root.transpose(0, 2, 1)
-        log_density = -(FREEDOM + size) / 2 * np.log1p((standard**2).sum(axis=2) / FREEDOM)
+        distances = (standard**2).sum(axis=2)
+        log_density = -(FREEDOM + size) / 2 * np.log1p(distances / FREEDOM)
         return candidates, log_density

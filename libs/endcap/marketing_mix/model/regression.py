@@ -18,7 +18,9 @@ from endcap.marketing_mix.model.priors import YEARLY_DRIFT, ShapePrior
 from endcap.marketing_mix.model.response import Response
 
 TREND_FEATURES = 5
+"""The columns of `trend_families`: the line, two of curvature, and two for the start."""
 TWIN_CORRELATION = 0.8
+"""Two channels whose exposures have a higher correlation are twins."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,15 @@ class LiftTest:
     channel: int
     treated: np.ndarray
     control: np.ndarray
+    """(past period), both."""
     extra_spend: float
     extra_sales: float
     standard_error: float
     name: str = ""
     """What a message calls it."""
+
+    def is_over_before(self, period: int) -> bool:
+        return np.array_equal(self.treated[period:], self.control[period:])
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,12 @@ class MixModel:
     family: np.ndarray
     """Each feature's family: its members' coefficients share a variance."""
     family_scale: np.ndarray
+    """(family): the scale of its coefficients' prior."""
     form: Form
     response: Response = field(default_factory=Response)
     tests: tuple[LiftTest, ...] = ()
     shape_prior: ShapePrior | None = None
+    """None where nothing is borrowed from other markets."""
 
     @property
     def end(self) -> int:
@@ -72,10 +80,12 @@ class MixModel:
 
     @property
     def shape_size(self) -> int:
+        """How many numbers a channel's shape has: its curve's and, where the parts multiply, the two shares."""
         return self.response.size + SHARES * self.form.multiplies
 
     @property
     def usual_drift(self) -> float:
+        """The prior's median of the level's step in one period."""
         return YEARLY_DRIFT * np.sqrt(self.response.period_days / 365)
 
     @cached_property
@@ -94,6 +104,7 @@ class MixModel:
 
     @cached_property
     def working_noise_scale(self) -> np.ndarray:
+        """The noise's relative size on the scale of the index, in the past periods."""
         return self.form.noise_scale[: self.end] / self.slope
 
     @cached_property
@@ -115,9 +126,11 @@ class MixModel:
     def lifts(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For shapes (channel, candidate, size): past effects (period, column), and what scales each into a lift."""
         candidates = shapes.shape[1]
-        effects = self.effect(self.exposure[: self.end], shapes.reshape(-1, shapes.shape[2]))
+        shape_by_column = shapes.reshape(-1, shapes.shape[2])
+        effects = self.effect(self.exposure[: self.end], shape_by_column)
         totals = (self.fitted.astype(np.float32) @ effects).astype(float)
-        return effects, self.spend.repeat(candidates) / np.maximum(totals, 1e-30)
+        scaling = self.spend.repeat(candidates) / np.maximum(totals, 1e-30)
+        return effects, scaling
 
     def extra_effect(self, test: LiftTest, shapes: np.ndarray) -> np.ndarray:
         """What a test's treatment adds to its channel's summed effect, under each of the shapes (draw, size)."""
@@ -126,7 +139,9 @@ class MixModel:
         return (treated - control).sum(axis=0, dtype=float)
 
     def with_channels(self, kept: list[int]) -> "MixModel":
-        tests = tuple(replace(test, channel=kept.index(test.channel)) for test in self.tests if test.channel in kept)
+        """The model without the other channels and their tests. The kept ones are numbered anew."""
+        kept_tests = [test for test in self.tests if test.channel in kept]
+        tests = tuple(replace(test, channel=kept.index(test.channel)) for test in kept_tests)
         return replace(
             self,
             exposure=self.exposure[:, kept],

@@ -36,14 +36,16 @@ class Response:
 
     def decay(self, shapes: np.ndarray) -> np.ndarray:
         """The share of the stock that lasts to the next period. Coarser data are expected to show less of it."""
-        return expit(1.5 * shapes[..., DECAY] + 0.4 - 0.75 * np.log(self.period_days))
+        # The prior's median is 0.6 a day, 0.26 a week and 0.10 a month.
+        daily_logit = 1.5 * shapes[..., DECAY] + 0.4
+        return expit(daily_logit - 0.75 * np.log(self.period_days))
 
     def half_saturation(self, shapes: np.ndarray) -> np.ndarray:
         """The exposure that gives half the greatest effect, where 1 is that of a usual period on air."""
         return np.exp(HALF_SATURATION_SPREAD * shapes[..., HALF_SATURATION])
 
     def steepness(self, shapes: np.ndarray) -> np.ndarray:
-        """Above 1, a Hill curve is S-shaped."""
+        """Above 1, a Hill curve is S-shaped. Nine tenths of the prior lie between 0.6 and 2.2."""
         return np.exp(0.15 + 0.4 * shapes[..., STEEPNESS])
 
     def half_life_days(self, shapes: np.ndarray) -> np.ndarray:
@@ -61,7 +63,8 @@ class Response:
         `exposure` is (period, channel), and each channel has an equal run of the columns. The work is in single
         precision: the sampler spends much of its time here, and seven digits are more than sales have.
         """
-        columns = exposure.astype(np.float32).repeat(len(shapes) // max(exposure.shape[1], 1), axis=1)
+        columns_per_channel = len(shapes) // max(exposure.shape[1], 1)
+        columns = exposure.astype(np.float32).repeat(columns_per_channel, axis=1)
         if self.saturate_first:
             return self.carry_over(self._saturate(columns, shapes), shapes)
         return self._saturate(self.carry_over(columns, shapes), shapes)
@@ -70,12 +73,14 @@ class Response:
         """Spread each period's value over the following ones, in place."""
         _adstock(columns, self.decay(shapes).astype(np.float32))
         if self.delayed:  # Two more stages let the effect build up before it fades.
-            rise = expit(shapes[..., RISE] - np.log(self.period_days) / 2).astype(np.float32)
+            rise_logit = shapes[..., RISE] - np.log(self.period_days) / 2
+            rise = expit(rise_logit).astype(np.float32)
             _adstock(columns, rise)
             _adstock(columns, rise)
         return columns
 
     def _saturate(self, columns: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        """Each column (period, column) through its own curve. `columns` may be overwritten."""
         half = self.half_saturation(shapes).astype(np.float32)
         steepness = self.steepness(shapes).astype(np.float32)
         if self.logistic:  # Moved down to pass through the origin.

@@ -1,6 +1,6 @@
 """Drawing the channels' returns, given inner products from which the baseline has been integrated out.
 
-The log likelihood of returns r is `r @ fit - r @ gram @ r / 2`. A return's prior is a mixture of normals, cut at 0
+The log likelihood of returns r is `r @ shift - r @ gram @ r / 2`. A return's prior is a mixture of normals, cut at 0
 and held as rows of (log weight, mean, standard deviation). So a return can be integrated out in closed form too, and
 a channel's shape is chosen with neither the baseline nor its own return holding it in place.
 """
@@ -36,7 +36,7 @@ def cut_normal(mean: float, sd: float, most: float, uniform: float) -> float:
     wanted = np.log(uniform) + log_mass(start, (most - mean) / sd)
     low = 0.0
     high = min(most, max(mean, 0.0) + 9 * sd)  # No double is near enough to 1 to lie further out.
-    for _ in range(32):
+    for _ in range(32):  # Each halves the interval, which leaves about ten digits.
         middle = (low + high) / 2
         if log_mass(start, (middle - mean) / sd) < wanted:
             low = middle
@@ -48,7 +48,7 @@ def cut_normal(mean: float, sd: float, most: float, uniform: float) -> float:
 @kernel
 def choose_shapes(
     gram: np.ndarray,
-    fit: np.ndarray,
+    shift: np.ndarray,
     log_weights: np.ndarray,
     prior: np.ndarray,
     share: np.ndarray,
@@ -59,19 +59,25 @@ def choose_shapes(
 ) -> None:
     """Gibbs step: for each channel in turn, draw one of its candidate shapes and a return to go with it.
 
+    gram, shift: the likelihood, with a column for each channel and candidate.
+    log_weights: (channel, candidate), each shape's log prior less its log density under the proposal.
+    prior: (channel, part, 3).
+    uniforms, gumbels: random numbers, (channel) and (channel, candidate, part).
+
     `chosen` holds each channel's column of `gram`; it and `returns` are updated in place. `share @ returns`, the
     share of sales that media explain, stays below 1. The best log chance plus a Gumbel number is a draw by chance.
     """
     channels, candidates = log_weights.shape
     for c in range(channels):
         returns[c] = 0.0
+        # The return at which this channel and the others would explain all sales.
         most = (1 - (share * returns).sum()) / share[c]
         best_score = -np.inf
         best_mean = 0.0
         best_sd = 1.0
         for k in range(candidates):
             column = c * candidates + k
-            unexplained = fit[column]
+            unexplained = shift[column]
             for other in range(channels):
                 unexplained -= gram[column, chosen[other]] * returns[other]
             for part in range(prior.shape[1]):
@@ -79,7 +85,8 @@ def choose_shapes(
                 # The return's posterior under this part of the prior, and the evidence for the part.
                 sd = 1 / np.sqrt(gram[column, column] + 1 / prior_sd**2)
                 mean = (unexplained + prior_mean / prior_sd**2) * sd**2
-                evidence = np.log(sd / prior_sd) + ((mean / sd) ** 2 - (prior_mean / prior_sd) ** 2) / 2
+                better_fit = (mean / sd) ** 2 - (prior_mean / prior_sd) ** 2
+                evidence = np.log(sd / prior_sd) + better_fit / 2
                 score = log_weights[c, k] + log_weight + evidence + gumbels[c, k, part]
                 if score <= best_score:  # The cut can only lower it.
                     continue
@@ -98,21 +105,27 @@ def log_prior(prior: np.ndarray, value: float) -> float:
     total = -np.inf
     for part in range(len(prior)):
         log_weight, mean, sd = prior[part]
-        total = np.logaddexp(total, log_weight - np.log(sd) - ((value - mean) / sd) ** 2 / 2)
+        distance = (value - mean) / sd
+        log_density = log_weight - np.log(sd) - distance**2 / 2
+        total = np.logaddexp(total, log_density)
     return total
 
 
 @kernel
 def trade_returns(
     gram: np.ndarray,
-    fit: np.ndarray,
+    shift: np.ndarray,
     prior: np.ndarray,
     share: np.ndarray,
     returns: np.ndarray,
     normals: np.ndarray,
     exponentials: np.ndarray,
 ) -> None:
-    """Metropolis steps that move credit between each two channels, along the ridge where the data cannot tell."""
+    """Metropolis steps that move credit between each two channels, along the ridge where the data cannot tell.
+
+    Here `gram` and `shift` have one column per channel. `returns` is updated in place. The random numbers `normals`
+    and `exponentials` are (channel, channel).
+    """
     prior_precision = 1 / prior[:, 0, 2] ** 2
     for i in range(len(returns)):
         for j in range(len(returns)):
@@ -121,11 +134,14 @@ def trade_returns(
             # Along the ridge, return j falls by `rate` for each unit that return i rises.
             rate = gram[i, j] / (gram[j, j] + prior_precision[j])
             curvature = gram[i, i] - 2 * rate * gram[i, j] + rate**2 * gram[j, j]
-            step = 2 * normals[i, j] / np.sqrt(curvature + prior_precision[i] + rate**2 * prior_precision[j])
+            # A step is twice the posterior's standard deviation along the ridge.
+            ridge_precision = curvature + prior_precision[i] + rate**2 * prior_precision[j]
+            step = 2 * normals[i, j] / np.sqrt(ridge_precision)
             new_i = returns[i] + step
             new_j = returns[j] - rate * step
 
-            slope = fit[i] - rate * fit[j]
+            # The log likelihood's slope along the ridge, and media's share of sales after the step.
+            slope = shift[i] - rate * shift[j]
             media_share = step * (share[i] - rate * share[j])
             for c in range(len(returns)):
                 slope -= (gram[i, c] - rate * gram[j, c]) * returns[c]

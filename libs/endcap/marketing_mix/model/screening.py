@@ -55,6 +55,7 @@ def screen(
         model = on_pauses_alone(model, channel)
 
     def strength(pilot: Pilot, channel: int) -> float:
+        """The evidence that the channel follows demand. 1 is enough."""
         in_money = bool(market.paid[channel]) and settings.outcome == "money"
         needed = SUSPECT_STRENGTH if market.channels[channel] in suspects else 1.0
         return weigh_channel(pilot, channel, in_money).strength / needed
@@ -69,6 +70,7 @@ def screen(
         followers.append(strongest)
         model = on_pauses_alone(model, strongest)
 
+    # Lift tests are checked against a fit that has not seen them.
     if not model.tests:
         return Screening(pilot, pilot.model, followers, [], advantage)
     pilot = run_pilot(pilot.model, rng, WITHOUT_TESTS_WINDOWS)
@@ -84,15 +86,23 @@ def screen_together(
 ) -> tuple[list[Screening], frozenset[str], float]:
     """Each market's screening in the light of the others, and the suspects and the leaning that they give."""
     alone = [screen(market, settings, rng) for market in markets]
-    marked = [{market.channels[c] for c in one.followers} for market, one in zip(markets, alone, strict=True)]
+    marked = []  # By market, the names of its followers.
+    for market, screening in zip(markets, alone, strict=True):
+        marked.append({market.channels[c] for c in screening.followers})
+
     times_marked = Counter(name for names in marked for name in names)
     times_present = Counter(name for market in markets for name in market.channels)
-    suspects = frozenset(name for name, times in times_marked.items() if times >= SUSPECT_SHARE * times_present[name])
-    leaning = float(np.clip(sum(one.advantage for one in alone) / 2, -MOST_LEANING, MOST_LEANING))
+    suspects = frozenset(name for name in times_marked if times_marked[name] >= SUSPECT_SHARE * times_present[name])
+    joint_advantage = sum(one.advantage for one in alone)
+    leaning = float(np.clip(joint_advantage / 2, -MOST_LEANING, MOST_LEANING))
 
+    # Only a market whose answer may change is screened again.
     together = []
     for market, one, names in zip(markets, alone, marked, strict=True):
         form_changes = one.advantage * (one.advantage + leaning) < 0
-        may_change = form_changes or suspects.intersection(market.channels) - names
-        together.append(screen(market, settings, rng, suspects, leaning) if may_change else one)
+        unmarked_suspects = suspects.intersection(market.channels) - names
+        if form_changes or unmarked_suspects:
+            together.append(screen(market, settings, rng, suspects, leaning))
+        else:
+            together.append(one)
     return together, suspects, leaning

@@ -12,7 +12,7 @@ from endcap.marketing_mix.model.chain import Draws, MarkovChain
 from endcap.marketing_mix.model.level import filter_level
 from endcap.marketing_mix.model.market import Market
 from endcap.marketing_mix.model.pilot import with_form_of
-from endcap.marketing_mix.model.posterior import Posterior, contributions
+from endcap.marketing_mix.model.posterior import Posterior, past_contribution
 from endcap.marketing_mix.model.priors import NOISE_FREEDOM
 from endcap.marketing_mix.model.regression import TREND_FEATURES, MixModel
 from endcap.marketing_mix.model.shocks import SHARED
@@ -24,41 +24,61 @@ LEAST_SWEEPS = 24
 
 
 def subset_rows(market: Market, posterior: Posterior, settings: MarketingMixSettings, seed: int) -> pd.DataFrame:
-    channels = market.channels
-    seen = np.flatnonzero(market.model.observed)
+    """The rows of `media_subsets`. Every refit has the same seed, so that their differences are not the sampler's."""
+    observed_periods = np.flatnonzero(market.model.observed)
     wanted = max(round(settings.holdout_days / market.periods.length), 1)
-    start = seen[-min(wanted, len(seen) // 4)]
+    held_out = min(wanted, len(observed_periods) // 4)
+    start = observed_periods[-held_out]
     training = _before(market, posterior.draws, start)
 
-    subsets = {ALL_CHANNELS: channels, NO_CHANNELS: []}
-    subsets |= {WITHOUT + left: [channel for channel in channels if channel != left] for left in channels}
-    subsets |= {name: [channel for channel in channels if channel in named] for name, named in settings.subsets.items()}
-
+    subsets = _subsets(market.channels, settings)
     sweeps = max(SWEEPS // len(subsets), LEAST_SWEEPS)
     rows = []
-    for name, kept in subsets.items():
-        predicted = _refit(training, posterior, [channels.index(channel) for channel in kept], sweeps, seed)
+    for name, channels in subsets.items():
+        kept = [market.channels.index(channel) for channel in channels]
+        predicted = _refit(training, posterior, kept, sweeps, seed)
         squares = (market.unit * (predicted - market.model.sales)) ** 2
-        rows.append((name, kept, np.sqrt(np.nanmean(squares[:start])), np.sqrt(np.nanmean(squares[start:]))))
-    frame = pd.DataFrame(rows, columns=["subset", "channels", "train_rmse", "holdout_rmse"])
-    return frame.assign(holdout_from=market.periods.starts[start])
+        rows.append(
+            {
+                "subset": name,
+                "channels": channels,
+                "train_rmse": np.sqrt(np.nanmean(squares[:start])),
+                "holdout_rmse": np.sqrt(np.nanmean(squares[start:])),
+            }
+        )
+    return pd.DataFrame(rows).assign(holdout_from=market.periods.starts[start])
+
+
+def _subsets(channels: list[str], settings: MarketingMixSettings) -> dict[str, list[str]]:
+    """By name, the channels that each refit keeps."""
+    subsets = {ALL_CHANNELS: channels, NO_CHANNELS: []}
+    for left_out in channels:
+        subsets[WITHOUT + left_out] = [channel for channel in channels if channel != left_out]
+    for name, named in settings.subsets.items():
+        subsets[name] = [channel for channel in channels if channel in named]
+    return subsets
 
 
 def _before(market: Market, draws: Draws, start: int) -> MixModel:
     """The model as a forecaster would have it before the period `start`."""
     model = market.model
     sales = np.where(np.arange(model.end) < start, model.sales, np.nan)
-    tests = tuple(test for test in model.tests if (test.treated[start:] == test.control[start:]).all())
+    tests = tuple(test for test in model.tests if test.is_over_before(start))
 
-    shows_earlier = np.ptp(model.features[: model.end][~np.isnan(sales)], axis=0) > 0
+    # A feature that had not yet varied could not have been learned, and the trend's curvature cannot be foreseen.
+    earlier_features = model.features[: model.end][~np.isnan(sales)]
+    shows_earlier = np.ptp(earlier_features, axis=0) > 0
     features = model.features * shows_earlier
-    features[start:, 1:TREND_FEATURES] = features[start - 1, 1:TREND_FEATURES]
+    after_the_line = slice(1, TREND_FEATURES)
+    features[start:, after_the_line] = features[start - 1, after_the_line]
     if market.families[-1].kind == SHARED:
         features[start:, -1] = 0
 
+    # The tangent must not know where the level went afterwards.
     level = draws.level.copy()
     level[:, start:] = level[:, [start - 1]]
-    return with_form_of(replace(model, sales=sales, features=features, tests=tests), draws._replace(level=level))
+    training = replace(model, sales=sales, features=features, tests=tests)
+    return with_form_of(training, draws._replace(level=level))
 
 
 def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: int, seed: int) -> np.ndarray:
@@ -70,10 +90,12 @@ def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: in
     chain.returns = last.returns[kept]
     chain.noise = float(last.noise)
     chain.drift = float(last.drift)
-    draws = chain.run(sweeps, posterior.proposal.with_channels(kept)).pick(slice(sweeps // 4, None))
+    settled = slice(sweeps // 4, None)
+    draws = chain.run(sweeps, posterior.proposal.with_channels(kept)).pick(settled)
 
-    media = sum(contributions(model, draws, c)[: model.end].mean(axis=1) for c in range(len(kept)))
-    explained = model.features[: model.end] @ draws.coefficients.mean(axis=0) + media / model.slope
+    media = sum(past_contribution(model, draws, c) for c in range(len(kept)))
+    from_features = model.features[: model.end] @ draws.coefficients.mean(axis=0)
+    explained = from_features + media / model.slope
     level = _level_ahead(model, draws, model.working_sales - explained)
     return model.form.offset[: model.end] + model.slope * (explained + level)
 
@@ -82,9 +104,12 @@ def _level_ahead(model: MixModel, draws: Draws, series: np.ndarray) -> np.ndarra
     """The level from earlier periods alone. In hindsight it would take a missing channel's place, and hide the loss."""
     noise = draws.noise.mean() * model.working_noise_scale
     level = draws.level.mean(axis=0, dtype=float)
-    precision = model.observed * (NOISE_FREEDOM + 1) / (NOISE_FREEDOM * noise**2 + (series - level) ** 2)
+    # Student-t noise: a period counts for less the further it lies from the level.
+    squares = (series - level) ** 2
+    precision = model.observed * (NOISE_FREEDOM + 1) / (NOISE_FREEDOM * noise**2 + squares)
     filtered, _, _ = filter_level(series, precision, draws.drift.mean())
     ahead = np.roll(filtered, 1)
+    # The first sales have no earlier ones to be foreseen from.
     second_period = model.observed.argmax() + 1
     ahead[:second_period] = level[:second_period]
     return ahead

@@ -21,11 +21,12 @@ AHEAD = timedelta(days=731)
 def market_inputs(run: MixRun) -> dict[str, DataFrame]:
     """By the names of `analyse_market`'s arguments. Rows that named no market have `national` set."""
     near = F.col("date").between(run.first_day - BEFORE, run.as_of + AHEAD)
-    sales = run.read(MARKET_SALES).fillna(ONLY_MARKET, "market").where(F.col("date") >= run.first_day)
+    in_history = F.col("date") >= run.first_day
+    sales = run.read(MARKET_SALES).fillna(ONLY_MARKET, "market").where(in_history)
     shares = run.keep(_shares(sales))
     share = F.col("share")
 
-    # Spend that names no market belongs to the sales that name none, if there are any.
+    # A market without a share gets no copy of the national spend or tests.
     sharing = shares.where(share > 0)
     spend = _shared_out(
         run.read(MEDIA_SPEND).where(near),
@@ -49,17 +50,22 @@ def market_inputs(run: MixRun) -> dict[str, DataFrame]:
 def _shares(sales: DataFrame) -> DataFrame:
     """Each market's share of what names no market. It goes by sales per day, since histories differ in length."""
     days = F.datediff(F.max("date"), F.min("date")) + 1
-    sizes = sales.groupBy("market").agg(F.greatest(F.sum("sales") / days, F.lit(0.0)).alias("size"))
+    sales_per_day = F.greatest(F.sum("sales") / days, F.lit(0.0))
+    sizes = sales.groupBy("market").agg(sales_per_day.alias("size"))
     unnamed = F.col("market") == ONLY_MARKET
     totals = sizes.agg(F.sum("size").alias("total"), F.max(unnamed).alias("has_unnamed"))
     # Rounded, since the last digits of a sum depend on the order of its rows.
-    by_size = F.when(F.col("total") > 0, F.round(F.col("size") / F.col("total"), 10))
+    total = F.col("total")
+    by_size = F.when(total > 0, F.round(F.col("size") / total, 10))
+    # Spend that names no market belongs to the sales that name none, if there are any.
     share = F.when(F.col("has_unnamed"), unnamed.cast("double")).otherwise(by_size)
     return sizes.crossJoin(totals).select("market", share.alias("share"))
 
 
 def _shared_out(rows: DataFrame, shares: DataFrame, **changes: Column) -> DataFrame:
     """The rows with a market, and a copy of the others for each market of `shares`, with the given changes."""
-    own = rows.where(F.col("market").isNotNull()).withColumn("national", F.lit(False))
-    copies = rows.where(F.col("market").isNull()).drop("market").crossJoin(shares)
-    return stacked([own, copies.withColumns({"national": F.lit(True), **changes}).drop("share")])
+    names_market = F.col("market").isNotNull()
+    own = rows.where(names_market).withColumn("national", F.lit(False))
+    copies = rows.where(~names_market).drop("market").crossJoin(shares)
+    copies = copies.withColumns({"national": F.lit(True), **changes}).drop("share")
+    return stacked([own, copies])

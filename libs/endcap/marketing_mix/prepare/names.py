@@ -13,9 +13,14 @@ from endcap.running.ids import Ids
 
 
 def check_names(run: MixRun, inputs: dict[str, DataFrame]) -> None:
+    """Check the other tables' markets against those of the sales, and the settings' names against the tables."""
     sales = inputs["sales"]
     others = {MEDIA_SPEND: inputs["spend"], MARKET_FACTORS: inputs["factors"], LIFT_TESTS: inputs["tests"]}
-    checks = [Ids("market", {table.name: others[table], MARKET_SALES.name: sales}) for table in filter(run.has, others)]
+    checks = [
+        Ids("market", {table.name: frame, MARKET_SALES.name: sales})
+        for table, frame in others.items()
+        if run.has(table)
+    ]
     run.check_ids(*checks)
     _check_known(run.settings.named_channels(), "channel", inputs["spend"], MEDIA_SPEND)
     _check_known(run.settings.named_markets(), "market", sales, MARKET_SALES)
@@ -26,7 +31,8 @@ def _check_known(names: Collection[str], column: str, frame: DataFrame, table: T
         return
     named = F.when(F.col(column).isin(*names), F.col(column))
     found, example = frame.select(F.collect_set(named), F.min(column)).collect()[0]
-    if unknown := set(names) - set(found or ()):
+    unknown = set(names) - set(found or ())
+    if unknown:
         raise EndcapError(
             f"The settings of marketing_mix name the {column} {min(unknown)!r}, which {table.name} lacks. "
             f"Write it as it is there, such as {example!r}."

@@ -11,8 +11,10 @@ SAMPLED_MARKETS = 24
 
 def sampled_markets(inputs: dict[str, DataFrame]) -> dict[str, dict[str, pd.DataFrame]]:
     """Each one's inputs, by name; none if there is only one market. Those with lift tests of their own come first."""
-    tested = inputs["tests"].where(~F.col("national")).select("market").distinct().withColumn("tested", F.lit(True))
+    own_tests = inputs["tests"].where(~F.col("national"))
+    tested = own_tests.select("market").distinct().withColumn("tested", F.lit(True))
     markets = inputs["sales"].select("market").distinct().join(tested, "market", "left")
+    # A hash is as good as a random order, and is the same on every engine and day.
     shuffled = markets.orderBy(F.col("tested").isNull(), F.md5("market"))
     names = [row.market for row in shuffled.limit(SAMPLED_MARKETS).collect()]
     if len(names) < 2:
@@ -21,7 +23,9 @@ def sampled_markets(inputs: dict[str, DataFrame]) -> dict[str, dict[str, pd.Data
     sample: dict[str, dict[str, pd.DataFrame]] = {name: {} for name in names}
     for part, frame in inputs.items():
         rows = frame.where(F.col("market").isin(names)).toArrow()
+        # The engine's order of rows must not change a value.
         rows = rows.sort_by([(column, "ascending") for column in rows.column_names])
         for name in names:
-            sample[name][part] = rows.filter(pc.field("market") == name).to_pandas(date_as_object=False)
+            own = rows.filter(pc.field("market") == name)
+            sample[name][part] = own.to_pandas(date_as_object=False)
     return sample

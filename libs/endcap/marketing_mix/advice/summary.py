@@ -1,0 +1,42 @@
+"""One market's figures in a single row, from which the run's metrics and findings are summed."""
+
+import numpy as np
+import pandas as pd
+
+from endcap.marketing_mix import tables
+from endcap.marketing_mix.model.fit import MarketFit
+from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS
+
+
+def summary_row(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """`rows` are the market's output tables, by name. It may have no plan, and no subsets."""
+    channels = rows[tables.MEDIA_CHANNELS.name]
+    paid = channels[channels.spend > 0]
+    measured = paid[~paid.follows_demand]
+    summary = {
+        "spend": paid.spend.sum(),
+        "contribution": paid.contribution.sum(),
+        "measured_spend": measured.spend.sum(),
+        "measured_contribution": measured.contribution.sum(),
+        "follower": min(channels.channel[channels.follows_demand], default=None),
+        "followers": float(channels.follows_demand.sum()),
+        "national": float(channels.national.any()),
+        "contradicted_tests": float(len(fit.contradictions)),
+        "converged": float(fit.posterior.converged),
+        "least_ess": fit.posterior.ess.min(),
+    }
+
+    budget = rows.get(tables.MEDIA_BUDGET.name)
+    if budget is not None:
+        moved = budget.planned_spend != budget.current_spend
+        summary["budget_gain"] = budget.gain.sum()
+        summary["profit_gain"] = budget.profit_gain.sum(min_count=1)
+        summary["replanned"] = float(moved.any())
+
+    subsets = rows.get(tables.MEDIA_SUBSETS.name)
+    if subsets is not None:
+        mean_sales = np.nanmean(np.abs(fit.market.actual))
+        errors = subsets.set_index("subset").holdout_rmse / mean_sales
+        summary["holdout_error"] = errors[ALL_CHANNELS]
+        summary["holdout_error_without_media"] = errors[NO_CHANNELS]
+    return pd.DataFrame([summary])
