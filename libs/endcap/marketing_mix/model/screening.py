@@ -10,7 +10,7 @@ from endcap.marketing_mix.model.demand import on_pauses_alone, weigh_channel
 from endcap.marketing_mix.model.lift_tests import Contradiction, contradictions
 from endcap.marketing_mix.model.market import Market
 from endcap.marketing_mix.model.pilot import Pilot, choose_form, run_pilot
-from endcap.marketing_mix.model.regression import Model
+from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 SUSPECT_STRENGTH = 0.6
@@ -27,7 +27,7 @@ WITHOUT_TESTS_WINDOWS = (20, 20, 200)
 class Screening:
     pilot: Pilot
     """Of the model without lift tests."""
-    model: Model
+    model: MixModel
     """With its form, its followers on their pauses alone, and the lift tests that can be believed."""
     followers: list[int]
     """The channels whose spend follows demand."""
@@ -55,6 +55,7 @@ def screen(
         model = on_pauses_alone(model, channel)
 
     def strength(pilot: Pilot, channel: int) -> float:
+        """The evidence that the channel follows demand. 1 is enough."""
         in_money = bool(market.paid[channel]) and settings.outcome == "money"
         needed = SUSPECT_STRENGTH if market.channels[channel] in suspects else 1.0
         return weigh_channel(pilot, channel, in_money).strength / needed
@@ -69,12 +70,14 @@ def screen(
         followers.append(strongest)
         model = on_pauses_alone(model, strongest)
 
+    # Lift tests are checked against a fit that has not seen them.
     if not model.tests:
         return Screening(pilot, pilot.model, followers, [], advantage)
     pilot = run_pilot(pilot.model, rng, WITHOUT_TESTS_WINDOWS)
     found = contradictions(replace(pilot.model, tests=model.tests), pilot.draws)
-    disbelieved = {one.test.name for one in found if one.wrong_sign}
-    believed = tuple(test for test in model.tests if test.name not in disbelieved)
+    # By identity, since a market's own test and a national one may bear the same name.
+    disbelieved = {id(one.test) for one in found if one.wrong_sign}
+    believed = tuple(test for test in model.tests if id(test) not in disbelieved)
     return Screening(pilot, replace(pilot.model, tests=believed), followers, found, advantage)
 
 
@@ -83,15 +86,23 @@ def screen_together(
 ) -> tuple[list[Screening], frozenset[str], float]:
     """Each market's screening in the light of the others, and the suspects and the leaning that they give."""
     alone = [screen(market, settings, rng) for market in markets]
-    marked = [{market.channels[c] for c in one.followers} for market, one in zip(markets, alone, strict=True)]
+    marked = []  # By market, the names of its followers.
+    for market, screening in zip(markets, alone, strict=True):
+        marked.append({market.channels[c] for c in screening.followers})
+
     times_marked = Counter(name for names in marked for name in names)
     times_present = Counter(name for market in markets for name in market.channels)
-    suspects = frozenset(name for name, times in times_marked.items() if times >= SUSPECT_SHARE * times_present[name])
-    leaning = float(np.clip(sum(one.advantage for one in alone) / 2, -MOST_LEANING, MOST_LEANING))
+    suspects = frozenset(name for name in times_marked if times_marked[name] >= SUSPECT_SHARE * times_present[name])
+    joint_advantage = sum(one.advantage for one in alone)
+    leaning = float(np.clip(joint_advantage / 2, -MOST_LEANING, MOST_LEANING))
 
+    # Only a market whose answer may change is screened again.
     together = []
     for market, one, names in zip(markets, alone, marked, strict=True):
         form_changes = one.advantage * (one.advantage + leaning) < 0
-        may_change = form_changes or suspects.intersection(market.channels) - names
-        together.append(screen(market, settings, rng, suspects, leaning) if may_change else one)
+        unmarked_suspects = suspects.intersection(market.channels) - names
+        if form_changes or unmarked_suspects:
+            together.append(screen(market, settings, rng, suspects, leaning))
+        else:
+            together.append(one)
     return together, suspects, leaning
