@@ -5,7 +5,7 @@ import pandas as pd
 
 from endcap.shelf_state.advice.answers import SERIES, answers
 from endcap.shelf_state.model.calendar import HOURS, WEEK, Calendar
-from endcap.shelf_state.model.facts import NOT_YET, Kind
+from endcap.shelf_state.model.facts import NOT_YET, FactKind
 from endcap.shelf_state.model.learning import learn
 from endcap.shelf_state.model.shelves import shelves_in
 from endcap.shelf_state.settings import ShelfStateSettings
@@ -28,7 +28,7 @@ def about_product(kind, product, day=0, amount=np.nan):
 
 
 def sales(units):
-    return rows(Kind.DAILY_SALES, units > 0, units)
+    return rows(FactKind.DAILY_SALES, units > 0, units)
 
 
 def coded(*parts):
@@ -49,7 +49,7 @@ def calendar(shape, centres=None, products=100, hours=None):
 def timed(hourly):
     """The facts for units that are products by stores by days by hours."""
     units = hourly.sum(axis=-1)
-    return sales(units), rows(Kind.HOURS, units > 0, (hourly > 0) @ 2 ** np.arange(HOURS), units)
+    return sales(units), rows(FactKind.HOURS, units > 0, (hourly > 0) @ 2 ** np.arange(HOURS), units)
 
 
 def judged(parts, chain, sources=(), **settings):

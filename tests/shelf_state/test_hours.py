@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from endcap.shelf_state.model.calendar import HOURS
-from endcap.shelf_state.model.facts import Kind
+from endcap.shelf_state.model.facts import FactKind
 from tests.shelf_state.chains import calendar, judged, rows, sales, timed
 
 SHAPE = (12, 4, 60)
@@ -30,37 +30,37 @@ def chain():
 
 
 @pytest.fixture(scope="module")
-def tables(chain):
+def purchase_tables(chain):
     return judged(timed(chain[1]), calendar(SHAPE, hours=OPEN), state_days=SHAPE[2])
 
 
-def test_the_chance_of_being_out_at_close_is_sharp_and_calibrated(chain, tables):
-    out, chance = chain[2].ravel(), tables["shelf_states"].p_out_at_close
+def test_the_chance_of_being_out_at_close_is_sharp_and_calibrated(chain, purchase_tables):
+    out, chance = chain[2].ravel(), purchase_tables["shelf_states"].p_out_at_close
     assert average_precision_score(out, chance) > 0.85
     assert chance.sum() / out.sum() == pytest.approx(1, abs=0.25)
 
 
-def test_the_hour_and_the_rest_of_the_days_sales_are_found(chain, tables):
+def test_the_hour_and_the_rest_of_the_days_sales_are_found(chain, purchase_tables):
     demand, sold, _ = chain
-    day = tables["shelf_states"].query("store_id == 'S0' and product_id == 'P01'").iloc[-1]
+    day = purchase_tables["shelf_states"].query("store_id == 'S0' and product_id == 'P01'").iloc[-1]
     assert day.ran_out_hour == np.flatnonzero(sold[1, 0, -1]).max() and day.state == "healthy"
-    assert tables["shelf_states"].lost_after_running_out.sum() == pytest.approx((demand - sold).sum(), rel=0.2)
-    assert set(tables["shelf_history"].state) == {"sold_out"}
+    assert purchase_tables["shelf_states"].lost_after_running_out.sum() == pytest.approx((demand - sold).sum(), rel=0.2)
+    assert set(purchase_tables["shelf_history"].state) == {"sold_out"}
 
 
-def test_a_shelf_that_keeps_selling_out_early_is_to_order_more(tables):
-    task = tables["tasks"].loc["S0", "P00"]
+def test_a_shelf_that_keeps_selling_out_early_is_to_order_more(purchase_tables):
+    task = purchase_tables["tasks"].loc["S0", "P00"]
     assert task.action.startswith("Order more") and "The last sale typically comes between 1" in task.evidence
 
 
-def test_a_morning_product_has_not_run_out(tables):
-    days = tables["shelf_states"].query("product_id == 'P11'")
-    assert days.lost_units.sum() < 0.05 * days.units.sum() and ("S0", "P11") not in tables["tasks"].index
+def test_a_morning_product_has_not_run_out(purchase_tables):
+    days = purchase_tables["shelf_states"].query("product_id == 'P11'")
+    assert days.lost_units.sum() < 0.05 * days.units.sum() and ("S0", "P11") not in purchase_tables["tasks"].index
 
 
 def test_till_lines_that_hold_a_part_of_the_sales_tell_no_hours(chain):
     units = chain[1].sum(axis=-1)
-    only_at_nine = rows(Kind.HOURS, units > 3, 2**9, 1)
+    only_at_nine = rows(FactKind.HOURS, units > 3, 2**9, 1)
     states = judged([sales(units), only_at_nine], calendar(SHAPE, hours=OPEN))["today"]
     assert states.ran_out_hour.isna().all()
 

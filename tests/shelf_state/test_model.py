@@ -11,14 +11,14 @@ from endcap.shelf_state.advice.answers import answers
 from endcap.shelf_state.advice.learned import what_was_learned
 from endcap.shelf_state.advice.report_value import DoubtfulWindows
 from endcap.shelf_state.model import facts
-from endcap.shelf_state.model.facts import Kind
-from endcap.shelf_state.model.fit import Fit, replay
+from endcap.shelf_state.model.facts import FactKind
+from endcap.shelf_state.model.fit import FitTest, replay
 from endcap.shelf_state.model.learning import learn
-from endcap.shelf_state.model.posterior import Model
-from endcap.shelf_state.model.purchases import MEANS, SHAPES, tables
+from endcap.shelf_state.model.posterior import StateModel
+from endcap.shelf_state.model.purchases import MEANS, SHAPES, purchase_tables
 from endcap.shelf_state.model.reports import confusion
 from endcap.shelf_state.model.shelves import shelves_in
-from endcap.shelf_state.model.states import Shelf
+from endcap.shelf_state.model.states import Condition
 from endcap.shelf_state.priors import Priors
 from endcap.shelf_state.settings import ShelfStateSettings
 from endcap.shelf_state.tables import STATES
@@ -37,11 +37,11 @@ def chain():
     for day in range(1, DAYS):
         bare[..., day] = rng.random(SHAPE[:2]) < np.where(bare[..., day - 1], 0.75, 0.03)
     units = rng.poisson(4, SHAPE) * ~bare
-    parts = [rows(Kind.DAILY_SALES, units > 0, units, 2 * units)]
+    parts = [rows(FactKind.DAILY_SALES, units > 0, units, 2 * units)]
     for source, reliability in enumerate([0.95, 0.4]):
         finding = np.where(rng.random(SHAPE) < reliability, bare, (bare + rng.integers(1, 8, SHAPE)) % 8)
-        parts.append(rows(Kind.SHELF_REPORTS, rng.random(SHAPE) < 0.1, finding, source))
-    parts.append(rows(Kind.SHELF_REPORTS, rng.random(SHAPE) < 0.02, FINDINGS.index("reset"), 2))
+        parts.append(rows(FactKind.SHELF_REPORTS, rng.random(SHAPE) < 0.1, finding, source))
+    parts.append(rows(FactKind.SHELF_REPORTS, rng.random(SHAPE) < 0.02, FINDINGS.index("reset"), 2))
     return coded(*parts)
 
 
@@ -62,9 +62,9 @@ def test_reliabilities_rates_and_durations_are_learned_without_labels(fitted):
 def test_a_source_that_files_one_finding_at_random_loses_its_weight(fitted):
     def ratio(model):
         rates = model.report_rates[2, FINDINGS.index("reset")]
-        return rates[Shelf.RESET] / rates[Shelf.SELLING]
+        return rates[Condition.RESET] / rates[Condition.SELLING]
 
-    assert ratio(fitted[0]) < ratio(Model.believed(PRIORS, SOURCES)) / 2
+    assert ratio(fitted[0]) < ratio(StateModel.believed(PRIORS, SOURCES)) / 2
 
 
 def test_more_and_better_reports_remove_more_bits(fitted):
@@ -90,7 +90,7 @@ def test_answers_depend_on_neither_row_order_nor_batches(chain, fitted, monkeypa
 def test_the_tables_hold_the_negative_binomial_and_its_tail(shape):
     at, counts = MEANS.searchsorted(6.0), np.arange(1, 12)
     demand = nbinom(SHAPES[shape], SHAPES[shape] / (SHAPES[shape] + MEANS[at]))
-    stocked, sold_out, unmet = (table[shape, counts, at] for table in tables())
+    stocked, sold_out, unmet = (table[shape, counts, at] for table in purchase_tables())
     np.testing.assert_allclose(stocked, demand.pmf(counts), rtol=1e-5)
     np.testing.assert_allclose(sold_out, demand.sf(counts - 1) / demand.mean(), rtol=1e-5)
     beyond = [demand.sf(np.arange(count, 5000)).sum() / demand.sf(count - 1) for count in counts]
@@ -100,7 +100,7 @@ def test_the_tables_hold_the_negative_binomial_and_its_tail(shape):
 def fit_of(units, model=None):
     batches = list(shelves_in(coded(sales(units)), CALENDAR))
     learned, sample, _ = learn(PRIORS, [], batches, 4)
-    fit = Fit()
+    fit = FitTest()
     for replayed in replay(model or learned, sample):
         fit.add(replayed)
     return fit
@@ -118,7 +118,7 @@ def test_sales_that_come_every_few_days_fail_it():
 
 
 def test_a_model_that_foretells_worse_than_the_baseline_fails_it():
-    wrong = Model.believed(Priors(shelf_oos_per_year=100, backroom_per_year=100), [])
+    wrong = StateModel.believed(Priors(shelf_oos_per_year=100, backroom_per_year=100), [])
     assert "worse" in fit_of(np.random.default_rng(0).poisson(4, SHAPE), wrong).failure()
 
 
@@ -132,7 +132,7 @@ def test_silence_in_the_other_stores_of_a_distribution_centre_points_to_it():
 def test_stock_that_never_sold_is_judged_by_the_other_stores():
     units, stocked = np.random.default_rng(0).poisson(4, SHAPE), np.zeros(SHAPE, bool)
     units[0, 0], stocked[0, 0, -30:] = 0, True
-    row = judged([sales(units), rows(Kind.INVENTORY, stocked, 12)], CALENDAR)["today"].loc["S0", "P00"]
+    row = judged([sales(units), rows(FactKind.INVENTORY, stocked, 12)], CALENDAR)["today"].loc["S0", "P00"]
     assert row.p_empty > 0.9 and row.lost_units == pytest.approx(4, rel=0.3)
 
 

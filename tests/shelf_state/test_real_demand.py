@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from endcap.lake.inputs import FINDINGS
-from endcap.shelf_state.model.facts import Kind
+from endcap.shelf_state.model.facts import FactKind
 from tests.shelf_state.chains import about_product, calendar, judged, rows, sales
 
 ONE_STORE = (30, 1, 200)
@@ -101,7 +101,7 @@ def test_stock_that_has_sold_nowhere_for_weeks_has_ended_but_in_one_store_it_is_
     units = poisson(3, CHAIN)
     units[0, :, -45:] = 0
     units[1, 0, -45:] = 0
-    tables = run(units, rows(Kind.INVENTORY, np.ones(CHAIN, bool), 40))
+    tables = run(units, rows(FactKind.INVENTORY, np.ones(CHAIN, bool), 40))
     assert_ended(tables)
     assert tables["today"].p_empty["S0", "P01"] > 0.9
 
@@ -115,9 +115,9 @@ def test_a_season_that_came_back_lost_nothing_in_between():
 
 WEEKS_LAST_DAYS = np.arange(364, -1, -7)
 SIGNS = {
-    "category": about_product(Kind.CATEGORY, 0, WEEKS_LAST_DAYS, np.where(WEEKS_LAST_DAYS > 350, 5, 300)),
-    "last year": about_product(Kind.YEAR_AGO, 0, amount=30),
-    "catalogue": about_product(Kind.SEASON_END, 0, day=354),
+    "category": about_product(FactKind.CATEGORY, 0, WEEKS_LAST_DAYS, np.where(WEEKS_LAST_DAYS > 350, 5, 300)),
+    "last year": about_product(FactKind.YEAR_AGO, 0, amount=30),
+    "catalogue": about_product(FactKind.SEASON_END, 0, day=354),
 }
 
 
@@ -133,7 +133,7 @@ def test_a_report_of_an_end_closes_the_task_until_the_product_sells_again():
     units, reported = poisson(5, CHAIN), np.zeros(CHAIN, bool)
     units[0, 0, -9:] = units[1, 0, 50:150] = units[1, 0, -6:] = 0
     reported[0, 0, -3] = reported[1, 0, 50] = True
-    tables = run(units, rows(Kind.SHELF_REPORTS, reported, FINDINGS.index("ended"), 0), sources=["store"])
+    tables = run(units, rows(FactKind.SHELF_REPORTS, reported, FINDINGS.index("ended"), 0), sources=["store"])
     assert tables["today"].p_ended[SHELF] == 1
     assert tables["tasks"].index.tolist() == [("S0", "P01")]
 

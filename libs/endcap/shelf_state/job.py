@@ -13,9 +13,9 @@ from endcap.shelf_state.advice.ids import IDS
 from endcap.shelf_state.advice.learned import what_was_learned
 from endcap.shelf_state.advice.report_value import DoubtfulWindows
 from endcap.shelf_state.model.calendar import Calendar
-from endcap.shelf_state.model.fit import Fit, replay
+from endcap.shelf_state.model.fit import FitTest, replay
 from endcap.shelf_state.model.learning import learn
-from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.shelves import Shelves, shelves_in
 from endcap.shelf_state.prepare.days import ShelfRun
 from endcap.shelf_state.prepare.facts import all_facts
@@ -37,7 +37,8 @@ def answer(run: ShelfRun) -> None:
         calendar, sources = survey(run)
         facts = all_facts(run, calendar, sources)
     with run.step("Learn from a sample"):
-        model, fit = _learn(run, list(shelves_in(sample(run, calendar, facts), calendar)), sources)
+        batches = list(shelves_in(sample(run, calendar, facts), calendar))
+        model, fit = _learn(run, batches, sources)
         trusted = _passes(run, calendar, fit)
     with run.step("Judge every shelf"):
         # By product, because a product's stores share their demand pattern and are evidence for each other.
@@ -55,15 +56,18 @@ def answer(run: ShelfRun) -> None:
     run.write(SHELF_TIMELINES, rows[SHELF_TIMELINES.name].join(F.broadcast(top), SERIES, "semi"))
 
 
-def _learn(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> tuple[Model, Fit]:
-    settings, priors = run.settings, run.settings.priors
-    model, observed, tally = learn(priors, sources, batches, settings.learning_rounds)
-    fit, windows = Fit(), DoubtfulWindows()
+def _learn(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> tuple[StateModel, FitTest]:
+    """Learn the model and replay the sample under it. Write what was learned, and what more reports would tell."""
+    settings = run.settings
+    priors = settings.priors
+    model, observed, expected = learn(priors, sources, batches, settings.learning_rounds)
+    fit = FitTest()
+    windows = DoubtfulWindows()
     for replayed in replay(model, observed):
         fit.add(replayed)
         windows.add(replayed)
 
-    learned = what_was_learned(sources, tally, priors)
+    learned = what_was_learned(sources, expected, priors)
     value = windows.report_value(model.transitions, settings.report_coverages, settings.report_reliabilities)
     run.write(SHELF_SOURCES, learned)
     run.write(SHELF_REPORT_VALUE, value)
@@ -76,7 +80,7 @@ def _learn(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> tuple[M
     return model, fit
 
 
-def _passes(run: ShelfRun, calendar: Calendar, fit: Fit) -> bool:
+def _passes(run: ShelfRun, calendar: Calendar, fit: FitTest) -> bool:
     """Whether the run may claim any trouble. If not, or not for all stores, it says why."""
     deliveries = "come on single days with gaps between them, like deliveries and unlike till sales"
     # Where most stores' sales are deliveries, so are those of the few that get one nearly every day.
@@ -93,10 +97,12 @@ def _passes(run: ShelfRun, calendar: Calendar, fit: Fit) -> bool:
 
 
 def _largest(*columns: str) -> list[Column]:
+    """An order from the greatest down, in which the ids break ties."""
     return [*(F.desc_nulls_last(column) for column in columns), *map(F.asc, SERIES)]
 
 
 def _rank(*columns: str) -> Column:
+    """A row's place in its own store's list."""
     return F.row_number().over(Window.partitionBy("store_id").orderBy(*_largest(*columns)))
 
 
@@ -120,7 +126,9 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
 
     # Sums of money stay out where there are no prices.
     totals = dict.fromkeys(["empty_shelves", "out_at_close", "units_at_stake", "lost_units"], 0.0)
-    totals |= found[[name for frame in sums for name in frame.columns]].astype(float).max().dropna().to_dict()
+    # Each total stands in one row and is null in the others.
+    names = [name for frame in sums for name in frame.columns]
+    totals |= found[names].astype(float).max().dropna().to_dict()
     for name, value in totals.items():
         run.metric("all", name, value)
     if trusted:

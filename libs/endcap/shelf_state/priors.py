@@ -55,4 +55,6 @@ class Priors(Section):
 
     def spell(self, state: str) -> tuple[float, float]:
         """The daily odds that a spell of the state starts, and that it ends."""
-        return getattr(self, f"{state}_per_year") / 365, 1 / (getattr(self, f"{state}_days") - 1)
+        per_year = getattr(self, f"{state}_per_year")
+        days = getattr(self, f"{state}_days")
+        return per_year / 365, 1 / (days - 1)

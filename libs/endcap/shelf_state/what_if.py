@@ -10,8 +10,8 @@ from endcap.errors import EndcapError
 from endcap.lake.inputs import FINDINGS
 from endcap.shelf_state.advice.diagnosis import Diagnosis
 from endcap.shelf_state.model.calendar import Calendar
-from endcap.shelf_state.model.facts import NOT_YET, Facts, Kind
-from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.facts import NOT_YET, FactKind, Facts
+from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
 
@@ -43,26 +43,42 @@ def posterior(
     _check(sales, book, filed)
 
     sources = sorted({report.source for report in filed})
-    facts = [_facts([], [])] * len(Kind)
-    facts[Kind.DAILY_SALES] = _facts(range(len(sales)), np.nan_to_num(sales))
-    facts[Kind.INVENTORY] = _facts(range(len(book)), book)
-    facts[Kind.SHELF_REPORTS] = _facts(
-        [report.day % len(sales) for report in filed], [FINDINGS.index(report.finding) for report in filed]
-    )._replace(extra=np.array([sources.index(report.source) for report in filed]))
+    days = range(len(sales))
+    facts = [_facts([], [])] * len(FactKind)
+    facts[FactKind.DAILY_SALES] = _facts(days, np.nan_to_num(sales))
+    facts[FactKind.INVENTORY] = _facts(range(len(book)), book)
+    facts[FactKind.SHELF_REPORTS] = _report_facts(filed, sources, len(sales))
 
-    store_days = pd.DataFrame({"store_id": "", "dc_id": None, "day": range(len(sales)), "products": np.isfinite(sales)})
+    # A chain of one nameless store, which trades on the days that have a figure.
+    store_days = pd.DataFrame({"store_id": "", "dc_id": None, "day": days, "products": np.isfinite(sales)})
     calendar = Calendar.of(store_days, np.datetime64(0, "D"), len(sales))
-    model = Model.believed(priors or Priors(), sources)
-    observed = model.observe(Shelves(calendar, np.array([""], object), facts))
-    days = Diagnosis(model, observed).latest_days(len(sales))
-    days.index = pd.RangeIndex(len(sales) - len(days), len(sales), name="day")
-    return days.drop(columns=["store_id", "product_id", "date"])
+    shelves = Shelves(calendar, np.array([""], object), facts)
+
+    model = StateModel.believed(priors or Priors(), sources)
+    rows = Diagnosis(model, model.observe(shelves)).latest_days(len(sales))
+    rows.index = pd.RangeIndex(len(sales) - len(rows), len(sales), name="day")
+    return rows.drop(columns=["store_id", "product_id", "date"])
+
+
+def _report_facts(reports: list[Report], sources: list[str], day_count: int) -> Facts:
+    days = [report.day % day_count for report in reports]
+    findings = [FINDINGS.index(report.finding) for report in reports]
+    source_numbers = [sources.index(report.source) for report in reports]
+    return _facts(days, findings)._replace(extra=np.array(source_numbers))
 
 
 def _facts(days: Sequence[int], amounts: Sequence[float] | np.ndarray) -> Facts:
+    """Facts about the only product in the only store."""
     day = np.array(days, np.int16)
     zero = np.zeros(len(days), int)
-    return Facts(zero, zero, day, np.full_like(day, NOT_YET), np.array(amounts, np.float32), zero.astype(np.float32))
+    return Facts(
+        product=zero,
+        store=zero,
+        day=day,
+        until=np.full_like(day, NOT_YET),
+        amount=np.array(amounts, np.float32),
+        extra=zero.astype(np.float32),
+    )
 
 
 def _check(sales: np.ndarray, book: np.ndarray, reports: list[Report]) -> None:

@@ -1,6 +1,5 @@
 """Today's work list: what is probably wrong, what it costs, and who puts it right."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,15 +53,13 @@ CURES = {
 def work_list(diagnosis: Diagnosis, priors: Priors, least_probability: float) -> pd.DataFrame:
     """A row for each series with a task, indexed by its number. A store that has been silent for a week has none."""
     shelves = diagnosis.shelves
-    at_work = shelves.tracked[:, -1] & shelves.trading[:, -WEEK:].any(axis=1)
+    store_is_sending = shelves.trading[:, -WEEK:].any(axis=1)
+    at_work = shelves.tracked[:, -1] & store_is_sending
     in_trouble = at_work & (_worth_a_task(diagnosis) >= least_probability)
     writer = EvidenceWriter(diagnosis)
-    rows = pd.concat(
-        [
-            _troubles(diagnosis, writer, np.flatnonzero(in_trouble), priors),
-            _sell_outs(diagnosis, writer, at_work & ~in_trouble, least_probability),
-        ]
-    ).sort_index()
+    troubles = _troubles(diagnosis, writer, np.flatnonzero(in_trouble), priors)
+    sell_outs = _sell_outs(diagnosis, writer, at_work & ~in_trouble, least_probability)
+    rows = pd.concat([troubles, sell_outs]).sort_index()
 
     series = rows.index.to_numpy()
     price = shelves.price[series]
@@ -79,8 +76,9 @@ def work_list(diagnosis: Diagnosis, priors: Priors, least_probability: float) ->
 def visit_bits(chances: np.ndarray, reliability: float) -> np.ndarray:
     """The mutual information of the state and one report: H(finding) - H(finding | state)."""
     says = confusion(reliability).T  # states by findings
-    findings = (chances[:, :, None] * says).sum(axis=1)
-    return np.maximum(entropy_bits(findings) - (chances * entropy_bits(says)).sum(axis=1), 0)
+    findings = (chances[:, :, None] * says).sum(axis=1)  # series by findings
+    doubt_given_state = (chances * entropy_bits(says)).sum(axis=1)
+    return np.maximum(entropy_bits(findings) - doubt_given_state, 0)
 
 
 def _worth_a_task(diagnosis: Diagnosis) -> np.ndarray:
@@ -92,45 +90,64 @@ def _worth_a_task(diagnosis: Diagnosis) -> np.ndarray:
 
 
 def _troubles(diagnosis: Diagnosis, writer: EvidenceWriter, series: np.ndarray, priors: Priors) -> pd.DataFrame:
-    shelves = diagnosis.shelves
-    causes = diagnosis.on(series, -1)
+    """The tasks for these series, each of which may be bare, slow or without its display today."""
+    causes = diagnosis.on(series, -1)  # series by states
     causes[:, [HEALTHY, ENDED]] = 0
     p_trouble = np.minimum(causes.sum(axis=1), 1)
     cause = NAMES[causes.argmax(axis=1)]
+    since = _first_day_of_trouble(diagnosis, series)
+    in_trouble = day_numbers(diagnosis.lost_units) >= since[:, None]
 
-    # The trouble began when its chance last rose to half of today's.
-    trouble = 1 - diagnosis.chances[HEALTHY, series] - diagnosis.chances[ENDED, series]
-    since = last_day_with((trouble < trouble[:, -1:] / 2) | ~shelves.tracked[series])[:, -1] + 1
-    since = np.minimum(since, shelves.shape[1] - 1)
-    in_trouble = day_numbers(trouble) >= since[:, None]
-    lost = (diagnosis.lost_units[series] * in_trouble).sum(axis=1)
+    known = np.zeros(len(series), bool)
+    tasks = []
+    evidence = []
+    for row, (one, first_day) in enumerate(zip(series.tolist(), since.tolist(), strict=True)):
+        known[row] = writer.supports(one, cause[row], first_day)
+        tasks.append(_task(diagnosis, one, cause[row], known[row], p_trouble[row]))
+        evidence.append(writer.trouble(one, first_day))
+
+    # The share of a plain week's demand that each trouble costs, weighted by its chance.
     share_lost = (
         causes[:, IS_BARE].sum(axis=1)
         + causes[:, NO_DISPLAY] * (diagnosis.demand.display_lift[series] - 1)
         + causes[:, DEMAND_DROP] * (1 - priors.demand_drop_level)
     )
-
-    cases = list(zip(series.tolist(), cause, since.tolist(), strict=True))
-    known = np.array([writer.supports(*case) for case in cases], bool)
-    tasks = list(map(partial(_task, diagnosis), series.tolist(), cause, known, p_trouble))
     columns = {
         "state": cause,
         "probability": causes.max(axis=1),
         "cause_known": known,
         "p_trouble": p_trouble,
-        "since": shelves.calendar.dates(since),
-        "evidence": [writer.trouble(one, first) for one, _, first in cases],
+        "since": diagnosis.shelves.calendar.dates(since),
+        "evidence": evidence,
         "units_at_stake": _weekly_units(diagnosis, series) * share_lost,
-        "lost_units": lost,
+        "lost_units": (diagnosis.lost_units[series] * in_trouble).sum(axis=1),
     }
     rows = pd.DataFrame(_columns(tasks) | columns, series)
-    # With nothing but the sales to go by, it takes a missed purchase to send someone to the shelf.
-    more_than_sales = np.isin(series, shelves.reports[:, 0]) | np.isfinite(shelves.book[series, -1])
-    missed = (diagnosis.expected_units[series] * in_trouble).sum(axis=1)
-    return rows[known | more_than_sales | (missed >= diagnosis.demand.units_per_purchase[series])]
+    return rows[known | _worth_a_visit(diagnosis, series, in_trouble)]
+
+
+def _first_day_of_trouble(diagnosis: Diagnosis, series: np.ndarray) -> np.ndarray:
+    """For each of these series, the day on which its chance of trouble last rose to half of today's."""
+    shelves = diagnosis.shelves
+    trouble = 1 - diagnosis.chances[HEALTHY, series] - diagnosis.chances[ENDED, series]
+    half_of_today = trouble[:, -1:] / 2
+    was_well = (trouble < half_of_today) | ~shelves.tracked[series]
+    last_good_day = last_day_with(was_well)[:, -1]
+    return np.minimum(last_good_day + 1, shelves.shape[1] - 1)
+
+
+def _worth_a_visit(diagnosis: Diagnosis, series: np.ndarray, in_trouble: np.ndarray) -> np.ndarray:
+    """With nothing but the sales to go by, it takes a missed purchase to send someone to the shelf."""
+    shelves = diagnosis.shelves
+    has_reports = np.isin(series, shelves.reports[:, 0])
+    has_books = np.isfinite(shelves.book[series, -1])
+    missed_units = (diagnosis.expected_units[series] * in_trouble).sum(axis=1)
+    missed_a_purchase = missed_units >= diagnosis.demand.units_per_purchase[series]
+    return has_reports | has_books | missed_a_purchase
 
 
 def _task(diagnosis: Diagnosis, series: int, cause: str, known: bool, p_trouble: float) -> Task:
+    """A cure is named only where the trouble is likely and its cause is `known`. Otherwise someone is to look."""
     shelves = diagnosis.shelves
     if not known:
         # A count settles a bare shelf with stock on the books, wherever that stock turns out to be.
@@ -154,8 +171,11 @@ def _sell_outs(diagnosis: Diagnosis, writer: EvidenceWriter, candidates: np.ndar
     usual = diagnosis.expected_units[recent]
     early = (chance > max(LIKELY, least)) & (lost > EARLY_SHARE * usual)
     repeated = early.sum(axis=1) >= EARLY_DAYS
-    short_today = (chance[:, -1] >= least) & (lost[:, -1] > SHORT_SHARE * chance[:, -1] * usual[:, -1])
-    short_today &= lost[:, -1] > diagnosis.demand.units_per_purchase
+    lost_today = lost[:, -1]
+    short_today = chance[:, -1] >= least
+    # The loss is weighted by the chance of a sell-out, and so must be what it is compared with.
+    short_today &= lost_today > SHORT_SHARE * chance[:, -1] * usual[:, -1]
+    short_today &= lost_today > diagnosis.demand.units_per_purchase
     series = np.flatnonzero(candidates & (repeated | short_today))
 
     # Series by recent days: the days that the task is about.
@@ -166,11 +186,9 @@ def _sell_outs(diagnosis: Diagnosis, writer: EvidenceWriter, candidates: np.ndar
     probability = np.minimum((chance[series] * counted).sum(axis=1, dtype=float) / days, 1)
     lost_units = (lost[series] * counted).sum(axis=1)
 
-    had_stock = ((shelves.book[recent][series] > 0) & counted).sum(axis=1) > days / 2
-    tasks = [
-        (REFILL if stock else ORDER_MORE) if again else CHECK_RAN_OUT
-        for again, stock in zip(repeated[series], had_stock, strict=True)
-    ]
+    days_with_stock = ((shelves.book[recent][series] > 0) & counted).sum(axis=1)
+    had_stock = days_with_stock > days / 2
+    tasks = list(map(_sell_out_task, repeated[series], had_stock))
     columns = {
         "state": "shelf_oos",
         "probability": probability,
@@ -185,6 +203,12 @@ def _sell_outs(diagnosis: Diagnosis, writer: EvidenceWriter, candidates: np.ndar
         "lost_units": lost_units,
     }
     return pd.DataFrame(_columns(tasks) | columns, series)
+
+
+def _sell_out_task(repeated: bool, had_stock: bool) -> Task:
+    if not repeated:
+        return CHECK_RAN_OUT
+    return REFILL if had_stock else ORDER_MORE
 
 
 def _columns(tasks: list[Task]) -> dict[str, object]:

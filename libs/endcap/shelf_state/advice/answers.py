@@ -9,7 +9,7 @@ from endcap.shelf_state.advice.actions import work_list
 from endcap.shelf_state.advice.diagnosis import Diagnosis
 from endcap.shelf_state.advice.ids import IDS, note_ids
 from endcap.shelf_state.model.calendar import Calendar
-from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.shelves import shelves_in
 from endcap.shelf_state.settings import ShelfStateSettings
 from endcap.shelf_state.tables import SHELF_ACTIONS, SHELF_HISTORY, SHELF_STATES, SHELF_TIMELINES
@@ -18,13 +18,14 @@ SERIES = ["store_id", "product_id"]
 STAKES = ["value_at_stake", "units_at_stake"]
 
 
-def judge(calendar: Calendar, model: Model, settings: ShelfStateSettings, trusted: bool, group: Group) -> Results:
+def judge(calendar: Calendar, model: StateModel, settings: ShelfStateSettings, trusted: bool, group: Group) -> Results:
+    """Every output's rows for a group of products. Unless the model is `trusted`, they claim no trouble."""
     facts = group.coded("facts")
     return answers(facts, calendar, model, settings, trusted) | {IDS.name: note_ids(facts, calendar)}
 
 
 def answers(
-    facts: pd.DataFrame, calendar: Calendar, model: Model, settings: ShelfStateSettings, trusted: bool = True
+    facts: pd.DataFrame, calendar: Calendar, model: StateModel, settings: ShelfStateSettings, trusted: bool = True
 ) -> dict[str, pd.DataFrame]:
     """Timelines are kept for the top actions among these products, which include their part of the chain's top."""
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
@@ -38,8 +39,11 @@ def answers(
         if actions.empty:
             continue
         parts[SHELF_ACTIONS.name].append(actions)
+
+        # A batch's arrays are gone after its turn, so it writes the timelines of all that lead so far.
         rivals = pd.concat([top, actions[STAKES + SERIES].assign(batch=batch)])
-        top = rivals.sort_values(STAKES + SERIES, ascending=[False, False, True, True]).head(settings.timelines)
+        rivals = rivals.sort_values(STAKES + SERIES, ascending=[False, False, True, True])
+        top = rivals.head(settings.timelines)
         newcomers = top.index[top.batch == batch].to_numpy()
         if len(newcomers):
             parts[SHELF_TIMELINES.name].append(diagnosis.timelines(newcomers))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from endcap.shelf_state.model.fit import Replayed
+from endcap.shelf_state.model.fit import ReplayedDays
 from endcap.shelf_state.model.recursion import filtered
 from endcap.shelf_state.model.reports import confusion
 from endcap.shelf_state.model.states import PHASES, STATE_OF, entropy_bits, to_states
@@ -20,21 +20,30 @@ WINDOWS_PER_PART = 30
 
 
 class DoubtfulWindows:
+    """Collects windows of days that end in doubt, from the parts of a sample, and values reports on them."""
+
     def __init__(self) -> None:
         self._rng = np.random.default_rng(0)
         # For each part of the sample: the beliefs on the windows' eves, and their days' circumstances and likelihoods.
         self._windows: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
-    def add(self, replayed: Replayed) -> None:
-        belief, observed = replayed.belief, replayed.observed
+    def add(self, replayed: ReplayedDays) -> None:
+        """Draw some of this part's doubtful days, and keep what it takes to filter their windows again."""
+        belief = replayed.belief
+        observed = replayed.observed
         length = min(WINDOW_DAYS, belief.shape[1] - 1)
-        doubtful = observed.shelves.watched[replayed.part] & (entropy_bits(to_states(belief)) >= AMBIGUOUS_BITS)
+        bits = entropy_bits(to_states(belief))
+        doubtful = observed.shelves.watched[replayed.part] & (bits >= AMBIGUOUS_BITS)
+        # Counted from the day `length`, a window's last day has the number of its eve.
         candidates = np.argwhere(doubtful[:, length:])
         if not length or not len(candidates):
             return
         series, eve = self._rng.choice(candidates, WINDOWS_PER_PART).T
-        days = series[:, None], eve[:, None] + np.arange(1, length + 1)
-        codes = observed.circumstances.codes[observed.circumstances.of_day[replayed.part][days]]
+        window_days = eve[:, None] + np.arange(1, length + 1)
+        days = series[:, None], window_days  # An index that picks windows by days.
+        circumstances = observed.circumstances
+        places = circumstances.of_day[replayed.part][days]
+        codes = circumstances.codes[places]
         self._windows.append((belief[series, eve], codes, replayed.likelihood[days]))
 
     def report_value(
@@ -45,7 +54,8 @@ class DoubtfulWindows:
             return pd.DataFrame(columns=SHELF_REPORT_VALUE.names)
         start, codes, likelihood = map(np.concatenate, zip(*self._windows, strict=True))
         chosen = self._rng.permutation(len(start))[:WINDOWS]
-        start, likelihood = start[chosen], likelihood[chosen]
+        start = start[chosen]
+        likelihood = likelihood[chosen]
         distinct, places = np.unique(codes[chosen], return_inverse=True)
         circumstances = places.astype(np.int32)
         moves = transitions.moves(distinct)
@@ -74,12 +84,14 @@ class DoubtfulWindows:
         path = np.empty(circumstances.shape, int)
         onward = np.ones(PHASES)
         for day in reversed(range(circumstances.shape[1])):
-            path[:, day] = _draw(belief[:, day] * onward, self._rng.random(len(path)))
+            uniform = self._rng.random(len(path))
+            path[:, day] = _draw(belief[:, day] * onward, uniform)
             onward = moves[circumstances[:, day], :, path[:, day]]
         return path
 
 
 def _last_bits(belief: np.ndarray) -> float:
+    """The mean entropy of the state on the windows' last day."""
     return float(entropy_bits(to_states(belief[:, -1])).mean())
 
 

@@ -16,12 +16,19 @@ FEWEST_SLOW_SALES = 3  # Days with a sale that show a slow product to be on the 
 
 
 class EvidenceWriter:
+    """Each method is about one series. `since` is the first day of its trouble."""
+
     def __init__(self, diagnosis: Diagnosis) -> None:
+        shelves = diagnosis.shelves
         self.diagnosis = diagnosis
-        self.shelves = shelves = diagnosis.shelves
+        self.shelves = shelves
         self.dates = np.datetime_as_string(shelves.calendar.first_day + np.arange(shelves.shape[1]))
-        self.cut_elsewhere = shelves.in_sister_stores(shelves.cut[:, -RECENT_DAYS:].max(axis=1))
-        self.silent_elsewhere = silent_sisters(shelves, diagnosis.forecast.bare, slice(-1, None))[:, 0]
+
+        # By series: how many of its distribution centre's other stores have had deliveries cut, or have stopped.
+        lately_cut = shelves.cut[:, -RECENT_DAYS:].max(axis=1)
+        self.cut_elsewhere = shelves.in_sister_stores(lately_cut)
+        today = slice(-1, None)
+        self.silent_elsewhere = silent_sisters(shelves, diagnosis.forecast.bare, today)[:, 0]
 
     def supports(self, series: int, cause: str, since: int) -> bool:
         """Whether an input speaks for this cause. Otherwise the model prefers it only because it is common."""
@@ -29,38 +36,44 @@ class EvidenceWriter:
         lately = max(since - RECENT_DAYS, 0)
         _, day, _, finding = shelves.reports_of(series, series + 1).T
         reported = (finding[day >= lately] == STATES.index(cause)).any()
-        books_known = np.isfinite(shelves.book[series, -1]) and not shelves.books_wrong[series, -1]
+        has_book = np.isfinite(shelves.book[series, -1])
+        books_known = has_book and not shelves.books_wrong[series, -1]
         orders_stopped = shelves.ordered[series].any() and not shelves.ordered[series, since:].any()
+        others_affected = self.cut_elsewhere[series] or self.silent_elsewhere[series]
         evidence = {
             "shelf_oos": books_known,
             "backroom": reported or (books_known and shelves.delivered[series, lately:].any()),
             "not_carried": reported or (books_known and orders_stopped),
             "not_orderable": reported or orders_stopped,
-            "dc_oos": reported
-            or shelves.cut[series, lately:].any()
-            or self.cut_elsewhere[series]
-            or self.silent_elsewhere[series],
+            "dc_oos": reported or others_affected or shelves.cut[series, lately:].any(),
             "display_not_built": True,
             "demand_drop": reported or shelves.sold[series, since:].sum() >= FEWEST_SLOW_SALES,
         }
         return bool(evidence[cause])
 
     def trouble(self, series: int, since: int) -> str:
-        return " ".join([self._sales(series, since), *self._supply(series, since), *self._reports(series, since)])
+        """The `evidence` of a task: the sales first, then the supply, then the latest reports."""
+        sentences = [self._sales(series, since)]
+        sentences += self._supply(series, since)
+        sentences += self._reports(series, since)
+        return " ".join(sentences)
 
     def sell_outs(self, series: int, days: np.ndarray, out_of: int) -> str:
+        """The same for a shelf that ran out on these `days`, among the last `out_of`."""
         if len(days) > 1:
             sentences = [f"Sold out early on {len(days)} of the last {out_of} days."]
         else:
             sentences = [self._sales(series, days[0])]
         hours = self.diagnosis.ran_out_hour[series, days]
-        if len(hours := hours[hours != NO_HOUR]):
+        hours = hours[hours != NO_HOUR]
+        if len(hours):
             hour = int(np.median(hours))
             verb = "typically comes" if len(days) > 1 else "came"
             sentences.append(f"The last sale {verb} between {hour}:00 and {hour + 1}:00.")
         return " ".join([*sentences, *self._supply(series, days[0])])
 
     def _sales(self, series: int, since: int) -> str:
+        """What sold against what was expected: since the trouble began, or else over the whole silence."""
         shelves = self.shelves
         expected = self.diagnosis.expected_units[series]
         days = shelves.shape[1]
@@ -73,22 +86,27 @@ class EvidenceWriter:
         return f"No sale for {silent_days}, where {_amount(expected[silence].sum())} units were expected."
 
     def _supply(self, series: int, since: int) -> Iterator[str]:
+        """A sentence for each thing that the books, the orders and the other stores add."""
         shelves = self.shelves
         book = shelves.book[series, -1]
         if np.isfinite(book):
             yield f"Book stock is {_amount(book)}."
         if shelves.display[series, -1]:
             yield "A display is planned."
-        if cut := shelves.cut[series, max(since - RECENT_DAYS, 0) :].sum():
+        lately = max(since - RECENT_DAYS, 0)
+        cut = shelves.cut[series, lately:].sum()
+        if cut:
             yield f"Deliveries cut: {cut}."
         if shelves.waiting[series, -1] or shelves.ordered[series, -1]:
             yield "An order is open."
         elif book <= 0 and shelves.ordered[series].any():
             yield f"No order since {self.dates[shelves.ordered[series]][-1]}."
-        if stores := self.cut_elsewhere[series]:
-            yield f"Other stores of its distribution centre with cut deliveries: {stores:.0f}."
-        elif stores := self.silent_elsewhere[series]:
-            yield f"Other stores of its distribution centre that stopped selling it: {stores:.0f}."
+
+        others = "Other stores of its distribution centre"
+        if self.cut_elsewhere[series]:
+            yield f"{others} with cut deliveries: {self.cut_elsewhere[series]:.0f}."
+        elif self.silent_elsewhere[series]:
+            yield f"{others} that stopped selling it: {self.silent_elsewhere[series]:.0f}."
 
     def _reports(self, series: int, since: int) -> Iterator[str]:
         latest = self.shelves.reports_of(series, series + 1)[-QUOTED_REPORTS:]
@@ -98,4 +116,5 @@ class EvidenceWriter:
 
 
 def _amount(units: float) -> str:
+    """Whole numbers from ten on, and two digits below, since goods sold by weight come in fractions."""
     return f"{units:,.0f}" if abs(units) >= 10 else f"{units:.2g}"

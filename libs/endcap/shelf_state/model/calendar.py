@@ -50,15 +50,18 @@ class Calendar:
             These may stand in rows of their own.
         store_hours: store_id, weekday, hour, and the number of till `lines`.
         """
-        stores = store_days[["dc_id", "store_id"]].drop_duplicates().sort_values(["dc_id", "store_id"])
+        stores = store_days[["dc_id", "store_id"]].drop_duplicates()
+        stores = stores.sort_values(["dc_id", "store_id"])
         store_ids = pd.Index(stores.store_id)
         new_centre = stores.dc_id.isna() | ~stores.dc_id.duplicated()
 
         def grid(column: str, absent: int) -> np.ndarray:
+            """The column as stores by days, with `absent` where no row has it."""
             values = np.full((len(stores), days), absent, np.float32)
             if column in store_days:
                 known = store_days.dropna(subset=column)
-                values[store_ids.get_indexer(known.store_id), known.day.to_numpy(int)] = known[column]
+                store = store_ids.get_indexer(known.store_id)
+                values[store, known.day.to_numpy(int)] = known[column]
             return values
 
         products = grid("products", 0)
@@ -82,6 +85,7 @@ class Calendar:
         return self.traffic.shape[1]
 
     def dates(self, days: np.ndarray) -> np.ndarray:
+        """The dates of days that are counted from the window's first."""
         return (self.first_day + days).astype("datetime64[s]")
 
     def sizes(self) -> np.ndarray:
@@ -92,27 +96,37 @@ class Calendar:
 
 
 def _looks_like_deliveries(products: np.ndarray) -> np.ndarray:
+    """By store: whether its days with sales stand apart. `products` is stores by days."""
     traded = products > 0
     days = traded.sum(axis=1)
     in_a_row = (traded[:, 1:] & traded[:, :-1]).sum(axis=1)
-    enough = (days >= FEWEST_DELIVERIES) & (products.sum(axis=1) >= FEWEST_DELIVERED_PRODUCTS * days)
-    return enough & (in_a_row < LEAST_DAYS_IN_A_ROW * (days - 1))
+    enough_days = days >= FEWEST_DELIVERIES
+    enough_products = products.sum(axis=1) >= FEWEST_DELIVERED_PRODUCTS * days
+    stand_apart = in_a_row < LEAST_DAYS_IN_A_ROW * (days - 1)
+    return enough_days & enough_products & stand_apart
 
 
 def _traffic(products: np.ndarray) -> np.ndarray:
+    """Stores by days: the number of products that sold, against the store's usual number."""
     open_days = pd.DataFrame(np.where(products > 0, products, np.nan).T)
-    usual = open_days.rolling(USUAL_DAYS, min_periods=1, center=True).median().to_numpy().T
+    around = open_days.rolling(USUAL_DAYS, min_periods=1, center=True)
+    usual = around.median().to_numpy().T
     traffic = (products + STEADYING_PRODUCTS) / (usual + STEADYING_PRODUCTS)
     trading = (products > 0) & (traffic > LEAST_TRAFFIC)
     return np.where(trading, traffic, 0).astype(np.float32)
 
 
 def _hour_shares(store_ids: pd.Index, store_hours: pd.DataFrame | None) -> np.ndarray:
+    """Stores by weekdays by hours. All is 0 for a store whose till times are missing or not those of the sales."""
     lines = np.zeros((len(store_ids), WEEK, HOURS), np.float32)
     if store_hours is not None:
         known = store_hours[store_hours.store_id.isin(store_ids)]
-        at = store_ids.get_indexer(known.store_id), known.weekday.to_numpy(int), known.hour.to_numpy(int)
-        lines[at] = known.lines
+        store = store_ids.get_indexer(known.store_id)
+        weekday = known.weekday.to_numpy(int)
+        hour = known.hour.to_numpy(int)
+        lines[store, weekday, hour] = known.lines
+
     by_hour = lines.sum(axis=1)
-    lines[by_hour.max(axis=1) > MOST_IN_ONE_HOUR * by_hour.sum(axis=1)] = 0
+    bears_export_time = by_hour.max(axis=1) > MOST_IN_ONE_HOUR * by_hour.sum(axis=1)
+    lines[bears_export_time] = 0
     return lines / np.maximum(lines.sum(axis=2, keepdims=True), 1)

@@ -5,6 +5,9 @@
 Each factor is a ratio of sales to expected sales, pulled towards a neutral value by a gamma prior (the Poisson-gamma
 estimate of Clayton and Kaldor 1987). Days count only as far as the shelf was probably stocked, so that outages do
 not drag demand down. All is counted in purchases.
+
+Arrays are series by days, unless they say otherwise. Three names recur: `weight` is how far a day counts, `counted` is
+its purchases times that weight, and `exposure` is what the factors found so far expect of `counted`.
 """
 
 from dataclasses import dataclass
@@ -12,36 +15,39 @@ from dataclasses import dataclass
 import numpy as np
 
 from endcap.shelf_state.model.calendar import WEEK
+from endcap.shelf_state.model.dispersion import USUAL_SHAPE, best_shape, shape_and_drift
 from endcap.shelf_state.model.grids import by_weekday, day_numbers, moving_sum, over_weekdays, sum_over_silence
-from endcap.shelf_state.model.purchases import SHAPES, count_purchases
+from endcap.shelf_state.model.purchases import count_purchases
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
 
 # The odds that a run of days without sales is an outage, before its length is known.
 OUTAGE_ODDS = 0.001
+MOST_SURPRISE = 30  # An outage is certain long before, and the exponential must not overflow.
+STOCK_ROUNDS = 2  # The base and the chance of stock depend on each other, and are estimated in turn.
 # Each prior's weight, in purchases.
 BASE_PRIOR = 3
 CATEGORY_PRIOR = 10
 LIFT_PRIOR = 20
 PATTERN_PRIOR = 100
+# The lifts that are believed before any is seen. A display's comes on top of the promotion's.
 PROMOTION_LIFT = 1.2
 DISPLAY_LIFT = 1.6
-SEASON_DAYS = 29
+SEASON_DAYS = 29  # The season is a moving average over two weeks on either side.
 # A category that falls under this share of its trade has not slowed but stopped: its products have ended.
 STOPPED_CATEGORY = 0.4
-USUAL_SHAPE = 4
-SHAPE_DOUBT = 0.7  # the standard error of the log of a shape that is estimated from moments
-COMMON_SILENCE = 0.25
-USUAL_DRIFT = 0.05
 # A product that has hardly sold is believed to sell once in so many days.
 FIRST_GUESS_DAYS = 5
 NEVER_SOLD = 1e-3  # purchases a day: nothing shows that anyone wants such a product
 # A shelf has a day off if it sells on that weekday so seldom that chance would do it only this often.
 DAY_OFF_CHANCE = 1e-4
+DAY_OFF_SALES = 0.02  # The share of its days off on which a product sells nonetheless.
 
 
 @dataclass(frozen=True)
-class Demand:
+class BaseDemand:
+    """The fitted demand of some shelves."""
+
     purchases: np.ndarray
     """Series by days, as sold."""
     units_per_purchase: np.ndarray
@@ -60,35 +66,40 @@ class Demand:
     """Series by days: the category's trade, against its trade while this series sold."""
 
 
-def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
+def estimate_demand(shelves: Shelves, priors: Priors) -> BaseDemand:
+    """Fit the factors one after another, each to what those before it leave unexplained."""
     selling = _selling_days(shelves)
     purchases, units_per_purchase = count_purchases(shelves, selling)
     pattern = shelves.traffic * _days_off(shelves, selling)
 
     weight = selling.astype(np.float32)
-    for _ in range(2):
+    for _ in range(STOCK_ROUNDS):
         base = _base(shelves, purchases * weight, pattern * weight)
         weight = selling * _stocked(shelves.sold, base * pattern * selling)
     counted = purchases * weight
     exposure = base * pattern * weight
 
+    # Past sales mix the displays that were built with those that were not.
     promotion, display = _lifts(shelves, counted, exposure, priors)
     planned_display = display + priors.displays_not_built * (promotion - display)
     promotion_lift = np.where(shelves.promoted, promotion, np.float32(1))
     lift = np.where(shelves.display, planned_display, promotion_lift)
-    weekday = _weekday(shelves, counted, exposure * lift)
-    category = _category(shelves, weight)
-    season = _season(shelves, counted, exposure * lift * weekday, np.maximum(category, STOPPED_CATEGORY))
+    exposure = exposure * lift
 
+    weekday = _weekday(shelves, counted, exposure)
+    category = _category(shelves, weight)
+    season = _season(shelves, counted, exposure * weekday, np.maximum(category, STOPPED_CATEGORY))
+
+    # With the other factors known, the base is fitted once more.
     pattern = pattern * weekday * season
     base = _base(shelves, counted, pattern * lift * weight)
-    mean = base * pattern * np.where(shelves.display, display, promotion_lift) * shelves.watched
-    shape = _shape(shelves, purchases, mean, weight * ~shelves.display)
-    # A product that often pauses is restless, so its gaps count here in full.
-    all_days = selling & ~shelves.display
-    with_gaps = ((purchases * all_days).sum(axis=1) + 1) / ((mean * all_days).sum(axis=1) + 1)
-    _, drift = _spread(shelves, purchases, mean * with_gaps[:, None], all_days)
-    return Demand(
+    lift_if_built = np.where(shelves.display, display, promotion_lift)
+    mean = base * pattern * lift_if_built * shelves.watched
+
+    # A display may not have been built, so its days say nothing of the spread.
+    shape = best_shape(shelves, purchases, mean, weight * ~shelves.display)
+    drift = _drift(shelves, purchases, mean, selling & ~shelves.display)
+    return BaseDemand(
         purchases=purchases,
         units_per_purchase=units_per_purchase,
         mean=mean,
@@ -98,6 +109,15 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> Demand:
         drift=drift,
         category=category,
     )
+
+
+def _drift(shelves: Shelves, purchases: np.ndarray, mean: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """By series. A product that often pauses is restless, so its gaps count here in full."""
+    sales = (purchases * days).sum(axis=1)
+    expected = (mean * days).sum(axis=1)
+    with_gaps = (sales + 1) / (expected + 1)
+    _, drift = shape_and_drift(shelves, purchases, mean * with_gaps[:, None], days)
+    return drift
 
 
 def _selling_days(shelves: Shelves) -> np.ndarray:
@@ -112,45 +132,58 @@ def _selling_days(shelves: Shelves) -> np.ndarray:
 
 def _days_off(shelves: Shelves, selling: np.ndarray) -> np.ndarray:
     """1, but near 0 on a weekday on which this store (almost) never sells the product."""
+    # Until the last line, arrays are series by weekdays.
     days = by_weekday(selling)
     sales = by_weekday(selling & shelves.sold)
     other_days = days.sum(axis=1, keepdims=True) - days
     other_sales = sales.sum(axis=1, keepdims=True) - sales
     usual_share = (other_sales + 0.5) / (other_days + 1)
 
-    # The likelihood ratio of selling as on the other days, against selling on one day in fifty.
-    rare = np.minimum(0.02, usual_share)
-    log_ratio = sales * np.log(usual_share / rare) + (days - sales) * np.log((1 - usual_share) / (1 - rare))
-    factor = np.where(log_ratio < np.log(DAY_OFF_CHANCE), (sales + 0.001) / (days + 1), 1)
+    # The likelihood ratio of selling as on the other days, against selling as on a day off.
+    rare_share = np.minimum(DAY_OFF_SALES, usual_share)
+    per_sale = np.log(usual_share / rare_share)
+    per_silence = np.log((1 - usual_share) / (1 - rare_share))
+    log_ratio = sales * per_sale + (days - sales) * per_silence
+    is_day_off = log_ratio < np.log(DAY_OFF_CHANCE)
+
+    own_share = (sales + 0.001) / (days + 1)  # Never quite 0, which would make a sale impossible.
+    factor = np.where(is_day_off, own_share, 1)
     return over_weekdays(factor.astype(np.float32), shelves.shape[1])
 
 
 def _base(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """A thin series leans on the product's sales in all stores, scaled to its own store's size."""
+    """A column of daily means. A thin series leans on the product's sales in all stores, scaled to its store's size."""
     sales = counted.sum(axis=1)
     days = exposure.sum(axis=1)
     size = shelves.calendar.sizes()[shelves.store]
-    everywhere = shelves.per_product(sales)
-    pooled = size * (everywhere + 0.5) / (shelves.per_product(days * size) + FIRST_GUESS_DAYS / 2)
-    pooled[everywhere == 0] = NEVER_SOLD
-    return ((sales + BASE_PRIOR) / (days + BASE_PRIOR / pooled))[:, None]
+
+    sales_everywhere = shelves.per_product(sales)
+    days_everywhere = shelves.per_product(days * size)
+    pooled = size * (sales_everywhere + 0.5) / (days_everywhere + FIRST_GUESS_DAYS / 2)
+    pooled[sales_everywhere == 0] = NEVER_SOLD
+
+    base = (sales + BASE_PRIOR) / (days + BASE_PRIOR / pooled)
+    return base[:, None]
 
 
 def _stocked(sold: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """The chance that the shelf was stocked, by Bayes' rule for the whole run without sales that a day belongs to."""
     surprise = USUAL_SHAPE * np.log1p(mean / USUAL_SHAPE)  # -log P(no sale)
-    return np.where(sold, np.float32(1), 1 - outage_chance(sum_over_silence(surprise, sold)))
+    outage = outage_chance(sum_over_silence(surprise, sold))
+    return np.where(sold, np.float32(1), 1 - outage)
 
 
 def outage_chance(surprise: np.ndarray) -> np.ndarray:
     """The zero-run rule. `surprise` is -log P(a run without sales | a stocked shelf)."""
-    return 1 - 1 / (1 + OUTAGE_ODDS * np.exp(np.minimum(surprise, 30)))
+    odds = OUTAGE_ODDS * np.exp(np.minimum(surprise, MOST_SURPRISE))
+    return 1 - 1 / (1 + odds)
 
 
 def _lifts(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, priors: Priors) -> tuple[np.ndarray, ...]:
-    """Of a promotion alone, and of one whose display is built."""
+    """The lift of a promotion alone, and of one whose display is built. Each is a column, by series."""
 
     def ratio(days: np.ndarray, prior: float | np.ndarray) -> np.ndarray:
+        """By series: the product's sales on those days over the expected ones, pulled towards the prior."""
         sales = shelves.product_total(counted * days)
         expected = shelves.product_total(exposure * days)
         return (sales + LIFT_PRIOR * prior) / (expected + LIFT_PRIOR)
@@ -158,7 +191,9 @@ def _lifts(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, priors: 
     plain = ratio(~shelves.promoted, 1)
     promotion = ratio(shelves.promoted & ~shelves.display, plain * PROMOTION_LIFT) / plain
     planned = ratio(shelves.display, plain * promotion * DISPLAY_LIFT) / plain
-    built = promotion + np.maximum(planned - promotion, 0) / (1 - priors.displays_not_built)
+    # All that the planned displays added came from those that were built.
+    added = np.maximum(planned - promotion, 0)
+    built = promotion + added / (1 - priors.displays_not_built)
     return promotion[:, None], built[:, None]
 
 
@@ -176,12 +211,22 @@ def _category(shelves: Shelves, weight: np.ndarray) -> np.ndarray:
     sales = shelves.category_sales
     if not sales.any():
         return np.ones(shelves.shape, np.float32)
-    week_starts = np.arange(0, shelves.shape[1], WEEK)  # Weeks count back from the run's day.
-    chain = np.add.reduceat(shelves.calendar.products.sum(axis=0)[::-1], week_starts)
+
+    # Weeks count back from the run's day, so the days are reversed before they are summed.
+    days = shelves.shape[1]
+    week_starts = np.arange(0, days, WEEK)
+    chain_by_day = shelves.calendar.products.sum(axis=0)
+    chain = np.add.reduceat(chain_by_day[::-1], week_starts)
     selling = np.add.reduceat(weight[:, ::-1], week_starts, axis=1)
-    usual_share = (sales * selling).sum(axis=1) / np.maximum((chain * selling).sum(axis=1), 1)
-    ratio = (sales + CATEGORY_PRIOR) / (usual_share[:, None] * chain + CATEGORY_PRIOR)
-    return ratio.take(np.arange(shelves.shape[1])[::-1] // WEEK, axis=1)
+
+    sales_while_selling = (sales * selling).sum(axis=1)
+    chain_while_selling = (chain * selling).sum(axis=1)
+    usual_share = sales_while_selling / np.maximum(chain_while_selling, 1)
+    expected = usual_share[:, None] * chain
+    ratio = (sales + CATEGORY_PRIOR) / (expected + CATEGORY_PRIOR)
+
+    week_of_day = np.arange(days)[::-1] // WEEK
+    return ratio.take(week_of_day, axis=1)
 
 
 def _season(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, category: np.ndarray) -> np.ndarray:
@@ -193,41 +238,7 @@ def _season(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, categor
 
 def _pattern(sales: np.ndarray, expected: np.ndarray, prior: float) -> np.ndarray:
     """Ratios that lie around 1 in each series, since the base belongs to another factor."""
-    overall = (sales.sum(axis=1, keepdims=True) + 1) / (expected.sum(axis=1, keepdims=True) + 1)
+    all_sales = sales.sum(axis=1, keepdims=True)
+    all_expected = expected.sum(axis=1, keepdims=True)
+    overall = (all_sales + 1) / (all_expected + 1)
     return (sales + prior) / (expected * overall + prior)
-
-
-def _shape(shelves: Shelves, purchases: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The place of the shape that best gives both the product's swings and its number of days without a sale.
-
-    The swings alone would miss how often a product that is bought several at a time does not sell at all.
-    """
-    by_moments, drift = _spread(shelves, purchases, mean, weight)
-    days = weight.sum(axis=1, keepdims=True)
-    usual = (mean * weight).sum(axis=1, keepdims=True) / np.maximum(days, 1)
-
-    # Series by shapes. Over the whole window the drift widens the distribution too.
-    wider = 1 / (1 / SHAPES + np.minimum(drift, 1)[:, None])
-    expected = shelves.per_product(days * (1 + usual / wider) ** -wider)
-    silent = shelves.product_total(weight * ~shelves.sold)[:, None]
-    # Where silent days are rare, too many of them may be outages for them to tell.
-    common = silent > COMMON_SILENCE * shelves.per_product(days)
-    misfit = common * (expected - silent) ** 2 / (silent / 2 + 3)
-    misfit += (np.log(SHAPES / by_moments[:, None]) / SHAPE_DOUBT) ** 2
-    return misfit.argmin(axis=1)
-
-
-def _spread(shelves: Shelves, purchases: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The negative binomial's shape and the level's drift, by moments over the product's stores.
-
-    Of the variance beyond Poisson's, the part that neighbouring days share is drift, and the rest is the day's own.
-    """
-    error = purchases - mean
-    scale = shelves.product_total(weight * mean**2) + LIFT_PRIOR
-    excess = shelves.product_total(weight * (error**2 - purchases))
-    weighted = weight * error
-    shared = shelves.product_total(weighted[:, 1:] * weighted[:, :-1])
-
-    drift = np.maximum((shared + LIFT_PRIOR * USUAL_DRIFT) / scale, 0)
-    own = ((excess + LIFT_PRIOR / USUAL_SHAPE) / scale - drift) / (1 + drift)
-    return 1 / np.maximum(own, 1 / SHAPES[-1]), drift

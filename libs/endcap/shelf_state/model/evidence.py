@@ -6,6 +6,7 @@ each day's situation and outcome, and give `@signal` the believed chances of the
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -13,10 +14,11 @@ from scipy.ndimage import maximum_filter1d
 from endcap.shelf_state.model.grids import yesterday
 from endcap.shelf_state.model.levels import Forecast
 from endcap.shelf_state.model.shelves import Shelves
-from endcap.shelf_state.model.states import PHASES, SHELF_OF, SUPPLY_OF, Shelf, Supply, members
+from endcap.shelf_state.model.states import CONDITION_OF, PHASES, SUPPLY_OF, Condition, Supply, members
 
 PRIOR_SIGHTINGS = 5  # A prior weighs as much as so many sightings of its rarer outcome.
-SURELY_BARE = 0.5
+SURELY_BARE = 0.5  # From this chance by its sales alone, a store counts as having stopped.
+PROMOTION_NOTICE_DAYS = 8  # A store orders for a promotion up to so many days ahead.
 
 Reader = Callable[[Shelves, Forecast], tuple[np.ndarray, np.ndarray]]
 
@@ -37,12 +39,16 @@ class Signal:
 
     @property
     def size(self) -> int:
+        """The number of symbols."""
         return 1 + 2 * len(self.believed)
 
     def symbols(self, shelves: Shelves, forecast: Forecast) -> np.ndarray:
+        """Series by days: each day's symbol."""
         situation, happened = self.read(shelves, forecast)
         situation = situation.astype(np.int8)
-        return (2 * situation - 1 + happened) * (shelves.tracked & (situation > 0))
+        not_happened = 2 * situation - 1
+        is_evidence = shelves.tracked & (situation > 0)
+        return (not_happened + happened) * is_evidence
 
     def likelihood(self, chances: np.ndarray) -> np.ndarray:
         """Symbols by phases."""
@@ -54,7 +60,8 @@ class Signal:
     def learned(self, counts: np.ndarray) -> np.ndarray:
         """The chances that explain the expected `counts`, which are symbols by phases."""
         by_group = counts @ members(self.groups)
-        without, happened = by_group[1::2], by_group[2::2]
+        without = by_group[1::2]
+        happened = by_group[2::2]
         weight = PRIOR_SIGHTINGS / np.minimum(self.believed, 1 - self.believed)
         return (happened + weight * self.believed) / (happened + without + weight)
 
@@ -72,56 +79,81 @@ def signal(suspects: np.ndarray, chances: list[tuple[float, float]]) -> Callable
     return register
 
 
-@signal(np.isin(SHELF_OF, [Shelf.EMPTY, Shelf.RESET]), [(0.0005, 0.03)])
+@signal(np.isin(CONDITION_OF, [Condition.EMPTY, Condition.RESET]), [(0.0005, 0.03)])
 def book_written_off(shelves: Shelves, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
     """A count found none of the stock that was on the books."""
     had_stock = (shelves.opening_book > 0) & np.isfinite(shelves.book)
     return had_stock & ~shelves.sold, shelves.book <= 0
 
 
-@signal(SHELF_OF == Shelf.SOLD_OUT, [(0.0005, 0.7)])
+@signal(CONDITION_OF == Condition.SOLD_OUT, [(0.0005, 0.7)])
 def last_unit_sold(shelves: Shelves, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
     """The day's sales emptied the books."""
     return shelves.sold & np.isfinite(shelves.book) & ~shelves.books_wrong, shelves.book == 0
 
 
-@signal(
-    (SUPPLY_OF == Supply.BLOCKED) | np.isin(SHELF_OF, [Shelf.RESET, Shelf.ENDED]),
-    [
-        (0.08, 0.001),  # 1: books unknown
-        (0.005, 0.0002),  # 2: high and still
-        (0.03, 0.0005),  # 3: high and falling
-        (0.05, 0.0005),  # 4: high before a promotion
-        (0.25, 0.001),  # 5: getting low
-        (0.4, 0.001),  # 6: low
-        (0.5, 0.001),  # 7: empty
-    ],
-)
+class Ordering(IntEnum):
+    """The situations in which a store decides whether to order."""
+
+    BOOKS_UNKNOWN = 1
+    HIGH_AND_STILL = 2
+    HIGH_AND_FALLING = 3
+    HIGH_BEFORE_PROMOTION = 4
+    GETTING_LOW = 5
+    LOW = 6
+    EMPTY = 7
+
+
+# The daily chance of an order where the store can place one, and where it cannot.
+ORDER_CHANCES = {
+    Ordering.BOOKS_UNKNOWN: (0.08, 0.001),
+    Ordering.HIGH_AND_STILL: (0.005, 0.0002),
+    Ordering.HIGH_AND_FALLING: (0.03, 0.0005),
+    Ordering.HIGH_BEFORE_PROMOTION: (0.05, 0.0005),
+    Ordering.GETTING_LOW: (0.25, 0.001),
+    Ordering.LOW: (0.4, 0.001),
+    Ordering.EMPTY: (0.5, 0.001),
+}
+CANNOT_ORDER = (SUPPLY_OF == Supply.BLOCKED) | np.isin(CONDITION_OF, [Condition.RESET, Condition.ENDED])
+
+
+@signal(CANNOT_ORDER, [ORDER_CHANCES[situation] for situation in Ordering])
 def order_placed(shelves: Shelves, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
     """The books are high or low against those at which the store usually orders."""
     # A product that has never been ordered may come by another route, such as the supplier's own van.
-    known = shelves.calendar.ordering[shelves.store] & shelves.ordered.any(axis=1, keepdims=True)
+    ever_ordered = shelves.ordered.any(axis=1, keepdims=True)
+    known = shelves.calendar.ordering[shelves.store] & ever_ordered
+
+    # The origin moves the filter's window so that it begins on the day itself.
+    promotion_soon = maximum_filter1d(
+        shelves.promoted, PROMOTION_NOTICE_DAYS + 1, origin=-PROMOTION_NOTICE_DAYS // 2, mode="constant"
+    )
     book = shelves.book
-    promotion_soon = maximum_filter1d(shelves.promoted, 9, origin=-4, mode="constant")  # within eight days
     usual_orders = shelves.ordered & ~promotion_soon
     reorder_point, early_point = _quantiles(book, usual_orders, (0.5, 0.95))
     # Only a fall is news: books that were too high to order on yesterday still are.
     fell = book < shelves.opening_book
 
-    situation = np.int8(2) + fell
-    situation[promotion_soon] = 4
-    situation[fell & (book <= early_point)] = 5
-    situation[book <= reorder_point] = 6
-    situation[book <= 0] = 7
-    situation[np.isnan(book) | shelves.books_wrong] = 1
+    situation = np.int8(Ordering.HIGH_AND_STILL) + fell
+    situation[promotion_soon] = Ordering.HIGH_BEFORE_PROMOTION
+    situation[fell & (book <= early_point)] = Ordering.GETTING_LOW
+    situation[book <= reorder_point] = Ordering.LOW
+    situation[book <= 0] = Ordering.EMPTY
+    situation[np.isnan(book) | shelves.books_wrong] = Ordering.BOOKS_UNKNOWN
     return situation * (known & ~shelves.waiting), shelves.ordered
 
 
 def _quantiles(book: np.ndarray, days: np.ndarray, shares: tuple[float, ...]) -> list[np.ndarray]:
-    """Of each series' books over the chosen days, or 0 without any."""
-    books = np.sort(np.where(days, book, np.nan), axis=1)
-    last = np.maximum(np.isfinite(books).sum(axis=1, keepdims=True) - 1, 0)
-    return [np.nan_to_num(np.take_along_axis(books, np.rint(share * last).astype(int), axis=1)) for share in shares]
+    """For each share, a column: the quantile of each series' books over the chosen days, or 0 without any."""
+    books = np.sort(np.where(days, book, np.nan), axis=1)  # NaN sorts last.
+    known = np.isfinite(books).sum(axis=1, keepdims=True)
+    last = np.maximum(known - 1, 0)
+    quantiles = []
+    for share in shares:
+        place = np.rint(share * last).astype(int)
+        quantile = np.take_along_axis(books, place, axis=1)
+        quantiles.append(np.nan_to_num(quantile))
+    return quantiles
 
 
 @signal(SUPPLY_OF == Supply.DC_OUT, [(0.02, 0.9)])
@@ -154,4 +186,6 @@ def silent_sisters(shelves: Shelves, bare: np.ndarray, days: slice = slice(None)
     """How many of the centre's other stores look bare by their sales, where that is a third and two or more."""
     watched = shelves.watched[:, days]
     silent = shelves.in_sister_stores(watched & (bare[:, days] > SURELY_BARE))
-    return silent * ((silent >= 2) & (3 * silent >= shelves.in_sister_stores(watched)))
+    sisters = shelves.in_sister_stores(watched)
+    widespread = (silent >= 2) & (3 * silent >= sisters)
+    return silent * widespread

@@ -11,7 +11,7 @@ import pandas as pd
 from endcap.shelf_state.model.calendar import Calendar
 
 
-class Kind(IntEnum):
+class FactKind(IntEnum):
     """Where a fact comes from, and so what its `until`, `amount` and `extra` hold."""
 
     DAILY_SALES = 0  # amount: units; extra: their value
@@ -26,13 +26,14 @@ class Kind(IntEnum):
     SEASON_END = 9  # day: the season's last
 
 
-MAKE_A_SERIES = (Kind.DAILY_SALES, Kind.INVENTORY, Kind.ORDERS, Kind.ASSORTMENT)
-YEAR = 364
+MAKE_A_SERIES = (FactKind.DAILY_SALES, FactKind.INVENTORY, FactKind.ORDERS, FactKind.ASSORTMENT)
+"""A product has a series in each store for which it has a fact of one of these kinds."""
+YEAR = 364  # Whole weeks, so that the weekdays match.
 YEAR_AGO_DAYS = (YEAR + 28, YEAR - 7)
-"""The first and the last day that `Kind.YEAR_AGO` covers, counted back from the run's day."""
-EVERY_STORE = -1
-NOT_YET = 30_000
-BATCH_SERIES_DAYS = 200_000
+"""The first and the last day that `FactKind.YEAR_AGO` covers, counted back from the run's day."""
+EVERY_STORE = -1  # The store of a fact that holds for the whole chain.
+NOT_YET = 30_000  # A day after any window, which still fits 16 bits.
+BATCH_SERIES_DAYS = 200_000  # Bounds a batch's memory, unless one product alone has more.
 
 
 class Facts(NamedTuple):
@@ -61,26 +62,44 @@ def batches(frame: pd.DataFrame, calendar: Calendar) -> Iterator[tuple[np.ndarra
     rank = sorted_ids.searchsorted(product_ids).astype(np.int32)
     batch_of, place_in_batch = np.divmod(rank, products_per_batch)
 
-    # A row without a store has the code -1, and so picks the value that is appended last.
     product = frame.product_id.cat.codes.to_numpy()
-    store = frame.store_id.cat.codes.to_numpy()
-    store_numbers = pd.Index(calendar.store_ids).get_indexer(frame.store_id.cat.categories)
-    in_unknown_store = np.append(store_numbers < 0, False)[store]
+    store, in_unknown_store = _store_numbers(frame.store_id, calendar)
     facts = Facts(
-        place_in_batch[product],
-        np.append(store_numbers, EVERY_STORE).astype(np.int32)[store],
-        *(frame[name].to_numpy() for name in ("day", "until", "amount", "extra")),
+        product=place_in_batch[product],
+        store=store,
+        day=frame["day"].to_numpy(),
+        until=frame["until"].to_numpy(),
+        amount=frame["amount"].to_numpy(),
+        extra=frame["extra"].to_numpy(),
     )
 
     # One pile of rows for each batch and kind, and a last one for the rows that are left out.
-    left_out = batch_count * len(Kind)
-    pile = batch_of[product] * len(Kind) + frame.kind.to_numpy()
+    left_out = batch_count * len(FactKind)
+    pile = batch_of[product] * len(FactKind) + frame.kind.to_numpy()
     pile[in_unknown_store] = left_out
-    order = np.argsort(pile.astype(np.min_scalar_type(left_out)), kind="stable")
-    piles = np.split(order, np.cumsum(np.bincount(pile, minlength=left_out)))
+    piles = _rows_by_pile(pile, left_out)
 
     for batch in range(batch_count):
-        own = [facts.take(piles[batch * len(Kind) + kind]) for kind in Kind]
+        first_pile = batch * len(FactKind)
+        own = [facts.take(piles[first_pile + kind]) for kind in FactKind]
         if any(len(own[kind].day) for kind in MAKE_A_SERIES):
             first = batch * products_per_batch
             yield sorted_ids[first : first + products_per_batch], own
+
+
+def _store_numbers(store_ids: pd.Series, calendar: Calendar) -> tuple[np.ndarray, np.ndarray]:
+    """By row: its store's place in the calendar, and whether it names a store that the calendar lacks."""
+    numbers = pd.Index(calendar.store_ids).get_indexer(store_ids.cat.categories)
+    # A row without a store has the code -1, and so picks the value that is appended last.
+    is_unknown = np.append(numbers < 0, False)
+    numbers = np.append(numbers, EVERY_STORE).astype(np.int32)
+    code = store_ids.cat.codes.to_numpy()
+    return numbers[code], is_unknown[code]
+
+
+def _rows_by_pile(pile: np.ndarray, last_pile: int) -> list[np.ndarray]:
+    """For each pile, the numbers of its rows in their order."""
+    narrowest = np.min_scalar_type(last_pile)  # NumPy sorts small integers by radix, which is faster.
+    order = np.argsort(pile.astype(narrowest), kind="stable")
+    sizes = np.bincount(pile, minlength=last_pile)
+    return np.split(order, np.cumsum(sizes))

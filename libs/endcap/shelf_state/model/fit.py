@@ -12,10 +12,10 @@ import numpy as np
 
 from endcap.shelf_state.model.demand import outage_chance
 from endcap.shelf_state.model.grids import running_sum, yesterday
-from endcap.shelf_state.model.observed import Observed
-from endcap.shelf_state.model.posterior import Model
+from endcap.shelf_state.model.observed import ObservedShelves
+from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.recursion import filtered
-from endcap.shelf_state.model.states import SHELF_OF, Shelf, members
+from endcap.shelf_state.model.states import CONDITION_OF, Condition, members
 
 # The model fails if it is worse than the baseline by this much, and by so many standard errors. Where shelves hardly
 # ever fail the baseline is all but right, and a tie is the best that any model can do.
@@ -24,56 +24,65 @@ STANDARD_ERRORS = 3
 # At a till, a sale does not make tomorrow's less likely. After a delivery it does, since the store is stocked up.
 LEAST_REPEAT_SHARE = 0.5
 FEWEST_REPEATS = 100
+SALE_POSSIBLE = 0.01  # A shelf that sells out has sold something, unless a sale is even less likely than this.
 
 
 @dataclass(frozen=True)
-class Replayed:
+class ReplayedDays:
     """Some series judged day by day without hindsight, as daily runs would have seen them."""
 
-    observed: Observed
+    observed: ObservedShelves
     part: slice
+    """Which of its series. The arrays are those series by days by phases."""
     likelihood: np.ndarray
     belief: np.ndarray
+    """Given the evidence up to and with each day."""
     forecast: np.ndarray
+    """Given the evidence of the earlier days."""
 
 
-def replay(model: Model, sample: Sequence[Observed]) -> Iterator[Replayed]:
+def replay(model: StateModel, sample: Sequence[ObservedShelves]) -> Iterator[ReplayedDays]:
+    """Filter the sample part by part. The test of fit and the value of reports both read the result."""
+    start = model.transitions.start
     for observed in sample:
         circumstances = observed.circumstances
         moves = model.transitions.moves(circumstances.codes)
         for part, likelihood in model.likelihoods(observed):
-            belief, forecast = filtered(model.transitions.start, moves, circumstances.of_day[part], likelihood.copy())
-            yield Replayed(observed, part, likelihood, belief, forecast)
+            belief, forecast = filtered(start, moves, circumstances.of_day[part], likelihood.copy())
+            yield ReplayedDays(observed, part, likelihood, belief, forecast)
 
 
-class Fit:
+class FitTest:
+    """Sums up the test over the parts of a sample, which are added one by one."""
+
     def __init__(self) -> None:
         self.days = 0
         self._errors: list[np.ndarray] = []  # Each is series by (ours, the baseline's): the summed squared errors.
-        self._repeats = 0.0
-        self._usual_repeats = 0.0
+        self._repeats = 0.0  # Sales on the day after a sale.
+        self._usual_repeats = 0.0  # As many as there would be if the days were independent.
 
-    def add(self, replayed: Replayed) -> None:
-        shelves, forecast, part = replayed.observed.shelves, replayed.observed.forecast, replayed.part
-        sold, watched = shelves.sold[part], shelves.watched[part]
-
-        shelf = replayed.forecast @ members(SHELF_OF)  # series by days by conditions
-        ordinary = shelf[..., Shelf.SELLING] + shelf[..., Shelf.NO_DISPLAY]
-        ours = ordinary * forecast.any_sale[part] + shelf[..., Shelf.SLOW] * forecast.any_slow_sale[part]
-        ours += shelf[..., Shelf.SOLD_OUT] * (forecast.any_sale[part] > 0.01)
-
-        usual_share = ((sold & watched).sum(axis=1, keepdims=True) + 0.5) / (watched.sum(axis=1, keepdims=True) + 1)
-        surprise = running_sum((-np.log1p(-usual_share) * watched).astype(np.float32), (~sold).astype(np.float32))
-        baseline = (1 - outage_chance(yesterday(surprise, 0))) * usual_share
-
-        errors = [((chance - sold) ** 2 * watched).sum(axis=1) for chance in (ours, baseline)]
-        self._errors.append(np.column_stack(errors))
+    def add(self, replayed: ReplayedDays) -> None:
+        shelves = replayed.observed.shelves
+        sold = shelves.sold[replayed.part]
+        watched = shelves.watched[replayed.part]
         self.days += int(watched.sum())
+
+        sale_days = (sold & watched).sum(axis=1, keepdims=True)
+        watched_days = watched.sum(axis=1, keepdims=True)
+        usual_share = (sale_days + 0.5) / (watched_days + 1)
+
+        errors = []
+        for chance in (_model_chance(replayed), _baseline_chance(sold, watched, usual_share)):
+            squared = (chance - sold) ** 2 * watched
+            errors.append(squared.sum(axis=1))
+        self._errors.append(np.column_stack(errors))
+
         after_a_sale = watched & yesterday(sold, False)
         self._repeats += (sold & after_a_sale).sum()
         self._usual_repeats += (usual_share * after_a_sale).sum()
 
     def scores(self) -> dict[str, float]:
+        """The two Brier scores by their names as metrics, or nothing if no day was watched."""
         if not self.days:
             return {}
         ours, baseline = np.concatenate(self._errors).sum(axis=0) / self.days
@@ -91,3 +100,26 @@ class Fit:
         if shortfall.sum() > max(LEAST_SHORTFALL * self.days, STANDARD_ERRORS * standard_error):
             return "The model foretells the days without a sale worse than a plain rule on runs of such days."
         return None
+
+
+def _model_chance(replayed: ReplayedDays) -> np.ndarray:
+    """Series by days: the model's chance of a sale, given the earlier days."""
+    forecast = replayed.observed.forecast
+    any_sale = forecast.any_sale[replayed.part]
+    any_slow_sale = forecast.any_slow_sale[replayed.part]
+
+    condition = replayed.forecast @ members(CONDITION_OF)  # series by days by conditions
+    ordinary = condition[..., Condition.SELLING] + condition[..., Condition.NO_DISPLAY]
+    chance = ordinary * any_sale
+    chance += condition[..., Condition.SLOW] * any_slow_sale
+    chance += condition[..., Condition.SOLD_OUT] * (any_sale > SALE_POSSIBLE)
+    return chance
+
+
+def _baseline_chance(sold: np.ndarray, watched: np.ndarray, usual_share: np.ndarray) -> np.ndarray:
+    """The same by the zero-run rule."""
+    daily_surprise = -np.log1p(-usual_share) * watched
+    still_silent = (~sold).astype(np.float32)
+    surprise = running_sum(daily_surprise.astype(np.float32), kept=still_silent)
+    stocked = 1 - outage_chance(yesterday(surprise, 0))
+    return stocked * usual_share

@@ -16,6 +16,7 @@ def yesterday(values: np.ndarray, first: float) -> np.ndarray:
 
 
 def day_numbers(values: np.ndarray) -> np.ndarray:
+    """0, 1, 2 and so on along the days, as one row that broadcasts over the series."""
     return np.arange(values.shape[1], dtype=np.int16)
 
 
@@ -26,7 +27,8 @@ def last_day_with(event: np.ndarray) -> np.ndarray:
 
 def by_weekday(values: np.ndarray) -> np.ndarray:
     """Series by weekdays: the sums. Weekdays count from the first day."""
-    return np.column_stack([values[:, weekday::WEEK].sum(axis=1, dtype=np.float32) for weekday in range(WEEK)])
+    sums = [values[:, weekday::WEEK].sum(axis=1, dtype=np.float32) for weekday in range(WEEK)]
+    return np.column_stack(sums)
 
 
 def over_weekdays(values: np.ndarray, days: int) -> np.ndarray:
@@ -39,7 +41,7 @@ def moving_sum(values: np.ndarray, days: int) -> np.ndarray:
     return np.maximum(uniform_filter1d(values, days, mode="constant") * days, 0)
 
 
-def rung(values: np.ndarray, edges: tuple[float, ...]) -> np.ndarray:
+def bin_of(values: np.ndarray, edges: tuple[float, ...]) -> np.ndarray:
     """How many of the edges each value exceeds. For a few edges, this is several times as fast as `np.digitize`."""
     result = np.zeros(values.shape, np.int8)
     for edge in edges:
@@ -70,5 +72,6 @@ def sum_over_silence(values: np.ndarray, sold: np.ndarray) -> np.ndarray:
             result[series, day] = total
         # The run's last day has the whole sum, and hands it back.
         for day in range(values.shape[1] - 2, -1, -1):
-            result[series, day] = max(result[series, day], result[series, day + 1]) * np.float32(not sold[series, day])
+            whole_run = max(result[series, day], result[series, day + 1])
+            result[series, day] = whole_run * np.float32(not sold[series, day])
     return result

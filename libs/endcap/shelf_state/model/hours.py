@@ -1,6 +1,6 @@
 """What the hours of a day's sales say: a shelf runs out with a sale, and is silent from then on.
 
-    odds of a sale in an hour = store's share of that hour · product's taste for it · series' pace · day's demand
+    odds of a sale in an hour = store's share of that hour · product's profile · series' pace · day's demand
 
     P(hours | ran out) / P(hours | stocked) = Σ_h  P(runs out in h) / P(sale in h) · Π_{j>h} stray[j] / stocked[j]
 
@@ -19,15 +19,19 @@ from endcap.running.compiled import kernel
 from endcap.shelf_state.model.calendar import HOURS, WEEK
 from endcap.shelf_state.model.shelves import Shelves
 
-PRIOR_SALES = 10  # A neutral taste or pace weighs as much as so many hours with a sale.
+PRIOR_SALES = 10  # A neutral profile or pace weighs as much as so many hours with a sale.
 DAY_SHAPE = 6  # Of the gamma distribution of a day's demand around its forecast.
-BELIEVED_STRAY = 0.01
+BELIEVED_STRAY = 0.01  # `HourRates.stray` before anything is learned
 MOST_STRAY = 0.5  # of a stocked shelf's chance in the same hour
-STRONGEST = 1e10
+STRONGEST = 1e10  # The cap on a day's likelihood ratio, which must fit single precision.
+LEAST_ODDS = np.float32(1e-6)  # No hour's sale is impossible.
+HOUR_COUNTS = 6  # The rows of `TimedDays.counts`.
 
 
 @dataclass(frozen=True)
 class HourRates:
+    """What the whole chain shares about the hours, and learning estimates."""
+
     runs_out: np.ndarray
     """By hour: how much likelier a sale in this hour is to be the last unit than a sale at any time."""
     demand: np.ndarray
@@ -40,7 +44,7 @@ class HourRates:
         return cls(np.ones(HOURS), np.ones(HOURS), BELIEVED_STRAY)
 
     def learned(self, counts: np.ndarray) -> "HourRates":
-        """From the sum of `Hours.counts`."""
+        """From the sum of `TimedDays.counts`."""
         run_outs, even_run_outs, strays, stocked_sales, surplus, lack = counts
         runs_out = (run_outs + PRIOR_SALES) / (even_run_outs + PRIOR_SALES)
         # Stock only falls through the day. The last hours need this rule, since they leave no silence to learn from.
@@ -51,19 +55,21 @@ class HourRates:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class HourLikelihoods:
     """Each chance of the day's hours is relative to their chance on a stocked shelf."""
 
     chance: np.ndarray
     """Timed days by hours: the chance of a sale from a stocked shelf."""
     average_chance: np.ndarray
+    """By timed day: the same in an average hour."""
     ran_out_in: np.ndarray
     """Timed days by hours: the terms of the sum above."""
     bare: np.ndarray
-    """By timed day."""
+    """By timed day: for a shelf that was bare from the morning."""
 
     @property
     def sold_out(self) -> np.ndarray:
+        """By timed day: for a shelf that ran out in any hour."""
         return self.ran_out_in.sum(axis=1)
 
     @property
@@ -72,82 +78,96 @@ class Verdict:
         return self.ran_out_in / self.sold_out[:, None]
 
 
-class Hours:
+class TimedDays:
+    """The days of some shelves that have till times. `series` and `day` say where each belongs."""
+
     def __init__(self, shelves: Shelves, usual: np.ndarray) -> None:
         """`usual` is the purchases expected, by series and day."""
         self.series, self.day = np.nonzero((shelves.hours > 0) & shelves.watched)
         hour = np.arange(HOURS, dtype=np.int32)
+        # The lowest bit is then the hour's own sale, and the higher ones are the later sales.
         bits = shelves.hours[self.series, self.day][:, None] >> hour
         self.sold = (bits & 1).astype(bool)
 
+        calendar = shelves.calendar
         store = shelves.store[self.series]
-        is_open = hour <= shelves.calendar.last_hour[store, self.day][:, None]
-        shares = shelves.calendar.hour_shares[store, self.day % WEEK] * is_open
-        self.odds = self._fitted(shelves, shares * usual[self.series, self.day][:, None], before_last=bits > 1)
+        is_open = hour <= calendar.last_hour[store, self.day][:, None]
+        store_shares = calendar.hour_shares[store, self.day % WEEK] * is_open
+        first_odds = store_shares * usual[self.series, self.day][:, None]
+        self.odds = self._fitted(shelves, first_odds, before_last=bits > 1)
         self.shares = self.odds / self.odds.sum(axis=1, keepdims=True)
 
     def _fitted(self, shelves: Shelves, odds: np.ndarray, before_last: np.ndarray) -> np.ndarray:
-        """The odds times the series' pace and the product's taste, each a Mantel-Haenszel odds ratio."""
+        """The odds times the series' pace and the product's profile, each a Mantel-Haenszel odds ratio."""
         if not len(odds):
             return odds
         series, firsts = np.unique(self.series, return_index=True)
 
         def per_series(values: np.ndarray) -> np.ndarray:
+            """Series by hours: the sums over the timed days."""
             sums = np.zeros((shelves.shape[0], HOURS), np.float32)
             sums[series] = np.add.reduceat(values, firsts, dtype=np.float32)
             return sums
 
         def surplus_and_lack(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The two sums of the ratio: sales that the odds did not expect, and expected ones that did not come."""
             weight = before_last / (1 + odds)
-            return per_series(weight * self.sold), per_series(weight * odds * ~self.sold)
+            surplus = per_series(weight * self.sold)
+            lack = per_series(weight * odds * ~self.sold)
+            return surplus, lack
 
         surplus, lack = surplus_and_lack(odds)
         pace = (surplus.sum(axis=1) + PRIOR_SALES) / (lack.sum(axis=1) + PRIOR_SALES)
         odds = odds * pace[self.series, None]
 
-        # Late hours seldom come before a sale, so each hour's taste leans on that of the hour before.
+        # Late hours seldom come before a sale, so each hour's factor leans on that of the hour before.
         surplus, lack = map(shelves.per_product, surplus_and_lack(odds))
-        taste = np.ones_like(surplus)
+        profile = np.ones_like(surplus)
         for hour in range(HOURS):
-            taste[:, hour] = (surplus[:, hour] + PRIOR_SALES * taste[:, hour - 1]) / (lack[:, hour] + PRIOR_SALES)
+            prior = PRIOR_SALES * profile[:, hour - 1]
+            profile[:, hour] = (surplus[:, hour] + prior) / (lack[:, hour] + PRIOR_SALES)
 
         # No demand is claimed after the latest hour at which any store has ever sold the product.
-        ever_later = np.cumsum(shelves.per_product(per_series(self.sold))[:, ::-1], axis=1)[:, ::-1] > 0
-        return np.maximum(odds * (taste * ever_later)[self.series], np.float32(1e-6))
+        sales = shelves.per_product(per_series(self.sold))
+        sales_from_then_on = np.cumsum(sales[:, ::-1], axis=1)[:, ::-1]
+        profile *= sales_from_then_on > 0
+        return np.maximum(odds * profile[self.series], LEAST_ODDS)
 
-    def verdict(self, rates: HourRates) -> Verdict:
+    def likelihoods(self, rates: HourRates) -> HourLikelihoods:
+        """How much likelier each day's hours are if the shelf ran out, or was bare, than if it was stocked."""
         chance = _chances(self.odds * rates.demand.astype(np.float32), self.sold)
         average = np.einsum("dh,dh->d", chance, self.shares)
         ran_out_in, bare = _against_stocked(chance, self.sold, self._run_out_shares(rates), rates.stray * average)
-        return Verdict(chance, average, ran_out_in, bare)
+        return HourLikelihoods(chance, average, ran_out_in, bare)
 
     def _run_out_shares(self, rates: HourRates) -> np.ndarray:
+        """P(runs out in h) of the formula, for a shelf that runs out at all."""
         weights = self.shares * rates.runs_out.astype(np.float32)
         return weights / weights.sum(axis=1, keepdims=True)
 
-    def missed(self, verdict: Verdict, purchases: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    def missed(self, by_hours: HourLikelihoods, purchases: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """By timed day: the purchases missed if the shelf ran out, at the pace that the day had until then."""
         share_by_hour = np.cumsum(self.shares, axis=1) - self.shares / 2
-        elapsed = (verdict.when * share_by_hour).sum(axis=1)
+        elapsed = (by_hours.when * share_by_hour).sum(axis=1)
         pace = (DAY_SHAPE + purchases) / (DAY_SHAPE + usual * elapsed)
         return pace * usual * (1 - elapsed)
 
     def counts(self, rates: HourRates, sold_out: np.ndarray, bare: np.ndarray) -> np.ndarray:
         """What `HourRates.learned` needs, by hour. `sold_out` and `bare` are posterior chances by series and day."""
         sold_out_today = sold_out[self.series, self.day][:, None]
-        verdict = self.verdict(rates)
-        run_outs = sold_out_today * verdict.when
-        already_out = np.cumsum(run_outs, axis=1) - run_outs + bare[self.series, self.day][:, None]
-        even_run_outs = sold_out_today * self._run_out_shares(rates) / rates.runs_out
+        by_hours = self.likelihoods(rates)
+        run_outs = sold_out_today * by_hours.when
+        bare_today = bare[self.series, self.day][:, None]
+        already_out = np.cumsum(run_outs, axis=1) - run_outs + bare_today
         stocked = 1 - already_out
-        counts = [
-            run_outs,
-            even_run_outs,
-            already_out * self.sold,
-            already_out * verdict.average_chance[:, None],
-            stocked * (1 - verdict.chance) * self.sold,
-            stocked * verdict.chance * ~self.sold,
-        ]
+
+        # Each rate is the ratio of a pair of counts.
+        even_run_outs = sold_out_today * self._run_out_shares(rates) / rates.runs_out
+        strays = already_out * self.sold
+        stocked_sales = already_out * by_hours.average_chance[:, None]
+        surplus = stocked * (1 - by_hours.chance) * self.sold
+        lack = stocked * by_hours.chance * ~self.sold
+        counts = [run_outs, even_run_outs, strays, stocked_sales, surplus, lack]
         return np.array([values.sum(axis=0) for values in counts])
 
 
@@ -169,6 +189,7 @@ def _chances(odds: np.ndarray, sold: np.ndarray) -> np.ndarray:
 def _against_stocked(
     chance: np.ndarray, sold: np.ndarray, run_out_shares: np.ndarray, stray: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The ratios `ran_out_in` and `bare`. Going back from the close builds the product over the later hours."""
     ran_out_in = np.zeros_like(chance)
     bare = np.empty(len(chance), np.float32)
     for day in range(len(chance)):

@@ -7,16 +7,16 @@ bare, so that an outage does not pass for a fall in demand. The chain is filtere
 is each day's chance of the sales, given the earlier days, under each condition of a stocked shelf.
 """
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from endcap.running.compiled import kernel
-from endcap.shelf_state.model.demand import Demand
-from endcap.shelf_state.model.grids import rung
-from endcap.shelf_state.model.purchases import MEANS, STEPS_PER_DOUBLING, mean_index, tables
+from endcap.shelf_state.model.demand import BaseDemand
+from endcap.shelf_state.model.grids import bin_of
+from endcap.shelf_state.model.purchases import MEANS, STEPS_PER_DOUBLING, PurchaseTables, mean_index, purchase_tables
 from endcap.shelf_state.model.recursion import WIDTH, filtered, parts_of, smoothed
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
@@ -31,9 +31,12 @@ DRIFTS = (0.04, 0.15, 0.5)
 BELIEVED_SPREADS = (0.12, 0.28, 0.5, 0.8)  # By class: the standard deviation of the log level.
 BELIEVED_JUMP = 0.05  # The daily chance that the level is drawn afresh.
 PRIOR_DAYS = 30  # The believed moves out of a level weigh as much as so many days at it.
-STRAY_SALE = 1e-3
-SOLD_OUT_SHARE = np.float32(0.02)
+STRAY_SALE = 1e-3  # The believed chance that a bare shelf sells one purchase.
+SOLD_OUT_SHARE = np.float32(0.02)  # The weight of a sell-out, as another reason for a stocked day's low sales.
 LAST_MEAN = len(MEANS) - 1
+SETTLING_DAYS = 64  # The chain starts so many days after a usual day.
+RAREST = 1e-9  # No move is impossible.
+AVERAGES = 9  # The rows of `_summary`.
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,11 @@ class Forecast:
     selling: np.ndarray
     """The chance of the day's purchases at an ordinary level."""
     no_display: np.ndarray
+    """The same without the lift of a planned display."""
     slow: np.ndarray
+    """The same after a drop in demand."""
     sold_out: np.ndarray
+    """The same if the shelf ran out that day."""
     any_sale: np.ndarray
     """The chance of any sale at an ordinary level."""
     any_slow_sale: np.ndarray
@@ -58,22 +64,40 @@ class Forecast:
     """By series: the ordinary level on the last day."""
 
 
-class LevelInputs:
-    """What the chain of levels reads of some shelves."""
+class TablePlaces(NamedTuple):
+    """Where each day's chances stand in the tables of `purchases`."""
 
-    def __init__(self, shelves: Shelves, demand: Demand) -> None:
-        self.shape = demand.shape
-        self.purchases = demand.purchases.astype(np.uint8)
-        self.mean = mean_index(demand.mean)
-        self.drift_class = np.repeat(rung(demand.drift, DRIFTS).astype(np.int32)[:, None], shelves.shape[1], axis=1)
+    shape: np.ndarray
+    """By series."""
+    purchases: np.ndarray
+    """Series by days."""
+    mean: np.ndarray
+    """Series by days, at the level 1."""
+
+
+class LevelInputs:
+    """What the chain of levels reads of some shelves. Arrays are series by days."""
+
+    def __init__(self, shelves: Shelves, demand: BaseDemand) -> None:
+        self.shape = shelves.shape
+        self._places = TablePlaces(demand.shape, demand.purchases.astype(np.uint8), mean_index(demand.mean))
+        # The recursion wants a circumstance for each day, although this one never changes.
+        drift_class = bin_of(demand.drift, DRIFTS).astype(np.int32)
+        self.drift_class = np.repeat(drift_class[:, None], shelves.shape[1], axis=1)
         # Empty books cap the sales, and a display may not have been built.
         self.tells_level = shelves.watched & ~shelves.books_empty & ~shelves.display
         self.no_display_steps = _steps(1 / demand.display_lift)[:, None] * shelves.display
 
+    def places(self, part: slice) -> TablePlaces:
+        return TablePlaces(*(values[part] for values in self._places))
+
 
 @dataclass(frozen=True)
 class Levels:
+    """The chain's parameters."""
+
     multiples: np.ndarray
+    """By level: what it multiplies the mean by."""
     level_moves: np.ndarray
     """Classes of drift by levels by levels."""
     stock_moves: np.ndarray
@@ -81,51 +105,54 @@ class Levels:
 
     @classmethod
     def believed(cls, priors: Priors) -> "Levels":
+        """The chain before any learning. The drops in demand stand below the ordinary levels."""
         drop = priors.demand_drop_level
         multiples = np.array([drop / 8, drop / 2.5, drop, *ORDINARY])
         level_moves = np.array([_believed_moves(multiples, spread, priors) for spread in BELIEVED_SPREADS])
         starts, ends = priors.spell("shelf_oos")
-        return cls(multiples, level_moves, _normalised(np.array([[1, 2 * starts], [ends, 1]])))
+        stock_odds = np.array([[1, 2 * starts], [ends, 1]])
+        return cls(multiples, level_moves, _normalised(stock_odds))
 
     @property
     def moves(self) -> np.ndarray:
         """Classes of drift by hidden values by hidden values. The stocked levels come first."""
         joint = [np.kron(self.stock_moves, moves) for moves in self.level_moves]
-        return np.maximum(joint, 1e-9).astype(np.float32)
+        return np.maximum(joint, RAREST).astype(np.float32)
 
     def learned(self, sample: Sequence[LevelInputs], rounds: int) -> "Levels":
         """By expectation-maximisation, with these moves as the prior."""
         levels = self
         for _ in range(rounds):
-            moves = levels.moves
-            counts = np.zeros(moves.shape)
-            for inputs in sample:
-                start = levels._start(inputs)
-                beliefs = smoothed(start, moves, inputs.drift_class, levels._likelihoods(inputs), counts)
-                deque(beliefs, maxlen=0)  # Only the counts are wanted.
-            counts = counts.reshape(-1, 2, LEVELS, 2, LEVELS)  # class, from stock, from level, to stock, to level
+            counts = levels._expected_moves(sample)
             level_moves = counts.sum(axis=(1, 3)) + PRIOR_DAYS * self.level_moves
             stock_moves = counts.sum(axis=(0, 2, 4)) + PRIOR_DAYS * self.stock_moves
             levels = Levels(self.multiples, _normalised(level_moves), _normalised(stock_moves))
         return levels
 
+    def _expected_moves(self, sample: Sequence[LevelInputs]) -> np.ndarray:
+        """The axes are: class of drift, stock before, level before, stock after, level after."""
+        moves = self.moves
+        counts = np.zeros(moves.shape)
+        for inputs in sample:
+            likelihoods = self._likelihoods(inputs)
+            for _ in smoothed(self._start(inputs), moves, inputs.drift_class, likelihoods, counts):
+                pass  # Only the counts are wanted.
+        return counts.reshape(-1, 2, LEVELS, 2, LEVELS)
+
     def forecast(self, inputs: LevelInputs, mean: np.ndarray) -> Forecast:
-        result = np.empty((9, *mean.shape), np.float32)
-        start, moves = self._start(inputs), self.moves
+        """Filter the chain. `mean` is series by days: the purchases expected at the level 1."""
+        result = np.empty((AVERAGES, *mean.shape), np.float32)
+        start = self._start(inputs)
+        moves = self.moves
+        multiples = self.multiples.astype(np.float32)
+        steps = _steps(self.multiples)
         for part, likelihood in self._likelihoods(inputs):
             belief, ahead = filtered(start[part], moves, inputs.drift_class[part], likelihood)
+            no_display_steps = inputs.no_display_steps[part]
             result[:, part] = _summary(
-                belief,
-                ahead,
-                self.multiples.astype(np.float32),
-                _steps(self.multiples),
-                inputs.no_display_steps[part],
-                inputs.shape[part],
-                inputs.purchases[part],
-                inputs.mean[part],
-                tables().stocked,
-                tables().sold_out,
+                belief, ahead, multiples, steps, no_display_steps, inputs.places(part), purchase_tables()
             )
+
         selling, no_display, slow, sold_out, no_sale, no_slow_sale, usual_level, bare_level, bare = result
         return Forecast(
             selling=selling,
@@ -143,14 +170,14 @@ class Levels:
     def _start(self, inputs: LevelInputs) -> np.ndarray:
         """Series by hidden values: the chances two months after a usual day."""
         usual = DROP_LEVELS + ORDINARY.index(1)
-        by_class = np.linalg.matrix_power(self.moves, 64)[:, usual]
+        by_class = np.linalg.matrix_power(self.moves, SETTLING_DAYS)[:, usual]
         return by_class[inputs.drift_class[:, 0]]
 
     def _likelihoods(self, inputs: LevelInputs) -> Iterator[tuple[slice, np.ndarray]]:
+        """For each part of the series: its series by days by hidden values."""
         steps = _steps(self.multiples)
-        for part in parts_of(*inputs.mean.shape):
-            days = inputs.tells_level[part], inputs.shape[part], inputs.purchases[part], inputs.mean[part]
-            yield part, _likelihood(steps, *days, tables().stocked, tables().sold_out)
+        for part in parts_of(*inputs.shape):
+            yield part, _likelihood(steps, inputs.tells_level[part], inputs.places(part), purchase_tables())
 
 
 def _steps(multiples: np.ndarray) -> np.ndarray:
@@ -165,29 +192,29 @@ def _normalised(weights: np.ndarray) -> np.ndarray:
 def _believed_moves(multiples: np.ndarray, spread: float, priors: Priors) -> np.ndarray:
     """A level stays, or is drawn afresh from a bell with heavy tails. Drops come and go at their own rates."""
     logs = np.log(multiples)
-    fresh = np.gradient(logs) * (1 + (logs / spread) ** 2 / 5) ** -3  # Student's t with five degrees of freedom
+    bell = (1 + (logs / spread) ** 2 / 5) ** -3  # Student's t with five degrees of freedom
+    fresh = np.gradient(logs) * bell  # Each level stands for the stretch between its neighbours.
     fresh[:DROP_LEVELS] = 0
     fresh = _normalised(fresh)
     starts, ends = priors.spell("demand_drop")
 
+    # The higher a peak, the sooner it is over. The more restless a product, the more often it drops.
+    jumps = BELIEVED_JUMP * np.maximum(multiples[DROP_LEVELS:, None], 1)
+    restlessness = spread / BELIEVED_SPREADS[0]
+
     odds = np.eye(LEVELS)
     odds[:DROP_LEVELS] += ends * fresh
-    odds[DROP_LEVELS:] += BELIEVED_JUMP * np.maximum(multiples[DROP_LEVELS:, None], 1) * fresh
-    odds[:, :DROP_LEVELS] += starts / DROP_LEVELS * (spread / BELIEVED_SPREADS[0])
+    odds[DROP_LEVELS:] += jumps * fresh
+    odds[:, :DROP_LEVELS] += starts / DROP_LEVELS * restlessness
     return _normalised(odds)
 
 
 @kernel
-def _likelihood(
-    steps: np.ndarray,
-    tells_level: np.ndarray,
-    shape: np.ndarray,
-    purchases: np.ndarray,
-    mean: np.ndarray,
-    stocked: np.ndarray,
-    sold_out: np.ndarray,
-) -> np.ndarray:
-    """Series by days by hidden values: the chance of the day's purchases."""
+def _likelihood(steps: np.ndarray, tells_level: np.ndarray, places: TablePlaces, chances: PurchaseTables) -> np.ndarray:
+    """Series by days by hidden values: the chance of the day's purchases. It is 1 on a day that tells nothing."""
+    shape, purchases, mean = places
+    stocked = chances.stocked
+    sold_out = chances.sold_out
     result = np.ones((purchases.shape[0], purchases.shape[1], WIDTH), np.float32)
     for series in range(purchases.shape[0]):
         row = shape[series]
@@ -198,7 +225,8 @@ def _likelihood(
             if_bare = 1.0 if count == 0 else STRAY_SALE / count**4
             for level in range(LEVELS):
                 at = min(max(mean[series, day] + steps[level], 0), LAST_MEAN)
-                result[series, day, level] = stocked[row, count, at] + SOLD_OUT_SHARE * sold_out[row, count, at]
+                if_sold_out = SOLD_OUT_SHARE * sold_out[row, count, at]
+                result[series, day, level] = stocked[row, count, at] + if_sold_out
                 result[series, day, LEVELS + level] = if_bare
     return result
 
@@ -210,14 +238,17 @@ def _summary(
     multiples: np.ndarray,
     steps: np.ndarray,
     no_display_steps: np.ndarray,
-    shape: np.ndarray,
-    purchases: np.ndarray,
-    mean: np.ndarray,
-    stocked: np.ndarray,
-    sold_out: np.ndarray,
+    places: TablePlaces,
+    chances: PurchaseTables,
 ) -> np.ndarray:
-    """Averages over the levels, in the order of the fields of `Forecast`, by series by days."""
-    result = np.empty((9, purchases.shape[0], purchases.shape[1]), np.float32)
+    """Averages over the levels, by series by days. `Levels.forecast` names them, in their order.
+
+    `belief` and `ahead` are the chain's chances with the day's own sales, and without them.
+    """
+    shape, purchases, mean = places
+    stocked = chances.stocked
+    sold_out = chances.sold_out
+    result = np.empty((AVERAGES, purchases.shape[0], purchases.shape[1]), np.float32)
     for series in range(purchases.shape[0]):
         row = shape[series]
         for day in range(purchases.shape[1]):

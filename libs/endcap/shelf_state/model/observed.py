@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from endcap.shelf_state.model.circumstances import Circumstances, Outlook, classify
-from endcap.shelf_state.model.demand import Demand
+from endcap.shelf_state.model.circumstances import Circumstances, EndSign, classify
+from endcap.shelf_state.model.demand import BaseDemand
 from endcap.shelf_state.model.evidence import SIGNALS
 from endcap.shelf_state.model.grids import day_numbers, last_day_with, sum_over_silence
-from endcap.shelf_state.model.hours import HourRates, Hours
+from endcap.shelf_state.model.hours import HourRates, TimedDays
 from endcap.shelf_state.model.levels import LevelInputs, Levels
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
@@ -17,22 +17,31 @@ FIRST_SELL_OUT_ODDS = 0.3  # for a first reading of the hours, from which the sh
 LOCAL_END = 6
 
 
-class Observed:
-    def __init__(self, shelves: Shelves, demand: Demand, levels: Levels, priors: Priors) -> None:
+class ObservedShelves:
+    """Some shelves with their demand, their forecast, each day's circumstances and each day's signals.
+
+    None of it depends on what the rounds of learning change, so all rounds share it.
+    """
+
+    def __init__(self, shelves: Shelves, demand: BaseDemand, levels: Levels, priors: Priors) -> None:
         self.shelves = shelves
         self.demand = demand
         self.forecast = levels.forecast(LevelInputs(shelves, demand), demand.mean)
-        self.hours = Hours(shelves, self.forecast.usual)
+        self.hours = TimedDays(shelves, self.forecast.usual)
         self.sold_out_by_hours = self._first_sell_outs()
+
         classes = classify(shelves, demand, self.forecast, self.sold_out_by_hours)
         self.circumstances = Circumstances(classes, shelves.tracked)
-        self.too_long = _too_long(shelves, classes["outlook"], priors.longest_outage_days)
-        self.may_have_ended = _may_have_ended(shelves, classes["outlook"], self.too_long, priors.longest_outage_days)
+
+        end_sign = classes["end_sign"]
+        longest = priors.longest_outage_days
+        self.too_long = _too_long(shelves, end_sign, longest)
+        self.may_have_ended = _may_have_ended(shelves, end_sign, self.too_long, longest)
         self._read_signals()
 
     def _first_sell_outs(self) -> np.ndarray:
         """Series by days: the chance of a sell-out by that day's hours alone, or NaN without them."""
-        odds = FIRST_SELL_OUT_ODDS * self.hours.verdict(HourRates.believed()).sold_out
+        odds = FIRST_SELL_OUT_ODDS * self.hours.likelihoods(HourRates.believed()).sold_out
         chances = np.full(self.shelves.shape, np.nan, np.float32)
         chances[self.hours.series, self.hours.day] = odds / (1 + odds)
         return chances
@@ -48,20 +57,21 @@ class Observed:
         self.symbols = np.unravel_index(codes, [signal.size for signal in SIGNALS])
 
 
-def _too_long(shelves: Shelves, outlook: np.ndarray, longest: int) -> np.ndarray:
+def _too_long(shelves: Shelves, end_sign: np.ndarray, longest: int) -> np.ndarray:
     """The days of a silence that has outlasted an outage, with no sign that the product is still in the range.
 
     Sales alone cannot tell a long outage from an end, and only an outage would claim a loss.
     """
     wanted_on = last_day_with(shelves.ordered | shelves.waiting)
     lately_wanted = (wanted_on >= 0) & (day_numbers(wanted_on) - wanted_on <= longest)
-    season_over = outlook >= Outlook.SEASON_OVER
+    season_over = end_sign >= EndSign.SEASON_OVER
     on_offer = (shelves.listed | (shelves.book > 0)) & ~season_over
-    in_range = lately_wanted | on_offer | (outlook == Outlook.SELLS_ELSEWHERE)
+    in_range = lately_wanted | on_offer | (end_sign == EndSign.SELLS_ELSEWHERE)
     return (shelves.silent_days > longest) & shelves.watched & ~in_range
 
 
-def _may_have_ended(shelves: Shelves, outlook: np.ndarray, too_long: np.ndarray, longest: int) -> np.ndarray:
+def _may_have_ended(shelves: Shelves, end_sign: np.ndarray, too_long: np.ndarray, longest: int) -> np.ndarray:
     """The days of each silence that shows a sign of an end on any of its days."""
-    sign = too_long | (outlook > Outlook.SELLS_ELSEWHERE) | (shelves.silent_days > LOCAL_END * longest)
+    far_too_long = shelves.silent_days > LOCAL_END * longest
+    sign = too_long | far_too_long | (end_sign > EndSign.SELLS_ELSEWHERE)
     return sum_over_silence(sign.astype(np.float32), shelves.sold) > 0

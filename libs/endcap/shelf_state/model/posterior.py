@@ -13,11 +13,11 @@ from endcap.shelf_state.model.demand import estimate_demand
 from endcap.shelf_state.model.evidence import SIGNALS
 from endcap.shelf_state.model.hours import HourRates
 from endcap.shelf_state.model.levels import STRAY_SALE, Levels
-from endcap.shelf_state.model.observed import Observed
+from endcap.shelf_state.model.observed import ObservedShelves
 from endcap.shelf_state.model.recursion import parts_of, smoothed
 from endcap.shelf_state.model.reports import SIGHTINGS, believed_rates
 from endcap.shelf_state.model.shelves import Shelves
-from endcap.shelf_state.model.states import BARE, PHASES, Shelf, Supply
+from endcap.shelf_state.model.states import BARE, PHASES, Condition, Supply
 from endcap.shelf_state.model.transitions import Transitions
 from endcap.shelf_state.priors import Priors
 
@@ -25,17 +25,21 @@ from endcap.shelf_state.priors import Priors
 TOO_LONG = np.float32(0.3)
 # One day's sales count at most this much against a condition. More would underflow single precision.
 WEAKEST = np.float32(1e-9)
-CONDITIONS = len(Shelf)
+MOST_HALVINGS = 60  # The chance of more stray purchases than this is no smaller, lest it underflow.
+CONDITIONS = len(Condition)
 LINES = len(Supply)
 
 
 @dataclass(frozen=True)
-class Model:
+class StateModel:
+    """All that is believed or learned. It is small, and every worker gets it."""
+
     priors: Priors
     sources: Sequence[str]
     levels: Levels
     transitions: Transitions
     signal_chances: list[np.ndarray]
+    """For each of the `SIGNALS`, situations by groups."""
     report_rates: np.ndarray
     """Sources by findings by phases."""
     hour_rates: HourRates
@@ -43,7 +47,8 @@ class Model:
     """A bare shelf's chance of a sale, as when a unit turns up in another aisle, as a share of a stocked one's."""
 
     @classmethod
-    def believed(cls, priors: Priors, sources: Sequence[str]) -> "Model":
+    def believed(cls, priors: Priors, sources: Sequence[str]) -> "StateModel":
+        """The model of the priors alone. `sources` are the reports' names, in the order of their numbers."""
         rates = [believed_rates(priors.source_reliability.get(source, priors.reliability)) for source in sources]
         return cls(
             priors=priors,
@@ -56,64 +61,87 @@ class Model:
             stray_sale=STRAY_SALE,
         )
 
-    def observe(self, shelves: Shelves) -> Observed:
-        return Observed(shelves, estimate_demand(shelves, self.priors), self.levels, self.priors)
+    def observe(self, shelves: Shelves) -> ObservedShelves:
+        """Fit these shelves' own demand, and read them under the chain of levels that was learned."""
+        return ObservedShelves(shelves, estimate_demand(shelves, self.priors), self.levels, self.priors)
 
-    def posteriors(self, observed: Observed, counts: np.ndarray | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+    def posteriors(
+        self, observed: ObservedShelves, counts: np.ndarray | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """For each part of the series: its series by days by phases, each day judged with all the evidence."""
         moves = self.transitions.moves(observed.circumstances.codes)
         likelihoods = self.likelihoods(observed)
         yield from smoothed(self.transitions.start, moves, observed.circumstances.of_day, likelihoods, counts)
 
-    def likelihoods(self, observed: Observed) -> Iterator[tuple[slice, np.ndarray]]:
+    def likelihoods(self, observed: ObservedShelves) -> Iterator[tuple[slice, np.ndarray]]:
         """For each part of the series: its series by days by phases, the product of all evidence."""
         sales = self._sales(observed)
-        signals = np.ones(1, np.float32)
-        for signal, chances, symbols in zip(SIGNALS, self.signal_chances, observed.symbols, strict=True):
-            signals = signals * signal.likelihood(chances)[symbols]
-        signals /= signals.max(axis=1, keepdims=True)
-        reports = (self.report_rates / self.report_rates.max(axis=-1, keepdims=True)).astype(np.float32)
+        signals = self._signals(observed)
+        likeliest = self.report_rates.max(axis=-1, keepdims=True)
+        reports = (self.report_rates / likeliest).astype(np.float32)
 
         for part in parts_of(*observed.shelves.shape):
             likelihood = _combined(sales, signals, observed.combination, part.start, part.stop)
             _add_reports(likelihood, reports, observed.shelves.reports_of(part.start, part.stop), part.start)
             yield part, likelihood
 
-    def _sales(self, observed: Observed) -> np.ndarray:
+    def _signals(self, observed: ObservedShelves) -> np.ndarray:
+        """Combinations of symbols by phases: their likelihood, scaled to at most 1."""
+        product = np.ones(1, np.float32)
+        for signal, chances, symbols in zip(SIGNALS, self.signal_chances, observed.symbols, strict=True):
+            product = product * signal.likelihood(chances)[symbols]
+        return product / product.max(axis=1, keepdims=True)
+
+    def _sales(self, observed: ObservedShelves) -> np.ndarray:
         """Conditions of the shelf by series by days: the chance of the day's sales."""
-        shelves, forecast, hours = observed.shelves, observed.forecast, observed.hours
-        sales = np.empty((len(Shelf), *shelves.shape), np.float32)
-        sales[Shelf.SELLING] = forecast.selling
-        sales[Shelf.NO_DISPLAY] = forecast.no_display
-        sales[Shelf.SLOW] = forecast.slow
-        sales[Shelf.SOLD_OUT] = forecast.sold_out
+        shelves = observed.shelves
+        forecast = observed.forecast
+        sales = np.empty((len(Condition), *shelves.shape), np.float32)
+        sales[Condition.SELLING] = forecast.selling
+        sales[Condition.NO_DISPLAY] = forecast.no_display
+        sales[Condition.SLOW] = forecast.slow
+        sales[Condition.SOLD_OUT] = forecast.sold_out
         bare = self._strays(observed, self.stray_sale)
 
         # The hours of a day tell more than its total.
-        verdict = hours.verdict(self.hour_rates)
-        timed = hours.series, hours.day
-        # Each purchase may be the one that takes the last unit, so a day that sells out is a size-biased day.
-        purchases = observed.demand.purchases[timed]
-        size_bias = (purchases + 1) / (forecast.usual[timed] + 1)
-        sales[Shelf.SOLD_OUT][timed] = forecast.selling[timed] * size_bias * verdict.sold_out
-        # Stray sales come one at a time: each further purchase in the same hour is half as likely.
-        further = np.clip(purchases - np.bitwise_count(shelves.hours[timed]), 0, 60)
-        one_at_a_time = np.exp2(-further - 1)
-        bare[timed] = forecast.selling[timed] * one_at_a_time * verdict.bare
+        timed = observed.hours.series, observed.hours.day
+        sales[Condition.SOLD_OUT][timed], bare[timed] = self._by_the_hours(observed)
 
         sales[BARE] = np.where(observed.too_long, TOO_LONG * bare, bare)
-        sales[Shelf.ENDED] = self._strays(observed, STRAY_SALE)
+        sales[Condition.ENDED] = self._strays(observed, STRAY_SALE)
+
+        # A day that is not watched is no evidence, but nothing sells out on it.
         sales[:, ~shelves.watched] = 1
-        sales[Shelf.SOLD_OUT][~shelves.watched] = WEAKEST
-        sales[Shelf.SELLING + 1 :, ~shelves.begun] = WEAKEST  # A series is healthy when it begins.
-        sales[: Shelf.ENDED, shelves.ended & ~shelves.sold] = WEAKEST
+        sales[Condition.SOLD_OUT][~shelves.watched] = WEAKEST
+        # A series is healthy when it begins, and has ended when it is declared so and does not sell.
+        sales[Condition.SELLING + 1 :, ~shelves.begun] = WEAKEST
+        sales[: Condition.ENDED, shelves.ended & ~shelves.sold] = WEAKEST
         return sales
 
+    def _by_the_hours(self, observed: ObservedShelves) -> tuple[np.ndarray, np.ndarray]:
+        """By timed day: the chance of its sales and their hours if the shelf sold out, and if it was bare."""
+        hours = observed.hours
+        timed = hours.series, hours.day
+        by_hours = hours.likelihoods(self.hour_rates)
+        purchases = observed.demand.purchases[timed]
+        if_stocked = observed.forecast.selling[timed]
+
+        # Each purchase may be the one that takes the last unit, so a day that sells out is a size-biased day.
+        size_bias = (purchases + 1) / (observed.forecast.usual[timed] + 1)
+        if_sold_out = if_stocked * size_bias * by_hours.sold_out
+
+        # Stray sales come one at a time: each further purchase in the same hour is half as likely.
+        hours_with_sales = np.bitwise_count(observed.shelves.hours[timed])
+        further = np.clip(purchases - hours_with_sales, 0, MOST_HALVINGS)
+        one_at_a_time = np.exp2(-further - 1)
+        if_bare = if_stocked * one_at_a_time * by_hours.bare
+        return if_sold_out, if_bare
+
     @staticmethod
-    def _strays(observed: Observed, share: float) -> np.ndarray:
+    def _strays(observed: ObservedShelves, share: float) -> np.ndarray:
         """The chance of the day's sales from a bare shelf. Each further stray purchase is half as likely."""
         any_sale = np.float32(share) * observed.forecast.any_sale
-        halved = np.exp2(-np.minimum(observed.demand.purchases, 60))
+        halved = np.exp2(-np.minimum(observed.demand.purchases, MOST_HALVINGS))
         return np.where(observed.shelves.sold, any_sale * halved, 1 - any_sale)
 
 

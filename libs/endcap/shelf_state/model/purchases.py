@@ -23,22 +23,27 @@ LEAST_SIZE = 1 / 4
 SHAPES = np.geomspace(0.2, 50, 17)
 """The negative binomial's shapes in the tables: the variance is mean + mean² / shape."""
 STEPS_PER_DOUBLING = 8
-LEAST_LOG2_MEAN, MOST_LOG2_MEAN = -14, 9
+LEAST_LOG2_MEAN = -14
+MOST_LOG2_MEAN = 9
 MEANS = np.exp2(np.arange(LEAST_LOG2_MEAN, MOST_LOG2_MEAN, 1 / STEPS_PER_DOUBLING))
+"""The means in the tables. They are evenly spaced in logs, so that multiplying a mean is adding to its place."""
 LEAST_CHANCE = 1e-12
 
 
-class Tables(NamedTuple):
+class PurchaseTables(NamedTuple):
     """Each is shapes by purchases by means."""
 
     stocked: np.ndarray
+    """The chance of so many purchases from a shelf that is stocked all day."""
     sold_out: np.ndarray
+    """The same from a shelf that ran out that day."""
     unmet: np.ndarray
     """The purchases that a shelf is expected to have missed, if it ran out after so many."""
 
 
 @cache
-def tables() -> Tables:
+def purchase_tables() -> PurchaseTables:
+    """Built once in each process, on first use."""
     shape = SHAPES[:, None, None]
     count = np.arange(MOST_PURCHASES + 1)[:, None]
     success = MEANS / (MEANS + shape)
@@ -48,17 +53,18 @@ def tables() -> Tables:
     factors[:, :1] = (1 - success) ** shape
     exactly = np.cumprod(factors, axis=1)
     at_least = np.maximum(1 - np.cumsum(exactly, axis=1) + exactly, exactly)
-    exactly[:, -1] = at_least[:, -1]
+    exactly[:, -1] = at_least[:, -1]  # The last count stands for all greater ones.
 
     sold_out = at_least / MEANS * (count > 0)
     met = np.cumsum(at_least * (count > 0), axis=1)  # E[min(demand, n)]
     unmet = np.clip((MEANS - met) / np.maximum(at_least, 1e-6), 0, MEANS)
-    return Tables(*(np.maximum(table, LEAST_CHANCE).astype(np.float32) for table in (exactly, sold_out, unmet)))
+    return PurchaseTables(*(np.maximum(table, LEAST_CHANCE).astype(np.float32) for table in (exactly, sold_out, unmet)))
 
 
 def mean_index(mean: np.ndarray) -> np.ndarray:
     """The place of the nearest of the `MEANS`."""
-    place = (np.log2(np.maximum(mean, np.float32(MEANS[0]))) - LEAST_LOG2_MEAN) * STEPS_PER_DOUBLING
+    log_mean = np.log2(np.maximum(mean, np.float32(MEANS[0])))
+    place = (log_mean - LEAST_LOG2_MEAN) * STEPS_PER_DOUBLING
     return np.minimum(place + 0.5, len(MEANS) - 1).astype(np.int16)
 
 
@@ -69,22 +75,34 @@ def count_purchases(shelves: Shelves, selling: np.ndarray) -> tuple[np.ndarray, 
     the swings from day to day tell: with Poisson arrivals, the variance over the mean is the size of a purchase.
     """
     units = shelves.units * shelves.sold
-    smallest = shelves.per_product(np.where(shelves.sold, units, np.inf).min(axis=1), np.minimum)
-    smallest = np.where(np.isfinite(smallest), smallest, np.float32(1))
+    smallest = _smallest_day(shelves, units)
     # From here on all is in multiples of the smallest day, so that even the rounding is the same in any unit.
     amounts = np.round(units / smallest[:, None], 3)
 
-    # Neighbouring days share their level, so their difference shows the swing alone.
-    pairs = selling[:, 1:] & selling[:, :-1]
-    swings = shelves.product_total(np.diff(amounts) ** 2 * pairs)
-    totals = shelves.product_total((amounts[:, 1:] + amounts[:, :-1]) * pairs)
-    dispersion = (swings + 1) / (totals + 1)
-
+    dispersion = _variance_over_mean(shelves, amounts, selling)
     size = np.clip(1, LEAST_SIZE * dispersion, dispersion)
-    usual = (amounts * selling).sum(axis=1) / np.maximum(selling.sum(axis=1, dtype=np.float32), 1)
+    selling_days = selling.sum(axis=1, dtype=np.float32)
+    usual = (amounts * selling).sum(axis=1) / np.maximum(selling_days, 1)
     size = np.maximum(size, usual / MOST_USUAL_PURCHASES)
-    purchases = np.clip(np.rint(amounts / size[:, None]), 1, MOST_PURCHASES) * shelves.sold
+
+    purchases = np.rint(amounts / size[:, None])
+    purchases = np.clip(purchases, 1, MOST_PURCHASES) * shelves.sold
 
     # One more purchase of that size keeps a series without sales from having none.
     mean_size = (amounts.sum(axis=1) + size) / (purchases.sum(axis=1) + 1)
     return purchases, mean_size * smallest
+
+
+def _smallest_day(shelves: Shelves, units: np.ndarray) -> np.ndarray:
+    """By series: the least that its product sold on a day with a sale, in any store; 1 if it never sold."""
+    in_store = np.where(shelves.sold, units, np.inf).min(axis=1)
+    anywhere = shelves.per_product(in_store, np.minimum)
+    return np.where(np.isfinite(anywhere), anywhere, np.float32(1))
+
+
+def _variance_over_mean(shelves: Shelves, amounts: np.ndarray, selling: np.ndarray) -> np.ndarray:
+    """By series, over its product. Neighbouring days share their level, so their difference shows the swing alone."""
+    pairs = selling[:, 1:] & selling[:, :-1]
+    swings = shelves.product_total(np.diff(amounts) ** 2 * pairs)
+    totals = shelves.product_total((amounts[:, 1:] + amounts[:, :-1]) * pairs)
+    return (swings + 1) / (totals + 1)

@@ -27,7 +27,8 @@ def filtered(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The belief, given the evidence up to each day, and the forecast, which lacks that day's.
 
-    `start` is the belief on the eve of the first day. `likelihood` is overwritten: it becomes the belief.
+    `start` is the belief on the eve of the first day. `moves` is circumstances by hidden values by hidden values, and
+    `circumstance` is series by days. `likelihood` is overwritten: it becomes the belief.
     """
     starts = np.empty((len(likelihood), WIDTH), np.float32)
     starts[:] = start
@@ -49,6 +50,7 @@ def smoothed(
     """
     starts = np.broadcast_to(start, (len(circumstance), WIDTH))
     arrivals = np.ascontiguousarray(moves.transpose(0, 2, 1)).reshape(-1, WIDTH * WIDTH)
+    # The kernel is told to count nothing by an array of no rows.
     pairs = np.zeros_like(moves[:0] if counts is None else moves)
     for part, likelihood in likelihoods:
         belief, forecast = filtered(starts[part], moves, circumstance[part], likelihood)
@@ -59,6 +61,7 @@ def smoothed(
 
 
 def parts_of(series: int, days: int) -> list[slice]:
+    """The series in runs of about `PART_SERIES_DAYS`."""
     step = max(PART_SERIES_DAYS // days, 1)
     return [slice(first, min(first + step, series)) for first in range(0, series, step)]
 
@@ -96,7 +99,10 @@ def _forward(
 def _backward(
     arrivals: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, forecast: np.ndarray, pairs: np.ndarray
 ) -> None:
-    """Turn the filtered chances in `belief` into smoothed ones. `arrivals` is the moves, transposed and flat."""
+    """Turn the filtered chances in `belief` into smoothed ones. `arrivals` is the moves, transposed and flat.
+
+    `pairs` gains each move's expected count, but for the factor of the move's own chance.
+    """
     revision = np.empty(WIDTH, np.float32)
     hindsight = np.empty(WIDTH, np.float32)
     for series in range(belief.shape[0]):

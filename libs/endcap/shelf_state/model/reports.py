@@ -37,21 +37,26 @@ def confusion(reliability: float) -> np.ndarray:
     mistakes[symptom, np.arange(SIGHTINGS)] += 1
     np.fill_diagonal(mistakes, 0)
     chances = reliability * right + (1 - reliability) * mistakes / mistakes.sum(axis=0)
-    return np.insert(chances, ENDED, chances[:, LOOKS_ENDED].mean(axis=1), axis=1)
+    if_ended = chances[:, LOOKS_ENDED].mean(axis=1)
+    return np.insert(chances, ENDED, if_ended, axis=1)
 
 
 def believed_rates(reliability: float) -> np.ndarray:
     """Findings by phases, up to a factor per finding."""
     rates = confusion(reliability)[:, STATE_OF]
+    # While the store still has stock, the rate lies halfway, in logs, between a mistake's and a true report's.
     rates[CANNOT_SHIP, UPSTREAM] = np.sqrt(rates[CANNOT_SHIP, UPSTREAM] * reliability)
     return rates
 
 
 def learned_rates(believed: np.ndarray, filed: np.ndarray, days: np.ndarray) -> np.ndarray:
     """Sources by findings by phases, from the expected reports `filed` in each phase and the `days` spent in it."""
-    together = GROUPS[:, :, None] == GROUPS[:, None, :]
+    # The reports that were filed, shared among the phases as the believed rates would have it.
     exposure = believed * days
-    expected = exposure * filed.sum(axis=-1, keepdims=True) / exposure.sum(axis=-1, keepdims=True)
+    all_filed = filed.sum(axis=-1, keepdims=True)
+    expected = exposure * all_filed / exposure.sum(axis=-1, keepdims=True)
+
+    together = GROUPS[:, :, None] == GROUPS[:, None, :]  # findings by phases by phases
     seen_in_group = np.einsum("sfi,fij->sfj", filed, together)
     expected_in_group = np.einsum("sfi,fij->sfj", expected, together)
     return believed * (seen_in_group + PRIOR_REPORTS) / (expected_in_group + PRIOR_REPORTS)

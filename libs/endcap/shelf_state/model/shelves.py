@@ -8,7 +8,7 @@ import pandas as pd
 
 from endcap.lake.inputs import FINDINGS
 from endcap.shelf_state.model.calendar import WEEK, Calendar
-from endcap.shelf_state.model.facts import EVERY_STORE, MAKE_A_SERIES, NOT_YET, Facts, Kind, batches
+from endcap.shelf_state.model.facts import EVERY_STORE, MAKE_A_SERIES, NOT_YET, FactKind, Facts, batches
 from endcap.shelf_state.model.grids import day_numbers, last_day_with, yesterday
 
 # An order that stays open for more days was cancelled without a trace.
@@ -24,16 +24,18 @@ class Shelves:
 
     A series has `begun` with its first sale, stock, delivery or listing, and is `tracked` unless the assortment or a
     report says that it has `ended`. Of those days it is `trading` when its store is, and `watched` when its sales can
-    be read too.
+    be read too. These, like all arrays that do not say otherwise, are series by days.
     """
 
     def __init__(self, calendar: Calendar, product_ids: np.ndarray, facts: list[Facts]) -> None:
+        """`facts` has an entry for each `FactKind`."""
         # Products by stores. The spare last column stands for EVERY_STORE, which is no series.
         carried = np.zeros((len(product_ids), len(calendar.store_ids) + 1), bool)
         for kind in MAKE_A_SERIES:
             carried[facts[kind].product, facts[kind].store] = True
         self._series = np.full(carried.shape, -1, np.int32)
         self._series[carried] = np.arange(carried.sum())
+        # By series: the numbers of its product and its store.
         self._product, self.store = np.nonzero(carried)
 
         self.calendar = calendar
@@ -41,27 +43,27 @@ class Shelves:
         self.product_id = product_ids[self._product]
         self.store_id = calendar.store_ids[self.store]
         self.traffic = calendar.traffic[self.store]
-        self._products = _Runs(self._product)
-        self._centres = _Runs(self._product, calendar.centre[self.store])
+        self._products = _SeriesRuns(self._product)
+        self._centres = _SeriesRuns(self._product, calendar.centre[self.store])
 
-        self._read_sales(facts[Kind.DAILY_SALES])
-        self.book = self._grid(facts[Kind.INVENTORY], facts[Kind.INVENTORY].amount, np.nan)
-        self._read_orders(facts[Kind.ORDERS])
-        self._read_promotions(facts[Kind.PROMOTIONS])
-        self._read_listings(facts[Kind.ASSORTMENT])
-        self._read_reports(self._with_series(facts[Kind.SHELF_REPORTS]))
-        self._read_hours(self._with_series(facts[Kind.HOURS]))
-        self._read_category(facts[Kind.CATEGORY])
-        year_ago, season_ends = facts[Kind.YEAR_AGO], facts[Kind.SEASON_END]
-        self.sales_a_year_ago = self._by_product(year_ago, year_ago.amount, 0)
-        self.season_ends_on = self._by_product(season_ends, season_ends.day, NOT_YET)
+        self._read_sales(facts[FactKind.DAILY_SALES])
+        self._read_books(facts[FactKind.INVENTORY])
+        self._read_orders(facts[FactKind.ORDERS])
+        self._read_promotions(facts[FactKind.PROMOTIONS])
+        self._read_listings(facts[FactKind.ASSORTMENT])
+        self._read_reports(self._with_series(facts[FactKind.SHELF_REPORTS]))
+        self._read_hours(self._with_series(facts[FactKind.HOURS]))
+        self._read_category(facts[FactKind.CATEGORY])
+        self._read_seasons(facts[FactKind.YEAR_AGO], facts[FactKind.SEASON_END])
 
-        self.begun = np.logical_or.accumulate(self.sold | (self.book > 0) | self.received | self.listed, axis=1)
+        shows_itself = self.sold | (self.book > 0) | self.received | self.listed
+        self.begun = np.logical_or.accumulate(shows_itself, axis=1)
         self.tracked = self.begun & ~self.ended
         self.trading = self.tracked & (self.traffic > 0)
         self.watched = self.trading & (self.units >= 0)  # Net returns hide whatever was sold.
 
     def _read_sales(self, sales: Facts) -> None:
+        """The `price` is by series: its own mean one, or else its product's, or else NaN."""
         self.units = self._grid(sales, sales.amount, 0)
         self.sold = self.units > 0
         values = self._grid(sales, sales.extra, 0)
@@ -69,23 +71,33 @@ class Shelves:
         value = np.where(priced, values, 0).sum(axis=1)
         units = (self.units * priced).sum(axis=1)
         with np.errstate(invalid="ignore"):
-            self.price = np.where(units > 0, value / units, self.per_product(value) / self.per_product(units))
+            product_price = self.per_product(value) / self.per_product(units)
+            self.price = np.where(units > 0, value / units, product_price)
+
+    def _read_books(self, inventory: Facts) -> None:
+        """The book stock at close; NaN where it is unknown."""
+        self.book = self._grid(inventory, inventory.amount, np.nan)
 
     def _read_orders(self, orders: Facts) -> None:
+        """A delivery is `cut` if under half of the order came, and else `filled`. Until then the store is `waiting`."""
         ordered = orders.amount > 0
         arrived = orders.extra > 0
+        arrived_uncounted = ordered & np.isnan(orders.extra)
         cut = orders.extra < orders.amount / 2
         self.ordered = self._happened(orders, orders.day, ordered)
-        self.received = self._happened(orders, orders.until, arrived | (ordered & np.isnan(orders.extra)))
+        self.received = self._happened(orders, orders.until, arrived | arrived_uncounted)
         self.cut = self._happened(orders, orders.until, cut)
         self.filled = self._happened(orders, orders.until, arrived & ~cut) & ~self.cut
-        self.waiting = self._while(orders, orders.day + 1, np.minimum(orders.until - 1, orders.day + LONGEST_WAIT))
+
+        last_waiting_day = np.minimum(orders.until - 1, orders.day + LONGEST_WAIT)
+        self.waiting = self._while(orders, orders.day + 1, last_waiting_day)
 
     def _read_promotions(self, promotions: Facts) -> None:
         self.promoted = self._running(promotions)
         self.display = self._running(promotions.take(promotions.amount > 0))
 
     def _read_listings(self, listings: Facts) -> None:
+        """A series has `ended` on the days on which it was `listed` once, and is no more."""
         self.listed = self._while(listings, listings.day, listings.until)
         once_listed = self._while(listings, listings.day, np.full_like(listings.until, NOT_YET))
         self.ended = once_listed & ~self.listed
@@ -110,7 +122,8 @@ class Shelves:
         """A bit for each hour with a sale; 0 on a day without till times."""
         series = self._series_of(hours)
         complete = hours.extra >= LEAST_TIMED_SHARE * self.units[series, hours.day]
-        timed = complete & self.sold[series, hours.day] & (self.calendar.last_hour[hours.store, hours.day] >= 0)
+        store_has_times = self.calendar.last_hour[hours.store, hours.day] >= 0
+        timed = complete & store_has_times & self.sold[series, hours.day]
         self.hours = np.zeros(self.shape, np.int32)
         self.hours[series[timed], hours.day[timed]] = hours.amount[timed]
 
@@ -121,23 +134,33 @@ class Shelves:
         by_product[weeks.product, (last_day - weeks.day) // WEEK] = weeks.amount
         self.category_sales = by_product[self._product]
 
+    def _read_seasons(self, year_ago: Facts, season_ends: Facts) -> None:
+        """Both are by series."""
+        self.sales_a_year_ago = self._by_product(year_ago, year_ago.amount, 0)
+        self.season_ends_on = self._by_product(season_ends, season_ends.day, NOT_YET)
+
     def _series_of(self, rows: Facts) -> np.ndarray:
+        """By row: the number of its series, or -1 if it has none."""
         return self._series[rows.product, rows.store]
 
     def _with_series(self, rows: Facts) -> Facts:
+        """Without the rows about a product that the store does not carry, or about no single store."""
         return rows.take(self._series_of(rows) >= 0)
 
     def _by_product(self, rows: Facts, values: np.ndarray, absent: float) -> np.ndarray:
+        """By series: the value in its product's row."""
         by_product = np.full(len(self._series), absent, np.float32)
         by_product[rows.product] = values
         return by_product[self._product]
 
     def _grid(self, rows: Facts, values: np.ndarray, absent: float) -> np.ndarray:
+        """The rows' values as series by days, with `absent` on a day without a row."""
         grid = np.full(self.shape, absent, np.float32)
         grid[self._series_of(rows), rows.day] = values
         return grid
 
     def _happened(self, rows: Facts, day: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """True on the `day` of each `chosen` row, if that lies in the window."""
         chosen = chosen & (day < self.shape[1])
         grid = np.zeros(self.shape, bool)
         grid[self._series_of(rows)[chosen], day[chosen]] = True
@@ -149,14 +172,18 @@ class Shelves:
         inside = first < days
         if not inside.any():
             return np.zeros((rows, days), bool)
+        # Each period marks its first day with its last. A day is covered if a mark up to it reaches that far.
         reach = np.full((rows, days), -1, np.int16)
-        np.maximum.at(reach, (row[inside], np.maximum(first[inside], 0)), last[inside].astype(np.int16))
+        begins = np.maximum(first[inside], 0)
+        np.maximum.at(reach, (row[inside], begins), last[inside].astype(np.int16))
         return np.maximum.accumulate(reach, axis=1) >= day_numbers(reach)
 
     def _while(self, rows: Facts, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """True in each row's series from its first day to its last."""
         return self._during(self.shape[0], self._series_of(rows), first, last)
 
     def _running(self, promotions: Facts) -> np.ndarray:
+        """True while a promotion runs, in the series' own store or in all."""
         local = self._with_series(promotions)
         chainwide = promotions.take(promotions.store == EVERY_STORE)
         everywhere = self._during(len(self._series), chainwide.product, chainwide.day, chainwide.until)
@@ -169,6 +196,7 @@ class Shelves:
 
     @cached_property
     def opening_book(self) -> np.ndarray:
+        """The book stock as the day begins; NaN where yesterday's is unknown."""
         return yesterday(self.book, np.nan)
 
     @cached_property
@@ -188,7 +216,8 @@ class Shelves:
     def books_wrong(self) -> np.ndarray:
         """Books that are negative, or sold what they did not have, say nothing until they show stock again."""
         from_nothing = self.sold & (self.opening_book <= 0) & ~self.received
-        return (self.book < 0) | (last_day_with(from_nothing) > last_day_with(self.book > 0))
+        no_stock_since = last_day_with(from_nothing) > last_day_with(self.book > 0)
+        return (self.book < 0) | no_stock_since
 
     def reports_of(self, first: int, end: int) -> np.ndarray:
         """The rows of `reports` for the series from `first` to before `end`."""
@@ -218,7 +247,7 @@ def shelves_in(facts: pd.DataFrame, calendar: Calendar) -> Iterator[Shelves]:
         yield Shelves(calendar, product_ids, own)
 
 
-class _Runs:
+class _SeriesRuns:
     """Runs of neighbouring series that have the same keys."""
 
     def __init__(self, *keys: np.ndarray) -> None:
@@ -227,4 +256,5 @@ class _Runs:
         self._run = np.cumsum(is_first) - 1
 
     def combined(self, values: np.ndarray, combine: np.ufunc) -> np.ndarray:
+        """For each series, the values combined over its run."""
         return combine.reduceat(values.astype(np.float32, copy=False), self._firsts)[self._run]

@@ -13,12 +13,16 @@ from endcap.shelf_state.tables import STATES
 
 
 class Supply(IntEnum):
+    """Whether the store can get the product."""
+
     OPEN = 0
     BLOCKED = 1
     DC_OUT = 2
 
 
-class Shelf(IntEnum):
+class Condition(IntEnum):
+    """What the shelf is like on a day."""
+
     SELLING = 0
     NO_DISPLAY = 1
     SLOW = 2
@@ -29,11 +33,12 @@ class Shelf(IntEnum):
     ENDED = 7
 
 
-STOCKED = [Shelf.SELLING, Shelf.NO_DISPLAY, Shelf.SLOW]
-BARE = [Shelf.EMPTY, Shelf.BACKROOM, Shelf.RESET]
+STOCKED = [Condition.SELLING, Condition.NO_DISPLAY, Condition.SLOW]
+BARE = [Condition.EMPTY, Condition.BACKROOM, Condition.RESET]
 
-PHASES = len(Supply) * len(Shelf)
-SUPPLY_OF, SHELF_OF = np.divmod(np.arange(PHASES), len(Shelf))
+PHASES = len(Supply) * len(Condition)
+# By phase: its line of supply, and its condition.
+SUPPLY_OF, CONDITION_OF = np.divmod(np.arange(PHASES), len(Condition))
 
 HEALTHY = STATES.index("healthy")
 NOT_CARRIED = STATES.index("not_carried")
@@ -43,21 +48,22 @@ ENDED = STATES.index("ended")
 IS_BARE = np.isin(STATES, BARE_STATES)
 
 
-def _state(supply: Supply, shelf: Shelf) -> str:
+def _state(supply: Supply, shelf: Condition) -> str:
+    """The state that users see in a phase. Supply shows only once the shelf is empty."""
     when_empty = {Supply.OPEN: "shelf_oos", Supply.BLOCKED: "not_orderable", Supply.DC_OUT: "dc_oos"}
     return {
-        Shelf.SELLING: "healthy",
-        Shelf.NO_DISPLAY: "display_not_built",
-        Shelf.SLOW: "demand_drop",
-        Shelf.SOLD_OUT: "healthy",
-        Shelf.EMPTY: when_empty[supply],
-        Shelf.BACKROOM: "backroom",
-        Shelf.RESET: "not_carried",
-        Shelf.ENDED: "ended",
+        Condition.SELLING: "healthy",
+        Condition.NO_DISPLAY: "display_not_built",
+        Condition.SLOW: "demand_drop",
+        Condition.SOLD_OUT: "healthy",
+        Condition.EMPTY: when_empty[supply],
+        Condition.BACKROOM: "backroom",
+        Condition.RESET: "not_carried",
+        Condition.ENDED: "ended",
     }[shelf]
 
 
-STATE_OF = np.array([STATES.index(_state(supply, shelf)) for supply in Supply for shelf in Shelf])
+STATE_OF = np.array([STATES.index(_state(supply, shelf)) for supply in Supply for shelf in Condition])
 
 
 def members(groups: np.ndarray) -> np.ndarray:
@@ -71,5 +77,6 @@ def to_states(phases: np.ndarray) -> np.ndarray:
 
 
 def entropy_bits(chances: np.ndarray) -> np.ndarray:
+    """Of chances that sum to 1 along the last axis."""
     bits = -np.log2(np.maximum(chances, 1e-30))
     return np.maximum((chances * bits).sum(axis=-1), 0)

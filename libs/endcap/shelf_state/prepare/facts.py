@@ -1,4 +1,4 @@
-"""All inputs as one long table, in the narrow columns that `Kind` describes."""
+"""All inputs as one long table, in the narrow columns that `FactKind` describes."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
@@ -20,19 +20,26 @@ from endcap.lake.inputs import (
     TRANSACTIONS,
 )
 from endcap.shelf_state.model.calendar import WEEK, Calendar
-from endcap.shelf_state.model.facts import NOT_YET, YEAR_AGO_DAYS, Kind
+from endcap.shelf_state.model.facts import NOT_YET, YEAR_AGO_DAYS, FactKind
 from endcap.shelf_state.prepare.days import ShelfRun, day_number, window_days
 
 
 def all_facts(run: ShelfRun, calendar: Calendar, sources: list[str]) -> DataFrame:
-    parts = [*_records(run), *_plans(run), *_reports(run, sources), *_catalogue(run), *_year_ago(run)]
+    """Product, store, kind, day, until, amount and extra. A report's source is its place in `sources`."""
+    parts = [
+        *_records(run),
+        *_plans(run),
+        *_reports(run, sources),
+        *_catalogue(run),
+        *_year_ago(run),
+    ]
     if (calendar.last_hour >= 0).any():
         parts.append(_hours(run))
     return stacked(parts)
 
 
 def _facts(
-    kind: Kind,
+    kind: FactKind,
     rows: DataFrame,
     day: Column,
     *,
@@ -40,6 +47,7 @@ def _facts(
     amount: Column | None = None,
     extra: Column | None = None,
 ) -> DataFrame:
+    """The rows in the long table's columns. Without a `store_id` they hold for every store."""
     store = F.col("store_id") if "store_id" in rows.columns else F.lit(None).cast("string")
     last_day = F.lit(NOT_YET) if until is None else F.coalesce(until, F.lit(NOT_YET))
     return rows.select(
@@ -58,14 +66,15 @@ def _in_window(run: ShelfRun, rows: DataFrame, day: str) -> DataFrame:
 
 
 def _records(run: ShelfRun) -> Iterator[DataFrame]:
+    """What happened on the window's days: sales, book stock and orders."""
     day = day_number(run, "date")
     sales = _in_window(run, run.read(DAILY_SALES), "date")
-    yield _facts(Kind.DAILY_SALES, sales, day, amount=F.col("units"), extra=F.col("sales_value"))
+    yield _facts(FactKind.DAILY_SALES, sales, day, amount=F.col("units"), extra=F.col("sales_value"))
     if run.has(INVENTORY):
-        yield _facts(Kind.INVENTORY, _in_window(run, run.read(INVENTORY), "date"), day, amount=F.col("on_hand"))
+        yield _facts(FactKind.INVENTORY, _in_window(run, run.read(INVENTORY), "date"), day, amount=F.col("on_hand"))
     if run.has(ORDERS):
         yield _facts(
-            Kind.ORDERS,
+            FactKind.ORDERS,
             _in_window(run, run.read(ORDERS), "ordered_on"),
             day_number(run, "ordered_on"),
             until=day_number(run, "received_on"),
@@ -75,13 +84,15 @@ def _records(run: ShelfRun) -> Iterator[DataFrame]:
 
 
 def _plans(run: ShelfRun) -> Iterator[DataFrame]:
+    """What holds from one day to another: listings and promotions."""
     begun = F.col("starts_on") <= day_value(run.as_of)
-    first, last = day_number(run, "starts_on"), day_number(run, "ends_on")
+    first = day_number(run, "starts_on")
+    last = day_number(run, "ends_on")
     if run.has(ASSORTMENT):
-        yield _facts(Kind.ASSORTMENT, run.read(ASSORTMENT).where(begun), first, until=last)
+        yield _facts(FactKind.ASSORTMENT, run.read(ASSORTMENT).where(begun), first, until=last)
     if run.has(PROMOTIONS):
         promotions = _in_window(run, run.read(PROMOTIONS).where(begun), "ends_on")
-        yield _facts(Kind.PROMOTIONS, promotions, first, until=last, amount=F.col("display").cast("int"))
+        yield _facts(FactKind.PROMOTIONS, promotions, first, until=last, amount=F.col("display").cast("int"))
 
 
 def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
@@ -97,7 +108,7 @@ def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
         reports = reports.join(F.broadcast(stores), for_centre, "left")
         reports = reports.withColumn("store_id", F.coalesce("store_id", "supplied"))
     yield _facts(
-        Kind.SHELF_REPORTS,
+        FactKind.SHELF_REPORTS,
         reports,
         day_number(run, "date"),
         amount=_number(FINDINGS, "finding"),
@@ -106,13 +117,16 @@ def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
 
 
 def _hours(run: ShelfRun) -> DataFrame:
+    """The hours with a sale on each shelf and day, as the bits of one number. Its 24 bits fit a float exactly."""
     lines = run.read(TRANSACTIONS).where(F.col("quantity") > 0)
     days = lines.groupBy("store_id", "product_id", day_number(run, "sold_at").alias("day"))
     hour_bit = F.pow(F.lit(2.0), F.hour("sold_at")).cast("int")
-    hours = days.agg(F.bit_or(hour_bit).alias("hours"), sum_of_lines("quantity").alias("units"))
-    return _facts(
-        Kind.HOURS, run.keep(hours.where("day >= 0")), F.col("day"), amount=F.col("hours"), extra=F.col("units")
+    hours = days.agg(
+        F.bit_or(hour_bit).alias("hours"),
+        sum_of_lines("quantity").alias("units"),
     )
+    hours = run.keep(hours.where("day >= 0"))
+    return _facts(FactKind.HOURS, hours, F.col("day"), amount=F.col("hours"), extra=F.col("units"))
 
 
 def _catalogue(run: ShelfRun) -> Iterator[DataFrame]:
@@ -120,17 +134,24 @@ def _catalogue(run: ShelfRun) -> Iterator[DataFrame]:
     if not run.has(PRODUCTS):
         return
     products = run.read(PRODUCTS)
-    yield _facts(Kind.SEASON_END, products.where(F.isnotnull("season_ends_on")), day_number(run, "season_ends_on"))
+    yield _facts(FactKind.SEASON_END, products.where(F.isnotnull("season_ends_on")), day_number(run, "season_ends_on"))
+    yield _category_weeks(run, products)
 
+
+def _category_weeks(run: ShelfRun, products: DataFrame) -> DataFrame:
+    """Trade is counted in rows of sales, which needs neither prices nor a common unit."""
     categories = products.where(F.isnotnull("category")).select("product_id", "category")
     weeks_back = F.floor(F.datediff(day_value(run.as_of), "date") / WEEK).alias("week")
     sales = _in_window(run, run.read(DAILY_SALES), "date")
     own = run.keep(sales.groupBy("product_id", weeks_back).agg(F.count("*").alias("own")))
     whole = own.join(categories, "product_id").groupBy("category", "week").agg(F.sum("own").alias("whole"))
+
+    # A product that ever sold gets each week of its category, also those in which it did not sell.
     selling = categories.join(own, "product_id", "semi")
     weeks = selling.join(whole, "category").join(own, ["product_id", "week"], "left")
     last_day = window_days(run) - 1 - WEEK * F.col("week")
-    yield run.keep(_facts(Kind.CATEGORY, weeks, last_day, amount=F.col("whole") - F.coalesce("own", F.lit(0))))
+    others = F.col("whole") - F.coalesce("own", F.lit(0))
+    return run.keep(_facts(FactKind.CATEGORY, weeks, last_day, amount=others))
 
 
 def _year_ago(run: ShelfRun) -> Iterator[DataFrame]:
@@ -140,12 +161,14 @@ def _year_ago(run: ShelfRun) -> Iterator[DataFrame]:
     if run.first_day > last:
         return
     sales = run.sources.read_sales(first, last, run.settings.leave_out)
-    yield run.keep(_facts(Kind.YEAR_AGO, sales.groupBy("product_id").count(), F.lit(0), amount=F.col("count")))
+    sale_days = sales.groupBy("product_id").count()
+    yield run.keep(_facts(FactKind.YEAR_AGO, sale_days, F.lit(0), amount=F.col("count")))
 
 
 def _allowed(run: ShelfRun, rows: DataFrame) -> DataFrame:
     """Rows of the whole history, without the days that the settings forbid."""
-    rows = rows.where(F.col("date") >= day_value(run.settings.history_start or date(1900, 1, 1)))
+    earliest = run.settings.history_start or date(1900, 1, 1)
+    rows = rows.where(F.col("date") >= day_value(earliest))
     for period in run.settings.leave_out:
         rows = rows.where(~F.col("date").between(day_value(period.first), day_value(period.last)))
     return rows
@@ -153,4 +176,5 @@ def _allowed(run: ShelfRun, rows: DataFrame) -> DataFrame:
 
 def _number(names: Sequence[str], column: str) -> Column:
     """The value's place among the names."""
-    return F.array_position(F.array(*map(F.lit, names or [""])), F.col(column)) - 1
+    literals = map(F.lit, names or [""])  # An empty array would have no type.
+    return F.array_position(F.array(*literals), F.col(column)) - 1

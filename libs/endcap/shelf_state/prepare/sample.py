@@ -16,14 +16,26 @@ RUN_STORES = 10
 
 def sample(run: ShelfRun, calendar: Calendar, facts: DataFrame) -> pd.DataFrame:
     """Its facts. They are chosen by their ids alone, and so are the same on any cluster."""
-    with_tills = calendar.store_ids if calendar.delivered_to.all() else calendar.store_ids[~calendar.delivered_to]
-    stores = np.concatenate([neighbours[:RUN_STORES] for neighbours in np.array_split(with_tills, RUNS)]).tolist()
-    in_sample = F.col("store_id").isin(stores)
+    in_sample = F.col("store_id").isin(_stores(calendar))
     most_series = max(run.settings.learning_series_days // calendar.days, 1)
 
+    # Products are taken in the order of their ids' hashes, for as long as their series fit, and at least one.
     series = run.read(DAILY_SALES).where(in_sample).select("product_id", "store_id").distinct()
     lot = F.xxhash64("product_id")
-    products = series.groupBy(lot.alias("lot")).count().orderBy("lot").limit(most_series).toArrow().to_pandas()
-    fitting = max((products["count"].cumsum() <= most_series).sum(), 1)
-    chosen = lot <= int(products.lot[fitting - 1])
-    return facts.where(chosen & (in_sample | F.isnull("store_id"))).toArrow().to_pandas(strings_to_categorical=True)
+    series_counts = series.groupBy(lot.alias("lot")).count()
+    products = series_counts.orderBy("lot").limit(most_series).toArrow().to_pandas()
+    fits = products["count"].cumsum() <= most_series
+    last = max(fits.sum(), 1) - 1
+    chosen = lot <= int(products.lot[last])
+
+    rows = facts.where(chosen & (in_sample | F.isnull("store_id")))
+    return rows.toArrow().to_pandas(strings_to_categorical=True)
+
+
+def _stores(calendar: Calendar) -> list[str]:
+    """The first few of each stretch of the stores. Those whose sales are deliveries count only if all are."""
+    stores = calendar.store_ids
+    if not calendar.delivered_to.all():
+        stores = stores[~calendar.delivered_to]
+    runs = [neighbours[:RUN_STORES] for neighbours in np.array_split(stores, RUNS)]
+    return np.concatenate(runs).tolist()

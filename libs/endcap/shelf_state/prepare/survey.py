@@ -29,6 +29,7 @@ def survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
         _by_store_and_day(run, run.read(ORDERS), "ordered_on", "orders"),
         *_till_hours(run),
     ]
+    # Each part has columns of its own, which are empty in the other parts' rows.
     rows = stacked(parts).limit(MOST_ROWS).toArrow().to_pandas()
     sources = sorted(set(rows.source.dropna()))
     centres = rows.dropna(subset="listed_id").set_index("listed_id").dc_id
@@ -40,12 +41,14 @@ def survey(run: ShelfRun) -> tuple[Calendar, list[str]]:
     store_days = store_days.assign(dc_id=store_days.store_id.map(centres.to_dict()))
     store_hours = rows.dropna(subset="lines") if "lines" in rows else None
     calendar = Calendar.of(store_days, np.datetime64(run.first_day), window_days(run), store_hours)
-    for store in calendar.store_ids[~calendar.delivered_to & ~calendar.traffic[:, -WEEK:].any(axis=1)]:
+    silent = ~calendar.traffic[:, -WEEK:].any(axis=1)
+    for store in calendar.store_ids[silent & ~calendar.delivered_to]:
         run.problem(f"store_id {store}", "It has sent no sales for a week, so it has no work list.")
     return calendar, sources
 
 
 def _by_store_and_day(run: ShelfRun, rows: DataFrame, day: str, name: str) -> DataFrame:
+    """The number of rows for each store and `day` of the window, in a column of that `name`."""
     counts = rows.groupBy("store_id", day).agg(F.count("*").alias(name))
     return counts.select("store_id", day_number(run, day).alias("day"), name).where("day >= 0")
 
@@ -78,6 +81,7 @@ def _check_limits(store_days: int, rows: int, sources: list[str]) -> None:
 
 
 def _check_stores(run: ShelfRun, selling: pd.Index, centres: pd.Series, reported_centres: set[str]) -> None:
+    """Report the selling stores that `stores` lacks, and the reported centres that supply no store."""
     if centres.notna().any():
         unmatched = selling.difference(centres.index)
         run.report_ids(Match("daily_sales", "store_id", "stores", len(selling), len(unmatched), unmatched.min()))
