@@ -10,7 +10,7 @@ import numpy as np
 
 from endcap import terminal
 from endcap.geo_potential.model import explain
-from endcap.geo_potential.model.design import Sample
+from endcap.geo_potential.model.design import TrainingCells
 from endcap.geo_potential.model.trends import Ridge
 
 CELLS = 400
@@ -21,7 +21,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(CELLS, len(ROLES)))
     y = np.tanh(x[:, 0] + x[:, 1]) + 0.2 * x[:, 4] + rng.normal(0, 0.7, CELLS)
-    trend = Ridge(Sample(x, ROLES, x[:, :2], y, np.ones(CELLS), np.arange(CELLS)))
+    trend = Ridge(TrainingCells(x, ROLES, x[:, :2], y, np.ones(CELLS), np.arange(CELLS)))
     cells = x[: explain.EXPLAINED_CELLS]
     background = x[-explain.BACKGROUND_CELLS :]
     exact = np.mean([explain.shap_values(trend, cells, background, rng) for _ in range(30)], axis=0)

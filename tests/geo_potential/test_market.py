@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.yardsticks import geo_market
 from endcap.geo_potential.advice import catchments
-from endcap.geo_potential.advice.plan import Planning
+from endcap.geo_potential.advice.plan import SitePlanner
 from endcap.geo_potential.model import earth, sharing
-from endcap.geo_potential.model.market import Decay, HuffModel, Observations
+from endcap.geo_potential.model.market import Decay, HuffModel, MarketData
 from endcap.geo_potential.model.network import Scenario, StoreNetwork
 from endcap.geo_potential.model.sharing import Sharing
 from endcap.geo_potential.model.trading import Trading
@@ -29,7 +29,7 @@ def simulated(seed=0, decay="power"):
     homes = case.truth["homes"].rename(columns={"population": "residents"})[["lat", "lon", "residents", "income"]]
     competitors = case.inputs["places"][["lat", "lon"]].assign(count=1.0)
     always = np.ones((len(stores), 1))
-    return case, Observations(homes, competitors, earth.positions(stores), np.log(weekly), always[:, 0], always)
+    return case, MarketData(homes, competitors, earth.positions(stores), np.log(weekly), always[:, 0], always)
 
 
 def learned(evidence, sales=None):
@@ -48,7 +48,7 @@ def test_the_plan_gains_nearly_the_most_and_promises_what_it_gains(seed, decay):
     vacant = geo_market.vacant_cells(case.inputs["regions"], stores)
     gross = network.drawn_at(earth.positions(vacant))
     cells = vacant.assign(mean_weekly_sales=gross, low=gross, high=gross)
-    plan = Planning(network, 10, 0).plan(cells, np.exp(evidence.log_sales))
+    plan = SitePlanner(network, 10, 0).plan(cells, np.exp(evidence.log_sales))
     figures = geo_market.scored(geo_market.world_of(case.truth["homes"]), vacant, plan)
     assert figures["gain"] > 0.95
     assert figures["promised"] == pytest.approx(1, abs=0.15)
@@ -68,7 +68,7 @@ def test_the_market_that_made_the_sales_is_found():
     assert market.income_elasticity == pytest.approx(0.7, abs=0.35)
 
 
-def test_a_few_freak_stores_do_not_hide_sharing():
+def test_a_few_outlying_stores_do_not_hide_sharing():
     _, evidence = simulated(3)
     log_sales = evidence.log_sales.copy()
     log_sales[:4] += [4, -4, 5, -3]
@@ -150,7 +150,7 @@ def test_an_opening_and_a_closure_change_sales_as_the_formula_does(seed):
 
 def planned(network, sites, sales, apart_km=0.0):
     gross = network.drawn_at(earth.positions(sites))
-    return Planning(network, 5, apart_km).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), sales)
+    return SitePlanner(network, 5, apart_km).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), sales)
 
 
 @settings(max_examples=5)
@@ -175,7 +175,7 @@ def test_a_store_that_does_not_sell_the_item_loses_none_of_it():
 def test_sites_that_sell_little_of_what_they_could_draw_take_little_from_each_other():
     network, sites = village(0)
     gross = network.drawn_at(earth.positions(sites)) / 1000
-    plan = Planning(network, 5, 0).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), network.drawn)
+    plan = SitePlanner(network, 5, 0).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), network.drawn)
     assert plan.gross_weekly_sales.tolist() == pytest.approx(plan.mean_weekly_sales.tolist(), rel=0.01)
 
 

@@ -11,7 +11,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from endcap.errors import CannotFit
 from endcap.geo_potential.model import calibration, explain, hexagons, selection
 from endcap.geo_potential.model.calibration import interval
-from endcap.geo_potential.model.design import Sample, Scale
+from endcap.geo_potential.model.design import ColumnScale, TrainingCells
 from endcap.geo_potential.model.ensemble import METHODS, Ensemble
 from endcap.geo_potential.model.features import CATCHMENT, POPULATION, Feature, income_of
 from endcap.geo_potential.model.kriging import LocalKriging, RegionalKriging
@@ -25,7 +25,7 @@ FEATURES = [POPULATION, Feature("mean", "age"), Feature("mean", "rain"), *CATCHM
 def sample_of(x, y, where=None):
     where = np.random.default_rng(1).uniform([10, 48], [12, 50], (len(y), 2)) if where is None else where
     roles = np.array(["size"] + ["area"] * (x.shape[1] - 1))
-    return Sample(x, roles, where, y, np.ones(len(y)), np.arange(len(y)))
+    return TrainingCells(x, roles, where, y, np.ones(len(y)), np.arange(len(y)))
 
 
 def land(seed=0):
@@ -93,7 +93,7 @@ def test_selection_agrees_with_statsmodels(seed):
     x = rng.normal(size=(120, 8))
     x[:, 7] = x[:, 0] + 2 * x[:, 1] + rng.normal(0, 0.1, 120)
     y = x[:, 0] + 0.5 * x[:, 2] + rng.normal(size=120)
-    kept, z = list(range(8)), Scale(x)(x)
+    kept, z = list(range(8)), ColumnScale(x)(x)
     while max(factors := [variance_inflation_factor(z[:, kept], i) for i in range(len(kept))]) > 20:
         del kept[np.argmax(factors)]
     assert selection.inflation_factors(z[:, kept]) == pytest.approx(factors)
@@ -167,7 +167,7 @@ def test_the_mean_is_a_lognormals_and_follows_a_spread_that_changes():
     rng = np.random.default_rng(0)
     predicted = rng.uniform(0, 2, 20_000)
     spread = np.sqrt(0.8 - 0.35 * predicted)
-    mean = calibration.Mean(predicted, np.exp(rng.normal(predicted, spread)), np.ones(20_000))
+    mean = calibration.SmearedMean(predicted, np.exp(rng.normal(predicted, spread)), np.ones(20_000))
     assert mean(predicted) == pytest.approx(np.exp(predicted + spread**2 / 2), rel=0.07)
 
 

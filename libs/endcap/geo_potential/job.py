@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 from endcap.errors import EndcapError
 from endcap.geo_potential import tables
 from endcap.geo_potential.advice import catchments, findings, maps, market_rows
-from endcap.geo_potential.advice.plan import Planning
+from endcap.geo_potential.advice.plan import SitePlanner
 from endcap.geo_potential.model import earth, sharing
 from endcap.geo_potential.model.features import income_of
-from endcap.geo_potential.model.market import Observations
+from endcap.geo_potential.model.market import MarketData
 from endcap.geo_potential.model.network import StoreNetwork
 from endcap.geo_potential.model.pool import StoreCells
 from endcap.geo_potential.model.potential import ALL_FEATURES
@@ -26,7 +26,7 @@ from endcap.running.groups import fit_groups
 from endcap.wording import counted, listed
 
 SETTLED_WEEKS = 13
-"""A store that has traded for less than this, where others have traded longer, teaches the market model less."""
+"""A store that has traded for less than this, where others have traded longer, counts less in the market model."""
 MOST_LOST = 0.5
 """Lost sales beyond this share of all sales are not believed."""
 
@@ -39,11 +39,15 @@ def answer(run: GeoRun) -> None:
     with run.step("Sum the sales"):
         rows = run.read_sales()
         trading = demand.trading(run, rows)
-        sales = run.keep(demand.item_sales(run, demand.product_sales(run, rows, _weeks(run, trading))))
+        of_products = demand.product_sales(run, rows, _weeks(run, trading))
+        sales = run.keep(demand.item_sales(run, of_products))
         stores = located(run, land, trading, sales)
         stores, sales = _without_implausible_losses(run, stores, sales)
+
+        # A store's number is its row among the used ones, which is how the workers know it.
         used = stores[stores.is_used]
-        numbers = run.spark.createDataFrame(used[["store_id", "cell"]].assign(store=np.arange(len(used))))
+        numbered = used[["store_id", "cell"]].assign(store=np.arange(len(used)))
+        numbers = run.spark.createDataFrame(numbered)
         sales_on_grid = sales.join(F.broadcast(numbers), "store_id")
         chosen = items.chosen(run, sales_on_grid, cell_count)
 
@@ -54,7 +58,7 @@ def answer(run: GeoRun) -> None:
 
     with run.step("Fit and map each item"):
         in_cells = used.assign(lat=used.cell_lat, lon=used.cell_lon, drawn=drawn)
-        mapping = maps.Mapping(
+        mapping = maps.ItemMapper(
             pool=StoreCells(run.settings.method, land.features, in_cells),
             network=network if drawn.notna().any() else None,
             with_store=frozenset(stores.cell[~stores.is_closed].dropna()),
@@ -63,14 +67,16 @@ def answer(run: GeoRun) -> None:
         )
         calls = items.calls(run, land, cell_count, sales_on_grid, chosen)
         mapped = fit_groups(run, calls, ["batch", "share"], mapping, maps.OUTPUTS, ordered=False, call_megabytes=16)
-        _report_accuracy(run, mapped[tables.GEO_MODELS.name].toArrow().to_pandas(), land, cell_count)
-        market["market_weight"] = _report_fits(run, mapped[maps.FITS.name].toArrow().to_pandas())
+        models = mapped[tables.GEO_MODELS.name].toArrow().to_pandas()
+        _report_accuracy(run, models, land, cell_count)
+        fits = mapped[maps.FITS.name].toArrow().to_pandas()
+        market["market_weight"] = _report_fits(run, fits)
 
     with run.step("Plan the sites"):
         run.say(findings.of_sharing(market))
         if market["apart_km"]:
             run.say(findings.of_spacing(market["apart_km"]))
-        planning = Planning(network, run.settings.shortlist, market["apart_km"])
+        planning = SitePlanner(network, run.settings.shortlist, market["apart_km"])
         _plan(run, planning, mapped[tables.GEO_POTENTIAL.name], sales)
 
     run.log_model({"method": run.settings.method, "features": land.features, "market": market})
@@ -84,12 +90,14 @@ def answer(run: GeoRun) -> None:
 
 
 def _weeks(run: GeoRun, trading: Trading) -> DataFrame:
+    """Each store's weeks of trade, with its first and last day, for the engine."""
     stores = trading.stores.reset_index()
     days = stores[["store_id", "weeks"]].assign(first=stores["first"].dt.date, last=stores["last"].dt.date)
     return run.spark.createDataFrame(days, "store_id string, weeks double, first date, last date")
 
 
 def _without_implausible_losses(run: GeoRun, stores: pd.DataFrame, sales: DataFrame) -> tuple[pd.DataFrame, DataFrame]:
+    """Both tables as they are, or with no lost sales at all if those are too many to be believed."""
     lost = stores.weekly_lost_sales.sum() / stores.weekly_sales.sum()
     if lost <= MOST_LOST:
         return stores, sales
@@ -99,17 +107,15 @@ def _without_implausible_losses(run: GeoRun, stores: pd.DataFrame, sales: DataFr
 
 def _learn_market(land: EnrichedLand, stores: pd.DataFrame, trading: Trading) -> tuple[StoreNetwork, pd.Series]:
     """Today's network, and what each store draws. The latter is NaN where the market model does not fit the sales."""
-    sellers = stores[stores.cell.notna() & stores.weekly_sales.notna()]
-    km_to_a_home, _ = KDTree(earth.positions(land.homes)).query(earth.positions(sellers))
-    sellers = sellers[sellers.is_used | (km_to_a_home <= CATCHMENT_KM)]
-    sellers = sellers.assign(weekly_sales=sellers.weekly_sales + sellers.weekly_lost_sales)
+    sellers = _in_market(land, stores)
     trading = trading.rows(trading.stores.index.get_indexer(sellers.store_id))
-    observed = Observations(
+    settled_weeks = min(SETTLED_WEEKS, sellers.weeks.median())
+    observed = MarketData(
         homes=land.homes,
         competitors=land.competitors,
         stores=earth.positions(sellers),
         log_sales=np.log(sellers.weekly_sales.where(sellers.is_used).to_numpy()),
-        weights=np.minimum(sellers.weeks.to_numpy() / min(SETTLED_WEEKS, sellers.weeks.median()), 1),
+        weights=np.minimum(sellers.weeks.to_numpy() / settled_weeks, 1),
         presence=trading.presence,
     )
     fit, verdict = sharing.learn(observed, trading)
@@ -120,7 +126,17 @@ def _learn_market(land: EnrichedLand, stores: pd.DataFrame, trading: Trading) ->
     return network, pd.Series(np.exp(fit.log_drawn), sellers.index)
 
 
+def _in_market(land: EnrichedLand, stores: pd.DataFrame) -> pd.DataFrame:
+    """The stores that draw on the land's homes, also from just off the grid. Their sales include the lost ones."""
+    sellers = stores[stores.cell.notna() & stores.weekly_sales.notna()]
+    homes = KDTree(earth.positions(land.homes))
+    km_to_a_home, _ = homes.query(earth.positions(sellers))
+    sellers = sellers[sellers.is_used | (km_to_a_home <= CATCHMENT_KM)]
+    return sellers.assign(weekly_sales=sellers.weekly_sales + sellers.weekly_lost_sales)
+
+
 def _report_accuracy(run: GeoRun, models: pd.DataFrame, land: EnrichedLand, cell_count: int) -> None:
+    """Write `geo_models` and its means as metrics. A run in which no item could be validated fails."""
     if models.empty:
         raise EndcapError("No item sells in enough districts for its accuracy to be measured. Try brands as the level.")
     models = models.sort_values([*ITEM, "model"])
@@ -141,7 +157,8 @@ def _report_fits(run: GeoRun, fits: pd.DataFrame) -> float:
     return float(fits.market_weight[fits.level == RANGE].sum())
 
 
-def _plan(run: GeoRun, planning: Planning, potential: DataFrame, sales: DataFrame) -> None:
+def _plan(run: GeoRun, planning: SitePlanner, potential: DataFrame, sales: DataFrame) -> None:
+    """Plan each item's sites among the applicable cells without a store, and name the best of all."""
     opportunities = tables.GEO_OPPORTUNITIES
     vacant = potential.where(F.col("applicable") & ~F.col("has_store"))
     inputs = {

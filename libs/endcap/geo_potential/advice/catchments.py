@@ -17,16 +17,19 @@ def described(network: StoreNetwork, sites: np.ndarray, attraction: np.ndarray, 
     homes = network.market.homes
     km = earth.distances(sites, network.homes, network.market.decay.furthest_km)
     home = km.indices  # This and the next arrays have an entry for each site and home within its reach.
-    pull = network.market.decay.pull(km.data) * np.repeat(attraction, np.diff(km.indptr))
-    others = network.total_pull[home] - pull * are_open
+    homes_per_site = np.diff(km.indptr)
+    pull = network.market.decay.pull(km.data) * np.repeat(attraction, homes_per_site)
+    others = network.total_pull[home] - pull * are_open  # An open store's own pull is part of the total.
     share = pull / (others + pull)
     residents = network.residents[home] * share
     spending = network.spending[home] * share
 
     def total(values: np.ndarray) -> np.ndarray:
+        """By site: the sum over its homes."""
         return earth.with_values(km, values).sum(axis=1)
 
     def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """By site: the weighted mean over the homes that have a value, or NaN without any."""
         weight = total(weights * np.isfinite(values))
         return total(weights * np.nan_to_num(values)) / np.where(weight > 0, weight, np.nan)
 
@@ -44,7 +47,9 @@ def described(network: StoreNetwork, sites: np.ndarray, attraction: np.ndarray, 
 
 
 def of_stores(network: StoreNetwork) -> pd.DataFrame:
-    return network.stores.reset_index(drop=True).join(described(network, network.at, network.attraction, are_open=True))
+    """The rows of `geo_catchments`."""
+    catchments = described(network, network.at, network.attraction, are_open=True)
+    return network.stores.reset_index(drop=True).join(catchments)
 
 
 def overlaps(network: StoreNetwork) -> pd.DataFrame:
@@ -58,10 +63,12 @@ def overlaps(network: StoreNetwork) -> pd.DataFrame:
 
     parts = []
     for start in range(0, max(len(network.at), 1), _STORES_AT_ONCE):
-        moved = (freed[start : start + _STORES_AT_ONCE] @ by_home).tocoo()
+        moved = (freed[start : start + _STORES_AT_ONCE] @ by_home).tocoo()  # Stores by neighbours.
         store = start + moved.row
-        pairs = pd.DataFrame({"store": store, "neighbour": moved.col, "overlap": moved.data / network.drawn[store]})
-        parts.append(pairs[(pairs.store != pairs.neighbour) & (pairs.overlap >= LEAST_OVERLAP)])
+        overlap = moved.data / network.drawn[store]
+        pairs = pd.DataFrame({"store": store, "neighbour": moved.col, "overlap": overlap})
+        is_other = pairs.store != pairs.neighbour
+        parts.append(pairs[is_other & (pairs.overlap >= LEAST_OVERLAP)])
     pairs = pd.concat(parts).sort_values(["store", "overlap", "neighbour"], ascending=[True, False, True])
     pairs = pairs.groupby("store").head(MOST_NEIGHBOURS)
 

@@ -17,8 +17,10 @@ def scores(models: pd.DataFrame) -> pd.DataFrame:
 
 
 def of_accuracy(models: pd.DataFrame, cell_count: int, has_income: bool) -> str:
+    """From the rows of `geo_models`. A map that explains nothing says so, in place of its scores."""
     r2_log = scores(models).r2_log
-    mapped = f"Mapped {counted((models.model == ALL_FEATURES).sum(), 'item')} over {counted(cell_count, 'cell')}."
+    item_count = (models.model == ALL_FEATURES).sum()
+    mapped = f"Mapped {counted(item_count, 'item')} over {counted(cell_count, 'cell')}."
     if not r2_log[ALL_FEATURES] > 0:
         return f"{mapped} The land does not explain why stores' sales differ, so do not rank places by the map."
     baseline = "population and income" if has_income else "population"
@@ -29,6 +31,7 @@ def of_accuracy(models: pd.DataFrame, cell_count: int, has_income: bool) -> str:
 
 
 def of_sharing(market: Mapping[str, Any]) -> str:
+    """From the row of `geo_market`: the verdict, its evidence, and what follows for the net figures."""
     if market["evidence"] == "locations":
         return f"The stores share their customers, who come from {market['travel_km']:.1f} km away on average."
     if market["sharing"] == "shown":
@@ -49,6 +52,7 @@ def of_spacing(apart_km: float) -> str:
 
 
 def of_best_site(site: pd.Series) -> str:
+    """From a row of `geo_opportunities`."""
     item = "over the whole range" if site.level == RANGE else f"of {site.level} {site.item_id}"
     return (
         f"The best new site is at {site.lat:.3f}, {site.lon:.3f}. It would sell {site.gross_weekly_sales:,.0f} a week "

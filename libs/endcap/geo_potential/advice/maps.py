@@ -35,11 +35,14 @@ OUTPUTS = (
 
 
 @dataclass(frozen=True)
-class Mapping:
+class ItemMapper:
+    """All that every worker needs, beside its own items and cells."""
+
     pool: StoreCells
     network: StoreNetwork | None
     """None where the market model does not fit the chain's sales."""
     with_store: frozenset[str]
+    """The cells that have a store which has not closed."""
     levels: list[str]
     shortlist: int
 
@@ -57,7 +60,8 @@ class Mapping:
                 potential = Potential(sales.drop(columns="store_id"), self.pool, seed_of(level, item_id))
             except CannotFit as cause:
                 if share == 0 and level in self.levels:
-                    results["problems"].append(pd.DataFrame([{"subject": f"{level} {item_id}", "cause": str(cause)}]))
+                    problem = {"subject": f"{level} {item_id}", "cause": str(cause)}
+                    results["problems"].append(pd.DataFrame([problem]))
                 continue
             mapped = grid.assign(**potential.predict(cells))
             for table, rows in self._rows(potential, mapped, level, share == 0).items():
@@ -68,10 +72,13 @@ class Mapping:
         """In a cell with stores, what those draw. In any other, what a new one would."""
         if not self.network:
             return np.full(len(grid), np.nan)
-        of_stores = grid.cell.map(pd.Series(self.pool.cells.drawn, self.pool.cell_ids)).where(grid.has_store)
-        return of_stores.fillna(pd.Series(self.network.drawn_at(earth.positions(grid)))).to_numpy()
+        by_cell = pd.Series(self.pool.cells.drawn, self.pool.cell_ids)
+        of_stores = grid.cell.map(by_cell).where(grid.has_store)
+        of_new_store = pd.Series(self.network.drawn_at(earth.positions(grid)))
+        return of_stores.fillna(of_new_store).to_numpy()
 
     def _rows(self, potential: Potential, mapped: pd.DataFrame, level: str, first: bool) -> dict[Table, pd.DataFrame]:
+        """One item's rows. The range is mapped even where it was not asked for, since scoring sites needs it."""
         rows = {}
         if level == RANGE:
             rows[tables.GEO_RANGE_POTENTIAL] = mapped
@@ -91,4 +98,5 @@ class Mapping:
 
 
 def ranked(rows: pd.DataFrame, by: str) -> pd.DataFrame:
+    """From the greatest down, with a `rank` from 1. Rows that tie keep their order."""
     return rows.sort_values(by, ascending=False, kind="stable").assign(rank=np.arange(len(rows)) + 1)

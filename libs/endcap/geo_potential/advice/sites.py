@@ -1,6 +1,6 @@
 """Scoring a planner's own sites and closures, from what a run has published."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,8 @@ import pandas as pd
 from endcap.errors import EndcapError, unknown
 from endcap.geo_potential.advice import catchments
 from endcap.geo_potential.model import earth, hexagons
-from endcap.geo_potential.model.design import Scale
-from endcap.geo_potential.model.network import Change, Scenario, StoreNetwork
+from endcap.geo_potential.model.design import ColumnScale
+from endcap.geo_potential.model.network import Scenario, SiteEffect, StoreNetwork
 
 SIMILAR_STORES = 3
 COLUMNS = [
@@ -53,19 +53,26 @@ class SiteScorer:
         def scenario() -> Scenario:
             return today if together else today.copy()
 
-        of_stores = self._traits(self.network.stores)
-        scale = Scale(of_stores)
         rows = [self._closure(scenario(), store_id) for store_id in closing]
         for _, candidate in candidates.iterrows():
             rows.append(self._opening(scenario(), candidate))
+        for row, similar in zip(rows, self._similar_stores(candidates, closing), strict=True):
+            row |= similar
+        return pd.DataFrame(rows, columns=COLUMNS)
 
+    def _similar_stores(self, candidates: pd.DataFrame, closing: Sequence[str]) -> Iterator[dict[str, object]]:
+        """For each closure and then each candidate, the open stores nearest to it in standard scores of the traits."""
         at = earth.positions(candidates)
         new = catchments.described(self.network, at, np.ones(len(at)), are_open=False)
         new[["lat", "lon"]] = candidates[["lat", "lon"]].to_numpy()
-        traits = np.vstack([of_stores[[self._position(store_id) for store_id in closing]], self._traits(new)])
-        for row, of_site in zip(rows, traits, strict=True):
-            row |= self._similar(np.linalg.norm(scale(of_stores) - scale(of_site), axis=1), closing)
-        return pd.DataFrame(rows, columns=COLUMNS)
+
+        of_stores = self._traits(self.network.stores)
+        closed = [self._position(store_id) for store_id in closing]
+        scale = ColumnScale(of_stores)
+        store_scores = scale(of_stores)
+        for of_site in np.vstack([of_stores[closed], self._traits(new)]):
+            distances = np.linalg.norm(store_scores - scale(of_site), axis=1)
+            yield self._similar(distances, closing)
 
     def _cells(self, points: pd.DataFrame) -> pd.DataFrame:
         """The map's row for each point; empty off the map."""
@@ -74,23 +81,27 @@ class SiteScorer:
         return cells.drop(columns=["lat", "lon"]).set_axis(points.index)
 
     def _with_potential(self, candidates: pd.DataFrame) -> pd.DataFrame:
+        """The candidates with the map's figures. One that lies off the map is refused."""
         cells = self._cells(candidates)
         off_map = candidates[cells.mean_weekly_sales.isna()]
         if len(off_map):
             site = off_map.iloc[0]
-            swapped = self._cells(off_map[:1].rename(columns={"lat": "lon", "lon": "lat"})).mean_weekly_sales.notna()
-            cure = "Give its latitude first." if swapped.all() else "Add its land to regions, and run the job again."
+            swapped = off_map[:1].rename(columns={"lat": "lon", "lon": "lat"})
+            fits_swapped = self._cells(swapped).mean_weekly_sales.notna().all()
+            cure = "Give its latitude first." if fits_swapped else "Add its land to regions, and run the job again."
             raise EndcapError(f"The site {site.site!r}, at {site.lat}, {site.lon}, lies outside the map. {cure}")
 
         if self.market_weight:
             # The map has a figure for the cell. The market model knows how this very spot differs from it.
             drawn = self.network.drawn_at(earth.positions(candidates))
-            factor = (drawn / cells.drawn.where(cells.drawn > 0)).fillna(1) ** self.market_weight
+            ratio = drawn / cells.drawn.where(cells.drawn > 0)
+            factor = ratio.fillna(1) ** self.market_weight
             figures = ["mean_weekly_sales", "low", "high"]
             cells[figures] = cells[figures].mul(factor, axis=0)
         return candidates.join(cells)
 
     def _opening(self, scenario: Scenario, candidate: pd.Series) -> dict[str, object]:
+        """The candidate's row. The scenario is changed: the site stays open in it."""
         mean = candidate.mean_weekly_sales
         at = earth.in_space(np.array([[candidate.lon, candidate.lat]]))[0]
         change = scenario.open(candidate.site, at, mean)
@@ -99,6 +110,7 @@ class SiteScorer:
         return _row(candidate.site, "open", candidate, change, 1) | figures
 
     def _closure(self, scenario: Scenario, store_id: str) -> dict[str, object]:
+        """The store's row. The scenario is changed: the store stays closed in it."""
         position = self._position(store_id)
         store = self.network.stores.iloc[position]
         change = scenario.close(position, store.weekly_sales)
@@ -106,6 +118,7 @@ class SiteScorer:
         return _row(store_id, "close", store, change, -1) | {"net_low": -most, "net_high": -least, "applicable": True}
 
     def _position(self, store_id: str) -> int:
+        """The store's row in the network. An id that is no open store's is refused."""
         ids = self.network.stores.store_id.tolist()
         if store_id not in ids:
             raise unknown("open store with sales", store_id, ids)
@@ -114,18 +127,23 @@ class SiteScorer:
     def _traits(self, places: pd.DataFrame) -> np.ndarray:
         """Places by what makes two alike: their catchments, as a typical store would find them, and their potential."""
         potential = self._cells(places).weekly_sales_per_store
+        potential = potential.fillna(self.potential.weekly_sales_per_store.median())
         residents = places.residents / places.get("attraction", 1)
+        usual_income = self.network.stores.income.astype(float).median()
+        income = places.income.astype(float).clip(0).fillna(usual_income)
+        travel_km = places.travel_km.fillna(self.network.market.decay.furthest_km)
         columns = [
             np.log1p(residents),
-            np.log1p(places.income.astype(float).clip(0).fillna(self.network.stores.income.astype(float).median())),
-            np.log1p(places.travel_km.fillna(self.network.market.decay.furthest_km)),
+            np.log1p(income),
+            np.log1p(travel_km),
             places.overlap,
             places.competitor_overlap,
-            np.log(potential.fillna(self.potential.weekly_sales_per_store.median())),
+            np.log(potential),
         ]
         return np.nan_to_num(np.column_stack(columns))
 
     def _similar(self, distances: np.ndarray, closing: Sequence[str]) -> dict[str, object]:
+        """The nearest stores by these distances, but for those that are to close."""
         stores = self.network.stores.iloc[np.argsort(distances, kind="stable")]
         nearest = stores[~stores.store_id.isin(closing)].head(SIMILAR_STORES)
         return {
@@ -134,7 +152,7 @@ class SiteScorer:
         }
 
 
-def _row(name: str, action: str, place: pd.Series, change: Change, sign: int) -> dict[str, object]:
+def _row(name: str, action: str, place: pd.Series, change: SiteEffect, sign: int) -> dict[str, object]:
     """Every sum of money is a change in sales: an opening's neighbours lose, and a closure's inherit."""
     return {
         "site": name,

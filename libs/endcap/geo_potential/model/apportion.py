@@ -42,6 +42,7 @@ SQUARES = Table(
 FAULTS = Table("faults", "What is wrong with the areas", Column("cause", "string", "The message"))
 
 RESIDENTS_PER_EMPTY_KM2 = 1e-9
+"""So few that empty land never outweighs a resident."""
 _AREAS_AT_ONCE = 2000
 
 
@@ -65,6 +66,8 @@ def _refusal(fault: EndcapError) -> Results:
 
 @dataclass(frozen=True)
 class Apportioning:
+    """Cuts areas into pieces for the grid, and into homes for the market."""
+
     statistics: list[Feature]
     resolution: int
     grid_land: shapely.Geometry
@@ -82,30 +85,40 @@ class Apportioning:
 
         given = group["values"]
         row = pd.Index(areas.area_id).get_indexer(given.area_id)
+        has_area = row >= 0
         values = np.full((len(areas), len(self.statistics)), np.nan)  # Areas by statistics.
-        values[row[row >= 0], given.position[row >= 0]] = given.value[row >= 0]
+        values[row[has_area], given.position[has_area]] = given.value[has_area]
 
         ids = areas.area_id.to_numpy()
-        batches = [slice(start, start + _AREAS_AT_ONCE) for start in range(0, len(areas), _AREAS_AT_ONCE)]
-        pieces = [self._pieces(ids[some], outlines[some], values[some]) for some in batches]
-        pieces = [some for some in pieces if len(some)] or pieces
+        pieces = []
+        for start in range(0, len(areas), _AREAS_AT_ONCE):
+            some = slice(start, start + _AREAS_AT_ONCE)
+            pieces.append(self._pieces(ids[some], outlines[some], values[some]))
+        # An empty frame would spoil the columns' types, so it stays only if there is nothing else.
+        pieces = [frame for frame in pieces if len(frame)] or pieces
         return {PIECES.name: pd.concat(pieces), HOMES.name: self._homes(outlines, values)}
 
     def _pieces(self, ids: np.ndarray, outlines: np.ndarray, values: np.ndarray) -> pd.DataFrame:
+        """The rows of `PIECES`. Over a cell's pieces, the totals add up to a sum, and over the weights give a mean."""
         pieces = cutting.pieces(outlines, self.grid_land, self.resolution)
         values = values[pieces.area]  # Pieces by statistics, as all below.
         share = pieces.share.to_numpy(float)
         km2 = pieces.km2.to_numpy(float)
 
+        # Density joins the statistics as one more mean.
         residents = values[:, self.statistics.index(POPULATION)] * share
         values = np.column_stack([values, residents / km2])
         is_sum = np.array([kind == "sum" for kind, _ in self.statistics] + [False])
-        weight_of_mean = np.fmax(residents, RESIDENTS_PER_EMPTY_KM2 * np.nan_to_num(km2, nan=1.0))
-        weights = np.where(is_sum, share[:, None], weight_of_mean[:, None]) * ~np.isnan(values)
+
+        land_km2 = np.nan_to_num(km2, nan=1.0)  # A point has no extent, but must weigh something.
+        weight_of_mean = np.fmax(residents, RESIDENTS_PER_EMPTY_KM2 * land_km2)
+        weights = np.where(is_sum, share[:, None], weight_of_mean[:, None])
+        weights *= ~np.isnan(values)
         totals = np.nan_to_num(values) * weights
         return pieces.assign(area_id=ids[pieces.area], totals=list(totals), weights=list(weights))
 
     def _homes(self, outlines: np.ndarray, values: np.ndarray) -> pd.DataFrame:
+        """The rows of `HOMES`, for the areas with residents on the market's land. `values` is areas by statistics."""
         population = values[:, self.statistics.index(POPULATION)]
         shapely.prepare(self.market_land)
         lived_in = np.flatnonzero((population > 0) & shapely.intersects(self.market_land, outlines))

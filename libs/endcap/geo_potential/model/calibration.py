@@ -1,4 +1,10 @@
-"""What errors on unseen districts teach: the weights of a blend, an interval, and the mean. All sales are in logs."""
+"""What follows from the errors on unseen districts: the weights of a blend, an interval, and the mean.
+
+    blend    = first + weight * (second - first), with the weight of least squared error
+    interval = prediction + the quantiles of the errors
+
+Arrays are by cell, and `y` is the cells' true sales. Sales are in logs.
+"""
 
 import numpy as np
 
@@ -6,6 +12,14 @@ TAIL = 0.1
 """The share of cells below the interval, and above it."""
 PROOF = 3.0
 """How many standard errors a weight or a slope must lie from 0 to be believed. Neighbours' errors are alike."""
+_JUST_PAST = 1e-3
+"""Added to the weight at which a blend ties with the baseline."""
+
+
+def upper_fence(values: np.ndarray) -> float:
+    """Tukey's bound for outliers: one and a half interquartile ranges above the third quartile."""
+    first, third = np.quantile(values, [0.25, 0.75])
+    return third + 1.5 * (third - first)
 
 
 def market_weight(y: np.ndarray, others: np.ndarray, market: np.ndarray) -> float:
@@ -23,7 +37,10 @@ def baseline_weight(y: np.ndarray, model: np.ndarray, baseline: np.ndarray) -> f
     A baseline that wins often does so by chance, and more of it would make the map worse elsewhere.
     """
     weight, _ = _best_weight(y, model, baseline)
-    return min(2 * weight - 1 + 1e-3, 1.0) if weight > 0.5 else 0.0
+    if weight <= 0.5:
+        return 0.0
+    tie = 2 * weight - 1
+    return min(tie + _JUST_PAST, 1.0)
 
 
 def _best_weight(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
@@ -33,18 +50,20 @@ def _best_weight(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[
     """
     step = second - first
     squares = step @ step + 1e-12
-    weight = float(np.clip(step @ (y - first) / squares, 0, 1))
+    least_squares = step @ (y - first) / squares
+    weight = float(np.clip(least_squares, 0, 1))
     errors = y - first - weight * step
-    return weight, float(np.sqrt(np.mean(errors**2) / squares))
+    standard_error = np.sqrt(np.mean(errors**2) / squares)
+    return weight, float(standard_error)
 
 
 def interval(errors: np.ndarray) -> np.ndarray:
-    """What to add to a prediction for its two ends."""
+    """What to add to a prediction for its two ends. The prediction itself always lies between them."""
     low, high = np.quantile(errors, [TAIL, 1 - TAIL], method="weibull")
     return np.array([min(low, 0), max(high, 0)])
 
 
-class Mean:
+class SmearedMean:
     """Mean sales from the log of typical ones, by Duan's smearing (1983).
 
         mean = typical * the mean of exp(error) * exp(slope * log of typical)
@@ -53,27 +72,35 @@ class Mean:
     A store counts by its weeks of trade, so that a new one's opening order counts for little.
     """
 
-    FREAK = 1.5
-    """An error counts up to so many interquartile ranges above the third quartile. A head office is no new store."""
     STEEPEST = 0.5
 
     def __init__(self, predicted: np.ndarray, sales: np.ndarray, weeks: np.ndarray) -> None:
+        """All are by store. `predicted` is in logs, and `sales` are not."""
         errors = np.log(sales) - predicted
-        first, third = np.quantile(errors, [0.25, 0.75])
-        ratios = np.exp(np.minimum(errors, third + self.FREAK * (third - first)))
+        # Outliers are capped: a head office is no new store.
+        ratios = np.exp(np.minimum(errors, upper_fence(errors)))
         weights = weeks / weeks.sum()
 
         self.lowest = predicted.min()
         self.highest = predicted.max()
         self.centre = weights @ predicted
         x = predicted - self.centre
-        # One scoring step of a gamma regression, from no slope.
-        scores = weights * x * (ratios / (weights @ ratios) - 1)
-        is_proved = abs(scores.sum()) > PROOF * np.linalg.norm(scores) + 1e-9
-        slope = scores.sum() / (weights @ x**2) if is_proved else 0.0
-        self.slope = float(np.clip(slope, -self.STEEPEST, self.STEEPEST))
+        self.slope = self._slope(x, ratios, weights)
         self.level = np.log(weights @ (ratios / np.exp(self.slope * x)))
 
+    def _slope(self, x: np.ndarray, ratios: np.ndarray, weights: np.ndarray) -> float:
+        """One scoring step of a gamma regression of the ratios on `x`, from no slope; 0 unless it is proved."""
+        mean_ratio = weights @ ratios
+        scores = weights * x * (ratios / mean_ratio - 1)
+        standard_error = np.linalg.norm(scores)
+        is_proved = abs(scores.sum()) > PROOF * standard_error + 1e-9
+        if not is_proved:
+            return 0.0
+        slope = scores.sum() / (weights @ x**2)
+        return float(np.clip(slope, -self.STEEPEST, self.STEEPEST))
+
     def __call__(self, predicted: np.ndarray) -> np.ndarray:
+        """Mean sales, which are never under the typical ones."""
         x = np.clip(predicted, self.lowest, self.highest) - self.centre
-        return np.exp(predicted + np.maximum(self.level + self.slope * x, 0))
+        log_ratio = np.maximum(self.level + self.slope * x, 0)
+        return np.exp(predicted + log_ratio)

@@ -21,27 +21,41 @@ def pieces(areas: np.ndarray, land: shapely.Geometry, resolution: int) -> pd.Dat
     is_near = shapely.intersects(land, areas)
     is_point = shapes.is_point(areas)
 
-    points = np.flatnonzero(is_near & is_point)
-    lon, lat = shapely.get_coordinates(areas[points]).T
-    of_points = pd.DataFrame({"area": points, "cell": hexagons.cells_at(lat, lon, resolution), "share": 1.0})
+    of_polygons = _polygon_pieces(areas, np.flatnonzero(is_near & ~is_point), land, resolution)
+    of_points = _point_pieces(areas, np.flatnonzero(is_near & is_point), resolution)
 
-    polygons = np.flatnonzero(is_near & ~is_point)
-    clipped = areas[polygons]
-    juts_out = ~shapely.contains(land, clipped)
-    clipped[juts_out] = shapely.buffer(shapely.intersection(clipped[juts_out], land), 0)
-    overlaps = _overlaps(clipped, resolution)
-    area = polygons[overlaps.polygon]
-    of_polygons = overlaps.assign(area=area, share=overlaps.square_degrees / shapely.area(areas)[area])
-
-    found = pd.concat([part for part in (of_polygons, of_points) if len(part)] or [of_polygons], ignore_index=True)
+    # An empty frame would spoil the columns' types.
+    parts = [part for part in (of_polygons, of_points) if len(part)]
+    found = pd.concat(parts or [of_polygons], ignore_index=True)
     position, cells = pd.factorize(found.cell)
     found[["lon", "lat"]] = hexagons.centres(cells)[position]
-    km2 = found.get("square_degrees", np.nan) * KM_PER_DEGREE**2 * np.cos(np.radians(found.lat))
+    square_degrees = found.get("square_degrees", np.nan)
+    km2 = square_degrees * KM_PER_DEGREE**2 * np.cos(np.radians(found.lat))
     return found[["area", "cell", "lat", "lon", "share"]].assign(km2=km2)
+
+
+def _point_pieces(areas: np.ndarray, chosen: np.ndarray, resolution: int) -> pd.DataFrame:
+    lon, lat = shapely.get_coordinates(areas[chosen]).T
+    cells = hexagons.cells_at(lat, lon, resolution)
+    return pd.DataFrame({"area": chosen, "cell": cells, "share": 1.0})
+
+
+def _polygon_pieces(areas: np.ndarray, chosen: np.ndarray, land: shapely.Geometry, resolution: int) -> pd.DataFrame:
+    """Only what lies on the land is cut, but a piece's share is still one of the whole area."""
+    clipped = areas[chosen]
+    juts_out = ~shapely.contains(land, clipped)
+    on_land = shapely.intersection(clipped[juts_out], land)
+    clipped[juts_out] = shapely.buffer(on_land, 0)  # The buffer drops stray lines.
+
+    overlaps = _overlaps(clipped, resolution)
+    area = chosen[overlaps.polygon]
+    share = overlaps.square_degrees / shapely.area(areas)[area]
+    return overlaps.assign(area=area, share=share)
 
 
 def _overlaps(polygons: np.ndarray, resolution: int) -> pd.DataFrame:
     """Each `cell` that a `polygon` (its position) overlaps, and by how many `square_degrees`."""
+    # A cell can overlap a polygon only if its centre lies within its radius of it.
     parts, owner = shapely.get_parts(polygons, return_index=True)
     has_area = shapely.area(parts) > 0
     around = shapes.grown(parts[has_area], hexagons.radius_km(resolution))
@@ -66,11 +80,26 @@ def _overlaps(polygons: np.ndarray, resolution: int) -> pd.DataFrame:
 
 def homes(areas: np.ndarray) -> pd.DataFrame:
     """Points that stand for each `area` (its position), each with its `share` of it. A small area has just one."""
+    spread = _lattice_inside(areas)
+    has_several = spread.area.duplicated(keep=False)
+    spread = spread[has_several]
+
+    small = np.setdiff1d(np.arange(len(areas)), spread.area)
+    lon, lat = shapely.get_coordinates(shapely.centroid(areas[small])).T
+    centres = pd.DataFrame({"area": small, "lon": lon, "lat": lat})
+
+    found = pd.concat([spread, centres], ignore_index=True)
+    homes_per_area = np.bincount(found.area)
+    return found.assign(share=1 / homes_per_area[found.area])
+
+
+def _lattice_inside(areas: np.ndarray) -> pd.DataFrame:
+    """Of evenly spaced points in the box around each `area`, the `lon` and `lat` of those inside it."""
     west, south, east, north = shapely.bounds(areas).T
     width = east - west
     height = north - south
-    squeeze = np.cos(np.radians(south))
-    columns = _homes_across(width * squeeze)
+    longitude_shrinks = np.cos(np.radians(south))
+    columns = _homes_across(width * longitude_shrinks)
     rows = _homes_across(height)
 
     spots = shapes.lattice(columns, rows)
@@ -79,14 +108,9 @@ def homes(areas: np.ndarray) -> pd.DataFrame:
     lat = south[area] + (spots.row + 0.5) / rows[area] * height[area]
     shapely.prepare(areas)
     inside = shapely.contains_xy(areas[area], lon, lat)
-    spread = pd.DataFrame({"area": area, "lon": lon, "lat": lat})[inside]
-    spread = spread[spread.area.duplicated(keep=False)]
-
-    small = np.setdiff1d(np.arange(len(areas)), spread.area)
-    centre_lon, centre_lat = shapely.get_coordinates(shapely.centroid(areas[small])).T
-    found = pd.concat([spread, pd.DataFrame({"area": small, "lon": centre_lon, "lat": centre_lat})], ignore_index=True)
-    return found.assign(share=1 / np.bincount(found.area)[found.area])
+    return pd.DataFrame({"area": area, "lon": lon, "lat": lat})[inside]
 
 
 def _homes_across(degrees: np.ndarray) -> np.ndarray:
-    return np.clip(np.round(degrees * KM_PER_DEGREE / HOME_KM), 1, MOST_HOMES_ACROSS).astype(int)
+    count = np.round(degrees * KM_PER_DEGREE / HOME_KM)
+    return np.clip(count, 1, MOST_HOMES_ACROSS).astype(int)

@@ -10,6 +10,7 @@ from endcap.geo_potential.model.features import POPULATION, FeatureGrid, income_
 
 Role = Literal["size", "income", "density", "setting", "places", "area"]
 Columns = list[tuple[str, Role, np.ndarray]]
+"""Each column's name, its role, and its values by cell."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Design:
 def as_given(grid: FeatureGrid) -> Design:
     """The recipe's columns: counts of places, area features, and their lags."""
     columns: Columns = []
-    for feature in sorted(grid.of("sum", "mean", "places"), key=lambda feature: feature != POPULATION):
+    population_first = sorted(grid.of("sum", "mean", "places"), key=lambda feature: feature != POPULATION)
+    for feature in population_first:
         role: Role = "places" if feature.kind == "places" else "area"
         columns.append((feature.label, role, grid[feature]))
         columns.append((f"{feature.label}_lag", role, grid.lag_of(feature)))
@@ -42,18 +44,24 @@ def as_ratios(grid: FeatureGrid) -> Design:
     Counts all rise together with a town's size. So size is said once, in logs, and the rest as ratios to it.
     """
     # Competitors are the market model's to weigh. Here they would only mark the places that are good for trade.
-    categories = [feature for feature in grid.of("places_nearby") if not named.is_competitor(feature.name)]
+    all_places = np.zeros(len(grid.own))
+    for feature in grid.of("places_nearby"):
+        if not named.is_competitor(feature.name):
+            all_places += grid[feature]
+
+    # All of these are logs, so a difference is a ratio.
+    places = _log(all_places)
     in_cell = _log(grid[POPULATION])
+    next_door = _log(grid.lag_of(POPULATION))
     residents = _log(grid[POPULATION] + grid[named.POPULATION_NEARBY])
-    places = _log(sum((grid[category] for category in categories), np.zeros(len(residents))))
     catchment = _log(grid[named.CATCHMENT_POPULATION])
     columns: Columns = [
         ("population", "size", residents),
         ("places_nearby", "size", places),
         ("nearest_centre", "size", _log(grid[named.NEAREST_CENTRE])),
         ("density", "density", _log(grid[named.DENSITY])),
-        ("population_lag", "setting", _log(grid.lag_of(POPULATION))),
-        ("population_over_lag", "setting", in_cell - _log(grid.lag_of(POPULATION))),
+        ("population_lag", "setting", next_door),
+        ("population_over_lag", "setting", in_cell - next_door),
         ("catchment_population", "setting", catchment),
         ("share_of_catchment", "setting", residents - catchment),
         ("catchment_places_per_resident", "setting", _log(grid[named.CATCHMENT_PLACES]) - catchment),
@@ -75,7 +83,8 @@ def as_ratios(grid: FeatureGrid) -> Design:
 def as_baseline(grid: FeatureGrid) -> Design:
     """The baseline's columns: the logs of the population within one step of the cell, and of its income."""
     columns: Columns = [("population", "size", _log(grid[POPULATION] + grid.lag_of(POPULATION)))]
-    if income := income_of(grid.features):
+    income = income_of(grid.features)
+    if income:
         columns.append((income.name, "income", _log(grid[income])))
     return Design.of(columns)
 
@@ -86,17 +95,19 @@ def _log(amount: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingCells:
     """The cells in which an item sells."""
 
     x: np.ndarray
     """Cells by columns."""
     roles: np.ndarray
+    """By column."""
     where: np.ndarray
     """Cells by longitude and latitude."""
     y: np.ndarray
     """The log of weekly sales per store."""
     stores: np.ndarray
+    """How many stores sell it in each cell."""
     district: np.ndarray
     """The number of the district over which residuals are averaged for kriging."""
 
@@ -114,6 +125,7 @@ class Sample:
         return replace(self, x=self.x[:, columns], roles=self.roles[columns])
 
     def less(self, offset: np.ndarray) -> Self:
+        """With the offset taken from the target."""
         return replace(self, y=self.y - offset)
 
     @property
@@ -122,12 +134,13 @@ class Sample:
         return 0.5 + 0.5 / self.stores
 
 
-class Scale:
+class ColumnScale:
     """Standard scores, or the range 0 to 1 for the columns marked `min_max`. A constant column becomes 0."""
 
     def __init__(self, x: np.ndarray, min_max: np.ndarray | bool = False) -> None:
+        """`x` is cells by columns: the cells that set the scale."""
         extent = np.ptp(x, axis=0)
-        self.varies = extent > 1e-6 * np.abs(x).max(axis=0)
+        self.varies = extent > 1e-6 * np.abs(x).max(axis=0)  # Less is the rounding of single precision.
         self.shift = np.where(min_max, x.min(axis=0), x.mean(axis=0))
         unit = np.where(min_max, extent, x.std(axis=0))
         self.unit = np.where(self.varies, unit, np.inf)

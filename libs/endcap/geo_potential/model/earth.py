@@ -7,12 +7,17 @@ from scipy.spatial import KDTree
 
 EARTH_KM = 6371.0
 KM_PER_DEGREE = EARTH_KM * np.pi / 180
+_NEAR_POLE = 85
+"""Beyond this latitude a degree of longitude is taken to shrink no further."""
 
 
 def in_space(lon_lat: np.ndarray) -> np.ndarray:
     """Points by x, y and z from the earth's centre, so that a distance means the same in every direction."""
     lon, lat = np.radians(lon_lat).T
-    return EARTH_KM * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    x = np.cos(lat) * np.cos(lon)
+    y = np.cos(lat) * np.sin(lon)
+    z = np.sin(lat)
+    return EARTH_KM * np.column_stack([x, y, z])
 
 
 def positions(points: pd.DataFrame) -> np.ndarray:
@@ -22,7 +27,8 @@ def positions(points: pd.DataFrame) -> np.ndarray:
 
 def degrees(km: float, lat: np.ndarray | float) -> np.ndarray:
     """How many degrees of longitude make so many kilometres at that latitude. No direction needs more."""
-    return km / KM_PER_DEGREE / np.cos(np.radians(np.minimum(np.abs(lat), 85)))
+    from_equator = np.minimum(np.abs(lat), _NEAR_POLE)
+    return km / KM_PER_DEGREE / np.cos(np.radians(from_equator))
 
 
 def distances(points: np.ndarray, others: KDTree, within_km: float) -> csr_array:
@@ -47,7 +53,12 @@ def merged(points: pd.DataFrame, weight: str, side_km: float) -> pd.DataFrame:
     """One point for each cube of that side, with the total `weight`, and the weighted mean of every other column."""
     cubes = np.floor(positions(points) / side_km).astype(np.int64)
     cube = pd.DataFrame(cubes).groupby([0, 1, 2]).ngroup().to_numpy()
+
+    def weighted_sums(values: pd.DataFrame) -> pd.DataFrame:
+        return values.mul(points[weight], axis=0).groupby(cube).sum()
+
+    # A point that lacks a value does not count in that column's mean.
     others = points.drop(columns=weight)
-    totals = others.mul(points[weight], axis=0).groupby(cube).sum()
-    weights = others.notna().mul(points[weight], axis=0).groupby(cube).sum()
-    return (totals / weights).assign(**{weight: points[weight].groupby(cube).sum()})
+    means = weighted_sums(others) / weighted_sums(others.notna())
+    means[weight] = points[weight].groupby(cube).sum()
+    return means

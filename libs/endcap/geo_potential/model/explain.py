@@ -1,11 +1,17 @@
-"""Why a model predicts what it does, and where it should not be believed."""
+"""Why a model predicts what it does, and where it should not be believed.
+
+    SHAP value of a column = the mean, over orders of the columns, of what the prediction gains when its turn comes
+
+Throughout, `x` is cells by columns.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from endcap.geo_potential.model.design import Scale
+from endcap.geo_potential.model.calibration import upper_fence
+from endcap.geo_potential.model.design import ColumnScale
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -26,7 +32,9 @@ def shap_values(predict: Predict, x: np.ndarray, background: np.ndarray, rng: np
     changed = turn[:, :, None, :] < np.arange(columns + 1)[:, None]
     walks = np.where(changed, x[:, None, None, :], background[:, None, :])
     predicted = predict(walks.reshape(-1, columns)).reshape(walks.shape[:3])
-    return np.take_along_axis(np.diff(predicted), turn, axis=-1).mean(axis=1)
+    gain_by_step = np.diff(predicted)
+    gain_by_column = np.take_along_axis(gain_by_step, turn, axis=-1)
+    return gain_by_column.mean(axis=1)
 
 
 def drivers(predict: Predict, x: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -39,10 +47,16 @@ def drivers(predict: Predict, x: np.ndarray, seed: int) -> tuple[np.ndarray, np.
 
 def summed_up(names: list[str], x: np.ndarray, values: np.ndarray) -> pd.DataFrame:
     """Each feature's `importance` and `direction`. Columns of one name are one feature, measured by the first."""
-    effects = pd.DataFrame(values.T).groupby(names, sort=False).sum().round(12)  # Features by cells.
-    measures = x[:, [names.index(name) for name in effects.index]]
-    scores = Scale(measures)(measures).T
-    correlation = (scores * effects).mean(axis=1) / effects.std(axis=1, ddof=0).replace(0, np.nan)
+    # Features by cells. The rounding makes an effect of nothing exactly 0.
+    effects = pd.DataFrame(values.T).groupby(names, sort=False).sum().round(12)
+    first_columns = [names.index(name) for name in effects.index]
+    measures = x[:, first_columns]
+    scores = ColumnScale(measures)(measures).T
+
+    # The direction is the correlation of a feature with its effect.
+    covariance = (scores * effects).mean(axis=1)
+    deviation = effects.std(axis=1, ddof=0).replace(0, np.nan)
+    correlation = covariance / deviation
     summary = {"importance": effects.abs().mean(axis=1), "direction": correlation.clip(-1, 1)}
     return pd.DataFrame(summary).reset_index(names="feature")
 
@@ -65,19 +79,23 @@ class Applicability:
     CHUNK_CELLS = 250
 
     def __init__(self, x: np.ndarray, importance: np.ndarray, folds: np.ndarray) -> None:
-        self.scale = Scale(x)
+        self.scale = ColumnScale(x)
         self.weights = importance + 1e-9
         rows = evenly(np.argsort(folds, kind="stable"), self.MOST_CELLS)
         self.known = self.scale(x[rows]) * self.weights
         folds = folds[rows]
 
-        each_fold = [self._nearest(self.known[folds == fold], self.known[folds != fold]) for fold in np.unique(folds)]
+        each_fold = []
+        for fold in np.unique(folds):
+            in_fold = folds == fold
+            each_fold.append(self._nearest(self.known[in_fold], self.known[~in_fold]))
         apart = np.concatenate(each_fold)
-        first, third = np.quantile(apart, [0.25, 0.75])
-        self.threshold = min(third + 1.5 * (third - first), apart.max())  # Tukey's upper whisker.
+        self.threshold = min(upper_fence(apart), apart.max())
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self._nearest(self.scale(x) * self.weights, self.known) <= self.threshold + 1e-7
+        """By cell: whether it lies in the area."""
+        distance = self._nearest(self.scale(x) * self.weights, self.known)
+        return distance <= self.threshold + 1e-7  # Rounding must not put a cell on the border outside.
 
     def _nearest(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance to the nearest other, from |p - o|² = |p|² + (p, 1) · (-2o, |o|²)."""
@@ -85,4 +103,5 @@ class Applicability:
         right = np.column_stack([-2 * others, np.square(others).sum(axis=1)]).T
         chunks = np.array_split(left, 1 + len(left) // self.CHUNK_CELLS)
         least = np.concatenate([(chunk @ right).min(axis=1) for chunk in chunks])
-        return np.sqrt(np.maximum(least + np.square(points).sum(axis=1), 0))
+        squared = least + np.square(points).sum(axis=1)
+        return np.sqrt(np.maximum(squared, 0))

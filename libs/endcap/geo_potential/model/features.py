@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-Kind = Literal["places", "places_nearby", "sum", "mean", "catchment"]
+FeatureKind = Literal["places", "places_nearby", "sum", "mean", "catchment"]
 
 
 class Feature(NamedTuple):
-    kind: Kind
+    """One column of the grid. An area's statistic is of the kind `sum` or `mean`, after how it aggregates."""
+
+    kind: FeatureKind
     name: str
 
     @property
@@ -39,7 +41,9 @@ def income_of(features: list[Feature]) -> Feature | None:
     of_shares = ("pct", "percent", "share", "%", "rate", "ratio", "low", "high")
     names = [name for kind, name in features if kind == "mean" and "income" in name.lower()]
     amounts = [name for name in names if not any(word in name.lower() for word in of_shares)]
-    return Feature("mean", min(sorted(amounts), key=len)) if amounts else None
+    if not amounts:
+        return None
+    return Feature("mean", min(sorted(amounts), key=len))
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class FeatureGrid:
 
     @classmethod
     def from_rows(cls, features: list[Feature], cells: pd.DataFrame) -> Self:
+        """From rows of the grid, whose arrays `own` and `lag` are in the order of the features."""
         own = np.stack(cells["own"]).astype(float)
         lag = np.stack(cells["lag"]).astype(float)
         return cls(features, own, lag)
@@ -62,7 +67,7 @@ class FeatureGrid:
     def lag_of(self, feature: Feature) -> np.ndarray:
         return self.lag[:, self.features.index(feature)]
 
-    def of(self, *kinds: Kind) -> list[Feature]:
+    def of(self, *kinds: FeatureKind) -> list[Feature]:
         return [feature for feature in self.features if feature.kind in kinds]
 
     def filled(self, typical: np.ndarray) -> Self:
@@ -72,6 +77,8 @@ class FeatureGrid:
         return replace(self, own=own, lag=np.where(np.isnan(self.lag), own, self.lag))
 
     def places_and_population(self) -> Self:
+        """Without the areas' other statistics, for the model that shows what those add."""
         statistics = set(self.of("sum", "mean")) - {POPULATION}
         kept = [at for at, feature in enumerate(self.features) if feature not in statistics]
-        return replace(self, features=[self.features[at] for at in kept], own=self.own[:, kept], lag=self.lag[:, kept])
+        features = [self.features[at] for at in kept]
+        return replace(self, features=features, own=self.own[:, kept], lag=self.lag[:, kept])

@@ -29,6 +29,7 @@ def resolution_of(cell: str) -> int:
 
 
 def edge_km(resolution: int) -> float:
+    """The mean over the earth; single cells differ from it."""
     return h3.edge_length(resolution, "km")
 
 
@@ -50,6 +51,7 @@ def neighbours(cells: Sequence[str]) -> pd.DataFrame:
 
 
 def outlines(cells: Sequence[str]) -> np.ndarray:
+    """Each cell's polygon, in degrees with longitude first."""
     if not len(cells):
         return np.empty(0, object)
     rings = [h3.h3_to_geo_boundary(cell) for cell in cells]
@@ -60,10 +62,13 @@ def outlines(cells: Sequence[str]) -> np.ndarray:
 
 def cell_count(shapes: np.ndarray, resolution: int) -> float:
     """About how many cells touch the shapes, without listing them."""
-    middle = np.radians(shapely.bounds(shapes)[:, [1, 3]].mean(axis=1))
+    _, south, _, north = shapely.bounds(shapes).T
+    middle = np.radians((south + north) / 2)
     km2 = shapely.area(shapes) @ np.cos(middle) * KM_PER_DEGREE**2
+    inside = km2 / cell_km2(resolution)
     border_km = shapely.length(shapes).sum() * KM_PER_DEGREE
-    return float(km2 / cell_km2(resolution) + border_km / edge_km(resolution) / 4)
+    on_border = border_km / edge_km(resolution) / 4
+    return float(inside + on_border)
 
 
 def radius_km(resolution: int) -> float:
@@ -72,10 +77,15 @@ def radius_km(resolution: int) -> float:
 
 
 def parents(cells: Iterable[str], resolution: int) -> np.ndarray:
+    """For each cell, the one that holds it at that coarser resolution."""
     return np.array([h3.h3_to_parent(cell, resolution) for cell in cells])
 
 
 def district_resolution(cells: Sequence[str], at_least: int) -> int:
     """The coarsest resolution at which the cells lie in so many districts, or else their own."""
     own = resolution_of(cells[0])
-    return next((coarse for coarse in range(own) if len(set(parents(cells, coarse))) >= at_least), own)
+    for coarser in range(own):
+        districts = set(parents(cells, coarser))
+        if len(districts) >= at_least:
+            return coarser
+    return own

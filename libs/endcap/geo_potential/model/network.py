@@ -22,10 +22,13 @@ from endcap.geo_potential.model.sharing import Z_80, Sharing
 SITES_AT_ONCE = 2000
 CALIBRATION_ROUNDS = 15
 SHRINKAGE = 0.1
+"""The weight of an attraction of 1, against 1 for the store's sales."""
+MOST_LOG_ATTRACTION = 2
 MOST_LOSERS = 3
 LEAST_LOSS = 0.005
 """A store that loses less than this share of a site's sales is not named."""
 _NOTHING = 1e-12
+"""Keeps a division or a log defined where nobody lives within reach."""
 
 
 class StoreNetwork:
@@ -36,17 +39,22 @@ class StoreNetwork:
         self.sharing = sharing
         self.stores = stores
         self.at = earth.positions(stores)
-        self.homes = KDTree(earth.positions(market.homes))
-        self.spending = market.homes.weekly_spending.to_numpy()
-        self.residents = market.homes.residents.to_numpy()
-
+        """Stores by x, y and z."""
         self.attraction = stores.attraction.to_numpy()
+
+        self.homes = KDTree(earth.positions(market.homes))
         km = earth.distances(self.at, self.homes, market.decay.furthest_km)
         self.pulls = csr_array(diags_array(self.attraction) @ market.decay.pulls(km))
         """Stores by homes."""
+
+        # These four are by home.
+        self.spending = market.homes.weekly_spending.to_numpy()
+        self.residents = market.homes.residents.to_numpy()
         self.elsewhere = market.homes.competitor_pull.to_numpy() + market.outside_pull
         self.total_pull = self.pulls.sum(axis=0) + self.elsewhere
+
         self.drawn = self.pulls @ (self.spending / self.total_pull)
+        """By store: the spending that it draws in a week."""
 
     def calibrated(self, log_sales: np.ndarray) -> "StoreNetwork":
         """With the attractions at which the stores draw about what they sell (Berry 1994). NaN changes nothing.
@@ -56,10 +64,13 @@ class StoreNetwork:
         log_factor = np.zeros(len(log_sales))
         for _ in range(CALIBRATION_ROUNDS):
             factor = np.exp(log_factor)
-            drawn = factor * (self.pulls @ (self.spending / (factor @ self.pulls + self.elsewhere)))
-            shortfall = np.nan_to_num(log_sales - np.log(np.where(drawn > 0, drawn, np.nan)))
+            total_pull = factor @ self.pulls + self.elsewhere
+            drawn = factor * (self.pulls @ (self.spending / total_pull))
+            log_drawn = np.log(np.where(drawn > 0, drawn, np.nan))
+            shortfall = np.nan_to_num(log_sales - log_drawn)
             log_factor += (shortfall - SHRINKAGE * log_factor) / (1 + SHRINKAGE)
-        attraction = self.attraction * np.exp(log_factor.clip(-2, 2))
+        log_factor = log_factor.clip(-MOST_LOG_ATTRACTION, MOST_LOG_ATTRACTION)
+        attraction = self.attraction * np.exp(log_factor)
         return StoreNetwork(self.market, self.sharing, self.stores.assign(attraction=attraction))
 
     def pairs(self, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,14 +82,16 @@ class StoreNetwork:
     def drawn_at(self, sites: np.ndarray) -> np.ndarray:
         """The spending that one more store would draw, at each site in turn."""
         drawn = []
-        for some in np.array_split(sites, max(ceil(len(sites) / SITES_AT_ONCE), 1)):
+        batch_count = max(ceil(len(sites) / SITES_AT_ONCE), 1)
+        for some in np.array_split(sites, batch_count):
             site, home, pull = self.pairs(some)
-            drawn.append(np.bincount(site, self.spending[home] * pull / (self.total_pull[home] + pull), len(some)))
+            from_home = self.spending[home] * pull / (self.total_pull[home] + pull)
+            drawn.append(np.bincount(site, from_home, len(some)))
         return np.concatenate(drawn)
 
 
 @dataclass(frozen=True)
-class Change:
+class SiteEffect:
     """What one opening or closing does, in a week's money. For a closing, all is what the store's opening would do."""
 
     gross: float
@@ -93,8 +106,12 @@ class Change:
         """`low` and `high` are the gross figure's, as its multiples. The two doubts add up as variances of logs."""
         kept = max(self.net / self.gross, _NOTHING) if self.gross else 1.0
         of_kept = np.log(np.maximum(self.kept_range, _NOTHING) / kept)
-        below, above = np.hypot(np.log([min(low, 1), max(high, 1)]), of_kept)
-        return self.net * np.exp(-below), min(self.net * np.exp(above), self.gross * max(high, 1))
+        high = max(high, 1)
+        of_gross = np.log([min(low, 1), high])
+        below, above = np.hypot(of_gross, of_kept)
+        least = self.net * np.exp(-below)
+        most = self.net * np.exp(above)
+        return least, min(most, self.gross * high)  # The chain cannot gain more than the site sells.
 
 
 class Scenario:
@@ -103,17 +120,21 @@ class Scenario:
     def __init__(self, network: StoreNetwork, sales: np.ndarray) -> None:
         self.network = network
         self.shared = network.sharing.shared
+        sells = sales > 0
+        # By home: the pull of everything, and that of our stores that sell the item.
         self.total_pull = network.total_pull.copy()
-        self.our_pull = (sales > 0).astype(float) @ network.pulls
+        self.our_pull = sells.astype(float) @ network.pulls
 
         # The stores that sell the item, which the sites join as they open.
-        self.names = network.stores.store_id.to_numpy()[sales > 0]
-        self.at = network.at[sales > 0]
+        self.names = network.stores.store_id.to_numpy()[sells]
+        self.at = network.at[sells]
         # What each would sell for the spending that a store of attraction 1 draws in its place.
-        self.rates = (network.attraction * sales / (network.drawn + _NOTHING))[sales > 0]
-        self.chain_rate = sales.sum() / (network.drawn[sales > 0].sum() + _NOTHING)
+        rates = network.attraction * sales / (network.drawn + _NOTHING)
+        self.rates = rates[sells]
+        self.chain_rate = sales.sum() / (network.drawn[sells].sum() + _NOTHING)
 
     def copy(self) -> "Scenario":
+        """One that can change apart from this. Only the pulls are changed in place, so the rest is shared."""
         other = copy(self)
         other.total_pull = self.total_pull.copy()
         other.our_pull = self.our_pull.copy()
@@ -126,10 +147,16 @@ class Scenario:
         wanted = network.spending[home] * pull
         total = self.total_pull[home]
         at_first = np.bincount(site, wanted / (network.total_pull[home] + pull), len(sites))
-        gained = np.bincount(site, wanted / (total + pull) * (1 - self.our_pull[home] / total), len(sites))
-        return np.where(at_first > 0, 1 - self.shared + self.shared * gained / (at_first + _NOTHING), 0.0)
 
-    def open(self, name: str, site: np.ndarray, sales: float) -> Change:
+        drawn_now = wanted / (total + pull)
+        not_ours = 1 - self.our_pull[home] / total
+        gained = np.bincount(site, drawn_now * not_ours, len(sites))
+
+        # As far as stores do not share their customers, all that a site sells is a gain.
+        share = 1 - self.shared + self.shared * gained / (at_first + _NOTHING)
+        return np.where(at_first > 0, share, 0.0)
+
+    def open(self, name: str, site: np.ndarray, sales: float) -> SiteEffect:
         """`sales` are what the site would sell if nothing had changed yet."""
         _, home, pull = self.network.pairs(site[None])
         drawn = self.network.spending[home] @ (pull / (self.network.total_pull[home] + pull))
@@ -144,7 +171,7 @@ class Scenario:
         self.rates = np.append(self.rates, sales / (drawn + _NOTHING))
         return replace(change, residents=attraction * change.residents)
 
-    def close(self, store: int, sales: float) -> Change:
+    def close(self, store: int, sales: float) -> SiteEffect:
         """The store is given by its position in the network."""
         site = self.network.at[store]
         _, home, pull = self.network.pairs(site[None])
@@ -157,7 +184,9 @@ class Scenario:
         self.rates = self.rates[stays]
         return self._change(site, home, pull, sales, self.network.drawn[store])
 
-    def _change(self, site: np.ndarray, home: np.ndarray, pull: np.ndarray, sales: float, at_first: float) -> Change:
+    def _change(
+        self, site: np.ndarray, home: np.ndarray, pull: np.ndarray, sales: float, at_first: float
+    ) -> SiteEffect:
         """The opening of a site that sells `sales` when it draws `at_first`."""
         network = self.network
         total = self.total_pull[home]
@@ -165,23 +194,38 @@ class Scenario:
         drawn = network.spending[home] * share
         per_drawn = sales / at_first if at_first > 0 else 0.0
         gross = sales + self.shared * per_drawn * (drawn.sum() - at_first)
+        # What the site would sell to the customers whom our stores have now.
         overlap = per_drawn * (drawn @ (self.our_pull[home] / total))
+        lost = self.shared * overlap
+        return SiteEffect(
+            gross=gross,
+            net=gross - lost,
+            residents=network.residents[home] @ share,
+            taken=self._losers(site, home, drawn / total, lost, least=LEAST_LOSS * gross),
+            kept_range=self._kept_range(overlap / gross if gross else 0.0),
+        )
 
-        # The loss is shared out by the customers whom each store loses, and by what those are worth to it.
-        decay = network.market.decay
-        near = np.flatnonzero(cdist(site[None], self.at)[0] <= 2 * decay.furthest_km)
-        km = cdist(self.at[near], network.homes.data[home])
-        weights = (decay.pull(km) * (km <= decay.furthest_km)) @ (drawn / total) * self.rates[near]
-        losses = self.shared * overlap * weights / (weights.sum() + _NOTHING)
+    def _losers(
+        self, site: np.ndarray, home: np.ndarray, taken_per_pull: np.ndarray, lost: float, least: float
+    ) -> dict[str, float]:
+        """Share out what is `lost` by the customers whom each store loses, and by what those are worth to it."""
+        decay = self.network.market.decay
+        km_to_stores = cdist(site[None], self.at)[0]
+        near = np.flatnonzero(km_to_stores <= 2 * decay.furthest_km)  # Only these can reach one of the site's homes.
+
+        km = cdist(self.at[near], self.network.homes.data[home])  # Near stores by homes.
+        pulls = decay.pull(km) * (km <= decay.furthest_km)
+        weights = pulls @ taken_per_pull * self.rates[near]
+        losses = lost * weights / (weights.sum() + _NOTHING)
         greatest = np.argsort(-losses, kind="stable")[:MOST_LOSERS]
-        taken = {self.names[near[one]]: float(losses[one]) for one in greatest if losses[one] > LEAST_LOSS * gross}
-
-        kept_range = self._kept_range(overlap / gross if gross else 0.0)
-        return Change(gross, gross - self.shared * overlap, network.residents[home] @ share, taken, kept_range)
+        return {self.names[near[one]]: float(losses[one]) for one in greatest if losses[one] > least}
 
     def _kept_range(self, overlap: float) -> np.ndarray:
         """The odds that a customer comes from our own stores fall in step with all pull that is not ours."""
         sharing = self.network.sharing
         doubt = Z_80 * self.network.market.outside_error
-        overlaps = expit(logit(np.clip(overlap, 0, 1)) + np.array([doubt, -doubt]))
-        return 1 - np.array([sharing.shared_high, sharing.shared_low]) * overlaps
+        log_odds = logit(np.clip(overlap, 0, 1))
+        # The worst case comes first in both.
+        overlaps = expit(log_odds + np.array([doubt, -doubt]))
+        shared = np.array([sharing.shared_high, sharing.shared_low])
+        return 1 - shared * overlaps

@@ -19,7 +19,7 @@ KRIGING_DISTRICTS = 100
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellInputs:
     """What the models need to know of some cells. Every array has a row for each."""
 
     where: np.ndarray
@@ -47,7 +47,7 @@ class StoreCells:
         cells = stores.drop_duplicates("cell").sort_values("cell")
         self.cell_ids = cells.cell.to_numpy()
         self.stores = stores[["store_id", "cell", "is_open", "weeks"]].reset_index(drop=True)
-        self.stores["position"] = np.searchsorted(self.cell_ids, stores.cell)
+        self.stores["position"] = np.searchsorted(self.cell_ids, stores.cell)  # Of its cell, among the cells.
 
         as_known = FeatureGrid.from_rows(features, cells)
         self.typical = pd.DataFrame(as_known.own).median().fillna(0).to_numpy()
@@ -55,15 +55,24 @@ class StoreCells:
         self.all_features: Design = self.method.design(grid)
         self.places_and_population: Design = self.method.design(grid.places_and_population())
         self.baseline: Design = as_baseline(grid)
-        self.cells = self.described(cells, stores.groupby("cell").drawn.mean().to_numpy())
+        drawn = stores.groupby("cell").drawn.mean().to_numpy()
+        self.cells = self.described(cells, drawn)
 
         self.fold_resolution = hexagons.district_resolution(self.cell_ids, FOLD_DISTRICTS)
         self.folds = self._districts(self.fold_resolution) % FOLDS
         self.districts = self._districts(hexagons.district_resolution(self.cell_ids, KRIGING_DISTRICTS))
 
     def _districts(self, resolution: int) -> np.ndarray:
-        return np.unique(hexagons.parents(self.cell_ids, resolution), return_inverse=True)[1]
+        """By cell: the number of its district at that resolution."""
+        parents = hexagons.parents(self.cell_ids, resolution)
+        return np.unique(parents, return_inverse=True)[1]
 
-    def described(self, cells: pd.DataFrame, drawn: np.ndarray) -> Cells:
+    def described(self, cells: pd.DataFrame, drawn: np.ndarray) -> CellInputs:
+        """Any rows of the grid, in the same columns as the stores' cells."""
         grid = FeatureGrid.from_rows(self.features, cells).filled(self.typical)
-        return Cells(cells[["lon", "lat"]].to_numpy(), self.method.design(grid).x, as_baseline(grid).x, drawn)
+        return CellInputs(
+            where=cells[["lon", "lat"]].to_numpy(),
+            all_features=self.method.design(grid).x,
+            baseline=as_baseline(grid).x,
+            drawn=drawn,
+        )

@@ -13,10 +13,10 @@ import pandas as pd
 
 from endcap.errors import CannotFit
 from endcap.geo_potential.model import calibration, explain
-from endcap.geo_potential.model.design import Design, Sample
+from endcap.geo_potential.model.design import Design, TrainingCells
 from endcap.geo_potential.model.ensemble import Ensemble, r2
-from endcap.geo_potential.model.pool import Cells, StoreCells
-from endcap.geo_potential.model.trends import Line, Ridge
+from endcap.geo_potential.model.pool import CellInputs, StoreCells
+from endcap.geo_potential.model.trends import BaselineLine, Ridge
 
 ALL_FEATURES = "all_features"
 PLACES_AND_POPULATION = "places_and_population"
@@ -27,6 +27,8 @@ MARKET_STRETCH = 1.5
 """The market model is trusted up to this factor beyond the least and the most that a store draws today."""
 LOST_SALES_TOLERANCE = 1.05
 """Lost sales that are real explain differences between stores. If they raise the errors by more, they are not used."""
+LEAST_DRAWN = 100
+"""Where nobody lives within reach, a store still draws what the weakest one does today, divided by this."""
 
 
 class Potential:
@@ -35,42 +37,72 @@ class Potential:
     def __init__(self, sales: pd.DataFrame, pool: StoreCells, seed: int) -> None:
         self.pool = pool
         self.seed = seed
-        self.stores = sales.sort_values("store").join(pool.stores, on="store")
-        self.stores[["weekly_sales", "weekly_lost_sales"]] = sales[["weekly_sales", "weekly_lost_sales"]].astype(float)
+        self._find_cells(sales)
+        self._set_target()
+        self._fit_parts()
+        self._blend()
+        self._calibrate()
+        self._explain()
 
-        # From here on, a cell is one of those in which the item sells.
+    def _find_cells(self, sales: pd.DataFrame) -> None:
+        """From here on, a cell is one of those in which the item sells. `positions` has their places in the pool."""
+        self.stores = sales.sort_values("store").join(self.pool.stores, on="store")
+        money = ["weekly_sales", "weekly_lost_sales"]
+        self.stores[money] = sales[money].astype(float)
+
         self.positions, self.cell_of_store = np.unique(self.stores.position, return_inverse=True)
-        self.cells = pool.cells.rows(self.positions)
-        self.folds = pool.folds[self.positions]
-        if len(self.folds) - np.bincount(self.folds).max() < LEAST_TRAINING_CELLS:
+        self.cells = self.pool.cells.rows(self.positions)
+        self.folds = self.pool.folds[self.positions]
+        largest_fold = np.bincount(self.folds).max()
+        if len(self.folds) - largest_fold < LEAST_TRAINING_CELLS:
             raise CannotFit("It sells in too few districts for its accuracy to be measured. Try its brand instead.")
 
+    def _set_target(self) -> None:
+        """`demand` is by store, with its lost sales if those are believed. `y` is the log of its mean in each cell."""
         self.distrusts_lost_sales = self._lost_sales_add_noise()
         if self.distrusts_lost_sales:
             self.stores["weekly_lost_sales"] = 0.0
         self.demand = (self.stores.weekly_sales + self.stores.weekly_lost_sales).to_numpy()
         self.y = self._log_by_cell(self.demand)
 
-        self.kriged = Ensemble(pool.method, self._sample(pool.all_features, self.y), seed)
-        self.line = Line(self.cells.baseline, self.y)
+    def _fit_parts(self) -> None:
+        """The formula's three terms, on all cells. The market's level is NaN where that model does not fit."""
+        sample = self._sample(self.pool.all_features, self.y)
+        self.kriged = Ensemble(self.pool.method, sample, self.seed)
         self.market_level = np.mean(self.y - np.log(self.cells.drawn))
-        self._blend()
+        self.line = BaselineLine(self.cells.baseline, self.y)
 
+    def _calibrate(self) -> None:
+        """The interval's `margins` in logs, and the step from typical sales to their `mean`."""
         self.margins = calibration.interval(self.y - self.unseen)
         of_stores = self.unseen[self.cell_of_store]
-        self.mean = calibration.Mean(of_stores, self.demand, self.stores.weeks.to_numpy())
-        self.explained, self.effects = explain.drivers(self.kriged.from_features, self.cells.all_features, seed)
-        self.is_like_known = explain.Applicability(self.cells.all_features, np.abs(self.effects).mean(0), self.folds)
+        self.mean = calibration.SmearedMean(of_stores, self.demand, self.stores.weeks.to_numpy())
+
+    def _explain(self) -> None:
+        """The SHAP `effects` in some `explained` cells, whose sizes also say which columns make two cells alike."""
+        x = self.cells.all_features
+        self.explained, self.effects = explain.drivers(self.kriged.from_features, x, self.seed)
+        importance = np.abs(self.effects).mean(axis=0)
+        self.is_like_known = explain.Applicability(x, importance, self.folds)
 
     def _log_by_cell(self, sales: np.ndarray) -> np.ndarray:
-        return np.log(np.bincount(self.cell_of_store, sales) / np.bincount(self.cell_of_store))
-
-    def _sample(self, design: Design, y: np.ndarray) -> Sample:
+        """From sales by store, the log of their mean in each cell."""
+        totals = np.bincount(self.cell_of_store, sales)
         stores = np.bincount(self.cell_of_store)
-        districts = self.pool.districts[self.positions]
-        return Sample(design.x[self.positions], design.roles, self.cells.where, y, stores, districts)
+        return np.log(totals / stores)
+
+    def _sample(self, design: Design, y: np.ndarray) -> TrainingCells:
+        return TrainingCells(
+            x=design.x[self.positions],
+            roles=design.roles,
+            where=self.cells.where,
+            y=y,
+            stores=np.bincount(self.cell_of_store),
+            district=self.pool.districts[self.positions],
+        )
 
     def _lost_sales_add_noise(self) -> bool:
+        """Whether the default trend predicts the cells clearly worse with the lost sales than without."""
         if not self.stores.weekly_lost_sales.any():
             return False
 
@@ -85,7 +117,8 @@ class Potential:
         """`predict` is told which cells are hidden, and answers for those."""
         predicted = np.empty(len(self.y))
         for fold in np.unique(self.folds):
-            predicted[self.folds == fold] = predict(self.folds == fold)
+            hidden = self.folds == fold
+            predicted[hidden] = predict(hidden)
         return predicted
 
     def _validated(self, design: Design) -> np.ndarray:
@@ -100,8 +133,7 @@ class Potential:
 
     def _blend(self) -> None:
         """Settle the three weights, and with them the prediction of each cell as if it were `unseen`."""
-        x = self.cells.baseline
-        self.unseen_line = self._out_of_fold(lambda hidden: Line(x[~hidden], self.y[~hidden])(x[hidden]))
+        self.unseen_line = self._out_of_fold(self._line_without)
         self.unseen = self._validated(self.pool.all_features)
         self.market_weight = 0.0
         self.line_weight = 0.0
@@ -109,8 +141,7 @@ class Potential:
             return
 
         if np.isfinite(self.market_level):
-            drawn = np.log(self.cells.drawn)
-            market = self._out_of_fold(lambda hidden: drawn[hidden] + np.mean((self.y - drawn)[~hidden]))
+            market = self._out_of_fold(self._market_without)
             self.market_weight = calibration.market_weight(self.y, self.unseen, market)
             self.unseen += self.market_weight * (market - self.unseen)
 
@@ -118,27 +149,41 @@ class Potential:
         self.unseen += self.line_weight * (self.unseen_line - self.unseen)
         self.market_weight *= 1 - self.line_weight
 
+    def _line_without(self, hidden: np.ndarray) -> np.ndarray:
+        """The baseline for the hidden cells, fitted to the others."""
+        x = self.cells.baseline
+        line = BaselineLine(x[~hidden], self.y[~hidden])
+        return line(x[hidden])
+
+    def _market_without(self, hidden: np.ndarray) -> np.ndarray:
+        """The market's term for the hidden cells, at the level of the others."""
+        log_drawn = np.log(self.cells.drawn)
+        level = np.mean(self.y[~hidden] - log_drawn[~hidden])
+        return log_drawn[hidden] + level
+
     @property
     def kriged_weight(self) -> float:
         return max(1 - self.market_weight - self.line_weight, 0.0)
 
-    def log_sales(self, cells: Cells) -> np.ndarray:
+    def log_sales(self, cells: CellInputs) -> np.ndarray:
+        """By cell: the formula above."""
         predicted = self.line_weight * self.line(cells.baseline)
         if self.kriged_weight:
             predicted += self.kriged_weight * self.kriged(cells.all_features, cells.where)
         if self.market_weight:
-            # Where nobody lives within reach, a store is still given a little.
-            drawn = np.maximum(cells.drawn, self.cells.drawn.min() / 100)
+            drawn = np.maximum(cells.drawn, self.cells.drawn.min() / LEAST_DRAWN)
             predicted += self.market_weight * (np.log(drawn) + self.market_level)
         return predicted
 
-    def applicable(self, cells: Cells) -> np.ndarray:
+    def applicable(self, cells: CellInputs) -> np.ndarray:
+        """By cell: whether the part with most of the weight has seen its like."""
         if self.market_weight < 0.5:
             return self.is_like_known(cells.all_features)
-        known = self.cells.drawn
-        return (cells.drawn >= known.min() / MARKET_STRETCH) & (cells.drawn <= known.max() * MARKET_STRETCH)
+        least = self.cells.drawn.min() / MARKET_STRETCH
+        most = self.cells.drawn.max() * MARKET_STRETCH
+        return (cells.drawn >= least) & (cells.drawn <= most)
 
-    def predict(self, cells: Cells) -> dict[str, np.ndarray]:
+    def predict(self, cells: CellInputs) -> dict[str, np.ndarray]:
         """The map's figures for those cells."""
         log_sales = self.log_sales(cells)
         below, above = self.margins
@@ -155,6 +200,7 @@ class Potential:
         return pd.Series(np.exp(self.y), self.pool.cell_ids[self.positions])
 
     def accuracy(self) -> pd.DataFrame:
+        """The item's rows of `geo_models`, all from predictions for unseen districts."""
         sales = np.exp(self.y)
 
         def scores(model: str, method: str, predicted: np.ndarray) -> dict[str, object]:
@@ -190,7 +236,8 @@ class Potential:
         summary = explain.summed_up(names, np.column_stack(x), np.column_stack(effects))
 
         location = self.kriged_weight * self.kriged.from_location(self.cells.where)
-        summary.loc[len(summary)] = ["location", np.abs(location - location.mean()).mean(), np.nan]
+        importance = np.abs(location - location.mean()).mean()
+        summary.loc[len(summary)] = ["location", importance, np.nan]  # A place has no direction.
         return summary
 
     def store_gaps(self) -> pd.DataFrame:

@@ -74,16 +74,19 @@ def parse_regions(regions: pd.DataFrame) -> np.ndarray:
 
 
 def check_extent(table: str, ids: pd.Series, shapes: np.ndarray) -> None:
+    """Refuse shapes near a pole or the date line. The message names the `table` and one of the `ids`."""
     too_far = (np.abs(shapely.bounds(shapes)) > [MAX_LONGITUDE, MAX_LATITUDE] * 2).any(axis=1)
     limits = f"{MAX_LATITUDE}° of latitude or {MAX_LONGITUDE}° of longitude"
     _refuse(table, ids, too_far, f"reaches beyond {limits}. Put longitude first, or cut that part")
 
 
 def check_size(regions: np.ndarray, resolution: int) -> None:
+    """Refuse a grid of too many cells before any is listed, and name the finest resolution that fits."""
     cells = hexagons.cell_count(regions, resolution)
     if cells <= MOST_CELLS:
         return
-    fits = max(coarser for coarser in range(resolution) if hexagons.cell_count(regions, coarser) <= MOST_CELLS)
+    fitting = [coarser for coarser in range(resolution) if hexagons.cell_count(regions, coarser) <= MOST_CELLS]
+    fits = max(fitting)
     raise EndcapError(
         f"At resolution {resolution} the regions have about {cells:,.0f} cells, and a run takes {MOST_CELLS:,}. "
         f"Set geo_potential.resolution to {fits} or less, or give smaller regions."
@@ -94,20 +97,25 @@ def grown(shapes: np.ndarray, km: float) -> np.ndarray:
     """Simple shapes that hold all land within that distance of these, and a little more."""
     poleward = np.abs(shapely.bounds(shapes)[:, [1, 3]]).max(axis=1)
     margin = earth.degrees(km, poleward)
-    return shapely.buffer(shapely.simplify(shapes, margin / 10), 1.2 * margin, quad_segs=2)
+    # The margin's extra fifth makes up for what the simplifying and the coarse corners cut off.
+    simple = shapely.simplify(shapes, margin / 10)
+    return shapely.buffer(simple, 1.2 * margin, quad_segs=2)
 
 
 def lattice(columns: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
     """Every `column` and `row` of several rectangles of those sizes. `owner` says of which."""
     sizes = columns * rows
     owner = np.repeat(np.arange(len(sizes)), sizes)
-    number = np.arange(len(owner)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return pd.DataFrame({"owner": owner, "column": number % columns[owner], "row": number // columns[owner]})
+    firsts = np.cumsum(sizes) - sizes
+    number = np.arange(len(owner)) - firsts[owner]  # Within its rectangle.
+    row, column = np.divmod(number, columns[owner])
+    return pd.DataFrame({"owner": owner, "column": column, "row": row})
 
 
 def squares_under(shapes: np.ndarray, side: float) -> pd.DataFrame:
     """The `column` and `row` of each square, `side` degrees wide, that the box around a shape's part touches."""
-    west, south, east, north = np.floor(shapely.bounds(shapely.get_parts(shapes)) / side).astype(int).T
+    boxes = shapely.bounds(shapely.get_parts(shapes))
+    west, south, east, north = np.floor(boxes / side).astype(int).T
     squares = lattice(east - west + 1, north - south + 1)
     squares["column"] += west[squares.owner]
     squares["row"] += south[squares.owner]
@@ -115,10 +123,12 @@ def squares_under(shapes: np.ndarray, side: float) -> pd.DataFrame:
 
 
 def outlines_of(squares: pd.DataFrame, side: float) -> np.ndarray:
+    """The polygons of squares that are given by `column` and `row`, and are `side` degrees wide."""
     column, row = squares[["column", "row"]].to_numpy().T
     return shapely.box(column * side, row * side, (column + 1) * side, (row + 1) * side)
 
 
 def _refuse(table: str, ids: pd.Series, bad: np.ndarray, fault: str) -> None:
+    """If any shape is `bad`, name the least of their ids, so that the message does not depend on their order."""
     if bad.any():
         raise EndcapError(f"{table}.geometry of {ids[np.asarray(bad)].min()!r} {fault}.")

@@ -47,6 +47,8 @@ _CELLS_AT_ONCE = 4000
 
 @dataclass(frozen=True)
 class Tiling:
+    """How the land is cut into tiles. Called with one tile's group, it gives that tile's rows of `CELLS`."""
+
     resolution: int
     features: list[Feature]
     regions: pd.Series | None
@@ -57,7 +59,8 @@ class Tiling:
     @property
     def side(self) -> float:
         """A tile's, in degrees."""
-        return min(sqrt(TILE_CELLS * hexagons.cell_km2(self.resolution)) / earth.KM_PER_DEGREE, WIDEST_TILE_DEGREES)
+        side_km = sqrt(TILE_CELLS * hexagons.cell_km2(self.resolution))
+        return min(side_km / earth.KM_PER_DEGREE, WIDEST_TILE_DEGREES)
 
     @property
     def lag_km(self) -> float:
@@ -71,12 +74,14 @@ class Tiling:
 
     @property
     def _stretch(self) -> float:
+        """The factor by which distances grow in a grid that is coarser than the market's."""
         return max(hexagons.edge_km(self.resolution) / hexagons.edge_km(MARKET_RESOLUTION), 1)
 
     def margin(self, km: float) -> float:
         """Degrees that span so many kilometres anywhere on the land."""
         _, south, _, north = self.bounds
-        return float(earth.degrees(km, max(abs(south), abs(north)) + km / earth.KM_PER_DEGREE))
+        poleward = max(abs(south), abs(north)) + km / earth.KM_PER_DEGREE
+        return float(earth.degrees(km, poleward))
 
     def __call__(self, group: Group) -> Results:
         """From the tile's `pieces`, `homes` and `places`."""
@@ -86,11 +91,7 @@ class Tiling:
         if cells.empty:
             return {}
 
-        # The features of neighbours are needed too, for the lags.
-        ring = hexagons.neighbours(cells.cell)
-        known = pd.Index(cells.cell).append(pd.Index(ring.neighbour)).unique()
-        pairs = (ring.position, known.get_indexer(ring.neighbour))
-        adjacent = csr_array((np.ones(len(ring)), pairs), shape=(len(cells), len(known)))
+        known, adjacent = _with_neighbours(cells.cell)
 
         own, lag = self._statistics(group.tables["pieces"], known, adjacent)
         places = group["places"]
@@ -108,22 +109,31 @@ class Tiling:
     def _listed(self, column: int, row: int) -> pd.DataFrame:
         """The cells in and just around the tile, as far as the land's bounds reach."""
         margin = self.margin(hexagons.radius_km(self.resolution))
-        tile = shapely.box(column * self.side, row * self.side, (column + 1) * self.side, (row + 1) * self.side)
-        box = tile.buffer(margin / 100).intersection(shapely.box(*self.bounds).buffer(margin)).envelope
-        cells = pd.DataFrame({"cell": hexagons.cells_in(box, self.resolution) if box.area else []}, dtype=object)
+        side = self.side
+        tile = shapely.box(column * side, row * side, (column + 1) * side, (row + 1) * side)
+        land = shapely.box(*self.bounds).buffer(margin)
+        # A centre on the very border is listed by both tiles, and `in_tile` gives it to one.
+        box = tile.buffer(margin / 100).intersection(land).envelope
+        ids = hexagons.cells_in(box, self.resolution) if box.area else []
+
+        cells = pd.DataFrame({"cell": ids}, dtype=object)
         cells[["lon", "lat"]] = hexagons.centres(cells.cell)
-        return cells.assign(
-            in_tile=(np.floor(cells.lon / self.side) == column) & (np.floor(cells.lat / self.side) == row)
-        )
+        in_column = np.floor(cells.lon / side) == column
+        in_row = np.floor(cells.lat / side) == row
+        return cells.assign(in_tile=in_column & in_row)
 
     def _on_land(self, cells: pd.DataFrame, with_pieces: pd.Series, homes: pd.DataFrame) -> pd.DataFrame:
         """Those that belong to the grid, with their `region_id`."""
         if self.regions is None:
-            km, _ = KDTree(earth.positions(homes[homes.is_point])).query(earth.positions(cells))
-            return cells[cells.cell.isin(with_pieces) | (km <= shapes.POINT_KM)].assign(region_id=LAND)
+            points = KDTree(earth.positions(homes[homes.is_point]))
+            km, _ = points.query(earth.positions(cells))
+            on_land = cells.cell.isin(with_pieces) | (km <= shapes.POINT_KM)
+            return cells[on_land].assign(region_id=LAND)
 
+        # A cell belongs to the region of its centre, or else to the first one that it touches.
         outlines = self.regions.to_numpy()
-        region = _first_to_meet(outlines, shapely.points(cells[["lon", "lat"]].to_numpy()))
+        centres = shapely.points(cells[["lon", "lat"]].to_numpy())
+        region = _first_to_meet(outlines, centres)
         outside = region == len(outlines)
         region[outside] = _first_to_meet(outlines, hexagons.outlines(cells.cell[outside]))
         met = region < len(outlines)
@@ -136,22 +146,27 @@ class Tiling:
         statistics = [feature for feature in self.features if feature.kind in ("sum", "mean")] + [named.DENSITY]
         is_sum = np.array([kind == "sum" for kind, _ in statistics])
         cell = known.get_indexer(pieces["cell"].to_numpy())
+        is_known = cell >= 0
 
         def added(name: str) -> np.ndarray:
             """Known cells by statistics."""
-            values = pieces[name].combine_chunks().flatten().to_numpy().reshape(-1, len(statistics))
+            flat = pieces[name].combine_chunks().flatten().to_numpy()
+            values = flat.reshape(-1, len(statistics))
             sums = np.zeros((len(known), len(statistics)))
-            np.add.at(sums, cell[cell >= 0], values[cell >= 0])
+            np.add.at(sums, cell[is_known], values[is_known])
             return sums
 
         def combined(totals: np.ndarray, weights: np.ndarray) -> dict[Feature, np.ndarray]:
+            """A sum is its total, and a mean its total over its weight, or NaN without any."""
             means = totals / np.where(weights > 0, weights, np.nan)
             return dict(zip(statistics, np.where(is_sum, totals, means).T, strict=True))
 
         totals = added("totals")
         weights = added("weights")
         count = adjacent.shape[0]
-        return combined(totals[:count], weights[:count]), combined(adjacent @ totals, adjacent @ weights)
+        own = combined(totals[:count], weights[:count])
+        lag = combined(adjacent @ totals, adjacent @ weights)
+        return own, lag
 
     def _place_counts(self, places: pd.DataFrame, known: pd.Index, at: np.ndarray) -> dict[Feature, np.ndarray]:
         """For each category: the places in each known cell, and those near it."""
@@ -159,25 +174,34 @@ class Tiling:
         for category in (name for kind, name in self.features if kind == "places"):
             some = places.loc[places.category == category, ["lat", "lon", "count"]]
             cell = known.get_indexer(hexagons.cells_at(some.lat, some.lon, self.resolution))
-            counts[Feature("places", category)] = np.bincount(cell[cell >= 0], some["count"][cell >= 0], len(known))
-            counts[Feature("places_nearby", category)] = self._around(at, some, "count")[0]
+            is_known = cell >= 0
+            nearby, _ = self._around(at, some, "count")
+            counts[Feature("places", category)] = np.bincount(cell[is_known], some["count"][is_known], len(known))
+            counts[Feature("places_nearby", category)] = nearby
         return counts
 
     def _catchment(self, homes: pd.DataFrame, places: pd.DataFrame, at: np.ndarray) -> dict[Feature, np.ndarray]:
+        """The features that reach beyond a cell's neighbours. `at` is the cells by x, y and z."""
         nearby, residents = self._around(at, homes[["lat", "lon", "residents"]], "residents")
         places = places[["lat", "lon", "count"]]
-
-        # A centre is where the places of one cell stand, at the market's resolution.
-        cell = hexagons.cells_at(places.lat, places.lon, min(self.resolution, MARKET_RESOLUTION))
-        sizes = places["count"].groupby(cell).sum()
-        centres = places[["lat", "lon"]].mul(places["count"], axis=0).groupby(cell).sum().div(sizes, axis=0)
-        _, nearest = KDTree(earth.positions(centres)).query(at, distance_upper_bound=self._stretch * CATCHMENT_KM)
+        _, place_count = self._around(at, places, "count")
         return {
             named.POPULATION_NEARBY: nearby,
             named.CATCHMENT_POPULATION: residents,
-            named.CATCHMENT_PLACES: self._around(at, places, "count")[1],
-            named.NEAREST_CENTRE: np.append(sizes, 0)[nearest],  # The tree answers one past the end for "none".
+            named.CATCHMENT_PLACES: place_count,
+            named.NEAREST_CENTRE: self._nearest_centre(places, at),
         }
+
+    def _nearest_centre(self, places: pd.DataFrame, at: np.ndarray) -> np.ndarray:
+        """Its number of places. A centre is where the places of one cell stand, at the market's resolution."""
+        cell = hexagons.cells_at(places.lat, places.lon, min(self.resolution, MARKET_RESOLUTION))
+        sizes = places["count"].groupby(cell).sum()
+        weighted = places[["lat", "lon"]].mul(places["count"], axis=0)
+        centres = weighted.groupby(cell).sum().div(sizes, axis=0)
+
+        tree = KDTree(earth.positions(centres))
+        _, nearest = tree.query(at, distance_upper_bound=self._stretch * CATCHMENT_KM)
+        return np.append(sizes, 0)[nearest]  # The tree answers one past the end for "none".
 
     def _around(self, at: np.ndarray, points: pd.DataFrame, amount: str) -> tuple[np.ndarray, np.ndarray]:
         """The points' amount nearby, and in the catchment.
@@ -197,6 +221,15 @@ class Tiling:
             nearby[some] = share_at_centre * (earth.bell(km, self._stretch * NEARBY_KM) @ amounts)
             in_catchment[some] = earth.with_values(km, np.ones(km.nnz)) @ amounts
         return nearby, in_catchment
+
+
+def _with_neighbours(cells: pd.Series) -> tuple[pd.Index, csr_array]:
+    """The cells and then their further neighbours, which the lags need; and cells by all those, 1 where they adjoin."""
+    ring = hexagons.neighbours(cells)
+    known = pd.Index(cells).append(pd.Index(ring.neighbour)).unique()
+    pairs = (ring.position, known.get_indexer(ring.neighbour))
+    adjacent = csr_array((np.ones(len(ring)), pairs), shape=(len(cells), len(known)))
+    return known, adjacent
 
 
 def _first_to_meet(regions: np.ndarray, others: np.ndarray) -> np.ndarray:

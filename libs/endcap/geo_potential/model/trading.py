@@ -13,6 +13,9 @@ SILENT_DAYS = 28
 GAPS_BEFORE_CLOSED = 3
 GAPS_BEFORE_SHUT = 10
 """How many of its usual gaps between sales a store must be silent to have closed, or to have shut for a while."""
+PERIODS_BEFORE_CLOSED = 1.5
+"""The same for a store whose rows are totals of a month or more."""
+LONGEST_MONTH = 31
 MOST_STRETCHES = 8
 
 
@@ -38,18 +41,7 @@ def trading_of(months: pd.DataFrame, leave_out: Sequence[tuple[date, date]]) -> 
     `period` the days that one stands for, and `value` their money.
     """
     months = months.sort_values(["store_id", "month"], ignore_index=True)
-    origin = months["first"].min()
-    months["start"] = (months["first"] - origin).dt.days
-    months["end"] = (months["last"] - origin).dt.days + 1  # Days from the origin. An end is the day after the last.
-
-    calendar = origin + pd.to_timedelta(np.arange(months.end.max()), "D")
-    counts = np.ones(len(calendar), bool)
-    for first, last in leave_out:
-        counts &= (calendar < pd.Timestamp(first)) | (calendar > pd.Timestamp(last))
-    # From here on, time stands still in the periods that are left out.
-    elapsed = np.concatenate([[0], np.cumsum(counts)])
-    months["start"] = elapsed[months.start]
-    months["end"] = elapsed[months.end]
+    months["start"], months["end"] = _days_elapsed(months, leave_out)
 
     stores = months.groupby("store_id").agg(
         first=("first", "min"),
@@ -59,15 +51,35 @@ def trading_of(months: pd.DataFrame, leave_out: Sequence[tuple[date, date]]) -> 
         dates=("dates", "sum"),
         period=("period", "max"),
     )
+    # The usual days from one sale to the next.
     span = stores.end - stores.start
-    stores["gap"] = np.where(stores.period > 1, stores.period, ((span - 1) / (stores.dates - 1)).fillna(WEEK))
+    between_dates = ((span - 1) / (stores.dates - 1)).fillna(WEEK)
+    stores["gap"] = np.where(stores.period > 1, stores.period, between_dates)
 
-    grace = np.maximum(SILENT_DAYS, np.where(stores.period > WEEK, 1.5, GAPS_BEFORE_CLOSED) * stores.gap)
-    stores["is_open"] = elapsed[-1] - stores.end <= grace
+    has_totals = stores.period > WEEK
+    gaps_allowed = np.where(has_totals, PERIODS_BEFORE_CLOSED, GAPS_BEFORE_CLOSED)
+    grace = np.maximum(SILENT_DAYS, gaps_allowed * stores.gap)
+    stores["is_open"] = months.end.max() - stores.end <= grace
     stores["is_old"] = stores.start <= grace
-    days = np.where(stores.period > WEEK, _days_of_totals(months, stores), _days_of_sales(months, stores))
+
+    days = np.where(has_totals, _days_of_totals(months, stores), _days_of_sales(months, stores))
     stores["weeks"] = np.maximum(days, 1) / WEEK
-    return Trading(stores[["weeks", "first", "last", "is_open"]], *_by_stretch(months, stores))
+    presence, sales = _by_stretch(months, stores)
+    return Trading(stores[["weeks", "first", "last", "is_open"]], presence, sales)
+
+
+def _days_elapsed(months: pd.DataFrame, leave_out: Sequence[tuple[date, date]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's start and end, in days from the first sale. Time stands still in the periods that are left out."""
+    origin = months["first"].min()
+    start = (months["first"] - origin).dt.days
+    end = (months["last"] - origin).dt.days + 1  # The day after the last.
+
+    calendar = origin + pd.to_timedelta(np.arange(end.max()), "D")
+    counts = np.ones(len(calendar), bool)
+    for first, last in leave_out:
+        counts &= (calendar < pd.Timestamp(first)) | (calendar > pd.Timestamp(last))
+    elapsed = np.concatenate([[0], np.cumsum(counts)])
+    return elapsed[start], elapsed[end]
 
 
 def _days_of_sales(months: pd.DataFrame, stores: pd.DataFrame) -> pd.Series:
@@ -95,12 +107,15 @@ def _days_of_totals(months: pd.DataFrame, stores: pd.DataFrame) -> pd.Series:
     closed = (months.end == store.end) & (store.end < months.end.max())
     whole = ~opened & ~closed
 
-    rate = (months.value * whole).groupby(months.store_id).sum() / (days * whole).groupby(months.store_id).sum()
-    shown = (months.value / months.store_id.map(rate)).clip(1, days).fillna(days)
+    whole_value = (months.value * whole).groupby(months.store_id).sum()
+    whole_days = (days * whole).groupby(months.store_id).sum()
+    daily_value = months.store_id.map(whole_value / whole_days)
+    shown = (months.value / daily_value).clip(1, days).fillna(days)
     return days.where(whole, shown).groupby(months.store_id).sum()
 
 
 def _by_stretch(months: pd.DataFrame, stores: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The `presence` and the `sales` of `Trading`."""
     month, all_months = pd.factorize(months.month, sort=True)
     count = min(len(all_months), MOST_STRETCHES)
     stretch = month * count // len(all_months)
@@ -110,9 +125,11 @@ def _by_stretch(months: pd.DataFrame, stores: pd.DataFrame) -> tuple[np.ndarray,
     # A store whose first sale comes soon, or whose last comes late, was there all the time.
     arrived = np.where(stores.is_old, 0, stores.start)[:, None]
     left = np.where(stores.is_open, ends[-1], stores.end)[:, None]
-    presence = (np.minimum(left, ends) - np.maximum(arrived, starts)).clip(0) / np.maximum(ends - starts, 1)
+    days_there = np.minimum(left, ends) - np.maximum(arrived, starts)
+    presence = days_there.clip(0) / np.maximum(ends - starts, 1)
 
+    store = stores.index.get_indexer(months.store_id)
     sales = np.zeros(presence.shape)
-    np.add.at(sales, (stores.index.get_indexer(months.store_id), stretch), months.value.fillna(0))
-    sales[stores.period > 31] = np.nan
+    np.add.at(sales, (store, stretch), months.value.fillna(0))
+    sales[stores.period > LONGEST_MONTH] = np.nan
     return presence, sales

@@ -13,10 +13,12 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
-from endcap.geo_potential.model.design import Sample, Scale
+from endcap.geo_potential.model.design import ColumnScale, TrainingCells
 
 
 class Trend(Protocol):
+    """Made from a sample and a seed. It is called with cells by columns, and gives each cell's log sales."""
+
     residuals: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray: ...
@@ -25,7 +27,7 @@ class Trend(Protocol):
 class Forest:
     """The recipe's: a random forest of the item's own, with its in-sample residuals."""
 
-    def __init__(self, sample: Sample, seed: int) -> None:
+    def __init__(self, sample: TrainingCells, seed: int) -> None:
         from sklearn.ensemble import RandomForestRegressor
 
         self.forest = RandomForestRegressor(random_state=seed).fit(sample.x, sample.y)
@@ -43,12 +45,16 @@ class SmoothBasis:
     """How quickly the curves turn along a column of each role. Along the others they are flat."""
 
     def __init__(self, scores: np.ndarray, roles: np.ndarray) -> None:
-        curviness = np.array([self.CURVINESS.get(role, 0.0) for role in roles]) * scores.any(axis=0)
+        curviness = np.array([self.CURVINESS.get(role, 0.0) for role in roles])
+        curviness *= scores.any(axis=0)  # A constant column has no curve.
         self.columns = curviness > 0
         self.stretch = curviness[self.columns] / (np.linalg.norm(curviness) or 1)
         self.knots = _spread_out(scores[:, self.columns] * self.stretch, self.KNOTS)
-        root = cholesky(self._bells(self.knots) + 1e-6 * np.eye(len(self.knots)), lower=True)
-        self.whitening = solve_triangular(root, np.eye(len(root)), lower=True).T
+
+        # The inverse root of the knots' covariance makes the weights independent. The jitter keeps it defined.
+        identity = np.eye(len(self.knots))
+        root = cholesky(self._bells(self.knots) + 1e-6 * identity, lower=True)
+        self.whitening = solve_triangular(root, identity, lower=True).T
 
     def _bells(self, points: np.ndarray) -> np.ndarray:
         """Points by knots."""
@@ -61,10 +67,12 @@ class SmoothBasis:
 
 def _spread_out(points: np.ndarray, count: int) -> np.ndarray:
     """The most central point, and then always the one furthest from those taken (Gonzalez 1985)."""
-    taken = [int(np.square(points).sum(axis=1).argmin())]
-    gap = np.full(len(points), np.inf)
+    central = np.square(points).sum(axis=1).argmin()
+    taken = [int(central)]
+    gap = np.full(len(points), np.inf)  # The squared distance to the nearest point taken.
     while len(taken) < min(count, len(points)):
-        gap = np.minimum(gap, cdist(points[taken[-1:]], points, "sqeuclidean")[0])
+        to_latest = cdist(points[taken[-1:]], points, "sqeuclidean")[0]
+        gap = np.minimum(gap, to_latest)
         taken.append(int(gap.argmax()))
     return points[taken]
 
@@ -94,40 +102,54 @@ class Ridge:
     """From a tight start, EM would leave a strong slope stuck near zero."""
     ROUNDS = 6
 
-    def __init__(self, sample: Sample, seed: int = 0) -> None:
-        self.scale = Scale(sample.x)
+    def __init__(self, sample: TrainingCells, seed: int = 0) -> None:
+        self.scale = ColumnScale(sample.x)
         self.lowest = sample.x.min(axis=0)
         self.highest = sample.x.max(axis=0)
         self.curves = SmoothBasis(self.scale(sample.x), sample.roles)
 
-        basis = self._basis(sample.x)  # Cells by terms.
-        of_slopes = [self.SLOPE_VARIANCE[role] for role in sample.roles]
-        of_curves = [self.CURVE_VARIANCE] * len(self.curves.knots)
-        prior = np.array([self.INTERCEPT_VARIANCE, *of_slopes, *of_curves])
         mean = sample.y.mean()
-        y = sample.y - mean
-
-        noise = sample.noise
-        variance = np.maximum(prior, self.FIRST_VARIANCE)
-        for _ in range(self.ROUNDS):
-            weighted = basis / noise[:, None]
-            covariance = np.linalg.inv(weighted.T @ basis + np.diag(1 / variance))
-            self.slopes = covariance @ (y @ weighted)
-            errors = y - basis @ self.slopes
-            terms_used = np.sum(1 - np.diag(covariance) / variance)
-            spread = np.sum(errors**2 / sample.noise) / (len(y) - terms_used) + 1e-12
-
-            # A t distribution is a normal one whose variance is unknown. These are the variances that now seem likely.
-            squared_slopes = self.slopes**2 / spread + np.diag(covariance)
-            noise = (self.ERROR_FREEDOM * sample.noise + errors**2 / spread) / (self.ERROR_FREEDOM + 1)
-            variance = (self.SLOPE_FREEDOM * prior + squared_slopes) / (self.SLOPE_FREEDOM + 1)
+        prior = self._prior_variances(sample.roles)
+        basis = self._basis(sample.x)
+        self.slopes, errors, leverage = self._fit(basis, sample.y - mean, sample.noise, prior)
 
         # Errors are skewed, so the robust fit lies off their mean.
         self.slopes[0] += mean + errors.mean()
-        leverage = np.sum(basis @ covariance * weighted, axis=1)
         self.residuals = (errors - errors.mean()) / (1 - leverage)  # As if each cell had been left out.
 
+    def _prior_variances(self, roles: np.ndarray) -> np.ndarray:
+        """By term, in the order of `_basis`."""
+        of_slopes = [self.SLOPE_VARIANCE[role] for role in roles]
+        of_curves = [self.CURVE_VARIANCE] * len(self.curves.knots)
+        return np.array([self.INTERCEPT_VARIANCE, *of_slopes, *of_curves])
+
+    def _fit(
+        self, basis: np.ndarray, y: np.ndarray, usual_noise: np.ndarray, prior: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The terms' slopes, and the cells' errors and leverages. Variances are multiples of the errors' `spread`."""
+        noise = usual_noise
+        variance = np.maximum(prior, self.FIRST_VARIANCE)
+        for _ in range(self.ROUNDS):
+            # Given the variances, this is a weighted ridge regression.
+            weighted = basis / noise[:, None]
+            precision = weighted.T @ basis + np.diag(1 / variance)
+            covariance = np.linalg.inv(precision)
+            slopes = covariance @ (y @ weighted)
+
+            errors = y - basis @ slopes
+            terms_used = np.sum(1 - np.diag(covariance) / variance)
+            spread = np.sum(errors**2 / usual_noise) / (len(y) - terms_used) + 1e-12
+
+            # A t distribution is a normal one whose variance is unknown. These are the variances that now seem likely.
+            noise = _likely_variance(usual_noise, errors**2 / spread, self.ERROR_FREEDOM)
+            squared_slopes = slopes**2 / spread + np.diag(covariance)
+            variance = _likely_variance(prior, squared_slopes, self.SLOPE_FREEDOM)
+
+        leverage = np.sum(basis @ covariance * weighted, axis=1)
+        return slopes, errors, leverage
+
     def _basis(self, x: np.ndarray) -> np.ndarray:
+        """Cells by terms: the intercept, the standard scores and the curves."""
         # No slope is followed beyond the cells that showed it.
         scores = self.scale(np.clip(x, self.lowest, self.highest))
         return np.column_stack([np.ones(len(scores)), scores, self.curves(scores)])
@@ -136,11 +158,16 @@ class Ridge:
         return self._basis(x) @ self.slopes
 
 
-class Line:
+def _likely_variance(prior: np.ndarray, square: np.ndarray, freedom: int) -> np.ndarray:
+    """The prior variance weighs as much as its degrees of freedom, and the one square that was seen weighs 1."""
+    return (freedom * prior + square) / (freedom + 1)
+
+
+class BaselineLine:
     """Ordinary least squares, which is the baseline."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
-        self.scale = Scale(x)
+        self.scale = ColumnScale(x)
         self.mean = y.mean()
         self.slopes = np.linalg.lstsq(self.scale(x), y - self.mean)[0]
 

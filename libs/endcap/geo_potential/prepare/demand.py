@@ -16,7 +16,11 @@ MOST_STORE_MONTHS = 2_000_000
 
 
 def trading(run: GeoRun, sales: DataFrame) -> Trading:
-    by_date = sales.groupBy("store_id", "date").agg(F.max("days").alias("days"), F.sum("sales_value").alias("value"))
+    """When each store traded. The engine sums the sales by store and month, and the driver does the rest."""
+    by_date = sales.groupBy("store_id", "date").agg(
+        F.max("days").alias("days"),
+        F.sum("sales_value").alias("value"),
+    )
     months = by_date.groupBy("store_id", F.trunc("date", "month").alias("month")).agg(
         F.min("date").alias("first"),
         F.max(F.date_add("date", F.col("days").cast("int") - 1)).alias("last"),
@@ -28,7 +32,8 @@ def trading(run: GeoRun, sales: DataFrame) -> Trading:
     rows = at_most(months, MOST_STORE_MONTHS, refusal)
     if rows.empty:
         raise EndcapError("No store has sales in the window. Check geo_potential.history_days and leave_out.")
-    rows = rows.astype(dict.fromkeys(["month", "first", "last"], "datetime64[s]") | {"value": float})
+    types = dict.fromkeys(["month", "first", "last"], "datetime64[s]")
+    rows = rows.astype(types | {"value": float})
     return trading_of(rows, [(period.first, period.last) for period in run.settings.leave_out])
 
 
@@ -44,7 +49,9 @@ def product_sales(run: GeoRun, sales: DataFrame, stores: DataFrame) -> DataFrame
     price = F.when(F.col("priced_units") != 0, F.col("value") / F.col("priced_units"))
 
     def worth(units: str) -> Column:
-        return F.ifnull(F.col(units) * F.greatest(price, F.lit(0.0)), F.lit(0.0))
+        """At the store's mean price; 0 where it has none, or returns have made it negative."""
+        value = F.col(units) * F.greatest(price, F.lit(0.0))
+        return F.ifnull(value, F.lit(0.0))
 
     return totals.select(
         "store_id",
@@ -64,7 +71,8 @@ def _with_lost_units(run: GeoRun, totals: DataFrame) -> DataFrame:
     traded = totals.select("store_id", "first", "last").distinct()
     spells = spells.where(F.col("state") != "demand_drop").join(F.broadcast(traded), "store_id")
     counted = _days(F.greatest("first_day", "first"), F.least("last_day", "last"), run.settings.leave_out)
-    units = F.col("lost_units") * counted / (F.datediff("last_day", "first_day") + 1)
+    spell_days = F.datediff("last_day", "first_day") + 1
+    units = F.col("lost_units") * counted / spell_days
     lost = spells.groupBy("store_id", "product_id").agg(F.sum(units).alias("lost_units"))
     return totals.join(lost, ["store_id", "product_id"], "left")
 
@@ -78,7 +86,9 @@ def _days(first: Column, last: Column, leave_out: list[Period]) -> Column:
     days = span(first, last)
     reached = first
     for period in sorted(leave_out, key=lambda period: period.first):
-        days -= span(F.greatest(reached, F.lit(period.first)), F.least(last, F.lit(period.last)))
+        start = F.greatest(reached, F.lit(period.first))
+        end = F.least(last, F.lit(period.last))
+        days -= span(start, end)
         reached = F.greatest(reached, F.date_add(F.lit(period.last), 1))  # Periods may overlap.
     return days
 
@@ -93,13 +103,16 @@ def item_sales(run: GeoRun, sales: DataFrame) -> DataFrame:
         run.check_ids(Ids("product_id", {DAILY_SALES.name: sales, PRODUCTS.name: run.read(PRODUCTS)}))
         sales = sales.join(run.read(PRODUCTS).select("product_id", "brand", "manufacturer"), "product_id", "left")
 
+    # Each row of sales counts once at each level.
     names: dict[str, Column] = {level: F.col("product_id" if level == "product" else level) for level in levels}
     names[RANGE] = F.lit(RANGE_ID)
     each = [F.struct(F.lit(level).alias("level"), name.alias("item_id")) for level, name in names.items()]
-    items = sales.withColumn("item", F.explode(F.array(*each))).select("*", "item.level", "item.item_id")
+    items = sales.withColumn("item", F.explode(F.array(*each)))
+    items = items.select("*", "item.level", "item.item_id")
     items = items.where(F.col("item_id") != "")
     if run.settings.items:
-        items = items.where(F.col("item_id").isin(run.settings.items) | (F.col("level") == RANGE))
+        is_named = F.col("item_id").isin(run.settings.items)
+        items = items.where(is_named | (F.col("level") == RANGE))
 
     # Single precision hides the order in which Spark added; under a millionth, returns have cancelled the sales.
     sums = (F.sum(name).cast("float").alias(name) for name in ("weekly_sales", "weekly_lost_sales"))

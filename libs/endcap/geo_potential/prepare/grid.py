@@ -28,10 +28,15 @@ MOST_POINTS = 500_000
 """The driver holds no more homes, or competitors. Beyond that, near ones are merged first."""
 MARKET_KM = 50.0
 """People and competitors count up to this distance outside the land."""
+GRID_MARGIN = 4
+"""In radii of a cell. A cell on the border and its neighbours lie within this distance of the land."""
+FIRST_MERGE_KM = 0.5
 
 
 @dataclass(frozen=True)
 class EnrichedLand:
+    """The grid stays with the engine. The homes and the competitors are bounded, and so are on the driver."""
+
     features: list[Feature]
     cells: DataFrame
     """cell, region_id, lat, lon, and the arrays of features `own` and `lag`."""
@@ -40,18 +45,17 @@ class EnrichedLand:
 
 
 def land(run: GeoRun) -> EnrichedLand:
+    """Find the land, cut the areas along its cells, and work out each cell's features."""
     resolution = run.settings.resolution
     values = run.read(AREA_FEATURES).where(F.col("value").isNotNull() & ~F.isnan("value"))
     areas = _areas(run, values)
     regions = _regions(run)
     outlines = _rough_land(run, areas) if regions is None else regions.to_numpy()
     shapes.check_size(outlines, resolution)
-    grid_land = shapely.union_all(shapes.grown(outlines, 4 * hexagons.radius_km(resolution)))
+    grid_land = shapely.union_all(shapes.grown(outlines, GRID_MARGIN * hexagons.radius_km(resolution)))
     market_land = shapely.union_all(shapes.grown(np.array([grid_land]), MARKET_KM))
 
-    west, south, east, north = market_land.bounds
-    places = run.read(PLACES).fillna({"count": 1.0, "category": "(none)"}).where(F.col("count") > 0)
-    places = places.withColumn("near", F.col("lon").between(west, east) & F.col("lat").between(south, north))
+    places = _places(run, market_land)
     features = _features(places, values)
     places = places.where("near").select("category", "lat", "lon", "count")
 
@@ -60,22 +64,42 @@ def land(run: GeoRun) -> EnrichedLand:
     homes = _on_driver(cut[apportion.HOMES.name].drop("is_point"), "residents")
     if homes.empty:
         raise EndcapError("No area with residents lies near a region. Check that both geometries put longitude first.")
-    categories = [name for kind, name in features if kind == "places" and is_competitor(name)]
-    competitors = pd.DataFrame(columns=["lat", "lon", "count"], dtype=float)
-    if categories:
-        competitors = _on_driver(places.where(F.col("category").isin(categories)).drop("category"), "count")
+    competitors = _competitors(places, features)
 
     tiling = Tiling(resolution, features, regions, tuple(shapely.total_bounds(outlines)))
+    cells = _cells(run, tiling, grid_land, cut, places)
+    return EnrichedLand(features, cells, homes, competitors)
+
+
+def _places(run: GeoRun, market_land: shapely.Geometry) -> DataFrame:
+    """All places, with whether each is `near`: inside the box around the market's land."""
+    west, south, east, north = market_land.bounds
+    places = run.read(PLACES).fillna({"count": 1.0, "category": "(none)"})
+    near = F.col("lon").between(west, east) & F.col("lat").between(south, north)
+    return places.where(F.col("count") > 0).withColumn("near", near)
+
+
+def _competitors(places: DataFrame, features: list[Feature]) -> pd.DataFrame:
+    categories = [name for kind, name in features if kind == "places" and is_competitor(name)]
+    if not categories:
+        return pd.DataFrame(columns=["lat", "lon", "count"], dtype=float)
+    competitors = places.where(F.col("category").isin(categories))
+    return _on_driver(competitors.drop("category"), "count")
+
+
+def _cells(
+    run: GeoRun, tiling: Tiling, grid_land: shapely.Geometry, cut: dict[str, DataFrame], places: DataFrame
+) -> DataFrame:
+    """Give each tile that touches the land to a worker, with all that lies near enough to matter to it."""
     tiles = shapes.squares_under(shapely.get_parts(grid_land), tiling.side)
-    tiles = tiles[shapely.intersects(shapes.outlines_of(tiles, tiling.side), grid_land)]
+    touches_land = shapely.intersects(shapes.outlines_of(tiles, tiling.side), grid_land)
     inputs = {
-        "tiles": run.spark.createDataFrame(tiles, "column bigint, row bigint"),
+        "tiles": run.spark.createDataFrame(tiles[touches_land], "column bigint, row bigint"),
         "pieces": _by_tile(cut[apportion.PIECES.name], tiling, tiling.lag_km),
         "homes": _by_tile(cut[apportion.HOMES.name], tiling, tiling.halo_km),
         "places": _by_tile(places, tiling, tiling.halo_km),
     }
-    cells = fit_groups(run, inputs, ["column", "row"], tiling, [CELLS])[CELLS.name]
-    return EnrichedLand(features, cells, homes, competitors)
+    return fit_groups(run, inputs, ["column", "row"], tiling, [CELLS])[CELLS.name]
 
 
 def long_form(land: EnrichedLand) -> DataFrame:
@@ -109,6 +133,7 @@ def _areas(run: GeoRun, values: DataFrame) -> DataFrame:
 
 
 def _rough_land(run: GeoRun, areas: DataFrame) -> np.ndarray:
+    """Without regions: polygons that cover the areas, put together from squares."""
     outputs = [apportion.SQUARES, apportion.FAULTS]
     found = fit_groups(run, {"areas": areas}, ["area_id"], apportion.rough_land, outputs, together=True, ordered=False)
     _refuse_faults(found)
@@ -121,6 +146,7 @@ def _rough_land(run: GeoRun, areas: DataFrame) -> np.ndarray:
 
 
 def _features(places: DataFrame, values: DataFrame) -> list[Feature]:
+    """Every feature of the run, in the order of the grid's arrays. A category counts if it has a place nearby."""
     of_places = places.select(F.lit("places").alias("kind"), F.col("category").alias("name"), "near")
     named = of_places.union(values.select("aggregate", "feature", F.lit(True)))
     refusal = f"places.category and area_features.feature have over {MOST_FEATURES} values between them. Merge some."
@@ -129,7 +155,8 @@ def _features(places: DataFrame, values: DataFrame) -> list[Feature]:
     found = sorted(Feature(kind, name) for kind, name, near in rows.itertuples(index=False) if near)
     if POPULATION not in found:
         raise EndcapError("area_features lacks the feature population, with the aggregate sum. Add each area's.")
-    if both := [name for kind, name in found if kind == "mean" and Feature("sum", name) in found]:
+    both = [name for kind, name in found if kind == "mean" and Feature("sum", name) in found]
+    if both:
         raise EndcapError(f"area_features.aggregate is both sum and mean for {both[0]!r}. Give a feature one of them.")
     nearby = [Feature("places_nearby", name) for kind, name in found if kind == "places"]
     if not nearby and (rows.kind == "places").any():
@@ -140,6 +167,7 @@ def _features(places: DataFrame, values: DataFrame) -> list[Feature]:
 def _apportion(
     run: GeoRun, areas: DataFrame, values: DataFrame, apportioning: apportion.Apportioning
 ) -> dict[str, DataFrame]:
+    """The areas' `PIECES` and `HOMES`. Workers get each statistic as its position, in place of its name."""
     names = F.array(*(F.lit(name) for _, name in apportioning.statistics))
     position = F.array_position(names, F.col("feature")) - 1
     inputs = {"areas": areas, "values": values.select("area_id", position.alias("position"), "value")}
@@ -150,7 +178,9 @@ def _apportion(
 
 
 def _refuse_faults(results: dict[str, DataFrame]) -> None:
-    if cause := results[apportion.FAULTS.name].select(F.min("cause")).collect()[0][0]:
+    """Stop the run if a worker met an area that it could not use."""
+    cause = results[apportion.FAULTS.name].select(F.min("cause")).collect()[0][0]
+    if cause:
         raise EndcapError(cause)
 
 
@@ -159,16 +189,22 @@ def _on_driver(points: DataFrame, weight: str) -> pd.DataFrame:
 
     def mean(name: str) -> Column:
         known = F.when(F.col(name).isNotNull(), F.col(weight))
-        return (F.sum(known * F.col(name)) / F.sum(known)).cast("float").alias(name)
+        weighted_mean = F.sum(known * F.col(name)) / F.sum(known)
+        return weighted_mean.cast("float").alias(name)
 
     means = [mean(name) for name in points.columns if name != weight]
     merged = points
-    side = 0.5 / earth.KM_PER_DEGREE
-    while len(rows := merged.limit(MOST_POINTS + 1).toArrow()) > MOST_POINTS:
-        squares = points.groupBy(F.floor(F.col("lat") / side), F.floor(F.col("lon") / side))
-        merged = squares.agg(*means, F.sum(weight).cast("float").alias(weight)).select(points.columns)
+    side = FIRST_MERGE_KM / earth.KM_PER_DEGREE
+    while True:
+        rows = merged.limit(MOST_POINTS + 1).toArrow()
+        if len(rows) <= MOST_POINTS:
+            return rows.to_pandas().astype(float).sort_values(points.columns, ignore_index=True)
+        row = F.floor(F.col("lat") / side)
+        column = F.floor(F.col("lon") / side)
+        squares = points.groupBy(row, column)
+        total = F.sum(weight).cast("float").alias(weight)
+        merged = squares.agg(*means, total).select(points.columns)
         side *= 2
-    return rows.to_pandas().astype(float).sort_values(points.columns, ignore_index=True)
 
 
 def _by_tile(points: DataFrame, tiling: Tiling, km: float) -> DataFrame:
@@ -176,7 +212,8 @@ def _by_tile(points: DataFrame, tiling: Tiling, km: float) -> DataFrame:
     margin = tiling.margin(km)
 
     def tiles_along(axis: str) -> Column:
-        first, last = (F.floor((F.col(axis) + shift) / tiling.side) for shift in (-margin, margin))
+        first = F.floor((F.col(axis) - margin) / tiling.side)
+        last = F.floor((F.col(axis) + margin) / tiling.side)
         return F.explode(F.sequence(first, last))
 
     return points.withColumn("column", tiles_along("lon")).withColumn("row", tiles_along("lat"))

@@ -30,7 +30,8 @@ def chosen(run: GeoRun, sales: DataFrame, cell_count: int) -> pd.DataFrame:
         F.count("*").alias("stores"),
         F.sum("weekly_sales").cast("float").alias("sales"),
     )
-    totals = totals.withColumn("rank", F.row_number().over(Window.partitionBy("level").orderBy(F.desc("sales"), *ITEM)))
+    by_sales = Window.partitionBy("level").orderBy(F.desc("sales"), *ITEM)
+    totals = totals.withColumn("rank", F.row_number().over(by_sales))
     if settings.best_sellers:
         totals = totals.where(F.col("rank") <= settings.best_sellers)
     refusal = (
@@ -47,6 +48,7 @@ def chosen(run: GeoRun, sales: DataFrame, cell_count: int) -> pd.DataFrame:
 
 
 def _report_unmapped(run: GeoRun, items: pd.DataFrame) -> None:
+    """A row in `problems` for each level or item that gets no map. The run fails if none gets one."""
     settings = run.settings
     for level in sorted(set(settings.levels) - set(items.level) - {RANGE}):
         cause = f"No store in a region sells an item of this level. Check products.{level} and the settings."
@@ -72,15 +74,20 @@ def calls(
 
     Fitting an item again for each share costs less than predicting the share, and gives the same model.
     """
-    shares = ceil(cell_count * max(len(land.features) / CALL_VALUES, 1 / CALL_CELLS))
-    predictions = len(items) * cell_count / shares
-    needed = ceil(max(predictions / CALL_PREDICTIONS, items.stores.sum() / CALL_VALUES))
-    batches = min(len(items), max(needed, ceil(LEAST_BATCHES / shares)))
+    calls_per_cell = max(len(land.features) / CALL_VALUES, 1 / CALL_CELLS)
+    shares = ceil(cell_count * calls_per_cell)
+
+    predictions_per_share = len(items) * cell_count / shares
+    for_predictions = ceil(predictions_per_share / CALL_PREDICTIONS)
+    for_sales = ceil(items.stores.sum() / CALL_VALUES)
+    for_cores = ceil(LEAST_BATCHES / shares)
+    batches = min(len(items), max(for_predictions, for_sales, for_cores))
 
     def each(count: int) -> Column:
         return F.explode(F.sequence(F.lit(0), F.lit(count - 1)))
 
     batch_of = items[ITEM].assign(batch=(items.number % batches).astype("int32"))
     sales = sales.drop("cell").join(F.broadcast(run.spark.createDataFrame(batch_of)), ITEM)
-    cells = land.cells.withColumn("share", F.pmod(F.xxhash64("cell"), F.lit(shares)).cast("int"))
+    share = F.pmod(F.xxhash64("cell"), F.lit(shares))
+    cells = land.cells.withColumn("share", share.cast("int"))
     return {"sales": sales.withColumn("share", each(shares)), "cells": cells.withColumn("batch", each(batches))}
