@@ -19,6 +19,8 @@ from tests.warehouses import read
 pytestmark = [pytest.mark.slow, pytest.mark.embedded]
 
 FORMAT_1 = "227fdd8"
+ITS_OWN = ["h3-pyspark==1.2.6"]
+"""What that version needs and this one does not."""
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,7 @@ def released(retailer_inputs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
     subprocess.run(["git", "archive", FORMAT_1, "--output", folder / "source.tar", "libs"], cwd=ROOT, check=True)
     shutil.unpack_archive(folder / "source.tar", folder, filter="data")
+    finish(start("uv", "pip", "install", "--python", sys.executable, "--target", folder / "libs", "--no-deps", *ITS_OWN))
     inputs = Folder(Location.parse(retailer_inputs))
     (folder / "exports").mkdir()
     for name in inputs.names():
