@@ -1,9 +1,9 @@
 import pytest
 
 import endcap
-from endcap.ingest.batches import prepared
 from endcap.ingest.loading import wanted
 from endcap.ingest.options import Options
+from endcap.ingest.preparing import prepared
 from endcap.ingest.readers.workers import own_errors
 from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import INPUTS

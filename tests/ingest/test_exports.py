@@ -11,9 +11,9 @@ import pytest
 from deltalake import write_deltalake
 
 from endcap import EndcapError, cli
-from endcap.ingest.batches import prepared
 from endcap.ingest.files import File
 from endcap.ingest.options import Options
+from endcap.ingest.preparing import prepared
 from endcap.ingest.readers import workers
 from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import DAILY_SALES, PRODUCTS

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from endcap.errors import EndcapError
 from endcap.report import hexmap, page
-from endcap.report.catalogue import Catalogue
+from endcap.report.catalogue import InputCatalogue
 from endcap.report.packing import pack_frame
 from endcap.report.published import Answers
 from endcap.report.rows import MARKETS, STORES, Rows, fetch
@@ -28,7 +28,7 @@ ACTIONS = Rows("Actions", "{shelf_actions}", "value_at_stake DESC")
 @pytest.fixture(scope="module")
 def run(spark, chain):
     with opened(chain, Settings.load(None, None), spark) as warehouse:
-        yield Answers(warehouse, Catalogue(warehouse, {})).runs(Selection())[0]
+        yield Answers(warehouse, InputCatalogue(warehouse, {})).runs(Selection())[0]
 
 
 @pytest.mark.parametrize(

@@ -114,9 +114,9 @@ def _point(name: str, point: Any) -> tuple[str, float, float]:
 
 def _read(place: Warehouse, candidates: pd.DataFrame | str | PathLike[str]) -> list[tuple[str, float, float]]:
     """As ingest reads a table, with its formats and its messages. Nothing is stored."""
-    from endcap.ingest.batches import prepared
     from endcap.ingest.files import File
     from endcap.ingest.options import Options
+    from endcap.ingest.preparing import prepared
 
     source = candidates if isinstance(candidates, pd.DataFrame) else File.at(candidates)
     rows = CANDIDATES.select(prepared(place, CANDIDATES, [source], Options(check=True)).incoming.rows)

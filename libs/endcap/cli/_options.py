@@ -8,7 +8,7 @@ NewCommand = Callable[[str, str], argparse.ArgumentParser]
 """Makes a command from its name and summary, with the options that all commands have."""
 
 
-class Pairs(argparse.Action):
+class NamedValues(argparse.Action):
     """Gathers a repeated NAME=VALUE. A value that comes alone gets the empty name."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:

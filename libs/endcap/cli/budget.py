@@ -1,6 +1,6 @@
 """The options of `endcap budget`."""
 
-from endcap.cli._options import NewCommand, Pairs
+from endcap.cli._options import NamedValues, NewCommand
 
 
 def add_to(command: NewCommand) -> None:
@@ -10,7 +10,9 @@ def add_to(command: NewCommand) -> None:
     add("--total", type=float, metavar="MONEY", help="split this one budget over all markets and channels")
     add("--across-markets", action="store_true", help="the same, with the money that they cost now")
     add("--marginal-return", type=float, metavar="R", help="spend as long as the last unit brings R")
-    add("--spend", action=Pairs, default={}, metavar="CHANNEL=MONEY", help="what your own plan brings; repeatable")
+    add(
+        "--spend", action=NamedValues, default={}, metavar="CHANNEL=MONEY", help="what your own plan brings; repeatable"
+    )
     add("--plan", metavar="FILE", help="the same from a CSV file with the columns market, channel and spend")
 
     add = budget.add_argument_group("its scope").add_argument

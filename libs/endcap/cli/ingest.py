@@ -1,6 +1,6 @@
 """The options of `endcap ingest`."""
 
-from endcap.cli._options import NewCommand, Pairs
+from endcap.cli._options import NamedValues, NewCommand
 
 
 def add_to(command: NewCommand) -> None:
@@ -11,8 +11,15 @@ def add_to(command: NewCommand) -> None:
     add("--check", action="store_true", help="show how the files would be read, and write nothing")
     modes = ("merge", "days", "replace")
     add("--mode", choices=modes, default="merge", help="replace by key, by day, or the whole table (%(default)s)")
-    add("--map", action=Pairs, dest="columns", default={}, metavar="COLUMN=THEIRS", help="a column's name in the file")
-    add("--derive", action=Pairs, default={}, metavar="COLUMN=SQL", help="from the file's columns, or a constant")
+    add(
+        "--map",
+        action=NamedValues,
+        dest="columns",
+        default={},
+        metavar="COLUMN=THEIRS",
+        help="a column's name in the file",
+    )
+    add("--derive", action=NamedValues, default={}, metavar="COLUMN=SQL", help="from the file's columns, or a constant")
     add("--add-up", action="store_true", help="sum the rows that share a key")
     add("--bad-rows", choices=("stop", "reject"), default="stop", help="reject: to rejected_rows (%(default)s)")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, where the values do not prove it")
@@ -22,4 +29,4 @@ def add_to(command: NewCommand) -> None:
     add("--sheet", help="a workbook's sheet, where several could be meant")
     add("--only", action="append", default=[], metavar="PATTERN", help="a wide file's channels, factors or features")
     add("--ignore", action="append", default=[], metavar="PATTERN", help="a wide file's other columns")
-    add("--aggregate", action=Pairs, default={}, metavar="[FEATURE=]sum|mean", help="for wide area features")
+    add("--aggregate", action=NamedValues, default={}, metavar="[FEATURE=]sum|mean", help="for wide area features")

@@ -10,15 +10,15 @@ from typing import Any
 from endcap import terminal
 from endcap.errors import EndcapError, unknown
 from endcap.ingest import rejects
-from endcap.ingest.batches import Batch, Source, prepared
 from endcap.ingest.files import File, in_folder, of_one_table
 from endcap.ingest.options import Options, as_command
 from endcap.ingest.outcome import Loaded
+from endcap.ingest.preparing import Source, TableLoad, prepared
 from endcap.ingest.readers.workbooks import refuse_oversized
 from endcap.ingest.readers.workers import own_errors
 from endcap.lake.faults import explain
 from endcap.lake.inputs import INPUTS
-from endcap.lake.merging.plan import Plan, planned
+from endcap.lake.merging.plan import MergePlan, planned
 from endcap.lake.warehouse import Warehouse
 
 Sources = Mapping[str, Sequence[Source]]
@@ -29,8 +29,8 @@ _SIDE_BY_SIDE = 8
 
 @dataclass(frozen=True)
 class _Checked:
-    batch: Batch
-    plan: Plan
+    batch: TableLoad
+    plan: MergePlan
     version: int | None
     """Of the table that the plan was made for."""
 

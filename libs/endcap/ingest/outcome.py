@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from endcap import terminal
-from endcap.ingest.batches import Batch
+from endcap.ingest.preparing import TableLoad
 from endcap.lake.merging.changes import Changes
 from endcap.wording import counted
 
@@ -38,7 +38,7 @@ class Loaded:
     """Of a check: the first rows as they would be stored."""
 
     @classmethod
-    def of(cls, batch: Batch, changes: Changes, mode: str, whole: str = "") -> Loaded:
+    def of(cls, batch: TableLoad, changes: Changes, mode: str, whole: str = "") -> Loaded:
         """`whole` says what became of the rows, where they are now all of the table."""
         rejected = sum(finding.rows for finding in batch.findings)
         distinct = changes.added + changes.replaced + changes.unchanged
@@ -58,7 +58,7 @@ class Loaded:
         return cls(batch.table.name, batch.count, *counts, "; ".join(steps), _notes(batch, changes, mode))
 
     @classmethod
-    def preview(cls, batch: Batch, changes: Changes, mode: str) -> Loaded:
+    def preview(cls, batch: TableLoad, changes: Changes, mode: str) -> Loaded:
         def named(ours: str, theirs: str) -> str:
             return ours if ours == theirs else f"{ours} from {theirs!r}"
 
@@ -88,7 +88,7 @@ def _merged(changes: Changes, removed: int) -> str:
     return ", ".join([counts, *(f"{count:,} {what}" for what, count in others.items() if count)])
 
 
-def _notes(batch: Batch, changes: Changes, mode: str) -> list[str]:
+def _notes(batch: TableLoad, changes: Changes, mode: str) -> list[str]:
     notes = [f"{part.raw.origin}: {note}" for part in batch.parts for note in part.notes]
     notes += [f"rejected: {finding.text}" for finding in batch.findings]
     if batch.forgotten:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _COLUMNS = {PRODUCTS: ["name", "category"], STORES: ["name"], REGIONS: ["geometry"]}
 
 
-class Catalogue:
+class InputCatalogue:
     def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
         from endcap.running.sources import Sources
 

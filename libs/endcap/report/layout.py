@@ -10,7 +10,7 @@ import pandas as pd
 
 from endcap import __version__
 from endcap.report.formats import DAY, MONEY, Style, between, with_plain_days
-from endcap.report.parts import SUBJECT_COLUMNS, Bars, Field, Grid, HeatMap, Map, Panel, Part, Plot, Sentences
+from endcap.report.parts import SUBJECT_COLUMNS, Bars, Field, Grid, HeatMap, Map, PagePanel, Part, Plot, Sentences
 from endcap.report.rows import Rows
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def described(value: Any, numbers: dict[Rows, int]) -> Any:
     return [described(one, numbers) for one in value] if isinstance(value, list | tuple) else value
 
 
-def columns_used(panels: Sequence[Panel]) -> dict[Rows, dict[str, int | None]]:
+def columns_used(panels: Sequence[PagePanel]) -> dict[Rows, dict[str, int | None]]:
     """For each query, the columns that are shown, and their decimals where a table shows them."""
     used: dict[Rows, dict[str, int | None]] = {}
     for panel in panels:

@@ -7,12 +7,12 @@ import pandas as pd
 
 from endcap.report import layout
 from endcap.report.formats import reworded
+from endcap.report.overview import Overview
 from endcap.report.packing import Packed, pack, pack_frame, within
-from endcap.report.parts import SUBJECT_COLUMNS, Accuracy, Field, Grid, Panel, Task
+from endcap.report.parts import SUBJECT_COLUMNS, Accuracy, Field, Grid, PagePanel, WeeklyTask
 from endcap.report.published import Published, side_by_side
 from endcap.report.rows import MOST_BACKGROUND, Fetched, Rows, fetch
 from endcap.report.sections import section
-from endcap.report.standing import Report
 
 MOST_BYTES = 24_000_000
 FIRST_ROWS = 10
@@ -27,13 +27,13 @@ _NAMES = {"store": "store_name", "product": "product_name"}
 class Answer:
     """One job's share of the page."""
 
-    task: Task
+    task: WeeklyTask
     accuracy: list[Accuracy]
-    panels: list[Panel]
+    panels: list[PagePanel]
     packs: list[Packed]
 
 
-def page(report: Report) -> bytes:
+def page(report: Overview) -> bytes:
     answers = {run.job: one for run, one in zip(report.runs, side_by_side(_answer, report.runs), strict=True)}
     packs = [packed for answer in answers.values() for packed in answer.packs]
     numbers = {packed.fetched.rows: number for number, packed in enumerate(packs)}
@@ -80,7 +80,7 @@ def _answer(run: Published) -> Answer:
     return Answer(own.task(run), [test for test in own.accuracy(run) if test.measured], panels, packs)
 
 
-def _problems() -> Panel:
+def _problems() -> PagePanel:
     rows = Rows(
         "Problems",
         "(SELECT subject, cause FROM {problems} p)",
@@ -89,7 +89,9 @@ def _problems() -> Panel:
         most=MOST_BACKGROUND,
     )
     note = "What the run could not answer, or answered with a doubt."
-    return Panel("Problems that the run noted", note, [Grid(rows, [Field("subject", "About"), Field("cause", "Why")])])
+    return PagePanel(
+        "Problems that the run noted", note, [Grid(rows, [Field("subject", "About"), Field("cause", "Why")])]
+    )
 
 
 def _about(packed: Packed) -> dict[str, Any]:
@@ -107,7 +109,7 @@ def _index(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(found).drop_duplicates(["kind", "id"]).sort_values(["kind", "name", "id"])
 
 
-def _preview(panel: Panel, fetched: dict[Rows, Fetched]) -> dict[str, Any] | None:
+def _preview(panel: PagePanel, fetched: dict[Rows, Fetched]) -> dict[str, Any] | None:
     """The top of a panel's table, for a mail program that runs no scripts."""
     grid = panel.parts[0]
     if not isinstance(grid, Grid) or (panel.choice and not panel.choice.everything):

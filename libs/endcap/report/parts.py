@@ -93,7 +93,7 @@ class Mark:
     interval: Interval | None = None
 
 
-class Rule(NamedTuple):
+class ReferenceLine(NamedTuple):
     """A dotted line across a plot."""
 
     label: str
@@ -109,7 +109,7 @@ class Plot:
     y: Style
     marks: Sequence[Mark]
     note: str = ""
-    rules: Sequence[Rule] = ()
+    rules: Sequence[ReferenceLine] = ()
     split_by: str | None = None
     """A column, each of whose values has its own line or layer."""
     colours: Mapping[str, str] = field(default_factory=dict)
@@ -177,7 +177,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Panel:
+class PagePanel:
     title: str
     note: str
     parts: Sequence[Part]
@@ -201,7 +201,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class WeeklyTask:
     """What a job asks for this week."""
 
     headline: str

@@ -16,7 +16,7 @@ from endcap import jobs
 from endcap.errors import unknown
 from endcap.lake.inputs import PRODUCTS, STORES
 from endcap.lake.warehouse import Warehouse, braced
-from endcap.report.catalogue import Catalogue
+from endcap.report.catalogue import InputCatalogue
 from endcap.report.parts import SUBJECT_COLUMNS
 from endcap.report.selection import Selection
 from endcap.running.record import METRICS, RUNS, History
@@ -35,7 +35,7 @@ _MOST_NAMES = 200_000
 class Answers:
     """What a warehouse has published, as of the moment at which this is made."""
 
-    def __init__(self, warehouse: Warehouse, catalogue: Catalogue):
+    def __init__(self, warehouse: Warehouse, catalogue: InputCatalogue):
         self.warehouse = warehouse
         self.catalogue = catalogue
         self.run_ids = {job: run_id for job, history in self._histories().items() if (run_id := history.latest())}
@@ -120,7 +120,7 @@ class Published:
         return (self.record["message"] or "").splitlines()
 
     @property
-    def catalogue(self) -> Catalogue:
+    def catalogue(self) -> InputCatalogue:
         return self.answers.catalogue
 
     @cached_property

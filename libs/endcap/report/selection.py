@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from endcap import jobs
 from endcap.lake.inputs import PRODUCTS
-from endcap.report.catalogue import Catalogue
+from endcap.report.catalogue import InputCatalogue
 from endcap.wording import listed
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Selection:
     def concerns(self, job: str) -> bool:
         return not self.kinds or any(speaks_of(job, kind) for kind in self.kinds)
 
-    def narrow(self, rows: DataFrame, catalogue: Catalogue) -> DataFrame:
+    def narrow(self, rows: DataFrame, catalogue: InputCatalogue) -> DataFrame:
         columns = rows.columns
         if self.stores and "store_id" in columns:
             rows = rows.where(rows["store_id"].isin(*self.stores))
@@ -48,7 +48,7 @@ class Selection:
             rows = rows.where(rows["market"].isin(*self.markets))
         return self._of_categories(rows, catalogue) if self.categories else rows
 
-    def _of_categories(self, rows: DataFrame, catalogue: Catalogue) -> DataFrame:
+    def _of_categories(self, rows: DataFrame, catalogue: InputCatalogue) -> DataFrame:
         from pyspark.sql import functions as F
 
         columns = set(rows.columns)

@@ -9,11 +9,11 @@ from typing import Any, cast
 import pandas as pd
 
 from endcap.report import layout
-from endcap.report.parts import Grid, Panel
+from endcap.report.overview import JobStatus, Overview
+from endcap.report.parts import Grid, PagePanel
 from endcap.report.published import Published, side_by_side
 from endcap.report.rows import fetch
 from endcap.report.selection import speaks_of
-from endcap.report.standing import Report, Standing
 
 INDEX = "index.html"
 STORES_AT_ONCE = 200
@@ -23,13 +23,13 @@ _MAY_BE_CUT = "This list may be cut. `endcap report --per-store --store ID` give
 _SAFE_ID = re.compile(r"[a-z0-9_-]{1,60}")
 
 
-def store_pages(report: Report) -> Iterator[tuple[str, bytes]]:
+def store_pages(report: Overview) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content. A store without advice gets a page too, which replaces its older one."""
     ids = list(report.selection.stores) or report.answers.names("store")
     stores = report.answers.catalogue.named(pd.DataFrame({"store_id": pd.Series(ids, dtype=object)}))
     stores = stores.assign(file=stores.store_id.map(file_name)).sort_values(["store_name", "store_id"])
-    concerned = [standing for standing in report.jobs if speaks_of(standing.job, "store")]
-    panels = [_store_panels(standing) for standing in concerned]
+    concerned = [status for status in report.jobs if speaks_of(status.job, "store")]
+    panels = [_store_panels(status) for status in concerned]
     template = layout.templates().get_template("store.html")
     for start in range(0, len(stores), STORES_AT_ONCE):
         batch = stores.iloc[start : start + STORES_AT_ONCE]
@@ -48,17 +48,17 @@ def file_name(store_id: str) -> str:
     return f"store-{readable}.{hashlib.blake2s(store_id.encode(), digest_size=4).hexdigest()}.html"
 
 
-def _store_panels(standing: Standing) -> list[Panel]:
-    return [panel for panel in standing.section.panels(standing.run) if panel.for_stores] if standing.run else []
+def _store_panels(status: JobStatus) -> list[PagePanel]:
+    return [panel for panel in status.section.panels(status.run) if panel.for_stores] if status.run else []
 
 
-def _lists(store_ids: Sequence[str], job: tuple[Standing, list[Panel]]) -> dict[str, list[dict[str, Any]]]:
+def _lists(store_ids: Sequence[str], job: tuple[JobStatus, list[PagePanel]]) -> dict[str, list[dict[str, Any]]]:
     """One job's tables, by store."""
-    standing, panels = job
+    status, panels = job
     lists: dict[str, list[dict[str, Any]]] = {}
     for panel in panels:
         grid = cast(Grid, panel.parts[0])
-        fetched = fetch(cast(Published, standing.run).of_stores(store_ids), grid.rows)
+        fetched = fetch(cast(Published, status.run).of_stores(store_ids), grid.rows)
         note = _MAY_BE_CUT if fetched.left_out else ""
         for store_id, rows in fetched.frame.groupby("store_id", sort=False):
             fields = [one for one in grid.shown if one.link != "store" and rows[one.column].notna().any()]

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.location import Location
-from endcap.report.catalogue import Catalogue
+from endcap.report.catalogue import InputCatalogue
+from endcap.report.overview import Overview
 from endcap.report.page import page
 from endcap.report.published import Answers
 from endcap.report.selection import Names, Selection
-from endcap.report.standing import Report
 from endcap.report.store_pages import INDEX, store_pages
 from endcap.report.workbook import workbook
 from endcap.settings import Conf, Settings
@@ -57,14 +57,14 @@ def report(
 
     def write(spill_joins: bool) -> None:
         with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place, terminal.step("Write the report"):
-            answers = Answers(place, Catalogue(place, chosen.platform.inputs))
+            answers = Answers(place, InputCatalogue(place, chosen.platform.inputs))
             if not answers.runs(selection):
                 about = f" about {selection}" if answers.run_ids else ""
                 raise EndcapError(
                     f"{place.location} has no published run{about}. Try `endcap run all`, or `endcap demo`."
                 )
             answers.check(selection)
-            whole = Report.of(answers, selection, _demo_note(folder))
+            whole = Overview.of(answers, selection, _demo_note(folder))
             files = store_pages(whole) if per_store else [(file.name, WRITERS[file.suffix.lower()](whole))]
             _write_whole(file.parent, files, answers.still_stand)
 

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from endcap.report.formats import DAY, MONEY, TEXT
+from endcap.report.overview import JobStatus, Overview
 from endcap.report.parts import TEAL, Field
 from endcap.report.published import side_by_side
 from endcap.report.rows import fetch
-from endcap.report.standing import Report, Standing
 
 ROWS = 50_000
 _HEADER_ROW = 3
@@ -27,7 +27,7 @@ _TASK_FIELDS = (
 )
 
 
-def workbook(report: Report) -> bytes:
+def workbook(report: Overview) -> bytes:
     from xlsxwriter import Workbook
 
     tasks = pd.DataFrame(side_by_side(_task, report.jobs), columns=[field.column for field in _TASK_FIELDS])
@@ -35,30 +35,30 @@ def workbook(report: Report) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         _sheet(book, "This week", "What to do this week", [only, report.demo_note], tasks, _TASK_FIELDS)
-        for standing in report.jobs:
-            if not (run := standing.run):
+        for status in report.jobs:
+            if not (run := status.run):
                 continue
-            for name, grid in standing.section.sheets(run).items():
+            for name, grid in status.section.sheets(run).items():
                 fetched = fetch(run, grid.rows, ROWS)
-                notes = [f"As of {DAY(run.as_of)}.", only, *(notice.text for notice in standing.notices)]
+                notes = [f"As of {DAY(run.as_of)}.", only, *(notice.text for notice in status.notices)]
                 if fetched.left_out:
                     notes += [fetched.left_out, "--store, --category or --market give the others."]
-                _sheet(book, name, _marked(standing, name), notes, fetched.frame, grid.saved)
+                _sheet(book, name, _marked(status, name), notes, fetched.frame, grid.saved)
     return content.getvalue()
 
 
-def _marked(standing: Standing, text: str) -> str:
-    return f"{text} (simulated)" if standing.simulated else text
+def _marked(status: JobStatus, text: str) -> str:
+    return f"{text} (simulated)" if status.simulated else text
 
 
-def _task(standing: Standing) -> dict[str, Any]:
+def _task(status: JobStatus) -> dict[str, Any]:
     row = {
-        "title": _marked(standing, standing.section.TITLE),
-        "notices": " ".join(notice.text for notice in standing.notices),
+        "title": _marked(status, status.section.TITLE),
+        "notices": " ".join(notice.text for notice in status.notices),
     }
-    if not standing.run:
-        return row | {"headline": standing.notices[0].tag}
-    return row | {"as_of": standing.run.as_of, **vars(standing.section.task(standing.run))}
+    if not status.run:
+        return row | {"headline": status.notices[0].tag}
+    return row | {"as_of": status.run.as_of, **vars(status.section.task(status.run))}
 
 
 def _sheet(

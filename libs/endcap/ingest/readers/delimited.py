@@ -35,7 +35,7 @@ _CUT_SHORT = "must not be cut short; export the file again or, if its last line 
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
     separator: str
     header: tuple[str, ...]
     place: int
@@ -51,22 +51,22 @@ class _Layout:
 
 def read(warehouse: Warehouse, files: Mapping[int, File], table: Table, options: Options) -> Iterator[Raw]:
     """One frame for all files of one layout, so that a year of daily exports is one scan."""
-    alike: dict[_Layout, dict[int, File]] = defaultdict(dict)
+    alike: dict[_Dialect, dict[int, File]] = defaultdict(dict)
     for number, file in files.items():
-        alike[_layout(warehouse, file, table, options)][number] = file
-    for layout, group in alike.items():
+        alike[_dialect(warehouse, file, table, options)][number] = file
+    for dialect, group in alike.items():
         yield Raw(
-            workers.streamed(warehouse, group, partial(_rows, layout), grids.schema(len(layout.header)), "text"),
-            layout.header,
+            workers.streamed(warehouse, group, partial(_rows, dialect), grids.schema(len(dialect.header)), "text"),
+            dialect.header,
             {number: file.label for number, file in group.items()},
             unit="line",
             written=True,
-            decimal="point" if layout.separator == "," else None,
-            notes=layout.notes,
+            decimal="point" if dialect.separator == "," else None,
+            notes=dialect.notes,
         )
 
 
-def _layout(warehouse: Warehouse, file: File, table: Table, options: Options) -> _Layout:
+def _dialect(warehouse: Warehouse, file: File, table: Table, options: Options) -> _Dialect:
     """The separator is the one under which a row names the table's columns, so no title or decimal comma misleads."""
     with reading(file, "text"):
         head = codecs.decode(workers.head(warehouse, file, _HEAD_BYTES), options.codec, errors="replace")
@@ -90,15 +90,15 @@ def _layout(warehouse: Warehouse, file: File, table: Table, options: Options) ->
     separator, header = max(headers.items(), key=lambda pair: pair[1].merit)
     if not header.names:
         raise EndcapError(f"{file.label} is empty. Export it again.")
-    return _Layout(separator, header.names, header.place, options.codec)
+    return _Dialect(separator, header.names, header.place, options.codec)
 
 
-def _rows(layout: _Layout, number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
+def _rows(dialect: _Dialect, number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
     """The rows below the header, each with its line. A short row has its last cells empty."""
-    width = len(layout.header)
+    width = len(dialect.header)
     too_many = f"must not have more cells than the header; put quotes around text with {_SEPARATORS[layout.separator]}"
-    for first_line, block in _blocks(stream, layout, file):
-        groups = _split(block, layout.separator, width)
+    for first_line, block in _blocks(stream, dialect, file):
+        groups = _split(block, dialect.separator, width)
         last_place = max(places.max(initial=0) for places, _ in groups)
         is_padded = '"' in block or grids.is_padded(block)
         for places, given in groups:
@@ -107,26 +107,26 @@ def _rows(layout: _Layout, number: int, file: File, stream: IO[bytes]) -> Iterat
             if len(cells) > width:  # A separator inside a cell has pushed the others along.
                 spilled = reduce(pc.or_, (pc.not_equal(spare, "") for spare in cells[width:]))
                 flaws = pc.if_else(spilled, too_many, pa.scalar(None, pa.string()))
-                the_rest = pc.binary_join_element_wise(*cells[width - 1 :], layout.separator)
+                the_rest = pc.binary_join_element_wise(*cells[width - 1 :], dialect.separator)
                 cells = [*cells[: width - 1], pc.if_else(spilled, the_rest, cells[width - 1])]
             elif len(cells) < width and not block.endswith("\n") and any(column[-1].as_py() for column in cells):
                 flaws = pa.array([_CUT_SHORT if place == last_place else None for place in places], pa.string())
             cells = cells[:width] + [pa.repeat("", len(places)) for _ in range(len(cells), width)]
-            yield grids.body(grids.of_columns(number, cells, pa.array(places + first_line), flaws), layout.header)
+            yield grids.body(grids.of_columns(number, cells, pa.array(places + first_line), flaws), dialect.header)
 
 
-def _blocks(stream: IO[bytes], layout: _Layout, file: File) -> Iterator[tuple[int, str]]:
+def _blocks(stream: IO[bytes], dialect: _Dialect, file: File) -> Iterator[tuple[int, str]]:
     """Whole rows from the header on, each block with the number of its first line."""
-    codec = "utf-8-sig" if layout.codec == "utf-8" else layout.codec
+    codec = "utf-8-sig" if dialect.codec == "utf-8" else dialect.codec
     text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
-    for _title in range(layout.place - 1):
+    for _title in range(dialect.place - 1):
         text.readline()
-    line = layout.place
+    line = dialect.place
     while block := text.read(BLOCK) + text.readline(LONGEST_ROW):
         try:
             if len(block) >= LONGEST_ROW:
                 raise _Unreadable(block, block.rfind("\n") + 1, f"is above {LONGEST_ROW >> 20} MB long.")
-            block = _with_closed_quotes(block, layout.separator, text) if '"' in block else block
+            block = _with_closed_quotes(block, dialect.separator, text) if '"' in block else block
             if not block.isascii() and (foreign := re.search("[\udc80-\udcff]", block)):
                 raise _Unreadable(block, foreign.start(), f"is not {layout.codec.upper()} text: {_NOT_DECODED}.")
         except _Unreadable as fault:

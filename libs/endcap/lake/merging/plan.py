@@ -21,7 +21,7 @@ _STRETCH = 50_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class MergePlan:
     changes: Changes
     rows: DataFrame | None
     """What to write; nothing, if nothing changes."""
@@ -29,11 +29,11 @@ class Plan:
     """The stored rows that these stand for: all, or those that meet this SQL."""
 
 
-def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> Plan:
+def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> MergePlan:
     """Raises where the rows cannot be merged without a guess. Nothing is written."""
     table = incoming.table
     if not incoming.count and incoming.blanks is None:  # An empty daily_sales would hide the transactions.
-        return Plan(Changes(), None, False)
+        return MergePlan(Changes(), None, False)
     day_is_key = table.timeline in table.key
     span = between(table, *incoming.days) if incoming.days and day_is_key else "true"
     stored = None
@@ -50,7 +50,7 @@ def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> Plan:
 
 def _merged(
     warehouse: Warehouse, incoming: Incoming, stored: DataFrame | None, stored_rows: int, *, by_days: bool
-) -> Plan:
+) -> MergePlan:
     table = incoming.table
     rows = side_by_side(incoming, stored)
     refuse_doubles(rows, incoming, by_days=by_days)
@@ -68,10 +68,10 @@ def _merged(
         results.append(warehouse.keep(kept) if len(triage.contested) > 1 else kept)
 
     if not (changes.added or changes.replaced or changes.zeroed or (by_days and changes.unmentioned)):
-        return Plan(changes, None, False)
+        return MergePlan(changes, None, False)
     touched = on_days(table, days)
     rows = stacked(result.select(*table.names) for result in results).where(touched)
-    return Plan(changes, _in_order(table, rows), True if stored is None else touched)
+    return MergePlan(changes, _in_order(table, rows), True if stored is None else touched)
 
 
 def _filled(stored: DataFrame | None, names: Sequence[str]) -> list[int]:
@@ -81,16 +81,16 @@ def _filled(stored: DataFrame | None, names: Sequence[str]) -> list[int]:
     return list(stored.agg(F.count("*"), *map(F.count, names)).collect()[0])
 
 
-def _all_new(incoming: Incoming, stored: DataFrame | None, span: str) -> Plan:
+def _all_new(incoming: Incoming, stored: DataFrame | None, span: str) -> MergePlan:
     """For rows that meet no others, as a new day's do."""
     if not incoming.count:
-        return Plan(Changes(), None, False)
+        return MergePlan(Changes(), None, False)
     rows = incoming.table.select(incoming.rows)
     if stored is not None:  # If the write reads these days, Delta notices another writer who gets to them first.
         rows = stored.union(rows)
     if not _come_day_by_day(incoming):
         rows = _in_order(incoming.table, rows)
-    return Plan(Changes(added=incoming.count), rows, True if stored is None else span)
+    return MergePlan(Changes(added=incoming.count), rows, True if stored is None else span)
 
 
 def _read(warehouse: Warehouse, incoming: Incoming) -> DataFrame:

@@ -3,12 +3,12 @@
 from importlib import import_module, util
 from typing import Protocol, cast
 
-from endcap.report.parts import Accuracy, Grid, Panel, Task
+from endcap.report.parts import Accuracy, Grid, PagePanel, WeeklyTask
 from endcap.report.published import Published
 from endcap.report.sections.plain import PlainSection
 
 
-class Section(Protocol):
+class JobSection(Protocol):
     TITLE: str
     SIMULATED_IN_DEMO: bool
     FRESH_DAYS: int
@@ -16,19 +16,19 @@ class Section(Protocol):
     LATER_ADDITIONS: str
     """What a run of the first release lacks."""
 
-    def task(self, run: Published) -> Task:
+    def task(self, run: Published) -> WeeklyTask:
         """What to do this week."""
 
     def accuracy(self, run: Published) -> list[Accuracy]:
         """The run's own tests, each beside its baseline."""
 
-    def panels(self, run: Published) -> list[Panel]:
+    def panels(self, run: Published) -> list[PagePanel]:
         """The page's tables and pictures."""
 
     def sheets(self, run: Published) -> dict[str, Grid]:
         """The workbook's lists, by name."""
 
 
-def section(job: str) -> Section:
+def section(job: str) -> JobSection:
     module = f"{__name__}.{job}"
-    return cast(Section, import_module(module)) if util.find_spec(module) else PlainSection(job)
+    return cast(JobSection, import_module(module)) if util.find_spec(module) else PlainSection(job)

@@ -17,10 +17,10 @@ from endcap.report.parts import (
     Grid,
     Interval,
     Map,
-    Panel,
+    PagePanel,
     Part,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -51,7 +51,7 @@ _GAPS = f"""(
 _ITEM = (Field("level", "Level", on_page=False), Field("item_id", "Item id", on_page=False))
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     """New sites concern the chain. A report on some stores, or a run without net gains, leads with the gaps."""
     sites = [] if run.selection.stores else first(run, _BEST_SITES, STEPS)
     gaps = run.row(f"""
@@ -70,7 +70,7 @@ def task(run: Published) -> Task:
             )
             for site in sites
         ]
-        return Task(
+        return WeeklyTask(
             headline="Weigh the best new sites" + (f", and review {lagging}" if gaps.stores else ""),
             money=best.net_weekly_sales,
             meaning="in sales a week is the chain's gain by the best site, after what it takes from its own stores",
@@ -79,7 +79,7 @@ def task(run: Published) -> Task:
             held_back=_doubts(run),
         )
     if not gaps.stores:
-        return Task("No store sells clearly less than its area should", held_back=_doubts(run))
+        return WeeklyTask("No store sells clearly less than its area should", held_back=_doubts(run))
 
     steps = [
         Step(
@@ -91,7 +91,7 @@ def task(run: Published) -> Task:
         )
         for row in first(run, _STORE_GAPS.rows, STEPS)
     ]
-    return Task(
+    return WeeklyTask(
         headline=f"Find out why sales lag their area in {lagging}",
         money=gaps.money,
         meaning="in sales a week lie between each item's weakest stores and their area's potential",
@@ -108,12 +108,12 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy(measure, ours, baseline, "A straight line", SHARE, higher_is_better=True)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     lagging = "Each sells less of an item than the low end of its area's 80% interval."
     return [
         _maps(run),
-        Panel("Sales under the area's potential", lagging, [_STORE_GAPS], for_stores=True),
-        Panel("Catchments", "Whom each store draws, over the whole range.", [_CATCHMENTS]),
+        PagePanel("Sales under the area's potential", lagging, [_STORE_GAPS], for_stores=True),
+        PagePanel("Catchments", "Whom each store draws, over the whole range.", [_CATCHMENTS]),
     ]
 
 
@@ -208,7 +208,7 @@ def _sites(run: Published) -> Grid:
     return Grid(rows, fields, "The best sites without a store")
 
 
-def _maps(run: Published) -> Panel:
+def _maps(run: Published) -> PagePanel:
     sites = _sites(run)
     strongest = _of_items(f"(SELECT * FROM {{geo_drivers}} d WHERE rank <= {DRIVERS})")
     causes = Rows("What drives sales", strongest, f"{_BY_ITEM}, rank", whole=ITEMS, most=MOST_BACKGROUND)
@@ -219,4 +219,4 @@ def _maps(run: Published) -> Panel:
         frames = {"hexagons": land.hexagons}
         cells = Rows("Maps", means, f"{_BY_ITEM}, hexagon", whole=ITEMS, most=MOST_MAP_ROWS, frames=frames)
         parts.insert(0, Map(cells, sites.rows, "A typical store's sales a week", land.land, land.note))
-    return Panel("Where it would sell", "The items that sell most come first.", parts, Choice("Item", "item"))
+    return PagePanel("Where it would sell", "The items that sell most come first.", parts, Choice("Item", "item"))

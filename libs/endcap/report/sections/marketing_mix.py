@@ -21,12 +21,12 @@ from endcap.report.parts import (
     Grid,
     Interval,
     Mark,
-    Panel,
+    PagePanel,
     Part,
     Plot,
     Sentences,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -57,16 +57,18 @@ _MARKET = Field("market", "Market", link="market")
 _SPEND = (Field("current_spend", "Spent in the last 365 days", MONEY), Field("planned_spend", "Advised", MONEY))
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     total = run.row(f"""
         SELECT count(*) AS markets, count_if(raised + cut >= 1) AS moved, count_if(NOT converged) AS rough,
             sum(gain) AS money, sum(gain_low) AS low, sum(gain_high) AS high
         FROM {_MARKETS} m""")
     held_back = _held_back(run)
     if not total.markets:
-        return Task("No budget could be advised", held_back=held_back)
+        return WeeklyTask("No budget could be advised", held_back=held_back)
     if not total.moved:
-        return Task("Leave the advertising budget as it is", held_back=f"No move is likely enough to gain. {held_back}")
+        return WeeklyTask(
+            "Leave the advertising budget as it is", held_back=f"No move is likely enough to gain. {held_back}"
+        )
 
     steps = [
         Step(
@@ -78,7 +80,7 @@ def task(run: Published) -> Task:
     sureness += f" {between(total.low, total.high)}."
     if total.rough:
         sureness += f" The figures of {counted(total.rough, 'market')} are rough."
-    return Task(
+    return WeeklyTask(
         headline="Shift the advertising budget"
         + (f" in {counted(total.moved, 'market')}" if total.markets > 1 else ""),
         money=total.money,
@@ -96,19 +98,19 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy(measure, ours, baseline, "Without advertising", FINE_SHARE)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     held = "Their spend rises when demand does, so the data cannot tell what it adds. A pause would measure it."
-    held_channels = Panel("Channels that get no more money", held, [_HELD])
+    held_channels = PagePanel("Channels that get no more money", held, [_HELD])
     if run.row(f"SELECT count(*) AS markets FROM {_SPENDERS} m").markets < 2:
-        return [held_channels, Panel("The channels", "", _of_market(run))]
+        return [held_channels, PagePanel("The channels", "", _of_market(run))]
     summed = (
         "The markets' advised budgets, added up. To move money between markets, ask endcap budget --across-markets."
     )
     return [
-        Panel("The national budget", summed, [_national(run)]),
-        Panel("The budget by market", "The greatest gain first.", [_markets(run)]),
+        PagePanel("The national budget", summed, [_national(run)]),
+        PagePanel("The budget by market", "The greatest gain first.", [_markets(run)]),
         held_channels,
-        Panel("One market", "All that follows is about this market.", _of_market(run), Choice("Market", "market")),
+        PagePanel("One market", "All that follows is about this market.", _of_market(run), Choice("Market", "market")),
     ]
 
 

@@ -3,7 +3,7 @@
 from endcap import jobs
 from endcap.lake.contract import Column, Table
 from endcap.report.formats import COUNT, DAY, RATIO, TEXT, sentence_case
-from endcap.report.parts import PRODUCT, STORE, Accuracy, Field, Grid, Panel, Task
+from endcap.report.parts import PRODUCT, STORE, Accuracy, Field, Grid, PagePanel, WeeklyTask
 from endcap.report.published import Published
 from endcap.report.rows import MOST_BACKGROUND, Rows
 
@@ -20,15 +20,15 @@ class PlainSection:
         # A report gets mailed around, so it names no shopper.
         self._tables = [table for table in jobs.job(job).outputs if "shopper_id" not in table.names and _shown(table)]
 
-    def task(self, run: Published) -> Task:
-        return Task(next(iter(run.findings), "See its tables"))
+    def task(self, run: Published) -> WeeklyTask:
+        return WeeklyTask(next(iter(run.findings), "See its tables"))
 
     def accuracy(self, run: Published) -> list[Accuracy]:
         return []
 
-    def panels(self, run: Published) -> list[Panel]:
+    def panels(self, run: Published) -> list[PagePanel]:
         return [
-            Panel(_spoken(table.name), f"{table.comment}.", [_grid(table)], for_stores="store_id" in table.names)
+            PagePanel(_spoken(table.name), f"{table.comment}.", [_grid(table)], for_stores="store_id" in table.names)
             for table in self._tables
         ]
 

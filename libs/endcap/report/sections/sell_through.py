@@ -31,12 +31,12 @@ from endcap.report.parts import (
     Grid,
     Interval,
     Mark,
-    Panel,
+    PagePanel,
     Plot,
-    Rule,
+    ReferenceLine,
     Sentences,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -78,7 +78,7 @@ _HELD_UNITS = f"(SELECT * FROM {_SINGLE_UNITS} u WHERE action = 'hold' AND disco
 _RISK = "sum(value_at_risk) AS value_at_risk, sum(risk_low) AS risk_low, sum(risk_high) AS risk_high"
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     """Shelves of like units lead, where any have a plan."""
     units = run.row(f"SELECT count(*) AS units, sum(markdown_cost) AS cost, {_RISK} FROM {_UNITS} u")
     shelves = run.row(f"""
@@ -98,7 +98,7 @@ def task(run: Published) -> Task:
             for row in first(run, _MARKDOWN_PLANS.rows, STEPS)
         ]
         headline = f"Follow the plan for {counted(shelves.shelves, 'shelf', 'shelves')}"
-        return Task(
+        return WeeklyTask(
             headline=headline + (f", and move {slow_units}" if units.units else ""),
             money=shelves.gain,
             meaning="is what the shelves' plans are expected to earn over today's prices, by the season's end",
@@ -107,7 +107,7 @@ def task(run: Published) -> Task:
             held_back=held_back,
         )
     if not units.units:
-        return Task("No markdown is advised", held_back=held_back)
+        return WeeklyTask("No markdown is advised", held_back=held_back)
 
     steps = [
         Step(
@@ -123,7 +123,7 @@ def task(run: Published) -> Task:
     if pd.notna(units.cost) and units.cost:
         meaning += f". The markdowns would cost {MONEY(units.cost)}"
     sureness = f"By the 80% intervals of their chances, that is {between(units.risk_low, units.risk_high)}."
-    return Task(f"Move {slow_units}", units.value_at_risk, meaning, sureness, steps, held_back)
+    return WeeklyTask(f"Move {slow_units}", units.value_at_risk, meaning, sureness, steps, held_back)
 
 
 def accuracy(run: Published) -> list[Accuracy]:
@@ -146,7 +146,7 @@ def accuracy(run: Published) -> list[Accuracy]:
     ]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     horizon = counted(run.settings["horizon_days"], "day")
     by_store = Choice("Store", "store_id", everything="All stores")
     plans = "Shelves of like units that need a markdown or a move, with the greatest gain first."
@@ -154,13 +154,13 @@ def panels(run: Published) -> list[Panel]:
     singles = f"Units that are advised one by one. {chance}"
     outlook = f"Every shelf of like units: what it sells within {horizon} at today's price, and why its plan is so."
     return [
-        Panel("Markdown plans", plans, [_MARKDOWN_PLANS], by_store, for_stores=True),
-        Panel("Single units to move, by product", f"{singles} The figures are means.", [_UNITS_BY_PRODUCT]),
-        Panel("Single units to move, by store", singles, [_UNITS_BY_STORE], by_store, for_stores=True),
-        Panel(
+        PagePanel("Markdown plans", plans, [_MARKDOWN_PLANS], by_store, for_stores=True),
+        PagePanel("Single units to move, by product", f"{singles} The figures are means.", [_UNITS_BY_PRODUCT]),
+        PagePanel("Single units to move, by store", singles, [_UNITS_BY_STORE], by_store, for_stores=True),
+        PagePanel(
             "Slow units that are held", f"Past markdowns do not show that one would help. {chance}", [_HELD_BY_PRODUCT]
         ),
-        Panel("The outlook for all stock", outlook, [_OUTLOOK], by_store),
+        PagePanel("The outlook for all stock", outlook, [_OUTLOOK], by_store),
         _curves(run),
         _discounts(run),
     ]
@@ -321,7 +321,7 @@ _EACH_UNIT = Grid(
 # The pictures
 
 
-def _curves(run: Published) -> Panel:
+def _curves(run: Published) -> PagePanel:
     def half(days: float) -> str:
         return "Fewer than half have sold." if pd.isna(days) else f"Half sell within {counted(days, 'day')}."
 
@@ -342,11 +342,11 @@ def _curves(run: Published) -> Panel:
         Field("day", "Days on offer", COUNT),
         SHARE,
         [Mark("steps", "survival", "Still unsold", interval=Interval("low", "high", "95%"))],
-        rules=[Rule(f"The horizon: {counted(horizon, 'day')}", x=horizon)],
+        rules=[ReferenceLine(f"The horizon: {counted(horizon, 'day')}", x=horizon)],
         top=1,
     )
     note = "The share of units still unsold, at the discounts that they had."
-    return Panel(rows.title, note, [plot, Sentences(rows, "half")], Choice("Item", "item"), wide=False)
+    return PagePanel(rows.title, note, [plot, Sentences(rows, "half")], Choice("Item", "item"), wide=False)
 
 
 def _verdict(row: Any) -> str:
@@ -361,7 +361,7 @@ def _verdict(row: Any) -> str:
     return f"{price}{verdict}.{tried}"
 
 
-def _discounts(run: Published) -> Panel:
+def _discounts(run: Published) -> PagePanel:
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
         verdicts = {row.product_id: _verdict(row) for row in rows.drop_duplicates("product_id").itertuples()}
         products = list(map(labelled, rows.product_name, rows.product_id))
@@ -389,8 +389,8 @@ def _discounts(run: Published) -> Panel:
         Field("discount", "Discount", SHARE),
         CHANCE,
         [Mark("line", "p_sold", "Chance of a sale", interval=Interval("p_low", "p_high", "80%"))],
-        rules=[Rule(f"The aim: {aim:.0%}", y=aim)],
+        rules=[ReferenceLine(f"The aim: {aim:.0%}", y=aim)],
         top=1,
     )
     note = f"The chance that a new unit sells within {counted(run.settings['horizon_days'], 'day')}."
-    return Panel(rows.title, note, [plot, Sentences(rows, "verdict")], Choice("Product", "product"), wide=False)
+    return PagePanel(rows.title, note, [plot, Sentences(rows, "verdict")], Choice("Product", "product"), wide=False)

@@ -30,11 +30,11 @@ from endcap.report.parts import (
     Field,
     Grid,
     Mark,
-    Panel,
+    PagePanel,
     Plot,
     Sentences,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -70,12 +70,12 @@ _TOTALS = f"""
     sum(value_at_stake * CAST(p_trouble >= {SURE} AS int)) AS sure_value"""
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     total = run.row(f"SELECT {_TOTALS}, count(DISTINCT store_id) AS stores FROM {{shelf_actions}} a")
     unjudged = run.row(f"SELECT count(*) AS stores FROM {_UNJUDGED.sql} u").stores
     held_back = f"No trouble is claimed in {counted(unjudged, 'store')}. {_NOT_JUDGED}" if unjudged else ""
     if not total.shelves:
-        return Task("No shelf could be judged" if unjudged else "No shelf needs attention", held_back=held_back)
+        return WeeklyTask("No shelf could be judged" if unjudged else "No shelf needs attention", held_back=held_back)
 
     steps = [
         Step(
@@ -90,8 +90,8 @@ def task(run: Published) -> Task:
     headline = f"Put {counted(total.shelves, 'shelf', 'shelves')} right in {counted(total.stores, 'store')}"
     if pd.isna(total.value_at_stake):
         units = f"{UNITS(total.units_at_stake)} units are at stake each week"
-        return Task(headline, units=units, steps=steps, held_back=held_back)
-    return Task(
+        return WeeklyTask(headline, units=units, steps=steps, held_back=held_back)
+    return WeeklyTask(
         headline=headline,
         money=total.value_at_stake,
         meaning="in sales at stake for each week that they stay as they are",
@@ -107,15 +107,15 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy("Error in foretelling a day without a sale (Brier score)", ours, baseline, "Run of zeros", SCORE)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     by_store = Choice("Store", "store_id", everything="All stores")
     sold_out = f"Shelves that sold on {DAY(run.as_of)}, and then probably ran out before the close."
     return [
-        Panel("The work list", "The costliest shelves first.", [_WORK_LIST], by_store, for_stores=True),
-        Panel("Stores whose shelves are not judged", _NOT_JUDGED, [_UNJUDGED_STORES], for_stores=True),
-        Panel("Sold out during the day", sold_out, [_SELL_OUTS], by_store, for_stores=True),
-        Panel("Shelf work by store", "The sums of each store's work list.", [_summed("store", STORE)], wide=False),
-        Panel("Shelf work by product", "The sums over all stores.", [_summed("product", PRODUCT)], wide=False),
+        PagePanel("The work list", "The costliest shelves first.", [_WORK_LIST], by_store, for_stores=True),
+        PagePanel("Stores whose shelves are not judged", _NOT_JUDGED, [_UNJUDGED_STORES], for_stores=True),
+        PagePanel("Sold out during the day", sold_out, [_SELL_OUTS], by_store, for_stores=True),
+        PagePanel("Shelf work by store", "The sums of each store's work list.", [_summed("store", STORE)], wide=False),
+        PagePanel("Shelf work by product", "The sums over all stores.", [_summed("product", PRODUCT)], wide=False),
         _story(),
         _report_value(run),
         _sources(),
@@ -224,7 +224,7 @@ def _worded_days(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _story() -> Panel:
+def _story() -> PagePanel:
     days = Rows(
         "The story of a shelf",
         f"""(
@@ -252,10 +252,10 @@ def _story() -> Panel:
         Plot(days, "The chance of each state of the shelf", day, SHARE, states, top=1, height=170, wide=True),
     )
     note = f"The last {STORY_DAYS} days of the chain's costliest shelves. The setting timelines says how many."
-    return Panel("The story of a shelf", note, parts, Choice("Shelf", "shelf"))
+    return PagePanel("The story of a shelf", note, parts, Choice("Shelf", "shelf"))
 
 
-def _report_value(run: Published) -> Panel:
+def _report_value(run: Published) -> PagePanel:
     def named(reliability: float) -> str:
         return f"{reliability:.0%} right"
 
@@ -276,10 +276,10 @@ def _report_value(run: Published) -> Panel:
         colours=dict(zip(map(named, levels), SERIES, strict=False)),
     )
     note = "How much of the doubt about unclear shelves more reports would remove, by how often they are right."
-    return Panel("What reports are worth", note, [plot], wide=False)
+    return PagePanel("What reports are worth", note, [plot], wide=False)
 
 
-def _sources() -> Panel:
+def _sources() -> PagePanel:
     sources = "(SELECT * FROM {shelf_sources} s WHERE kind = 'source' AND measure = 'reliability')"
     fields = [
         Field("name", "Source"),
@@ -289,4 +289,4 @@ def _sources() -> Panel:
     ]
     grid = Grid(Rows("Sources of reports", sources, "observations DESC, name", most=MOST_BACKGROUND), fields)
     note = "How often each source's reports agree with all the other evidence, in the sample that was learned from."
-    return Panel("Whose reports to trust", note, [grid], wide=False)
+    return PagePanel("Whose reports to trust", note, [grid], wide=False)

@@ -22,10 +22,10 @@ from endcap.report.parts import (
     Field,
     Grid,
     HeatMap,
-    Panel,
+    PagePanel,
     Sentences,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -56,14 +56,14 @@ _SUBJECTS = """(
     FROM {repurchase_pivot} p GROUP BY level, subject)"""
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     total = run.row(f"""
         SELECT count(DISTINCT shopper_id) AS shoppers, sum(money) AS money, count(value_at_stake) AS timed
         FROM {_LISTS} l""")
     gone = run.row("SELECT count(*) AS shoppers FROM {shopper_profiles} p WHERE status = 'Gone'").shoppers
     held_back = f"Left out as Gone: {counted(gone, 'shopper')}." if gone else ""
     if not total.shoppers:
-        return Task("No shopper has a list", held_back=held_back)
+        return WeeklyTask("No shopper has a list", held_back=held_back)
 
     if run.row("SELECT count(*) AS models FROM {shopping_list_models} m WHERE decision = 'untrained'").models:
         held_back += " The history is too short to train a model, so a simple rule made the lists."
@@ -78,7 +78,7 @@ def task(run: Published) -> Task:
         for row in first(run, _BY_PRODUCT.rows, STEPS)
     ]
     when = "within 7 days" if total.timed else "at their next visit"
-    return Task(
+    return WeeklyTask(
         headline=f"Send {counted(total.shoppers, 'shopper')} their list",
         money=total.money,
         meaning=f"is what they are expected to spend on the listed products {when}",
@@ -95,14 +95,14 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy(measure, ours, baseline, "Most often bought", FINE_SHARE, higher_is_better=True)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     of_store = f"What the store's shoppers are likeliest to buy, of the products on {FEWEST_LISTS} lists or more."
     unknown = "The store's recent best sellers that are available."
     by_store = Choice("Store", "store_id")
     return [
-        Panel("Products on the lists", "Over all shoppers who are not Gone.", [_BY_PRODUCT]),
-        Panel("Keep these in stock", of_store, [_BY_STORE], by_store, wide=False, for_stores=True),
-        Panel("The list for an unknown shopper", unknown, [_STORE_LISTS], by_store, wide=False),
+        PagePanel("Products on the lists", "Over all shoppers who are not Gone.", [_BY_PRODUCT]),
+        PagePanel("Keep these in stock", of_store, [_BY_STORE], by_store, wide=False, for_stores=True),
+        PagePanel("The list for an unknown shopper", unknown, [_STORE_LISTS], by_store, wide=False),
         _samples(run),
         _drivers(),
         _heat_maps(run),
@@ -193,7 +193,7 @@ def _worded_samples(as_of: date, rows: pd.DataFrame) -> pd.DataFrame:
     return shown[["shopper", "habit", "product", "reason", "probability", "expected_value"]]
 
 
-def _samples(run: Published) -> Panel:
+def _samples(run: Published) -> PagePanel:
     rows = Rows(
         "A shopper's next basket",
         f"""(
@@ -217,13 +217,13 @@ def _samples(run: Published) -> Panel:
         Field("expected_value", "Expected spend", MONEY),
     ]
     note = f"The top {RANKS} products of a few shoppers, who stay unnamed. The table shopping_lists has every list."
-    return Panel(rows.title, note, [Sentences(rows, "habit"), Grid(rows, fields)], Choice("Shopper", "shopper"))
+    return PagePanel(rows.title, note, [Sentences(rows, "habit"), Grid(rows, fields)], Choice("Shopper", "shopper"))
 
 
 # What drives a purchase, and who is due
 
 
-def _drivers() -> Panel:
+def _drivers() -> PagePanel:
     rows = Rows(
         "What drives a purchase",
         f"""(
@@ -240,7 +240,7 @@ def _drivers() -> Panel:
     )
     bars = drivers(rows, "", list_feature, "The mean effect, as SHAP values in log odds.")
     note = f"The {DRIVERS} facts that move the chance of a purchase most."
-    return Panel(rows.title, note, [bars], Choice("Category", "within"), wide=False)
+    return PagePanel(rows.title, note, [bars], Choice("Category", "within"), wide=False)
 
 
 def _banded(cells: pd.DataFrame) -> pd.DataFrame:
@@ -255,7 +255,7 @@ def _bands(run: Published) -> pd.DataFrame:
     return _banded(run.query(bands))
 
 
-def _heat_maps(run: Published) -> Panel:
+def _heat_maps(run: Published) -> PagePanel:
     def worded(cells: pd.DataFrame) -> pd.DataFrame:
         totals = [
             f"Of {counted(row.all_buyers, 'buyer')}, about {row.all_expected:,.0f} will buy again on their next visit."
@@ -285,7 +285,7 @@ def _heat_maps(run: Published) -> Panel:
         ),
     )
     note = "The last year's buyers, by how long ago they bought and by their chance of buying again."
-    return Panel(rows.title, note, [heat_map, Sentences(rows, "total")], Choice("Item", "item"), wide=False)
+    return PagePanel(rows.title, note, [heat_map, Sentences(rows, "total")], Choice("Item", "item"), wide=False)
 
 
 def _pivot(run: Published) -> Grid:

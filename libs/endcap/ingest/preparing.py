@@ -35,7 +35,7 @@ _MEANS_ALL = ("store_id", "market")
 
 
 @dataclass(frozen=True)
-class Batch:
+class TableLoad:
     table: Table
     parts: list[Conformed]
     """Files of one layout are one part."""
@@ -50,7 +50,7 @@ class Batch:
     rejected: DataFrame | None
 
 
-def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> Batch:
+def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> TableLoad:
     """Raises for whatever in the files should stop the ingest."""
     hints = options.hints(table)
     files = [one.whole_address if isinstance(one, File) else _frame_name(at) for at, one in enumerate(sources)]
@@ -98,7 +98,7 @@ def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], opti
         incoming = replace(incoming, rows=summed, count=summed.count(), overlap=False)
     if blanks is not None:
         incoming = _with_blanks(incoming, blanks, several_files=len(sources) > 1)
-    return Batch(table, parts, files, incoming, count, forgotten, findings, rejected)
+    return TableLoad(table, parts, files, incoming, count, forgotten, findings, rejected)
 
 
 def _read(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from endcap import jobs
 from endcap.report.formats import DAY, with_plain_days
 from endcap.report.published import Answers, Published, side_by_side
-from endcap.report.sections import Section, section
+from endcap.report.sections import JobSection, section
 from endcap.report.selection import Selection
 from endcap.wording import counted
 
@@ -22,14 +22,14 @@ class Notice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobStatus:
     job: str
     run: Published | None
     notices: list[Notice]
     simulated: bool
 
     @property
-    def section(self) -> Section:
+    def section(self) -> JobSection:
         return section(self.job)
 
     @property
@@ -38,25 +38,25 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Report:
+class Overview:
     """What the page, the stores' pages and the workbook all start from."""
 
     answers: Answers
     selection: Selection
     demo_note: str | None
-    jobs: list[Standing]
+    jobs: list[JobStatus]
 
     @classmethod
-    def of(cls, answers: Answers, selection: Selection, demo_note: str | None) -> "Report":
+    def of(cls, answers: Answers, selection: Selection, demo_note: str | None) -> "Overview":
         runs = {run.job: run for run in answers.runs(selection)}
 
-        def standing(job: str) -> Standing:
+        def status(job: str) -> JobStatus:
             run = runs.get(job)
             notices = _doubts(run, demo=bool(demo_note)) if run else [_absence(answers, job)]
-            return Standing(job, run, notices, simulated=bool(run and demo_note and section(job).SIMULATED_IN_DEMO))
+            return JobStatus(job, run, notices, simulated=bool(run and demo_note and section(job).SIMULATED_IN_DEMO))
 
         concerned = [job for job in jobs.NAMES if selection.concerns(job)]
-        return cls(answers, selection, demo_note, side_by_side(standing, concerned))
+        return cls(answers, selection, demo_note, side_by_side(status, concerned))
 
     @property
     def runs(self) -> list[Published]:
