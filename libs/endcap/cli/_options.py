@@ -13,4 +13,6 @@ class NamedValues(argparse.Action):
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:
         name, value = text.split("=", 1) if "=" in text else ("", text)
-        setattr(namespace, self.dest, {**getattr(namespace, self.dest), name.strip(): value})
+        so_far = getattr(namespace, self.dest)
+        # A new mapping, since the first is the option's default, which every parse shares.
+        setattr(namespace, self.dest, {**so_far, name.strip(): value})

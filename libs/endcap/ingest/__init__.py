@@ -1,5 +1,8 @@
-"""Users' files into input tables.
+"""Users' files into input tables. Start reading in `loading`.
 
-A reader per format gives `Raw` cells, `lake.conform` types them, `batches` checks them, `lake.merging` works out what
-they change, and `loading` stores them.
+1. `files` finds each table's files, and `ordering` puts the oldest first.
+2. A module in `readers` gives their `Raw` cells, and `wide` turns a column per channel or day into rows.
+3. `preparing` types the cells with `lake.conform`, and counts their faults with `lake.checks`.
+4. `lake.merging` works out what the good rows change.
+5. `loading` stores them, `rejects` sets the bad ones aside, and `outcome` tells the user.
 """

@@ -9,19 +9,23 @@ from endcap.lake.raw import bare, words
 
 _MARK = "spend|spent|cost|impressions?"
 _MARKED = re.compile(rf"(?:(?P<before>{_MARK})[\W_]+)?(?P<name>.+?)(?:[\W_]+(?P<after>{_MARK})\W*)?", re.I | re.S)
+"""A channel's name, with or without such a mark before or after it."""
 _ROBYN = re.compile(r"(?P<name>.+)_(?P<mark>[SI])")
 """Robyn's files mark spend with _S and impressions with _I, and hold other things under any other name."""
 
 _NEVER = {"total", "sum", "subtotal", "grandtotal", "per"}
+"""A column with one of these words is a sum or a ratio, even if it is marked as spend."""
 _OTHER_MEASURES = {
     *("sales", "revenue", "turnover", "conversions", "orders", "units", "kpi", "population", "control", "index"),
     *("clicks", "reach", "frequency", "views", "grp", "grps", "trp", "trps", "cpc", "cpm", "ctr", "roas", "roi"),
 }
+"""An unmarked column with one of these words holds no money for a channel."""
 _NO_MEDIA = {"price", "discount", "temperature", "holiday", "geo", "region", "country", "currency", "note", "notes"}
 _CALENDAR = {
     *("year", "quarter", "month", "week", "wk", "day", "weekday", "date", "time", "period"),
     *("fiscal", "iso", "calendar", "of", "no", "nr", "number", "start", "starting", "end", "ending", "unnamed", "0"),
 }
+"""A column is no channel if all its words are among these or `_NO_MEDIA`. pandas calls its index `Unnamed: 0`."""
 
 
 @dataclass
@@ -36,36 +40,47 @@ class _Measure(NamedTuple):
     """One column of a channel."""
 
     kind: str
+    """spend or impressions."""
     channel: str
     position: int
 
 
 def is_calendar(header: str) -> bool:
+    """Whether a column only says when, as `Fiscal week no` does."""
     return set(words(header)) <= _CALENDAR
 
 
 def among(columns: Mapping[int, str], patterns: Mapping[str, str], *, asked_for: bool) -> list[Channel]:
-    """`patterns` may have one for spend and one for impressions, in which * stands for the channel's name.
+    """The channels among these columns, which are given by position.
 
+    `patterns` may have one for spend and one for impressions, in which * stands for the channel's name.
     Unless the columns were `asked_for`, those that are named after something else than a medium are left out.
     """
-    found = [
-        _Measure(measure, name, position)
-        for measure, pattern in patterns.items()
-        for position, name in starred(pattern, columns).items()
-    ]
+    by_pattern = []
+    for kind, pattern in patterns.items():
+        for position, name in starred(pattern, columns).items():
+            by_pattern.append(_Measure(kind, name, position))
     if "spend" in patterns:
-        return _paired(found)
-    taken = {one.position for one in found}
+        return _paired(by_pattern)
+
+    taken = {measure.position for measure in by_pattern}
     others = {position: header for position, header in columns.items() if position not in taken}
-    channels = _paired([*found, *_by_names(others, asked_for)])
-    return [one for one in channels if asked_for or one.spend is not None or one.impressions in taken]
+    channels = _paired([*by_pattern, *_by_names(others, asked_for)])
+    if asked_for:
+        return channels
+    # Impressions without spend make a channel only where the user's pattern named them.
+    return [channel for channel in channels if channel.spend is not None or channel.impressions in taken]
 
 
 def starred(pattern: str, columns: Mapping[int, str]) -> dict[int, str]:
     """For the columns that fit the pattern, what its first * stands for."""
-    form = re.compile("(.+)".join(map(re.escape, pattern.split("*"))), re.I | re.S)
-    return {position: parts[1] for position, header in columns.items() if (parts := form.fullmatch(header))}
+    literals = map(re.escape, pattern.split("*"))
+    form = re.compile("(.+)".join(literals), re.I | re.S)
+    names = {}
+    for position, header in columns.items():
+        if parts := form.fullmatch(header):
+            names[position] = parts[1]
+    return names
 
 
 def _by_names(columns: Mapping[int, str], asked_for: bool) -> Iterator[_Measure]:
@@ -82,17 +97,26 @@ def _by_names(columns: Mapping[int, str], asked_for: bool) -> Iterator[_Measure]
 
 
 def _is_medium(header: str) -> bool:
+    """Whether a column without a mark can be taken for a channel's spend."""
     its_words = set(words(header))
-    return not (its_words & _OTHER_MEASURES or its_words <= _NO_MEDIA | _CALENDAR)
+    if its_words & _OTHER_MEASURES:
+        return False
+    return not its_words <= _NO_MEDIA | _CALENDAR
 
 
-def _paired(found: Sequence[_Measure]) -> list[Channel]:
-    """Two columns of money for one name stay two, and are then refused as a key that stands twice."""
-    channels = [Channel(name, spend=position) for measure, name, position in found if measure == "spend"]
+def _paired(measures: Sequence[_Measure]) -> list[Channel]:
+    """Each column of spend with its impressions.
+
+    Two columns of money for one name stay two, and are then refused as a key that stands twice.
+    """
+    spends = [measure for measure in measures if measure.kind == "spend"]
+    channels = [Channel(spend.channel, spend=spend.position) for spend in spends]
     by_name = {bare(channel.name): channel for channel in channels}
-    for measure, name, position in found:
-        if measure == "impressions" and bare(name) in by_name:
-            by_name[bare(name)].impressions = position
-        elif measure == "impressions":
+    for kind, name, position in measures:
+        if kind != "impressions":
+            continue
+        if channel := by_name.get(bare(name)):
+            channel.impressions = position
+        else:
             channels.append(Channel(name, impressions=position))
     return channels

@@ -33,6 +33,10 @@ _FORMATS = {
     **dict.fromkeys(("parquet", "pq"), "parquet"),
 }
 _HIDDEN = (".", "~$", "_")
+"""How the names of a system's files begin, and those of Excel's locks and of Spark's markers."""
+_GZIP_RATIO = 5
+"""A guess at how much larger text is once unpacked. It only decides whether the driver or a worker reads it."""
+_LONGEST_CAUSE = 200
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class File:
 
     @classmethod
     def at(cls, place: str | PathLike[str]) -> File:
+        """The file or folder that a user has named. One on this machine must exist."""
         label = fspath(place)
         if URI.match(label):
             refuse_credential(label)
@@ -63,6 +68,7 @@ class File:
 
     @property
     def local(self) -> Path | None:
+        """The path on this machine, of the zip if it lies in one. None under a URI."""
         return None if URI.match(self.address) else Path(self.address)
 
     @property
@@ -79,11 +85,13 @@ class File:
 
     @property
     def ending(self) -> str:
+        """Such as `csv` or `csv.gz`, in lower case."""
         endings = self.name.lower().split(".")[1:]
         return ".".join(endings[-2:] if self.packed else endings[-1:])
 
     @property
     def format(self) -> str:
+        """Which reader takes it: a value of `_FORMATS`, or delta."""
         if self.local and self.local.is_dir():
             return "delta" if (self.local / "_delta_log").is_dir() else "parquet"
         if self.ending in _FORMATS:
@@ -108,7 +116,8 @@ class File:
     def size(self) -> int:
         """In bytes, once it is unpacked. For a gzipped file that is a guess."""
         if not self.member:
-            return Path(self.address).stat().st_size * (5 if self.packed else 1)
+            on_disk = Path(self.address).stat().st_size
+            return on_disk * _GZIP_RATIO if self.packed else on_disk
         with ZipFile(self.address) as archive:
             return archive.getinfo(self.member).file_size
 
@@ -127,7 +136,9 @@ class File:
                 if self.size > MOST_UNPACKED:
                     raise EndcapError(f"{self.label} is above {MOST_UNPACKED >> 30} GB. Unpack the zip first.")
                 stream = io.BytesIO(stream.read())
-            yield cast(IO[bytes], stack.enter_context(gzip.open(stream))) if self.packed else stream
+            if self.packed:
+                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
+            yield stream
 
 
 @contextmanager
@@ -138,45 +149,63 @@ def reading(file: File, form: str) -> Iterator[None]:
     except EndcapError:
         raise
     except Exception as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        complaint = str(error).strip() or type(error).__name__
+        cause = complaint.splitlines()[0][:_LONGEST_CAUSE]
         raise EndcapError(f"{file.label} cannot be read as {form} ({cause}). Export it again.") from error
 
 
 def of_one_table(given: File) -> list[File]:
     """The files inside a folder or a zip, oldest first. A Delta table, or a folder of Parquet parts, is one file."""
-    is_folder = given.local and given.local.is_dir()
-    if not (is_folder or _is_zip(given)) or (is_folder and given.format == "delta"):
+    is_folder = _is_folder(given)
+    if not (is_folder or _is_zip(given)):
         return [given]
-    inside = [file for _, file in _inside(given, "**/*") if not (file.local and file.local.is_dir())]
+    if is_folder and given.format == "delta":
+        return [given]
+
+    inside = [file for _, file in _inside(given, "**/*") if not _is_folder(file)]
+    if is_folder and _are_parquet_parts(inside):
+        return [given]
     readable = [file for file in inside if file.ending in _FORMATS]
-    # Parts need no ending, lie in folders such as store_id=007, and have names that tell no order.
-    are_parts = all(file.ending in ("parquet", "pq", "") for file in inside)
-    if is_folder and are_parts and (not readable or any(re.search("=|part[-._]", file.label) for file in inside)):
-        return [given]
     if not readable:
         raise EndcapError(f"{given.label} holds no file with an ending that Endcap reads, such as .csv.")
-    if skipped := [file.name for file in inside if file.ending not in _FORMATS]:
+    skipped = [file.name for file in inside if file.ending not in _FORMATS]
+    if skipped:
         terminal.note(f"Skipped in {given.label}, since Endcap does not read their endings: {listed(skipped)}")
     return oldest_first(readable, lambda file: file.label)
 
 
 def in_folder(folder: File) -> dict[str, list[File]]:
     """The files named after a table, such as `Daily Sales.csv` or `daily_sales_2025-03.parquet`, oldest first."""
-    if not (folder.local and (folder.local.is_dir() or _is_zip(folder))):
+    if not (folder.local and (_is_folder(folder) or _is_zip(folder))):
         raise EndcapError(
             f"{folder.label} is no folder on this machine. For a file, name its table: endcap ingest TABLE FILE."
         )
+    named = _named_after_tables(folder)
+    by_table: dict[str, list[File]] = {}
+    for table in sorted(named):
+        by_table[table] = []
+        for entry in oldest_first(named[table], lambda file: file.name):
+            by_table[table] += of_one_table(entry)  # It may be a folder or a zip itself.
+    return by_table
+
+
+def _named_after_tables(folder: File) -> dict[str, list[File]]:
+    """Two names that differ only in spelling or format, as stores.csv and Stores.xlsx do, are refused as rivals."""
     tables = {bare(name): name for name in INPUTS}
     found: dict[str, dict[tuple[object, ...], File]] = defaultdict(dict)
     skipped = []
     for path, file in _inside(folder, "*"):
         stem = bare(file.name.partition(".")[0])
         table = tables.get(stem.rstrip("0123456789"))
-        version = (path.parent, stem, *re.findall(r"\.\d+", file.name))  # sales.1.csv and sales.2.csv are no rivals.
         if not table:
             skipped.append(file.name)
-        elif (rival := found[table].setdefault(version, file)) is not file:
+            continue
+        counters = re.findall(r"\.\d+", file.name)  # sales.1.csv and sales.2.csv are no rivals.
+        version = (path.parent, stem, *counters)
+        if rival := found[table].get(version):
             raise EndcapError(f"{rival.label} and {file.label} are both named after {table}. Remove one.")
+        found[table][version] = file
+
     if not found:
         raise EndcapError(
             f"No file in {folder.label} is named after a table. If all are for one, name it: "
@@ -184,8 +213,21 @@ def in_folder(folder: File) -> dict[str, list[File]]:
         )
     if skipped:
         terminal.note(f"Skipped, since no table has their names: {listed(skipped)}")
-    named = {table: oldest_first(list(files.values()), lambda file: file.name) for table, files in found.items()}
-    return {table: [file for one in files for file in of_one_table(one)] for table, files in sorted(named.items())}
+    return {table: list(versions.values()) for table, versions in found.items()}
+
+
+def _are_parquet_parts(files: list[File]) -> bool:
+    """Parts need no ending, lie in folders such as store_id=007, and have names that tell no order."""
+    endings = {file.ending for file in files}
+    if endings <= {""}:
+        return True
+    if not endings <= {"parquet", "pq", ""}:
+        return False
+    return any(re.search("=|part[-._]", file.label) for file in files)
+
+
+def _is_folder(file: File) -> bool:
+    return bool(file.local and file.local.is_dir())
 
 
 def _is_zip(file: File) -> bool:

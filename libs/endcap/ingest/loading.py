@@ -25,10 +25,13 @@ Sources = Mapping[str, Sequence[Source]]
 """Each table's files or frames, oldest first."""
 
 _SIDE_BY_SIDE = 8
+"""How many tables are checked or written at once."""
 
 
 @dataclass(frozen=True)
 class _Checked:
+    """A table's rows that have passed, and what to write for them."""
+
     batch: TableLoad
     plan: MergePlan
     version: int | None
@@ -37,42 +40,62 @@ class _Checked:
 
 def wanted(arguments: Sequence[Any], options: Options) -> Sources:
     """Each table's files, from `TABLE FILE...` or `FOLDER`. What can be refused without an engine is refused here."""
-    first, *rest = arguments or [None]
-    if not isinstance(first, str | PathLike) or (not rest and first in INPUTS and not Path(first).is_dir()):
-        raise EndcapError("Name a table and its files, or a folder: endcap ingest TABLE FILE..., endcap ingest FOLDER.")
-    if rest and first not in INPUTS:
-        raise unknown("input table", terminal.redacted(str(first)), INPUTS)
-    given = [one for named in rest for one in _behind(named)]
-    once = {one.whole_address if isinstance(one, File) else id(one): one for one in given}
-    sources: Sources = {str(first): list(once.values())} if rest else in_folder(File.at(first))
-
+    sources = _named(arguments)
     tables = [INPUTS[name] for name in sources]
     options.refuse_strange_columns(tables)
     if options.mode == "days" and not any(table.timeline in table.key for table in tables):
         raise EndcapError(f"{tables[0].name} has no day in its key, so --mode days does not fit. Merge or replace it.")
-    for file in (one for files in sources.values() for one in files if isinstance(one, File)):
-        if file.format == "workbook":
-            refuse_oversized(file)
+    for of_table in sources.values():
+        for source in of_table:
+            if isinstance(source, File) and source.format == "workbook":
+                refuse_oversized(source)
     return sources
 
 
 def load(warehouse: Warehouse, sources: Sources, options: Options) -> dict[str, Loaded]:
     """Check all tables side by side, then store them side by side, each in one commit. It prints only its steps."""
+
+    def preview(checked: _Checked) -> Loaded:
+        return Loaded.preview(checked.batch, checked.plan.changes, options.mode)
+
+    def store(checked: _Checked) -> Loaded:
+        return _store(warehouse, checked, options)
+
     with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
-        if not options.check:
+        if not options.check:  # A table that is not Endcap's is refused before any file is read.
             list(pool.map(warehouse.claim, sources))
         with terminal.step("Read and check"):
-            checked = _all_checked(pool, warehouse, sources, options)
+            tables = _all_checked(pool, warehouse, sources, options)
         if options.check:
-            results = pool.map(lambda one: Loaded.preview(one.batch, one.plan.changes, options.mode), checked)
-            return dict(zip(sources, results, strict=True))
-        with terminal.step("Write"):
-            warehouse.create()
-            return dict(zip(sources, pool.map(lambda one: _store(warehouse, one, options), checked), strict=True))
+            outcomes = list(pool.map(preview, tables))
+        else:
+            with terminal.step("Write"):
+                warehouse.create()
+                outcomes = list(pool.map(store, tables))
+    return dict(zip(sources, outcomes, strict=True))
 
 
-def _behind(named: Any) -> Sequence[Source]:
-    return of_one_table(File.at(named)) if isinstance(named, str | PathLike) else [named]
+def _named(arguments: Sequence[Any]) -> Sources:
+    """The files and frames that the arguments stand for. One that is named twice is read once."""
+    usage = "Name a table and its files, or a folder: endcap ingest TABLE FILE..., endcap ingest FOLDER."
+    first, *rest = arguments or [None]
+    if not isinstance(first, str | PathLike):
+        raise EndcapError(usage)
+    if not rest:
+        if first in INPUTS and not Path(first).is_dir():
+            raise EndcapError(usage)
+        return in_folder(File.at(first))
+    if first not in INPUTS:
+        raise unknown("input table", terminal.redacted(str(first)), INPUTS)
+
+    distinct: dict[str | int, Source] = {}
+    for named in rest:
+        if isinstance(named, str | PathLike):
+            for file in of_one_table(File.at(named)):
+                distinct[file.whole_address] = file
+        else:
+            distinct[id(named)] = named
+    return {str(first): list(distinct.values())}
 
 
 def _for_table(options: Options, name: str, sources: Sequence[Source], warehouse: Warehouse) -> Options:
@@ -82,6 +105,7 @@ def _for_table(options: Options, name: str, sources: Sequence[Source], warehouse
 
 
 def _version(warehouse: Warehouse, name: str) -> int | None:
+    """The table's Delta version, or None if it does not exist yet."""
     return warehouse.commits(name, 1)[0].version if warehouse.describe(name) else None
 
 
@@ -89,29 +113,35 @@ def _all_checked(pool: Executor, warehouse: Warehouse, sources: Sources, options
     """The faults of all tables come in one message, so that they can be put right in one go."""
 
     def check(name: str) -> _Checked:
+        its_options = _for_table(options, name, sources[name], warehouse)
         with own_errors():
-            batch = prepared(
-                warehouse, INPUTS[name], sources[name], _for_table(options, name, sources[name], warehouse)
-            )
+            batch = prepared(warehouse, INPUTS[name], sources[name], its_options)
             version = _version(warehouse, name)
-            return _Checked(batch, planned(warehouse, batch.incoming, options.mode), version)
+            plan = planned(warehouse, batch.incoming, options.mode)
+        return _Checked(batch, plan, version)
 
     checks = {name: pool.submit(check, name) for name in sources}
-    if failures := {name: error for name, done in checks.items() if (error := done.exception())}:
-        causes = [  # Endcap's own messages name the file or the table already.
-            explain(error) if isinstance(error, EndcapError) else f"{name}: {explain(error)}"
-            for name, error in failures.items()
-        ]
-        raise EndcapError("\n".join([*causes, "Nothing was written."])) from next(iter(failures.values()))
+    errors = []
+    causes = []
+    for name, done in checks.items():
+        if error := done.exception():
+            errors.append(error)
+            # Endcap's own messages name the file or the table already.
+            prefix = "" if isinstance(error, EndcapError) else f"{name}: "
+            causes.append(prefix + explain(error))
+    if errors:
+        raise EndcapError("\n".join([*causes, "Nothing was written."])) from errors[0]
     return [done.result() for done in checks.values()]
 
 
 def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
     """Bad rows are set aside first and cleared last, so that no crash can leave a row in neither table."""
-    batch, plan = checked.batch, checked.plan
+    batch = checked.batch
+    plan = checked.plan
     table = batch.table
-    rejected = None if batch.rejected is None else warehouse.keep(batch.rejected)
-    if rejected is not None:
+    rejected = None
+    if batch.rejected is not None:
+        rejected = warehouse.keep(batch.rejected)
         rejects.add(warehouse, rejected)
 
     def commit(_: object) -> None:
@@ -123,5 +153,10 @@ def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
 
     warehouse.change(table.name, commit)
     rejects.clear(warehouse, batch.incoming, batch.parts, batch.files, rejected)
-    outcome = "they replace the table" if options.mode == "replace" else "a new table" if plan.replaces is True else ""
-    return Loaded.of(batch, plan.changes, options.mode, outcome if batch.count else "")
+
+    whole = ""
+    if batch.count and options.mode == "replace":
+        whole = "they replace the table"
+    elif batch.count and plan.replaces is True:
+        whole = "a new table"
+    return Loaded.of(batch, plan.changes, options.mode, whole)

@@ -22,27 +22,48 @@ _MOST_NAMES = 10_000
 def in_one_spelling(
     warehouse: Warehouse, table: Table, parts: Sequence[Conformed], *, replaces: bool
 ) -> list[Conformed]:
-    """The rows with each name as the table spells it already, or else as another table does."""
-    for column in (name for name in _NAMED if any(name in part.sources for part in parts)):
+    """The rows with each name as the table spells it already, or else as another table does.
+
+    If the rows `replace` the table, its old spellings do not count.
+    """
+    for column in _NAMED:
+        if not any(column in part.sources for part in parts):
+            continue
         given = _distinct([part.rows.select(column) for part in parts])
-        spellings: dict[str, str] = {}
-        others = [other for other in INPUTS.values() if column in other.names and other is not table]
         own = [] if replaces else _stored(warehouse, [table], column)
-        for name in (*own, *_stored(warehouse, others, column), *given):
-            spellings.setdefault(_folded(name), name)
-        changed = {
-            name: spellings[_folded(name)] for name in given if name not in own and name != spellings[_folded(name)]
-        }
-        if changed:
-            known = F.create_map(*(F.lit(name) for pair in changed.items() for name in pair))
-            respelled = F.coalesce(F.try_element_at(known, F.col(column)), F.col(column))
+        other_tables = [other for other in INPUTS.values() if column in other.names and other is not table]
+        elsewhere = _stored(warehouse, other_tables, column)
+
+        changes = _respellings(given, own, elsewhere)
+        if changes:
+            lookup = F.create_map(*(F.lit(name) for pair in changes.items() for name in pair))
+            respelled = F.coalesce(F.try_element_at(lookup, F.col(column)), F.col(column))
             parts = [replace(part, rows=part.rows.withColumn(column, respelled)) for part in parts]
     return list(parts)
 
 
+def _respellings(given: list[str], own: list[str], elsewhere: list[str]) -> dict[str, str]:
+    """The new spelling of each given name that needs one. A name that the table has to the letter needs none."""
+    preferred: dict[str, str] = {}
+    for name in (*own, *elsewhere, *given):
+        preferred.setdefault(_folded(name), name)
+
+    changes = {}
+    for name in given:
+        spelling = preferred[_folded(name)]
+        if name != spelling and name not in own:
+            changes[name] = spelling
+    return changes
+
+
 def _stored(warehouse: Warehouse, tables: Iterable[Table], column: str) -> list[str]:
-    ours = [table for table in tables if (stored := warehouse.describe(table.name)) and stored.ours]
-    return _distinct([warehouse.read(table.name).select(column) for table in ours]) if ours else []
+    """The names in those of the tables that exist and are Endcap's."""
+    frames = []
+    for table in tables:
+        stored = warehouse.describe(table.name)
+        if stored and stored.ours:
+            frames.append(warehouse.read(table.name).select(column))
+    return _distinct(frames) if frames else []
 
 
 def _distinct(frames: list[DataFrame]) -> list[str]:
@@ -53,4 +74,5 @@ def _distinct(frames: list[DataFrame]) -> list[str]:
 
 
 def _folded(name: str) -> str:
+    """Without case, spaces and underscores. Other signs stay, since `Sky` and `Sky+` are two channels."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -21,6 +21,8 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `endcap ingest`, which are also the keywords of `endcap.ingest`."""
+
     mode: str = "merge"
     """merge adds new keys and replaces the rows of known ones. days also removes what else the table has on the days
     that the files cover, for their stores or markets. replace leaves only the new rows."""
@@ -51,13 +53,18 @@ class Options:
     """The start of the user's command, up to its options."""
 
     def __post_init__(self) -> None:
+        # From Python, a pattern may come alone, and a constant as a number.
         for name in ("only", "ignore"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, [getattr(self, name)])
         object.__setattr__(self, "derive", {name: str(sql) for name, sql in self.derive.items()})
+        self._refuse_unknown_values()
+
+    def _refuse_unknown_values(self) -> None:
         for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) and value not in choices:
-                raise unknown(f"--{name.replace('_', '-')}", value, choices)
+            value = getattr(self, name)
+            if value and value not in choices:
+                raise unknown(_flag(name), value, choices)
         if strange := set(self.aggregate.values()) - {"sum", "mean"}:
             raise unknown("--aggregate", min(strange), ("sum", "mean"))
         try:
@@ -75,21 +82,28 @@ class Options:
         return codecs.lookup(self.encoding).name.removesuffix("-sig")
 
     def hints(self, table: Table) -> Hints:
-        source = self.inputs.get(table.name)
-        source = source if source and not source.table else InputSource()
+        """What the options say about one table, and the settings where they are silent."""
+        settings = self.inputs.get(table.name)
+        if not settings or settings.table:  # Those describe a table of the user's own, and not these files.
+            settings = InputSource()
+
+        # A column is mapped or derived. An option of either kind overrules a setting of the other.
         columns = _of_table(self.columns, table)
         derive = _of_table(self.derive, table)
+        set_columns = {name: theirs for name, theirs in settings.columns.items() if name not in derive}
+        set_derive = {name: sql for name, sql in settings.derive.items() if name not in columns}
         return Hints(
-            columns={name: theirs for name, theirs in source.columns.items() if name not in derive} | columns,
-            time_zone=self.time_zone or source.time_zone,
-            decimal=self.decimal or source.decimal,
-            dates=self.dates or source.dates,
-            derive={name: sql for name, sql in source.derive.items() if name not in columns} | derive,
-            add_up=self.add_up or source.add_up,
-            command=self.command and " ".join([self.command, *self._as_typed()]),
+            columns=set_columns | columns,
+            time_zone=self.time_zone or settings.time_zone,
+            decimal=self.decimal or settings.decimal,
+            dates=self.dates or settings.dates,
+            derive=set_derive | derive,
+            add_up=self.add_up or settings.add_up,
+            command=" ".join([self.command, *self._as_typed()]) if self.command else "",
         )
 
     def refuse_strange_columns(self, tables: Sequence[Table]) -> None:
+        """--map and --derive must name columns of these tables. Often the two sides have been swapped."""
         plain = list(dict.fromkeys(name for table in tables for name in table.names))
         known = {*plain, *(f"{table.name}.{name}" for table in tables for name in table.names)}
         for option, given, example in (("--map", self.columns, "theirs"), ("--derive", self.derive, "SQL")):
@@ -98,14 +112,19 @@ class Options:
                 raise EndcapError(f"{error} In {option}, Endcap's name comes first: {option} column={example}.")
 
     def _as_typed(self) -> Iterator[str]:
-        """The options that were given, but for those that `Hints` holds."""
-        usual = Options()
+        """The options that were given, but for --map, --derive and --add-up, which a message offers anew."""
+        defaults = Options()
         for name in ("mode", "bad_rows", "decimal", "dates", "time_zone", "encoding", "sheet"):
-            if getattr(self, name) != getattr(usual, name):
-                yield f"--{name.replace('_', '-')} {quote(getattr(self, name))}"
-        yield from (f"--only {quote(name)}" for name in self.only)
-        yield from (f"--ignore {quote(name)}" for name in self.ignore)
-        yield from (f"--aggregate {quote(f'{name}={how}'.lstrip('='))}" for name, how in self.aggregate.items())
+            value = getattr(self, name)
+            if value != getattr(defaults, name):
+                yield f"{_flag(name)} {quote(value)}"
+        for pattern in self.only:
+            yield f"--only {quote(pattern)}"
+        for pattern in self.ignore:
+            yield f"--ignore {quote(pattern)}"
+        for feature, how in self.aggregate.items():
+            pair = f"{feature}={how}" if feature else how
+            yield f"--aggregate {quote(pair)}"
         if self.check:
             yield "--check"
 
@@ -115,10 +134,20 @@ def as_command(arguments: Sequence[object], warehouse: str | PathLike[str] | Non
     words = [fspath(one) for one in arguments if isinstance(one, str | PathLike)]
     if len(words) < max(len(arguments), 2):
         return ""
-    return join(["endcap", "ingest", *words, *(["--warehouse", fspath(warehouse)] if warehouse else [])])
+    if warehouse:
+        words += ["--warehouse", fspath(warehouse)]
+    return join(["endcap", "ingest", *words])
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _of_table(pairs: Mapping[str, str], table: Table) -> dict[str, str]:
-    """What is said of `column` or, before that, of `table.column`."""
-    spellings = {spelled: name for name in table.names for spelled in (name, f"{table.name}.{name}")}
-    return {name: pairs[spelled] for spelled, name in spellings.items() if spelled in pairs}
+    """What is said of each of the table's columns. `table.column` overrules a bare `column`."""
+    said = {}
+    for name in table.names:
+        for spelled in (name, f"{table.name}.{name}"):
+            if spelled in pairs:
+                said[name] = pairs[spelled]
+    return said

@@ -9,14 +9,19 @@ from endcap.lake.raw import DATE_ORDERS, bare
 
 _Named = TypeVar("_Named")
 
-_DATE = re.compile(r"(?<!\d)(?:\d{4}[-_. ]\d\d?[-_. ]\d\d?|\d\d?[-_. ]\d\d?[-_. ](?:\d{4}|\d\d)|\d{8})(?!\d)")
+_YEAR_FIRST = r"\d{4}[-_. ]\d\d?[-_. ]\d\d?"
+_YEAR_LAST = r"\d\d?[-_. ]\d\d?[-_. ](?:\d{4}|\d\d)"
+_DATE = re.compile(rf"(?<!\d)(?:{_YEAR_FIRST}|{_YEAR_LAST}|\d{{8}})(?!\d)")
+_DATE_DIGITS = (6, 8)
+"""A number of this length may be a date without separators, such as 310325."""
+_PADDED_DIGITS = 20
 
 
 def oldest_first(files: Sequence[_Named], name_of: Callable[[_Named], str]) -> list[_Named]:
     """By the dates in the names if they settle it, and else by name, with 9 before 10."""
     names = [name_of(file) for file in files]
     orders = _orders_by_date(names)
-    order = orders.pop() if len(orders) == 1 else sorted(range(len(names)), key=lambda at: _naturally(names[at]))
+    order = orders.pop() if len(orders) == 1 else _order_of([_naturally(name) for name in names])
     return [files[position] for position in order]
 
 
@@ -28,32 +33,53 @@ def is_oldest_first(names: Sequence[str], *, chosen: bool) -> bool:
     as_given = tuple(range(len(names)))
     orders = _orders_by_date(names)
     if chosen:
-        return not orders or orders == {as_given} or list(names) != sorted(names)
+        may_be_the_shells = list(names) == sorted(names)
+        dates_disagree = bool(orders) and orders != {as_given}
+        return not (may_be_the_shells and dates_disagree)
     return orders == {as_given} if orders else _are_numbered(names)
 
 
 def _orders_by_date(names: Sequence[str]) -> set[tuple[int, ...]]:
     """The names' order under each way of reading dates that reads them all."""
-    written = [re.sub("[_ ]", "-", "".join(_DATE.findall(name)[-1:])) for name in names]
+    written = [_last_date(name) for name in names]
+    tie_breaks = [_naturally(name) for name in names]
     orders = set()
     for style in DATE_ORDERS:
         days = [spelling.day(text, style) for text in written]
         if all(days):
-            ages: list[Any] = [(day, _naturally(name)) for day, name in zip(days, names, strict=True)]
-            orders.add(tuple(sorted(range(len(names)), key=ages.__getitem__)))
+            orders.add(_order_of(list(zip(days, tie_breaks, strict=True))))
     return orders
+
+
+def _order_of(keys: Sequence[Any]) -> tuple[int, ...]:
+    """The keys' positions, from the least key to the greatest."""
+    return tuple(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _last_date(name: str) -> str:
+    """The last stretch of a name that looks like a date, or an empty text."""
+    dates = _DATE.findall(name)
+    return re.sub("[_ ]", "-", dates[-1]) if dates else ""
 
 
 def _are_numbered(names: Sequence[str]) -> bool:
     """Whether the names differ only in a counter, or in numbers that begin with the year."""
     stems = [_stem(name) for name in names]
-    if len({bare(re.sub(r"\d", "", stem)) for stem in stems}) > 1:
+    letters = {bare(re.sub(r"\d", "", stem)) for stem in stems}
+    if len(letters) > 1:
         return False
+
+    # The first numbers of all names, then their second numbers, and so on.
     numbers = [re.findall(r"\d+", stem) for stem in stems]
-    differing = [set(column) for column in zip(*numbers, strict=False) if len(set(column)) > 1]
-    if not differing or all(re.match(r"(19|20)\d\d", number) for number in differing[0]):
+    by_place = map(set, zip(*numbers, strict=False))
+    differing = [values for values in by_place if len(values) > 1]
+    if not differing:
         return True
-    return len(differing) == 1 and all(len(number) not in (6, 8) for number in differing[0])  # Those may be dates.
+    leading = differing[0]
+    if all(re.match(r"(19|20)\d\d", number) for number in leading):
+        return True
+    may_be_dates = any(len(number) in _DATE_DIGITS for number in leading)
+    return len(differing) == 1 and not may_be_dates
 
 
 def _stem(name: str) -> str:
@@ -61,4 +87,6 @@ def _stem(name: str) -> str:
 
 
 def _naturally(name: str) -> str:
-    return bare(re.sub(r"\d+", lambda digits: digits[0].zfill(20), _stem(name)))
+    """A key under which 9 sorts before 10."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_PADDED_DIGITS), _stem(name))
+    return bare(padded)

@@ -11,7 +11,8 @@ from endcap.ingest.preparing import TableLoad
 from endcap.lake.merging.changes import Changes
 from endcap.wording import counted
 
-_SAMPLE_ROWS, _LONGEST_CELL = 5, 80
+_SAMPLE_ROWS = 5
+_LONGEST_CELL = 80
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Loaded:
     removed: int
     """The stored rows that --mode days took out."""
     outcome: str
+    """Those counts in one line."""
     notes: list[str]
     """How the files were read, and what was rejected."""
     sample: pa.Table | None = None
@@ -42,6 +44,7 @@ class Loaded:
         """`whole` says what became of the rows, where they are now all of the table."""
         rejected = sum(finding.rows for finding in batch.findings)
         distinct = changes.added + changes.replaced + changes.unchanged
+        combined = batch.count - distinct
         removed = changes.unmentioned if mode == "days" else 0
 
         read = counted(batch.count, "row")
@@ -50,21 +53,30 @@ class Loaded:
         if rejected:
             read += f", and {rejected:,} for rejected_rows"
         steps = [read]
-        if distinct < batch.count:
+        if combined > 0:
             added_up = batch.parts[0].hints.add_up
-            steps.append(f"added up to {distinct:,}" if added_up else f"{batch.count - distinct:,} in a later file too")
+            steps.append(f"added up to {distinct:,}" if added_up else f"{combined:,} in a later file too")
         steps.append(whole or _merged(changes, removed))
-        counts = changes.added, changes.replaced, changes.unchanged, batch.count - distinct, rejected, removed
-        return cls(batch.table.name, batch.count, *counts, "; ".join(steps), _notes(batch, changes, mode))
+        return cls(
+            table=batch.table.name,
+            rows=batch.count,
+            added=changes.added,
+            replaced=changes.replaced,
+            unchanged=changes.unchanged,
+            combined=combined,
+            rejected=rejected,
+            removed=removed,
+            outcome="; ".join(steps),
+            notes=_notes(batch, changes, mode),
+        )
 
     @classmethod
     def preview(cls, batch: TableLoad, changes: Changes, mode: str) -> Loaded:
-        def named(ours: str, theirs: str) -> str:
-            return ours if ours == theirs else f"{ours} from {theirs!r}"
-
-        columns = [
-            f"{part.raw.origin}: {', '.join(map(named, part.sources, part.sources.values()))}" for part in batch.parts
-        ]
+        """For --check: also where each column comes from, the first rows, and what would change."""
+        columns = []
+        for part in batch.parts:
+            sources = [ours if ours == theirs else f"{ours} from {theirs!r}" for ours, theirs in part.sources.items()]
+            columns.append(f"{part.raw.origin}: {', '.join(sources)}")
         loaded = cls.of(batch, changes, mode, "only checked, and nothing was written")
         sample = batch.table.select(batch.incoming.rows).limit(_SAMPLE_ROWS).toArrow()
         effect = "the table is replaced" if mode == "replace" else _merged(changes, loaded.removed)
@@ -75,12 +87,12 @@ class Loaded:
         for note in self.notes:
             terminal.say(f"  {note}")
         if self.sample is not None:
-            terminal.grid(
-                self.sample.column_names, (list(map(_shown, row.values())) for row in self.sample.to_pylist())
-            )
+            rows = [list(map(_shown, row.values())) for row in self.sample.to_pylist()]
+            terminal.grid(self.sample.column_names, rows)
 
 
 def _merged(changes: Changes, removed: int) -> str:
+    """Such as "60 added, 3 replaced, 57 unchanged"."""
     if not (changes.added or changes.replaced or changes.zeroed or removed):
         return "nothing changed"
     counts = f"{changes.added:,} added, {changes.replaced:,} replaced"

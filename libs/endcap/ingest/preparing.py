@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame
@@ -28,14 +28,18 @@ from endcap.lake.warehouse import Warehouse
 
 Source: TypeAlias = File | DataFrame | pd.DataFrame
 
-_BAD, _FORGOTTEN = "_bad", "_forgotten"
+_BAD = "_bad"
+_FORGOTTEN = "_forgotten"
 _FIRST_ROWS = 1000
+"""If so many are spelled plainly, it is worth a pass to try all rows that way."""
 _MEANS_ALL = ("store_id", "market")
 """Left empty in a key, these mean all stores or all markets."""
 
 
 @dataclass(frozen=True)
 class TableLoad:
+    """One table's share of an ingest: its good rows, ready to merge, and what was wrong with the others."""
+
     table: Table
     parts: list[Conformed]
     """Files of one layout are one part."""
@@ -48,60 +52,75 @@ class TableLoad:
     """Of those, the lines of shoppers who asked to be forgotten."""
     findings: list[checks.Finding]
     rejected: DataFrame | None
+    """The bad rows, in the columns of rejected_rows."""
+
+
+class _Surveyed(NamedTuple):
+    """The typed rows of all files, and what one pass over them has counted."""
+
+    parts: list[Conformed]
+    rows: DataFrame
+    survey: checks.Survey
 
 
 def prepared(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> TableLoad:
-    """Raises for whatever in the files should stop the ingest."""
+    """Read, type and check a table's files. Raises for whatever in them should stop the ingest."""
     hints = options.hints(table)
-    files = [one.whole_address if isinstance(one, File) else _frame_name(at) for at, one in enumerate(sources)]
-    longs = [wide.lengthened(raw, table, options) for raw in _read(warehouse, table, sources, options)]
+    several_files = len(sources) > 1
+    files = [_address(source, number) for number, source in enumerate(sources)]
+    raws = _read(warehouse, table, sources, options)
+    longs = [wide.lengthened(raw, table, options) for raw in raws]
     parts, rows, survey = _surveyed(warehouse, table, longs, options)
-    lacking = _lacking(parts)
+
+    # The empty cells of a wide file are no rows. They come back at the end, to zero what is stored.
     blanks = None
     if BLANK in rows.columns:
-        rows, blanks = rows.where(~F.col(BLANK)), rows.where(F.col(BLANK) & ~F.col(_BAD))
+        blanks = rows.where(F.col(BLANK) & ~F.col(_BAD))
+        rows = rows.where(~F.col(BLANK))
 
+    # Naming the faults costs further passes, which a clean file is spared.
     repeated = None
-    if survey.repeats and not (hints.add_up or table.repeats):
-        repeated = checks.repeated_keys(rows, table)
-        repeated = None if repeated.isEmpty() else repeated
+    keys_may_repeat = hints.add_up or table.repeats
+    if survey.repeats and not keys_may_repeat:
+        repeated = _repeated_keys(rows, table)
     findings: list[checks.Finding] = []
     rejected = None
     if survey.bad or repeated is not None:
         findings, rejected = _faults(warehouse, parts, files, repeated)
+
     if repeated is not None:
         rows = checks.without_repeats(rows, table, repeated)
     rows = rows.where(~F.col(_BAD))
     count = survey.rows - sum(finding.rows for finding in findings)
-    may_reject = count > 0 and not any(finding.stops for finding in findings)
-    if findings and not (may_reject and options.bad_rows == "reject"):
-        raise _refusal(table, findings, longs, may_reject=may_reject)
+    _refuse_bad_rows(table, findings, longs, options, good_rows=count)
     if options.mode == "replace" and not count:
         raise EndcapError(f"{parts[0].raw.origin} has no rows, and would wipe {table.name}.")
 
-    forgotten = rows.where(_FORGOTTEN).count() if _FORGOTTEN in rows.columns else 0
+    forgotten = 0
+    if _FORGOTTEN in rows.columns:
+        forgotten = rows.where(_FORGOTTEN).count()
+    lacking = _lacking(parts)
+    given = {name for part in parts for name in part.sources}
     incoming = Incoming(
         table,
         rows,
         count,
         survey.days,
         lacking,
-        absent=[name for name in lacking if not any(name in part.sources for part in parts)],
-        overlap=survey.repeats and len(sources) > 1,
+        absent=[name for name in lacking if name not in given],
+        overlap=survey.repeats and several_files,
         if_files_differ=_if_files_differ(table, sources),
         unsure_keys=_unsure_keys(table, parts, hints),
     )
     if hints.add_up:
-        summed = added_up(rows, table, incoming.absent, flags=[lacks(name) for name in lacking])
-        summed = summed.withColumn(FILE, F.lit(len(sources)))  # All files are now one, which no blank comes after.
-        summed = summed if options.check else warehouse.keep(summed)
-        incoming = replace(incoming, rows=summed, count=summed.count(), overlap=False)
+        incoming = _summed(warehouse, incoming, len(sources), options)
     if blanks is not None:
-        incoming = _with_blanks(incoming, blanks, several_files=len(sources) > 1)
+        incoming = _with_blanks(incoming, blanks, several_files=several_files)
     return TableLoad(table, parts, files, incoming, count, forgotten, findings, rejected)
 
 
 def _read(warehouse: Warehouse, table: Table, sources: Sequence[Source], options: Options) -> Iterator[Raw]:
+    """The sources' cells. A source's number is its place in `sources`, so a higher one is newer."""
     hints = options.hints(table)
     files: dict[str, dict[int, File]] = defaultdict(dict)
     for number, source in enumerate(sources):
@@ -125,14 +144,20 @@ def _read(warehouse: Warehouse, table: Table, sources: Sequence[Source], options
         yield Raw.of(found[0], file.label, number)
 
 
+def _address(source: Source, number: int) -> str:
+    return source.whole_address if isinstance(source, File) else _frame_name(number)
+
+
 def _frame_name(number: int) -> str:
     return f"frame {number + 1}"
 
 
-def _surveyed(
-    warehouse: Warehouse, table: Table, longs: Sequence[wide.Long], options: Options
-) -> tuple[list[Conformed], DataFrame, checks.Survey]:
-    """Most large files spell their numbers and dates plainly, and one pass can both show that and type them."""
+def _surveyed(warehouse: Warehouse, table: Table, longs: Sequence[wide.Long], options: Options) -> _Surveyed:
+    """Type the rows, and count the good and the bad.
+
+    Most large files spell their numbers and dates plainly, and one pass can both show that and type them. If it meets
+    any bad row, the styles are settled after all and the rows are typed again.
+    """
     is_text = any(long.raw.written for long in longs)
 
     def typed(*, plain_only: bool) -> tuple[list[Conformed], DataFrame]:
@@ -140,19 +165,25 @@ def _surveyed(
         parts = in_one_spelling(warehouse, table, parts, replaces=options.mode == "replace")
         return parts, _slim(warehouse, parts)
 
-    def surveyed(parts: list[Conformed], rows: DataFrame) -> tuple[list[Conformed], DataFrame, checks.Survey]:
+    def surveyed(parts: list[Conformed], rows: DataFrame) -> _Surveyed:
         if is_text and not options.check:  # What is stored is then what was checked, even if the file still grows.
             rows = warehouse.keep(rows)
         given = rows.where(~F.col(BLANK)) if BLANK in rows.columns else rows
-        return parts, rows, checks.survey(given, table, F.col(_BAD))
+        return _Surveyed(parts, rows, checks.survey(given, table, F.col(_BAD)))
 
-    if is_text and table.timeline and "spend" not in table.names and not any(long.hints.derive for long in longs):
+    # The survey passes over the blanks of a wide file of spend, so it could not vouch for their dates.
+    worth_trying = table.timeline and "spend" not in table.names
+    derives = any(long.hints.derive for long in longs)
+    if is_text and worth_trying and not derives:
         parts, rows = typed(plain_only=True)
-        if not any(row[0] for row in rows.select(_BAD).take(_FIRST_ROWS)):
-            parts, rows, survey = surveyed(parts, rows)
-            if not survey.bad:
-                return parts, rows, survey
-    return surveyed(*typed(plain_only=False))
+        first_rows = rows.select(_BAD).take(_FIRST_ROWS)
+        if not any(row[_BAD] for row in first_rows):
+            plain = surveyed(parts, rows)
+            if not plain.survey.bad:
+                return plain
+
+    parts, rows = typed(plain_only=False)
+    return surveyed(parts, rows)
 
 
 def _is_wide(part: Conformed) -> bool:
@@ -160,17 +191,24 @@ def _is_wide(part: Conformed) -> bool:
 
 
 def _lacking(parts: Sequence[Conformed]) -> list[str]:
+    """The columns beside the key that some row does not speak of, so that their stored values must stay."""
     table = parts[0].table
-    return [name for name in table.names if name not in table.key and any(_may_lack(part, name) for part in parts)]
+    beside_key = [name for name in table.names if name not in table.key]
+    return [name for name in beside_key if any(_may_lack(part, name) for part in parts)]
 
 
 def _may_lack(part: Conformed, name: str) -> bool:
-    return name not in part.sources or (name == "impressions" and _is_wide(part))
+    """A wide file of spend may have impressions for some of its channels only."""
+    if name not in part.sources:
+        return True
+    return name == "impressions" and _is_wide(part)
 
 
 def _lacks(part: Conformed, name: str) -> Column:
-    """A wide file of spend may have impressions for some of its channels only."""
-    return F.col(name).isNull() if _may_lack(part, name) and name in part.sources else F.lit(name not in part.sources)
+    """Whether a row does not speak of the column. An empty cell otherwise does: it says that there is no value."""
+    if name not in part.sources:
+        return F.lit(True)
+    return F.col(name).isNull() if _may_lack(part, name) else F.lit(False)
 
 
 def _slim(warehouse: Warehouse, parts: Sequence[Conformed]) -> DataFrame:
@@ -179,10 +217,12 @@ def _slim(warehouse: Warehouse, parts: Sequence[Conformed]) -> DataFrame:
     has_blanks = "spend" in table.names and any(map(_is_wide, parts))
 
     def slim(part: Conformed) -> DataFrame:
-        flags = {lacks(name): _lacks(part, name) for name in _lacking(parts)} | {_BAD: part.is_bad}
+        flags = {lacks(name): _lacks(part, name) for name in _lacking(parts)}
+        flags[_BAD] = part.is_bad
         if has_blanks:
             flags[BLANK] = F.col(BLANK) if _is_wide(part) else F.lit(False)
-        return part.rows.select(*table.names, FILE, *(flag.alias(name) for name, flag in flags.items()))
+        named_flags = [flag.alias(name) for name, flag in flags.items()]
+        return part.rows.select(*table.names, FILE, *named_flags)
 
     rows = stacked(map(slim, parts))
     forgotten = is_forgotten(warehouse) if "shopper_id" in table.names else None
@@ -192,52 +232,92 @@ def _slim(warehouse: Warehouse, parts: Sequence[Conformed]) -> DataFrame:
     return rows.withColumn("shopper_id", F.when(~F.col(_FORGOTTEN), F.col("shopper_id")))
 
 
+def _repeated_keys(rows: DataFrame, table: Table) -> DataFrame | None:
+    """The keys that stand twice in one file. There are none if the survey only saw two files share a key."""
+    repeated = checks.repeated_keys(rows, table)
+    return None if repeated.isEmpty() else repeated
+
+
 def _faults(
     warehouse: Warehouse, parts: Sequence[Conformed], files: Sequence[str], repeated: DataFrame | None
 ) -> tuple[list[checks.Finding], DataFrame | None]:
     """What is wrong, and the rows for rejected_rows. This reads the files again, now for their cells."""
     table = parts[0].table
     faulty = []
+    places = {}
     for part in parts:
         rows = part.with_faults()
-        rows = rows.where(~F.col(BLANK)) if _is_wide(part) else rows
-        faulty.append(rows if repeated is None else checks.with_repeats(rows, table, repeated, part.hints.adding_up))
-    places = {number: f"{name} {part.raw.unit}" for part in parts for number, name in part.raw.origins.items()}
-    findings = checks.findings(stacked(rows.select(*table.key, FILE, PLACE, FAULT) for rows in faulty), table, places)
+        if _is_wide(part):
+            rows = rows.where(~F.col(BLANK))
+        if repeated is not None:
+            rows = checks.with_repeats(rows, table, repeated, part.hints.adding_up)
+        faulty.append(rows)
+        for number, name in part.raw.origins.items():
+            places[number] = f"{name} {part.raw.unit}"
+
+    of_all_parts = stacked(rows.select(*table.key, FILE, PLACE, FAULT) for rows in faulty)
+    findings = checks.findings(of_all_parts, table, places)
     if not findings:
         return [], None
     pairs = zip(parts, faulty, strict=True)
     return findings, stacked(rejects.set_aside(warehouse, part, rows, files) for part, rows in pairs)
 
 
-def _refusal(
-    table: Table, findings: list[checks.Finding], longs: Sequence[wide.Long], *, may_reject: bool
-) -> EndcapError:
+def _refuse_bad_rows(
+    table: Table, findings: list[checks.Finding], longs: Sequence[wide.Long], options: Options, *, good_rows: int
+) -> None:
+    """Bad rows stop the ingest, unless the user has asked to set them aside and that leaves something to store."""
+    if not findings:
+        return
+    may_reject = good_rows > 0 and not any(finding.stops for finding in findings)
+    if may_reject and options.bad_rows == "reject":
+        return
+
     lines = [f"{table.name} has {checks.described(findings)}"]
     lines += dict.fromkeys(long.advice for long in longs if long.spread)
     if may_reject:
         lines.append("Correct them, or give --bad-rows reject.")
-    return EndcapError("\n".join(lines))
+    raise EndcapError("\n".join(lines))
 
 
 def _if_files_differ(table: Table, sources: Sequence[Source]) -> str | None:
+    """What to tell the user if two files give one key different values. None, where the later file may just win."""
     if table.repeats:
         return "If one corrects the other, ingest it afterwards, by itself. If both were sold, give --add-up."
     files = [source for source in sources if isinstance(source, File)]
-    if is_oldest_first([file.label for file in files], chosen=not any(file.found for file in files)):
+    labels = [file.label for file in files]
+    user_named_each = not any(file.found for file in files)
+    if is_oldest_first(labels, chosen=user_named_each):
         return None
     return "Their names leave in doubt which is the newer. Ingest them one after the other, the newer last."
 
 
 def _unsure_keys(table: Table, parts: Sequence[Conformed], hints: Hints) -> list[str]:
-    def is_unsure(name: str) -> bool:
-        is_left_out = any(name not in part.sources for part in parts) and name not in hints.columns
-        return name not in _MEANS_ALL or (name == "market" and is_left_out)
+    """The key's optional columns in which an empty value may only mean that the export left it out."""
 
-    return [name for name in table.key if table[name].optional and is_unsure(name)]
+    def is_unsure(name: str) -> bool:
+        if name not in _MEANS_ALL:
+            return True
+        # A file without markets is for all of them only if the user says so, with --map market=
+        is_left_out = any(name not in part.sources for part in parts)
+        return name == "market" and is_left_out and name not in hints.columns
+
+    optional = [name for name in table.key if table[name].optional]
+    return list(filter(is_unsure, optional))
+
+
+def _summed(warehouse: Warehouse, incoming: Incoming, file_count: int, options: Options) -> Incoming:
+    """One row for each key, over all files."""
+    flags = [lacks(name) for name in incoming.lacking]
+    rows = added_up(incoming.rows, incoming.table, incoming.absent, flags)
+    rows = rows.withColumn(FILE, F.lit(file_count))  # All files are now one, which no blank comes after.
+    if not options.check:
+        rows = warehouse.keep(rows)
+    return replace(incoming, rows=rows, count=rows.count(), overlap=False)
 
 
 def _with_blanks(incoming: Incoming, blanks: DataFrame, *, several_files: bool) -> Incoming:
+    """The rows with a wide file's empty cells beside them, and their span of days widened to hold those."""
     first, last = blanks.agg(F.min("date"), F.max("date")).collect()[0]
     if first is None:
         return incoming

@@ -26,8 +26,11 @@ _BETWEEN_VALUES = r'[\s,;|":{}\\]+'
 def set_aside(warehouse: Warehouse, part: Conformed, rows: DataFrame, files: Sequence[str]) -> DataFrame:
     """Of a part's rows, the bad ones, as rejected_rows holds them."""
     table = part.table
-    has_key = reduce(and_, (F.col(name).isNotNull() for name in table.key if not table[name].optional))
-    bad = rows.where(F.col(FAULT).isNotNull()).withColumns({"_cells": _cells(part), "_value": F.col(FAULT)["value"]})
+    required = [name for name in table.key if not table[name].optional]
+    has_key = reduce(and_, (F.col(name).isNotNull() for name in required))
+    fault = F.col(FAULT)
+    bad = rows.where(fault.isNotNull())
+    bad = bad.withColumns({"_cells": _cells(part), "_value": fault["value"]})
     if "shopper_id" in table.names and is_forgotten(warehouse) is not None:
         bad = bad.withColumn("_cells", F.transform("_cells", lambda text: _without_forgotten(warehouse, text)))
         bad = bad.withColumn("_value", _without_forgotten(warehouse, F.col("_value")))
@@ -35,8 +38,8 @@ def set_aside(warehouse: Warehouse, part: Conformed, rows: DataFrame, files: Seq
         "table_name": F.lit(table.name),
         "file": _file(files),
         "place": F.col(PLACE),
-        "column_name": F.col(FAULT)["column"],
-        "cause": F.col(FAULT)["cause"],
+        "column_name": fault["column"],
+        "cause": fault["cause"],
         "value": F.col("_value"),
         "cells": _as_json(part, F.col("_cells")),
         # In a flawed row the cells may have moved, and what looks like its key need not be.
@@ -72,13 +75,17 @@ def clear(
 
     def commit(_: object) -> None:
         waiting = REJECTED_ROWS.select(warehouse.read(REJECTED_ROWS.name, table_name=table.name))
-        count, keyless = waiting.agg(F.count("*"), F.count_if(F.col("row_key").isNull())).collect()[0]
+        has_no_key = F.col("row_key").isNull()
+        count, keyless = waiting.agg(F.count("*"), F.count_if(has_no_key)).collect()[0]
         if not count:
             return
+
         keys = stored.rows.select(key_text(table).alias("row_key"))
         if just_rejected is not None:
             keys = keys.join(just_rejected.select("row_key"), "row_key", "left_anti")
-        mended = keys.join(waiting.select("row_key").distinct(), "row_key", "left_semi")
+        # The stored keys are many and the waiting ones few, so the few are what each join holds in memory.
+        waiting_keys = waiting.select("row_key").distinct()
+        mended = keys.join(waiting_keys, "row_key", "left_semi")
         left = waiting.join(mended, "row_key", "left_anti")
         if keyless:
             left = _without_corrected(left, parts, files)
@@ -95,27 +102,40 @@ def _without_corrected(waiting: DataFrame, parts: Sequence[Conformed], files: Se
 
     For a line that was cut short or split wrongly, the good row must hold all that it held.
     """
-    good = stacked(
-        part.rows.where(~part.is_bad).select(
-            _file(files).alias("_file_now"), F.col(PLACE), _as_json(part, _cells(part)).alias("_cells_now")
-        )
-        for part in parts
-    )
-    places = waiting.where(F.col("row_key").isNull()).select("file", "place").distinct()
-    in_place = (F.col("file") == F.col("_file_now")) & (F.col("place") == F.col(PLACE))
-    good = good.join(places, in_place, "left_semi")
-    before, now = (F.split(F.regexp_replace(name, "^.|.$", ""), '","') for name in ("cells", "_cells_now"))
-    in_one_cell = F.size(F.array_except(before, now)) <= 1
-    holds_all = F.forall(F.split("cells", _BETWEEN_VALUES), lambda value: F.col("_cells_now").contains(value))
-    is_corrected = F.col("row_key").isNull() & F.when(F.col("column_name").isNull(), holds_all).otherwise(in_one_cell)
-    return waiting.join(good, in_place, "left").where(F.col("_cells_now").isNull() | ~is_corrected)
+
+    def good_rows(part: Conformed) -> DataFrame:
+        file = _file(files).alias("_file_now")
+        cells = _as_json(part, _cells(part)).alias("_cells_now")
+        return part.rows.where(~part.is_bad).select(file, PLACE, cells)
+
+    has_no_key = F.col("row_key").isNull()
+    places = waiting.where(has_no_key).select("file", "place").distinct()
+    same_file = F.col("file") == F.col("_file_now")
+    in_place = same_file & (F.col("place") == F.col(PLACE))
+    good = stacked(map(good_rows, parts)).join(places, in_place, "left_semi")
+
+    cells_now = F.col("_cells_now")
+    changed_cells = F.array_except(_members(F.col("cells")), _members(cells_now))
+    differs_in_one_cell = F.size(changed_cells) <= 1
+    holds_all = F.forall(F.split("cells", _BETWEEN_VALUES), lambda value: cells_now.contains(value))
+    was_flawed = F.col("column_name").isNull()
+    is_corrected = has_no_key & F.when(was_flawed, holds_all).otherwise(differs_in_one_cell)
+    return waiting.join(good, in_place, "left").where(cells_now.isNull() | ~is_corrected)
+
+
+def _members(cells: Column) -> Column:
+    """The pairs of name and value in a row's JSON, each as one text."""
+    without_braces = F.regexp_replace(cells, "^.|.$", "")
+    return F.split(without_braces, '","')
 
 
 def _file(files: Sequence[str]) -> Column:
+    """The address of a row's file."""
     return F.get(F.array(*map(F.lit, files)), F.col(FILE))
 
 
 def _cells(part: Conformed) -> Column:
+    """A row's cells as its file had them, in an array of texts."""
     return F.array(*(F.col(cell(position)).cast("string") for position in range(len(part.raw.header))))
 
 
@@ -127,9 +147,11 @@ def _without_forgotten(warehouse: Warehouse, text: Column) -> Column:
 
 
 def _as_json(part: Conformed, cells: Column) -> Column:
+    """The cells under their header's names. A name that stands twice is numbered, as in `Qty (2)`."""
     seen: Counter[str] = Counter()
     pairs = []
     for position, name in enumerate(part.raw.header):
         seen[name] += 1
-        pairs += [F.lit(name if seen[name] == 1 else f"{name} ({seen[name]})"), cells[position]]
+        label = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        pairs += [F.lit(label), cells[position]]
     return F.to_json(F.named_struct(*pairs))

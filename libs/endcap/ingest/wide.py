@@ -1,4 +1,12 @@
-"""Tables that people keep wide, with a column per channel, factor, feature or day."""
+"""Tables that people keep wide, with a column per channel, factor, feature or day.
+
+    date        TV  Search          date        channel  spend
+    2025-03-03  12  3         ->    2025-03-03  TV       12
+                                    2025-03-03  Search   3
+
+Here `date` is kept, and `channel` and `spend` were spread over the header. Each of TV and Search is a group: the
+cells that one long row takes from the wide one.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -38,8 +46,13 @@ _BY_DAY: dict[Table, tuple[str, ...]] = {
     MEDIA_SPEND: ("date", "spend"),
     MARKET_FACTORS: ("date", "value"),
 }
+"""Likewise, for a file with a column a day."""
 _NOT_SPREAD = {MARKET_FACTORS: {"sales", "revenue"}, AREA_FEATURES: {"lat", "lon", "geometry", "cell"}}
+"""Columns that often come along in such a file, but are no factors or features."""
 _CELLS_AT_ONCE = 2**19
+_DAYS_SHOWN = 3
+_NAMES_SHOWN = 40
+_BESIDE_CELLS = (FILE, PLACE, FLAW)
 
 _Cell = int | str
 """The position of a cell in the wide row, or a text that the long row gets in its place."""
@@ -47,6 +60,8 @@ _Cell = int | str
 
 @dataclass(frozen=True)
 class Long:
+    """A file's rows in the table's long form, and the hints that apply to them in that form."""
+
     raw: Raw
     hints: Hints
     spread: Sequence[str] = ()
@@ -65,49 +80,81 @@ class Long:
 def lengthened(raw: Raw, table: Table, options: Options) -> Long:
     """A row per filled cell of a wide file. A long file stays as it is."""
     hints = options.hints(table)
-    patterns = {ours: theirs for ours, theirs in hints.columns.items() if "*" in theirs and theirs not in raw.header}
-    plain = replace(hints, columns={ours: theirs for ours, theirs in hints.columns.items() if ours not in patterns})
+    # A mapping with a * stands for many columns, unless one has that very name.
+    patterns = {}
+    exact = {}
+    for ours, theirs in hints.columns.items():
+        if "*" in theirs and theirs not in raw.header:
+            patterns[ours] = theirs
+        else:
+            exact[ours] = theirs
+    plain = replace(hints, columns=exact)
+
     found = positions(raw.header, table, plain)
-    kept = sorted({*(position for places in found.values() for position in places), *mentioned(raw.header, hints)})
+    kept = sorted(mentioned(raw.header, hints).union(*found.values()))
     free = _chosen(unused(raw.header, kept), options, raw)
 
     def is_spread(names: Sequence[str]) -> bool:
-        return not ({*found, *plain.columns} & set(names[:2]) or names[0] in hints.derive)
+        """Whether the file has neither the long form's column of names nor its column of values."""
+        name, value = names[:2]
+        present = {*found, *exact}
+        return present.isdisjoint((name, value)) and name not in hints.derive
 
     groups: list[list[_Cell]] = []
-    if table in _BY_DAY and is_spread(spread := _BY_DAY[table]):
+    if table in _BY_DAY and is_spread(_BY_DAY[table]):
+        spread = _BY_DAY[table]
         groups = [[name, position] for position, name in free.items() if _is_day(name)]
-    if not groups and table in _BY_NAME and is_spread(spread := _BY_NAME[table]):
+    if not groups and table in _BY_NAME and is_spread(_BY_NAME[table]):
+        spread = _BY_NAME[table]
         groups = _named(table, free, patterns, options, raw)
     if not groups:
         return Long(raw, hints)
 
-    matched(raw, table, plain, besides=spread)  # While the file's own columns can be shown.
+    matched(raw, table, plain, besides=spread)  # Refuses missing columns while the file's own can still be shown.
+    kept_names = [raw.header[position] for position in kept]
+    long = replace(
+        raw,
+        frame=_melted(raw, kept, groups, blanks=table is MEDIA_SPEND),
+        header=[*kept_names, *spread],
+        notes=_notes(raw, kept, groups, spread[0]),
+    )
+    return Long(long, plain, spread)
+
+
+def _notes(raw: Raw, kept: Sequence[int], groups: Sequence[Sequence[_Cell]], kind: str) -> list[str]:
+    """Which columns were each taken for one `kind`, such as a channel, and which were left out."""
     names = [str(group[0]) for group in groups]
-    by_day = spread[0] == "date"
-    used = {*kept, *(one for group in groups for one in group if isinstance(one, int))}
-    notes = [*raw.notes, f"wide, with a column per {spread[0]}: {listed(names, 3 if by_day else 40)}"]
-    if others := unused(raw.header, used):
-        notes.append(f"no {spread[0]}: {listed(others.values())}; --only chooses the columns")
-    long = replace(raw, header=[*(raw.header[position] for position in kept), *spread], notes=notes)
-    return Long(replace(long, frame=_melted(raw, kept, groups, blanks=table is MEDIA_SPEND)), plain, spread)
+    shown = _DAYS_SHOWN if kind == "date" else _NAMES_SHOWN
+    notes = [*raw.notes, f"wide, with a column per {kind}: {listed(names, shown)}"]
+
+    grouped = [one for group in groups for one in group if isinstance(one, int)]
+    left_out = unused(raw.header, [*kept, *grouped])
+    if left_out:
+        notes.append(f"no {kind}: {listed(left_out.values())}; --only chooses the columns")
+    return notes
 
 
 def _chosen(columns: Mapping[int, str], options: Options, raw: Raw) -> dict[int, str]:
-    def fits(header: str, pattern: str) -> bool:
-        if "*" not in pattern:
-            return bare(header) == bare(pattern)
-        return fnmatchcase(header.casefold(), "*".join(map(escape, pattern.casefold().split("*"))))
-
+    """The columns that --only and --ignore leave. An --only that fits no column is taken for a typing error."""
     for pattern in options.only:
-        if not any(fits(header, pattern) for header in raw.header):
+        if not any(_fits(header, pattern) for header in raw.header):
             raise unknown(f"column in {raw.origin} like", pattern, raw.header)
-    return {
-        position: header
-        for position, header in columns.items()
-        if any(fits(header, pattern) for pattern in options.only or ["*"])
-        and not any(fits(header, pattern) for pattern in options.ignore)
-    }
+
+    chosen = {}
+    for position, header in columns.items():
+        is_wanted = any(_fits(header, pattern) for pattern in options.only or ["*"])
+        is_ignored = any(_fits(header, pattern) for pattern in options.ignore)
+        if is_wanted and not is_ignored:
+            chosen[position] = header
+    return chosen
+
+
+def _fits(header: str, pattern: str) -> bool:
+    """Only * is special, since a header may hold brackets and question marks."""
+    if "*" not in pattern:
+        return bare(header) == bare(pattern)
+    literals = map(escape, pattern.casefold().split("*"))
+    return fnmatchcase(header.casefold(), "*".join(literals))
 
 
 def _is_day(header: str) -> bool:
@@ -131,9 +178,15 @@ def _named(
         names = {at: name for at, name in free.items() if not (bare(name) in others or channels.is_calendar(name))}
     if table is MARKET_FACTORS:
         return [[name, position] for position, name in names.items()]
-    how = _aggregates(list(names.values()), options, raw.origin) if names else {}
-    # Jobs ask for the population by name.
-    return [["population" if bare(name) == "population" else name, at, how[name]] for at, name in names.items()]
+    if not names:
+        return []
+
+    aggregates = _aggregates(list(names.values()), options, raw.origin)
+    groups: list[list[_Cell]] = []
+    for position, name in names.items():
+        feature = "population" if bare(name) == "population" else name  # Jobs ask for it in this spelling.
+        groups.append([feature, position, aggregates[name]])
+    return groups
 
 
 def _or_empty(position: int | None) -> _Cell:
@@ -141,11 +194,18 @@ def _or_empty(position: int | None) -> _Cell:
 
 
 def _aggregates(features: list[str], options: Options, origin: str) -> dict[str, str]:
-    given = {bare(name): how for name, how in options.aggregate.items()}
-    if strange := [name for name in options.aggregate if name and bare(name) not in map(bare, features)]:
-        raise unknown(f"feature in {origin} named", strange[0], features)
-    how = {name: ({"population": "sum"} | given).get(bare(name), given.get("", "")) for name in features}
-    if unsaid := [name for name in features if not how[name]]:
+    """Whether each feature is summed or averaged over areas. Only the population's way is known unasked."""
+    known = {bare(name) for name in features}
+    given = {"population": "sum"}
+    for name, aggregate in options.aggregate.items():
+        if name and bare(name) not in known:
+            raise unknown(f"feature in {origin} named", name, features)
+        given[bare(name)] = aggregate
+
+    for_the_rest = given.get("", "")
+    how = {name: given.get(bare(name), for_the_rest) for name in features}
+    unsaid = [name for name in features if not how[name]]
+    if unsaid:
         example = quote(f"{unsaid[0]}=sum")
         raise EndcapError(
             f"{origin} does not say how {listed(unsaid)} combine over areas. Give --aggregate {example} "
@@ -159,10 +219,8 @@ def _melted(raw: Raw, kept: Sequence[int], groups: Sequence[Sequence[_Cell]], *,
     given = raw.frame.schema
     fields = [StructField(cell(new), given[cell(old)].dataType) for new, old in enumerate(kept)]
     fields += [StructField(cell(len(kept) + offset), StringType()) for offset in range(len(groups[0]))]
-    fields += [
-        *(StructField(name, given[name].dataType) for name in (FILE, PLACE, FLAW)),
-        StructField(BLANK, BooleanType()),
-    ]
+    fields += [StructField(name, given[name].dataType) for name in _BESIDE_CELLS]
+    fields.append(StructField(BLANK, BooleanType()))
     schema = StructType(fields)
     return raw.frame.mapInArrow(partial(_melt, kept, groups, schema.names, blanks), schema)
 
@@ -174,17 +232,35 @@ def _melt(
     blanks: bool,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
-    """An empty cell gives no row or, with `blanks`, a marked one. A flawed row stays one row, to be set aside."""
-    step = max(_CELLS_AT_ONCE // len(groups), 1)
-    for wide in (batch.slice(start, step) for batch in batches for start in range(0, len(batch), step)):
-        repeated = wide.select([*map(cell, kept), FILE, PLACE, FLAW]).take(np.tile(np.arange(len(wide)), len(groups)))
-        spread = [pa.concat_arrays([_texts(wide, one) for one in column]) for column in zip(*groups, strict=True)]
-        measures = spread[1:] if blanks else spread[1:2]
+    """The long rows, group after group.
+
+    An empty cell gives no row or, with `blanks`, a marked one. A flawed row stays one row, to be set aside.
+    """
+    rows_at_once = max(_CELLS_AT_ONCE // len(groups), 1)
+    for wide in _slices(batches, rows_at_once):
+        wide_rows = np.tile(np.arange(len(wide)), len(groups))  # [long row]
+        kept_cells = wide.select([*map(cell, kept), *_BESIDE_CELLS]).take(wide_rows)
+        spread_cells = []
+        for of_each_group in zip(*groups, strict=True):
+            spread_cells.append(pa.concat_arrays([_texts(wide, one) for one in of_each_group]))
+
+        # A channel's row counts if it has spend or impressions. A feature's third cell is only its aggregate.
+        measures = spread_cells[1:] if blanks else spread_cells[1:2]
         is_empty = np.logical_and.reduce([_is_nothing(values) for values in measures])
-        is_flawed = repeated[FLAW].is_valid().to_numpy(zero_copy_only=False)
-        is_first = np.arange(len(repeated)) < len(wide)
-        columns = [*repeated.columns[:-3], *spread, *repeated.columns[-3:], pa.array(is_empty & ~is_flawed)]
-        yield pa.record_batch(columns, names=list(names)).filter(np.where(is_flawed, is_first, blanks | ~is_empty))
+        is_flawed = kept_cells[FLAW].is_valid().to_numpy(zero_copy_only=False)
+        is_blank = pa.array(is_empty & ~is_flawed)
+        in_first_group = np.arange(len(wide_rows)) < len(wide)
+        stays = np.where(is_flawed, in_first_group, blanks | ~is_empty)
+
+        columns = kept_cells.columns
+        columns = [*columns[: len(kept)], *spread_cells, *columns[len(kept) :], is_blank]
+        yield pa.record_batch(columns, names=list(names)).filter(stays)
+
+
+def _slices(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for start in range(0, len(batch), most_rows):
+            yield batch.slice(start, most_rows)
 
 
 def _texts(wide: pa.RecordBatch, one: _Cell) -> pa.Array:

@@ -28,6 +28,9 @@ LONGEST_ROW = 2**27
 """In characters. A polygon is one cell."""
 
 _HEAD_BYTES = 2**18
+"""The separator and the header are looked for in so many."""
+_UNDECODED = re.compile("[\udc80-\udcff]")
+"""Python's stand-ins for bytes that the encoding does not have."""
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _NOT_DECODED = "name the file's encoding, as in --encoding cp1252 (Excel's CSV) or --encoding utf-16"
 _OPEN_QUOTE = 'has a quote that does not close its cell. Inside quotes, write a quote as "".'
@@ -36,6 +39,8 @@ _CUT_SHORT = "must not be cut short; export the file again or, if its last line 
 
 @dataclass(frozen=True)
 class _Dialect:
+    """How a file is written. Files that agree in all this are read as one."""
+
     separator: str
     header: tuple[str, ...]
     place: int
@@ -68,51 +73,76 @@ def read(warehouse: Warehouse, files: Mapping[int, File], table: Table, options:
 
 def _dialect(warehouse: Warehouse, file: File, table: Table, options: Options) -> _Dialect:
     """The separator is the one under which a row names the table's columns, so no title or decimal comma misleads."""
-    with reading(file, "text"):
-        head = codecs.decode(workers.head(warehouse, file, _HEAD_BYTES), options.codec, errors="replace")
-    if head[:20].count("\0") > 5:  # UTF-16 pairs each Latin letter with a zero, and that is valid UTF-8.
-        raise EndcapError(f"{file.label} is not {options.codec.upper()} text: {_NOT_DECODED}.")
-    first_lines = io.StringIO(head.removeprefix("\ufeff"), newline=None).readlines()[: grids.HEAD_ROWS]
-    text = grids.composed("".join(first_lines))
-    if not text.strip():
-        raise EndcapError(f"{file.label} is empty. Export it again.")
-
-    def lines(separator: str) -> list[grids.Line]:
-        found: list[grids.Line] = []
-        for places, cells in _split(_quoted_cells(separator).sub(r"\1", text), separator, 1):
-            found += zip(
-                (places + 1).tolist(), zip(*(column.to_pylist() for column in cells), strict=True), strict=True
-            )
-        return sorted(found)
-
+    text = _first_lines(warehouse, file, options.codec)
     hints = options.hints(table)
-    headers = {mark: grids.header_among(lines(mark), table, hints) for mark in _SEPARATORS if mark in f",{text}"}
-    separator, header = max(headers.items(), key=lambda pair: pair[1].merit)
+    empty = f"{file.label} is empty. Export it again."
+    if not text.strip():
+        raise EndcapError(empty)
+
+    headers = {}
+    for separator in _SEPARATORS:
+        if separator == "," or separator in text:  # A file of one column has none, and counts as commas.
+            headers[separator] = grids.header_among(_lines(text, separator), table, hints)
+    best = max(headers, key=lambda separator: headers[separator].merit)
+    header = headers[best]
     if not header.names:
-        raise EndcapError(f"{file.label} is empty. Export it again.")
-    return _Dialect(separator, header.names, header.place, options.codec)
+        raise EndcapError(empty)
+    return _Dialect(best, header.names, header.place, options.codec)
+
+
+def _first_lines(warehouse: Warehouse, file: File, codec: str) -> str:
+    with reading(file, "text"):
+        head = codecs.decode(workers.head(warehouse, file, _HEAD_BYTES), codec, errors="replace")
+    if head[:20].count("\0") > 5:  # UTF-16 pairs each Latin letter with a zero, and that is valid UTF-8.
+        raise EndcapError(f"{file.label} is not {codec.upper()} text: {_NOT_DECODED}.")
+    lines = io.StringIO(head.removeprefix("\ufeff"), newline=None).readlines()
+    return grids.composed("".join(lines[: grids.HEAD_ROWS]))
+
+
+def _lines(text: str, separator: str) -> list[grids.Line]:
+    """The rows of a short text, of any widths, in their order."""
+    unpadded = _quoted_cells(separator).sub(r"\1", text)
+    lines: list[grids.Line] = []
+    for places, columns in _split(unpadded, separator, 1):
+        rows = zip(*(column.to_pylist() for column in columns), strict=True)
+        lines += zip((places + 1).tolist(), rows, strict=True)
+    return sorted(lines)
 
 
 def _rows(dialect: _Dialect, number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
     """The rows below the header, each with its line. A short row has its last cells empty."""
     width = len(dialect.header)
-    too_many = f"must not have more cells than the header; put quotes around text with {_SEPARATORS[layout.separator]}"
     for first_line, block in _blocks(stream, dialect, file):
         groups = _split(block, dialect.separator, width)
         last_place = max(places.max(initial=0) for places, _ in groups)
         is_padded = '"' in block or grids.is_padded(block)
+        lacks_line_end = not block.endswith("\n")
         for places, given in groups:
             cells = [grids.trimmed(column) for column in given] if is_padded else given
             flaws = None
-            if len(cells) > width:  # A separator inside a cell has pushed the others along.
-                spilled = reduce(pc.or_, (pc.not_equal(spare, "") for spare in cells[width:]))
-                flaws = pc.if_else(spilled, too_many, pa.scalar(None, pa.string()))
-                the_rest = pc.binary_join_element_wise(*cells[width - 1 :], dialect.separator)
-                cells = [*cells[: width - 1], pc.if_else(spilled, the_rest, cells[width - 1])]
-            elif len(cells) < width and not block.endswith("\n") and any(column[-1].as_py() for column in cells):
-                flaws = pa.array([_CUT_SHORT if place == last_place else None for place in places], pa.string())
-            cells = cells[:width] + [pa.repeat("", len(places)) for _ in range(len(cells), width)]
-            yield grids.body(grids.of_columns(number, cells, pa.array(places + first_line), flaws), dialect.header)
+            if len(cells) > width:
+                cells, flaws = _narrowed(cells, dialect)
+            elif len(cells) < width:
+                if lacks_line_end and any(column[-1].as_py() for column in cells):
+                    flaws = pa.array([_CUT_SHORT if place == last_place else None for place in places], pa.string())
+                cells = cells + [pa.repeat("", len(places))] * (width - len(cells))
+            rows = grids.of_columns(number, cells, pa.array(places + first_line), flaws)
+            yield grids.body(rows, dialect.header)
+
+
+def _narrowed(cells: list[pa.Array], dialect: _Dialect) -> tuple[list[pa.Array], pa.Array]:
+    """Rows with too many cells in the header's width, and their flaws.
+
+    Spare cells that are empty do no harm. Otherwise a separator inside a cell has pushed the others along, and the
+    last cell takes all the rest, so that rejected_rows loses nothing.
+    """
+    last = len(dialect.header) - 1
+    is_spilled = reduce(pc.or_, (pc.not_equal(spare, "") for spare in cells[last + 1 :]))
+    cure = f"must not have more cells than the header; put quotes around text with {_SEPARATORS[dialect.separator]}"
+    flaws = pc.if_else(is_spilled, cure, pa.scalar(None, pa.string()))
+    the_rest = pc.binary_join_element_wise(*cells[last:], dialect.separator)
+    last_cells = pc.if_else(is_spilled, the_rest, cells[last])
+    return [*cells[:last], last_cells], flaws
 
 
 def _blocks(stream: IO[bytes], dialect: _Dialect, file: File) -> Iterator[tuple[int, str]]:
@@ -126,9 +156,10 @@ def _blocks(stream: IO[bytes], dialect: _Dialect, file: File) -> Iterator[tuple[
         try:
             if len(block) >= LONGEST_ROW:
                 raise _Unreadable(block, block.rfind("\n") + 1, f"is above {LONGEST_ROW >> 20} MB long.")
-            block = _with_closed_quotes(block, dialect.separator, text) if '"' in block else block
-            if not block.isascii() and (foreign := re.search("[\udc80-\udcff]", block)):
-                raise _Unreadable(block, foreign.start(), f"is not {layout.codec.upper()} text: {_NOT_DECODED}.")
+            if '"' in block:
+                block = _with_closed_quotes(block, dialect.separator, text)
+            if not block.isascii() and (foreign := _UNDECODED.search(block)):
+                raise _Unreadable(block, foreign.start(), f"is not {dialect.codec.upper()} text: {_NOT_DECODED}.")
         except _Unreadable as fault:
             raise EndcapError(f"{file.label}, line {line + fault.lines_before} {fault}") from None
         yield line, grids.composed(block)
@@ -136,6 +167,8 @@ def _blocks(stream: IO[bytes], dialect: _Dialect, file: File) -> Iterator[tuple[
 
 
 class _Unreadable(Exception):
+    """A fault at a position in a block. Only the caller knows in which line of the file the block begins."""
+
     def __init__(self, block: str, position: int, cause: str):
         super().__init__(cause)
         self.lines_before = block.count("\n", 0, position)
@@ -151,22 +184,29 @@ def _with_closed_quotes(block: str, separator: str, rest: IO[str]) -> str:
 
     Arrow also lets a quote that is left open swallow the rows after it, so that is refused here.
     """
-    a_cell = f'(?:"(?:[^"]|"")*"| *(?:[^" {separator}\n][^{separator}\n]*)?)'
+    in_quotes = '"(?:[^"]|"")*"'
+    unquoted = f' *(?:[^" {separator}\n][^{separator}\n]*)?'
+    a_cell = f"(?:{in_quotes}|{unquoted})"
     as_bytes = pa.scalar(block.encode(errors="replace"))
     if pc.match_substring_regex(as_bytes, f"^(?:{a_cell}[{separator}\n])*{a_cell}$").as_py():
         return block  # Nearly every block is spared the slow search below.
-    quoted, start = _quoted_cells(separator), 0
+
+    quoted = _quoted_cells(separator)
+    start = 0
     while found := quoted.search(block, start):
-        if found[2] and block[found.end() : found.end() + 1] in (separator, "\n", ""):
+        is_closed = bool(found[2])
+        following = block[found.end() : found.end() + 1]
+        if is_closed and following in (separator, "\n", ""):
             start = found.end()
-        elif not found[2] and len(block) < LONGEST_ROW and (more := _up_to_a_quote(rest)):
-            block += more
+        elif not is_closed and len(block) < LONGEST_ROW and (more := _up_to_a_quote(rest)):
+            block += more  # The cell has line breaks, and the block ended inside it.
         else:
             raise _Unreadable(block, found.start(), _OPEN_QUOTE)
     return quoted.sub(r"\1", block)
 
 
 def _up_to_a_quote(text: IO[str]) -> str:
+    """The next lines, up to the first with a quote that is not doubled."""
     lines = io.StringIO()
     while lines.tell() < LONGEST_ROW and (line := text.readline(LONGEST_ROW)):
         lines.write(line)
@@ -200,16 +240,20 @@ def _split(text: str, separator: str, width: int) -> list[tuple[np.ndarray, list
         return "skip"
 
     usual = columns(text if text.endswith("\n") else f"{text}\n", width)
-    groups = [
-        (np.array([row.number - 1 for row in rows]), columns("".join(f"{row.text}\n" for row in rows), count))
-        for count, rows in list(others.items())
-    ]
-    count = len(usual[0]) + sum(len(rows) for rows, _ in groups)
-    groups.append((np.delete(np.arange(count), [row for rows, _ in groups for row in rows]), usual))
+    groups = []
+    unusual_rows: list[int] = []
+    for other_width, handed_back in list(others.items()):
+        numbers = [row.number - 1 for row in handed_back]
+        their_text = "".join(f"{row.text}\n" for row in handed_back)
+        groups.append((np.array(numbers), columns(their_text, other_width)))
+        unusual_rows += numbers
+    count = len(usual[0]) + len(unusual_rows)
+    groups.append((np.delete(np.arange(count), unusual_rows), usual))
+
+    # So far the rows are numbered. Those are their lines too, unless a quoted cell holds a line break.
     if '"' not in text or count == text.count("\n", 0, -1) + 1:
         return groups
-
-    breaks = np.zeros(count, np.int64)  # Inside each row's cells.
+    breaks = np.zeros(count, np.int64)  # [row]
     for rows, cells in groups:
         breaks[rows] = sum(pc.count_substring(column, "\n").to_numpy() for column in cells)
     lines = np.arange(count) + breaks.cumsum() - breaks

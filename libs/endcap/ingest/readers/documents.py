@@ -19,10 +19,15 @@ MOST_BYTES = 200 * 2**20
 """A JSON document is parsed whole, on the driver."""
 
 _LINES_AT_ONCE = 50_000
+_IN_DEGREES = ("CRS84", "4326", "4269", "4258")
+"""WGS 84 under its two names, and NAD83 and ETRS89, which lie within metres of it."""
+_EXACT_BELOW = 2**53
+"""A double holds every whole number up to this."""
 _NAMES = pa.schema([("name", pa.string())])
 
 
 def json_lines(warehouse: Warehouse, files: Mapping[int, File]) -> Raw:
+    """Two passes: one for the header, since any line may bring a new name, and one for the cells."""
     origins = {number: file.label for number, file in files.items()}
     names = workers.streamed(warehouse, files, _names, _NAMES, "JSON Lines").distinct()
     header = sorted(row[0] for row in names.collect())
@@ -49,32 +54,52 @@ def _names(number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatc
 
 
 def _cells(header: Sequence[str], number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    """A line that is no object becomes a flawed row, with its text in the first cell."""
     objects = _objects(stream)
     while some := list(islice(objects, _LINES_AT_ONCE)):
-        lines = [
-            (place, [record] if isinstance(record, str) else [_text(record.get(name)) for name in header])
-            for place, record in some
-        ]
-        flaws = ["must be one whole JSON object, in UTF-8" if isinstance(record, str) else None for _, record in some]
+        lines = []
+        flaws: list[str | None] = []
+        for place, record in some:
+            if isinstance(record, str):
+                lines.append((place, [record]))
+                flaws.append("must be one whole JSON object, in UTF-8")
+            else:
+                lines.append((place, _texts(record, header)))
+                flaws.append(None)
         yield grids.of_lines(number, len(header), lines, flaws)
 
 
 def geojson(warehouse: Warehouse, number: int, file: File, table: Table, hints: Hints) -> Raw:
     """A row per feature, with its properties as columns. A plain list of objects is read alike."""
-    document = _parsed(file)
-    features = document.get("features", [document]) if isinstance(document, dict) else document
-    if not (isinstance(features, list) and features and all(isinstance(feature, dict) for feature in features)):
-        raise EndcapError(f"{file.label} holds no features. Export it as a GeoJSON FeatureCollection.")
-    system = json.dumps(document.get("crs") or "CRS84") if isinstance(document, dict) else "CRS84"
-    if not any(name in system for name in ("CRS84", "4326", "4269", "4258")):  # NAD83 and ETRS89 lie within metres.
-        raise EndcapError(f"{file.label} is not in degrees, but in {system[:120]}. Export it in WGS 84 (EPSG:4326).")
-    records = [_record(feature, table) for feature in features]
+    records = [_record(feature, table) for feature in _features(file)]
     header = list(dict.fromkeys(name for record in records for name in record))
-    rows = [(place, [_text(record.get(name)) for name in header]) for place, record in enumerate(records, 1)]
-    if "id" in header and table.key[0] not in positions(header, table, hints) and table.key[0] not in hints.columns:
-        header[header.index("id")] = table.key[0]
-    frame = grids.uploaded(warehouse, len(header), [grids.of_lines(number, len(header), rows)])
+    lines = [(place, _texts(record, header)) for place, record in enumerate(records, 1)]
+
+    # A feature's own id stands in for a key that no property gives.
+    key = table.key[0]
+    has_key = key in hints.columns or key in positions(header, table, hints)
+    if "id" in header and not has_key:
+        header[header.index("id")] = key
+    rows = grids.of_lines(number, len(header), lines)
+    frame = grids.uploaded(warehouse, len(header), [rows])
     return Raw(frame, header, {number: file.label}, unit="feature", written=True)
+
+
+def _features(file: File) -> list[dict[str, Any]]:
+    """Those of a collection or a list, or the document itself if it is one feature."""
+    document = _parsed(file)
+    features = document
+    system = "CRS84"
+    if isinstance(document, dict):
+        features = document.get("features", [document])
+        system = json.dumps(document.get("crs") or system)
+
+    are_objects = isinstance(features, list) and all(isinstance(feature, dict) for feature in features)
+    if not (features and are_objects):
+        raise EndcapError(f"{file.label} holds no features. Export it as a GeoJSON FeatureCollection.")
+    if not any(name in system for name in _IN_DEGREES):
+        raise EndcapError(f"{file.label} is not in degrees, but in {system[:120]}. Export it in WGS 84 (EPSG:4326).")
+    return features
 
 
 def _parsed(file: File) -> Any:
@@ -90,9 +115,11 @@ def _parsed(file: File) -> Any:
 
 
 def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
+    """A feature's id and properties, and its geometry as the table wants it: whole, or as `lat` and `lon`."""
     if not ("properties" in feature or feature.get("type") == "Feature"):
         return feature
-    record = ({"id": feature["id"]} if "id" in feature else {}) | dict(feature.get("properties") or {})
+    record = {"id": feature["id"]} if "id" in feature else {}
+    record.update(feature.get("properties") or {})
     geometry = feature.get("geometry") or {}
     if "geometry" in table.names:
         return record | {"geometry": geometry or None}
@@ -104,8 +131,13 @@ def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
     return others | dict(zip(("lon", "lat"), point, strict=False))
 
 
+def _texts(record: Mapping[str, Any], header: Sequence[str]) -> list[str]:
+    return [_text(record.get(name)) for name in header]
+
+
 def _text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # GIS tools keep ids as reals.
+    """A JSON value as a cell. An object or a list stays JSON."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_BELOW:  # GIS tools keep ids as reals.
         value = int(value)
     if isinstance(value, str):
         return grids.composed(value)

@@ -19,6 +19,9 @@ HEAD_ROWS = 100
 """The header is looked for among so many rows."""
 
 _PADDING = " \t\r\n\x00\x1a\u200b\u3000\ufeff"
+"""White space, and the marks that nobody sees: DOS's end of file, a zero-width space and a byte order mark."""
+_LONGEST_NAME = 200
+"""A row of values is tried as the header too, and one of its cells may be a whole polygon."""
 
 Line = tuple[int, Sequence[str]]
 """A row's place in its file, and its cells."""
@@ -26,6 +29,8 @@ Line = tuple[int, Sequence[str]]
 
 @dataclass(frozen=True)
 class Header:
+    """A row that may be the header, and its line."""
+
     names: tuple[str, ...] = ()
     place: int = 0
     known: int = 0
@@ -33,6 +38,7 @@ class Header:
 
     @property
     def merit(self) -> tuple[int, int]:
+        """Greater for the likelier header: first by its known names, and then by its filled cells."""
         # pandas leaves the first name empty, which must not make a row of values the fuller one.
         return self.known, sum(map(bool, self.names[1:]))
 
@@ -41,9 +47,11 @@ def header_among(lines: Iterable[Line], table: Table, hints: Hints) -> Header:
     """The first row that names most of the table's columns; of equals, the fullest."""
 
     def as_header(line: Line) -> Header:
-        names = stripped(line[1])
-        short = [name[:200] for name in names]
-        return Header(names, line[0], len(positions(short, table, hints)) + len(mentioned(short, hints)))
+        place, cells = line
+        names = stripped(cells)
+        short = [name[:_LONGEST_NAME] for name in names]
+        known = len(positions(short, table, hints)) + len(mentioned(short, hints))
+        return Header(names, place, known)
 
     headers = (header for header in map(as_header, lines) if header.names)
     return max(headers, key=lambda header: header.merit, default=Header())
@@ -72,11 +80,13 @@ def trimmed(cells: pa.Array) -> pa.Array:
 
 
 def schema(width: int) -> pa.Schema:
+    """That of `Raw` rows with so many cells of text."""
     cells = [(cell(position), pa.string()) for position in range(width)]
     return pa.schema([*cells, (FILE, pa.int32()), (PLACE, pa.int64()), (FLAW, pa.string())])
 
 
 def of_columns(number: int, cells: Sequence[pa.Array], places: pa.Array, flaws: pa.Array | None) -> pa.RecordBatch:
+    """`Raw` rows of the file with this `number`, from an array for each column."""
     files = pa.repeat(pa.scalar(number, pa.int32()), len(places))
     flaws = pa.nulls(len(places), pa.string()) if flaws is None else flaws
     return pa.record_batch([*cells, files, places, flaws], schema=schema(len(cells)))
@@ -85,10 +95,11 @@ def of_columns(number: int, cells: Sequence[pa.Array], places: pa.Array, flaws: 
 def of_lines(
     number: int, width: int, lines: Sequence[Line], flaws: Sequence[str | None] | None = None
 ) -> pa.RecordBatch:
-    columns = [
-        trimmed(pa.array([cells[position] if position < len(cells) else "" for _, cells in lines], pa.string()))
-        for position in range(width)
-    ]
+    """`Raw` rows of the file with this `number`, from lines that are cut or filled up to one width."""
+    columns = []
+    for position in range(width):
+        texts = [cells[position] if position < len(cells) else "" for _, cells in lines]
+        columns.append(trimmed(pa.array(texts, pa.string())))
     places = pa.array([place for place, _ in lines], pa.int64())
     return of_columns(number, columns, places, pa.array(flaws, pa.string()) if flaws else None)
 
@@ -97,8 +108,10 @@ def body(rows: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
     """Without the empty rows, and without the header, which exports that were joined end to end repeat."""
     for unwanted in (header, [""] * len(header)):
         if pc.any(pc.equal(rows[0], unwanted[0])).as_py():  # Spares most batches the dearer comparison.
-            alike = reduce(pc.and_, (pc.equal(rows[position], text) for position, text in enumerate(unwanted)))
-            rows = rows.filter(pc.or_(pc.invert(alike), rows[FLAW].is_valid()))
+            cells_match = (pc.equal(rows[position], text) for position, text in enumerate(unwanted))
+            differs = pc.invert(reduce(pc.and_, cells_match))
+            is_flawed = rows[FLAW].is_valid()
+            rows = rows.filter(pc.or_(differs, is_flawed))
     return rows
 
 

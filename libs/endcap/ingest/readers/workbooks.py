@@ -23,6 +23,8 @@ MOST_CELLS = 12_000_000
 """Rows times columns, since one stray cell far out makes a small file a huge grid."""
 _HEAD_COLUMNS = 2000
 """The header is looked for among so many columns."""
+_ROUNDED_FROM = 1e15
+"""Excel keeps 15 digits of a number."""
 
 
 def refuse_oversized(file: File) -> None:
@@ -35,21 +37,26 @@ def refuse_oversized(file: File) -> None:
 
 
 def read(warehouse: Warehouse, number: int, file: File, table: Table, options: Options) -> Raw:
+    """The one sheet that holds the table. It is read whole, on the driver."""
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which hold no values.
     with reading(file, "an Excel workbook"), file.open(seekable=True) as stream:
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         sheet, header = _chosen(book, file, table, options)
-        found = positions(header.names, table, options.hints(table))
+        hints = options.hints(table)
+        found = positions(header.names, table, hints)
         words = {places[0] for name, places in found.items() if table[name].type == "string"}
-        width, mark = len(header.names), "," if options.hints(table).decimal == "comma" else "."
-        rows = list(islice(_lines(sheet, header.place + 1, width, words, mark), MOST_CELLS // width + 1))
+        width = len(header.names)
+        mark = "," if hints.decimal == "comma" else "."
+        lines = _lines(sheet, header.place + 1, width, words, mark)
+        rows = list(islice(lines, MOST_CELLS // width + 1))  # One row too many shows that the sheet is too large.
     if len(rows) * width > MOST_CELLS:
         raise EndcapError(
             f"{file.label} has more than {MOST_CELLS:,} cells. Save the sheet as CSV, which has no limit."
         )
-    frame = grids.uploaded(warehouse, width, [grids.body(grids.of_lines(number, width, rows), header.names)])
+    body = grids.body(grids.of_lines(number, width, rows), header.names)
+    frame = grids.uploaded(warehouse, width, [body])
     notes = [f"sheet {sheet.title!r}, the header in row {header.place}"]
     return Raw(frame, header.names, {number: file.label}, written=True, decimal=None, notes=notes)
 
@@ -60,23 +67,34 @@ def _chosen(book: Any, file: File, table: Table, options: Options) -> tuple[Any,
     if options.sheet and options.sheet not in sheets:
         raise unknown(f"sheet in {file.label} named", options.sheet, sheets)
     named = [options.sheet] if options.sheet else [title for title in sheets if bare(title) == bare(table.name)]
+    visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
+
     headers = {}
-    for title in named or [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]:
-        sheets[title].reset_dimensions()  # Some programs state a wrong size, and rows beyond it would be lost.
-        head = islice(_lines(sheets[title], 1, _HEAD_COLUMNS), grids.HEAD_ROWS)
-        headers[title] = grids.header_among(head, table, options.hints(table))
-    ranked = sorted((title for title in headers if headers[title].names), key=lambda title: -headers[title].known)
-    if not ranked:
+    for title in named or visible:
+        sheet = sheets[title]
+        sheet.reset_dimensions()  # Some programs state a wrong size, and rows beyond it would be lost.
+        head = islice(_lines(sheet, 1, _HEAD_COLUMNS), grids.HEAD_ROWS)
+        header = grids.header_among(head, table, options.hints(table))
+        if header.names:
+            headers[title] = header
+    if not headers:
         raise EndcapError(f"{file.label} is empty. Export it again.")
-    enough = min(headers[ranked[0]].known, sum(not column.optional for column in table.columns))
-    if len(fitting := [title for title in ranked if headers[title].known >= enough]) > 1:
+
+    # A second sheet is a rival if it has as many known columns as the best, or as many as the table requires.
+    ranked = sorted(headers, key=lambda title: -headers[title].known)
+    best = ranked[0]
+    required = sum(not column.optional for column in table.columns)
+    enough = min(headers[best].known, required)
+    fitting = [title for title in ranked if headers[title].known >= enough]
+    if len(fitting) > 1:
         raise EndcapError(
             f"{file.label} has several sheets that could be {table.name}: {listed(fitting)}. Choose with --sheet."
         )
-    return sheets[ranked[0]], headers[ranked[0]]
+    return sheets[best], headers[best]
 
 
 def _lines(sheet: Any, first: int, width: int, words: Collection[int] = (), mark: str = ".") -> Iterator[grids.Line]:
+    """The rows from the `first` on. `words` are the positions of ids and names, and `mark` is the decimal mark."""
     for place, row in enumerate(sheet.iter_rows(min_row=first, max_col=width), first):
         yield place, [_text(cell, mark, word=at in words) for at, cell in enumerate(row)]
 
@@ -90,9 +108,15 @@ def _text(cell: Any, mark: str, *, word: bool) -> str:
         return str(value.date() if value.time() == time() else value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return grids.composed(str(value))
-    if abs(value) >= 1e15:  # Excel keeps 15 digits. In this form, an id is refused as rounded.
+    if abs(value) >= _ROUNDED_FROM:  # In this form, an id is refused as rounded.
         return f"{value:.14E}"
     if value == int(value):
-        return str(int(value)).zfill(len(cell.number_format) if word and re.fullmatch("0+", cell.number_format) else 0)
+        digits = str(int(value))
+        if word and re.fullmatch("0+", cell.number_format):  # The format 000 shows 7 as 007.
+            return digits.zfill(len(cell.number_format))
+        return digits
+    if word:
+        return str(value)
     # 1.234 could be thousands, and 1.2340 cannot.
-    return str(value) if word else re.sub(r"(?<=\.\d{3})$", "0", str(value)).replace(".", mark)
+    unmistakable = re.sub(r"(?<=\.\d{3})$", "0", str(value))
+    return unmistakable.replace(".", mark)

@@ -38,28 +38,41 @@ Piece = Callable[[], Iterator[pa.RecordBatch]]
 def streamed(
     warehouse: Warehouse, files: Mapping[int, File], reader: Reader, schema: pa.Schema, form: str
 ) -> DataFrame:
-    """The rows of files that are read from their start, each by one task."""
-    local = {number: file for number, file in files.items() if file.local}
-    frames = [
-        _lines(warehouse, file).mapInArrow(partial(_read_lines, reader, number, file, form), _for_spark(schema))
-        for number, file in files.items()
-        if not file.local
-    ]
-    if local:
-        pieces = [partial(_read_file, reader, number, file, form) for number, file in local.items()]
-        frames.append(gathered(warehouse, pieces, schema, local.values()))
+    """The rows of files that are read from their start, each by one task. `form` names the format in a message."""
+    frames = []
+    local_files = []
+    pieces = []
+    for number, file in files.items():
+        if file.local:
+            local_files.append(file)
+            pieces.append(partial(_read_file, reader, number, file, form))
+        else:
+            read = partial(_read_lines, reader, number, file, form)
+            frames.append(_lines(warehouse, file).mapInArrow(read, _for_spark(schema)))
+    if pieces:
+        frames.append(gathered(warehouse, pieces, schema, local_files))
     return reduce(lambda one, other: one.union(other), frames)
 
 
 def gathered(warehouse: Warehouse, pieces: Sequence[Piece], schema: pa.Schema, files: Iterable[File]) -> DataFrame:
     """The rows of all pieces of these files."""
+    if _are_small(files):
+        batches = (batch for piece in pieces for batch in piece())
+        return uploaded(warehouse, pa.Table.from_batches(batches, schema))
+    # The workers get the pieces' numbers, and open the files themselves.
+    tasks = min(len(pieces), _MOST_TASKS) or 1
+    numbers = warehouse.spark.range(0, len(pieces), 1, tasks)
+    return numbers.mapInArrow(partial(_read_pieces, pieces), _for_spark(schema))
+
+
+def _are_small(files: Iterable[File]) -> bool:
+    """It stops at the first file too many, since a size inside a zip takes time to look up."""
     room = SMALL_BYTES
     for file in files:
         room -= file.size
         if room < 0:
-            numbers = warehouse.spark.range(0, len(pieces), 1, min(len(pieces), _MOST_TASKS) or 1)
-            return numbers.mapInArrow(partial(_read_pieces, pieces), _for_spark(schema))
-    return uploaded(warehouse, pa.Table.from_batches((batch for piece in pieces for batch in piece()), schema))
+            return False
+    return True
 
 
 def uploaded(warehouse: Warehouse, rows: pa.Table) -> DataFrame:
@@ -122,13 +135,16 @@ def _read_lines(
 
 def _joined(lines: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
     """The file's bytes again. Only its size tells whether the last line had an end."""
-    count, size = 0, 0
+    bytes_given = 0
+    file_size = 0
     for batch in filter(len, lines):
-        chunk = (b"\n" if size else b"") + b"\n".join(batch[0].to_pylist())
-        count += len(chunk)
-        size = batch[1][0].as_py()
+        texts, file_sizes = batch.columns
+        after_last_batch = b"\n" if file_size else b""
+        chunk = after_last_batch + b"\n".join(texts.to_pylist())
+        bytes_given += len(chunk)
+        file_size = file_sizes[0].as_py()
         yield chunk
-    if size not in (count, count + len(codecs.BOM_UTF8)):  # Spark drops that mark.
+    if file_size - bytes_given not in (0, len(codecs.BOM_UTF8)):  # Spark drops that mark.
         yield b"\n"
 
 
