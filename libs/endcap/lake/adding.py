@@ -11,7 +11,10 @@ from endcap.lake.raw import FILE
 
 
 def added_up(rows: DataFrame, table: Table, absent: Collection[str], flags: Sequence[str] = ()) -> DataFrame:
-    """Amounts are summed, and any other column takes its commonest value. A flag holds where it did in every row."""
+    """Amounts are summed, and any other column takes its commonest value. A flag holds where it did in every row.
+
+    `absent` are the columns that no row has, and `flags` are further columns of truth values.
+    """
     # Two shoppers' lines are never one.
     key = [name for name in table.names if name in table.key or name == "shopper_id"]
     given = [name for name in table.names if name not in key and name not in absent]
@@ -19,25 +22,29 @@ def added_up(rows: DataFrame, table: Table, absent: Collection[str], flags: Sequ
     others = [name for name in given if name not in ADDITIVE]
 
     # In decimals, so that the same file gives the same sums in any order. Only a vast amount does not fit them.
+    totals = []
+    values = {}
     for name in amounts:
-        exact = F.col(name).try_cast("decimal(28,9)")
-        rows = rows.withColumns({f"_exact_{name}": exact, f"_vast_{name}": F.when(exact.isNull(), F.col(name))})
-    parts = [f"_{kind}_{name}" for name in amounts for kind in ("exact", "vast")]
-    totals = [
-        *(F.sum(part).alias(part) for part in parts),
-        *(F.min(flag).alias(flag) for flag in flags),
-        F.max(FILE).alias(FILE),
-    ]
+        exact = f"_exact_{name}"
+        vast = f"_vast_{name}"
+        in_decimals = F.col(name).try_cast("decimal(28,9)")
+        rows = rows.withColumns({exact: in_decimals, vast: F.when(in_decimals.isNull(), F.col(name))})
+        totals += [F.sum(exact).alias(exact), F.sum(vast).alias(vast)]
+        values[name] = _plus(F.col(exact).cast("double"), F.col(vast))
+    totals += [F.min(flag).alias(flag) for flag in flags]
+    totals.append(F.max(FILE).alias(FILE))
+
+    # First a row for each key and mix of other values, so that the votes are counted over few rows.
     rows = rows.groupBy(*key, *others).agg(*totals, F.count("*").alias("_rows"))
     if others:
         rows = rows.withColumns({f"_votes_{name}": _votes(key, name) for name in others})
-        commonest = (F.max(F.struct(f"_votes_{name}", name))[name].alias(name) for name in others)
-        rows = rows.groupBy(*key).agg(*totals, *commonest)
+        rows = rows.groupBy(*key).agg(*totals, *map(_commonest, others))
 
-    sums = {name: _plus(F.col(f"_exact_{name}").cast("double"), F.col(f"_vast_{name}")) for name in amounts}
-    empty = {name: F.lit(None).cast(table[name].type) for name in table.names if name not in (*key, *given)}
-    values = sums | empty
-    return rows.select(*(values.get(name, F.col(name)).alias(name) for name in table.names), FILE, *flags)
+    for name in table.names:
+        if name in absent and name not in key:
+            values[name] = F.lit(None).cast(table[name].type)
+    columns = [values.get(name, F.col(name)).alias(name) for name in table.names]
+    return rows.select(*columns, FILE, *flags)
 
 
 def _votes(key: Sequence[str], name: str) -> Column:
@@ -45,5 +52,12 @@ def _votes(key: Sequence[str], name: str) -> Column:
     return F.sum(F.when(F.col(name).isNotNull(), F.col("_rows")).otherwise(0)).over(Window.partitionBy(*key, name))
 
 
+def _commonest(name: str) -> Column:
+    """The value with the most votes. Of equals it is the greatest, so that the rows' order does not matter."""
+    winner = F.max(F.struct(f"_votes_{name}", name))
+    return winner[name].alias(name)
+
+
 def _plus(one: Column, other: Column) -> Column:
+    """Null only if both are."""
     return F.coalesce(one + other, one, other)

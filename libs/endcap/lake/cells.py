@@ -21,6 +21,7 @@ _TAKEN_AS_IT_IS = {
     "boolean": ("boolean",),
     "string": ("float", "double", "decimal"),
 }
+"""For each of the contract's types, those of Spark that are read without a detour through text."""
 _EXACT_BELOW = {"float": 2**24, "double": 2**53}
 """Larger whole numbers may have lost their last digits."""
 _NO_ID = ("NULL", "null", "\\N", "nan", "NaN", "None", "<NA>", "N/A", "n/a", "#N/A")
@@ -30,10 +31,13 @@ _UNREADABLE = "?"
 """A text that no engine casts."""
 
 FilesByStyle = Mapping[str, list[int]]
+"""The numbers of the files that write a column in each style."""
 
 
 @dataclass(frozen=True)
 class Typed:
+    """A cell's value, and what the checks need to know of how it was written."""
+
     value: Column
     empty: Column
     """Whether the cell says that there is no value. A null value from any other cell is a fault."""
@@ -47,6 +51,7 @@ def needs_text(kind: str, column: contract.Column) -> bool:
 
 
 def as_text(given: Column, kind: str, column: contract.Column, raw: Raw, *, is_derived: bool) -> Column:
+    """A cell of Spark's type `kind` as trimmed text. Raises for a type that holds no single value."""
     if column.name == "geometry" and kind.startswith("struct"):
         return F.to_json(given)
     if kind.startswith(("binary", "array", "map", "struct")):
@@ -81,9 +86,14 @@ def from_value(given: Column, kind: str, column: contract.Column, time_zone: str
 
 def _digits(number: Column, kind: str) -> Column:
     """A number as text, with 7.0 as 7. One that is too long for its type is null."""
-    exact = F.abs(number) < _EXACT_BELOW[kind] if kind in _EXACT_BELOW else F.lit(True)
-    whole = number.try_cast("bigint" if kind in _EXACT_BELOW else "decimal(38,0)")
-    return F.when(exact, F.when(number % 1 == 0, whole.cast("string")).otherwise(number.cast("string")))
+    if kind in _EXACT_BELOW:
+        is_exact = F.abs(number) < _EXACT_BELOW[kind]
+        whole = number.try_cast("bigint")
+    else:
+        is_exact = F.lit(True)
+        whole = number.try_cast("decimal(38,0)")
+    text = F.when(number % 1 == 0, whole.cast("string")).otherwise(number.cast("string"))
+    return F.when(is_exact, text)
 
 
 def respelled(text: Column, kind: str, files: FilesByStyle, time_zone: str | None) -> Column:
@@ -99,9 +109,15 @@ def respelled(text: Column, kind: str, files: FilesByStyle, time_zone: str | Non
 
 
 def _by_distinct_value(read: Callable[[str], str | None], text: Column) -> Column:
+    """Python reads each text of a batch once, since prices and dates repeat."""
+
+    def plainly(written: str) -> str:
+        if written.lower() in spelling.NOTHING:
+            return ""
+        return read(written) or _UNREADABLE
+
     def respell(texts: pd.Series) -> pd.Series:
-        distinct = texts.dropna().unique()
-        plain = {one: "" if one.lower() in spelling.NOTHING else read(one) or _UNREADABLE for one in distinct}
+        plain = {written: plainly(written) for written in texts.dropna().unique()}
         return texts.map(plain).astype(object)
 
     return F.pandas_udf(respell, "string")(text)  # type: ignore[call-overload]
@@ -113,9 +129,12 @@ def from_text(text: Column, column: contract.Column, *, may_be_utc: bool = False
         return _words(text, column)
     empty = is_nothing(text)
     if column.type == "boolean":
-        return Typed(F.when(F.lower(text).isin(*_YES), True).when(F.lower(text).isin(*_NO), False), empty)
+        word = F.lower(text)
+        truth = F.when(word.isin(*_YES), True).when(word.isin(*_NO), False)
+        return Typed(truth, empty)
     if column.type == "double":
-        return Typed(F.nanvl(text.try_cast("double"), F.lit(None).cast("double")), empty)
+        number = F.nanvl(text.try_cast("double"), F.lit(None).cast("double"))
+        return Typed(number, empty)
     if not may_be_utc:
         return Typed(text.try_cast("timestamp_ntz"), empty)
     in_utc = text.endswith("Z")
@@ -124,6 +143,7 @@ def from_text(text: Column, column: contract.Column, *, may_be_utc: bool = False
 
 
 def _words(text: Column, column: contract.Column) -> Typed:
+    """An id or a name. Where the contract lists the choices, `Empty shelf` becomes `empty_shelf`."""
     no_value = [""]
     # Or every anonymous sale would go to one shopper, NULL. As a market, NA may be North America.
     if column.optional and column.name.endswith("_id"):

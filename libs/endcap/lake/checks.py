@@ -19,10 +19,14 @@ _EXAMPLES = 3
 _SEARCHED = 10_000
 """The examples are the first among so many bad rows."""
 _REPEATED = "_repeated"
+_WORD_BITS = 6
+"""A word has 2**6 bits, one for each day."""
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What one pass tells of a table's rows. `rows` counts the `bad` ones too."""
+
     rows: int
     bad: int
     repeats: bool
@@ -33,6 +37,8 @@ class Survey:
 
 @dataclass(frozen=True)
 class Finding:
+    """One kind of fault: how many rows have it, whether it stops even a lenient ingest, and its message."""
+
     rows: int
     stops: bool
     text: str
@@ -54,29 +60,40 @@ def key_text(table: Table) -> Column:
 
 
 def survey(rows: DataFrame, table: Table, is_bad: Column) -> Survey:
-    """One pass. A series' days are bits in words of 64, so finding repeated keys shuffles only the words."""
+    """Count the rows, the bad ones and the distinct keys in one pass.
+
+    A series is a key without its day, such as a store's product. Each 64 days of it are one word, in which each row
+    sets its day's bit. A key stands twice if there are more rows than bits, so only the words need to be shuffled.
+    """
     day = day_of(table)
-    is_good = ~is_bad
-    day_number = F.coalesce(F.unix_date(day), F.lit(0)) if table.timeline in table.key else F.lit(0)
+    good_day = F.when(~is_bad, day)
+    day_number = F.lit(0)
+    if table.timeline in table.key:
+        day_number = F.coalesce(F.unix_date(day), F.lit(0))
+    bit = F.call_function("shiftleft", F.lit(1).cast("long"), day_number.bitwiseAND(2**_WORD_BITS - 1))
+
     if table.repeats:  # Only two files can clash, and only on a day that both have for a store.
-        rows = rows.withColumn("_word", F.xxhash64(day, "store_id"))
+        word = F.xxhash64(day, "store_id")
         groups = ["_word", FILE]
+        repeats = F.count("*") > F.count_distinct("_word")
     else:
         series = [name for name in table.key if name != table.timeline]
-        rows = rows.withColumn("_word", F.xxhash64(F.shiftright(day_number, 6), *series))
+        word = F.xxhash64(F.shiftright(day_number, _WORD_BITS), *series)
         groups = ["_word"]
-    bit = F.call_function("shiftleft", F.lit(1).cast("long"), day_number.bitwiseAND(63))
+        repeats = F.sum("rows") > F.sum("keys")
+
+    rows = rows.withColumn("_word", word)
     words = rows.groupBy(*groups).agg(
         F.count("*").alias("rows"),
         F.count_if(is_bad).alias("bad"),
         F.bit_count(F.bit_or(bit)).alias("keys"),
-        F.min(F.when(is_good, day)).alias("first"),
-        F.max(F.when(is_good, day)).alias("last"),
+        F.min(good_day).alias("first"),
+        F.max(good_day).alias("last"),
     )
-    repeats = F.count("*") > F.count_distinct("_word") if table.repeats else F.sum("rows") > F.sum("keys")
     totals = words.agg(F.sum("rows"), F.sum("bad"), repeats, F.min("first"), F.max("last"))
     count, bad, repeated, first, last = totals.collect()[0]
-    return Survey(count or 0, bad or 0, bool(repeated), (first, last) if first else None)
+    days = (first, last) if first else None
+    return Survey(count or 0, bad or 0, bool(repeated), days)
 
 
 def repeated_keys(rows: DataFrame, table: Table) -> DataFrame:
@@ -99,33 +116,46 @@ def without_repeats(rows: DataFrame, table: Table, repeated: DataFrame) -> DataF
 
 
 def _key_in_file(table: Table) -> Column:
+    """A row's file and key as one text, in which empty values match each other as nulls would not."""
     values = (F.coalesce(F.col(name).cast("string"), F.lit("")) for name in (FILE, *table.key))
     return F.concat_ws("\x1f", *values)
 
 
 def findings(rows: DataFrame, table: Table, places: Mapping[int, str]) -> list[Finding]:
-    """Each kind of fault with its count and first examples. `places` has a phrase per file, such as "a.csv line"."""
-    parts = [F.col(FAULT)[part].alias(part) for part in ("column", "cause", "value", "stops")]
-    bad = rows.where(F.col(FAULT).isNotNull()).select(*parts, FILE, PLACE, key_text(table).alias("key"))
-    some = bad.take(_SEARCHED)
-    if len(some) < _SEARCHED:
-        counts = Counter((row["column"], row["cause"], row["stops"]) for row in some)
-    else:
-        counts = Counter({row[:3]: row[3] for row in bad.groupBy("column", "cause", "stops").count().collect()})
+    """Each kind of fault with its count and first examples, the commonest first.
 
-    def order(row: Row) -> tuple[str, int, int, str]:  # Rows with one key stand together, so that both are shown.
-        return row["key"] if row["value"] == row["key"] else "", row[FILE], row[PLACE] or 0, row["key"]
+    `places` has a phrase per file, such as "a.csv line".
+    """
+    parts = [F.col(FAULT)[part].alias(part) for part in ("column", "cause", "value", "stops")]
+    bad = rows.where(F.col(FAULT).isNotNull())
+    bad = bad.select(*parts, FILE, PLACE, key_text(table).alias("key"))
+    some = bad.take(_SEARCHED)
+    counts: Counter[tuple[str | None, str, bool]] = Counter()
+    if len(some) < _SEARCHED:  # Those are all, which spares a pass.
+        counts.update((row["column"], row["cause"], row["stops"]) for row in some)
+    else:
+        for column, cause, stops, count in bad.groupBy("column", "cause", "stops").count().collect():
+            counts[column, cause, stops] = count
 
     found = []
-    for (column, cause, stops), count in sorted(counts.items(), key=lambda pair: (-pair[1], str(pair[0]))):
-        alike = [row for row in some if (row["column"], row["cause"]) == (column, cause)]
-        examples = "; ".join(_shown(row, table, places) for row in nsmallest(_EXAMPLES, alike, key=order))
-        text = f"{column or 'a row'} {cause} ({counted(count, 'row')}): {examples}"
-        found.append(Finding(count, stops, text.removesuffix(": ")))
+    for kind in sorted(counts, key=lambda kind: (-counts[kind], str(kind))):
+        column, cause, stops = kind
+        alike = [row for row in some if row["column"] == column and row["cause"] == cause]
+        first = nsmallest(_EXAMPLES, alike, key=_order_of_examples)
+        examples = "; ".join(_shown(row, table, places) for row in first)
+        text = f"{column or 'a row'} {cause} ({counted(counts[kind], 'row')}): {examples}"
+        found.append(Finding(counts[kind], stops, text.removesuffix(": ")))
     return found
 
 
+def _order_of_examples(row: Row) -> tuple[str, int, int, str]:
+    """By file and place. The rows of a repeated key stand together, so that both are shown."""
+    repeated_key = row["key"] if row["value"] == row["key"] else ""
+    return repeated_key, row[FILE], row[PLACE] or 0, row["key"]
+
+
 def described(found: list[Finding]) -> str:
+    """What follows "TABLE has" in a message."""
     count = sum(finding.rows for finding in found)
     return "\n  ".join([f"{counted(count, 'bad row')}:", *(finding.text for finding in found)])
 
@@ -134,12 +164,15 @@ def check(rows: DataFrame, table: Table, origin: str) -> None:
     """Refuse a user's own table if any of these rows breaks the contract."""
     seen = survey(rows, table, F.col(FAULT).isNotNull())
     if seen.repeats and not table.repeats:
-        rows = with_repeats(rows, table, repeated_keys(rows, table), Hints(setting=f"inputs.{table.name}").adding_up)
-    if (seen.bad or seen.repeats) and (found := findings(rows, table, {})):
+        cure = Hints(setting=f"inputs.{table.name}").adding_up
+        rows = with_repeats(rows, table, repeated_keys(rows, table), cure)
+    found = findings(rows, table, {}) if seen.bad or seen.repeats else []
+    if found:
         raise EndcapError(f"{origin}, read as {table.name}, has {described(found)}")
 
 
 def _shown(row: Row, table: Table, places: Mapping[int, str]) -> str:
+    """A faulty value and where it stands: by its place in a file, or else by its row's key."""
     by_key = f"the row with ({', '.join(table.key)}) = ({row['key'][:120]})"
     place = f"{places[row[FILE]]} {row[PLACE]}" if row[PLACE] else by_key
     return f"{row['value'][:60]!r} in {place}" if row["value"] else place

@@ -37,7 +37,9 @@ FAULT = "_fault"
 """Beside a typed row: its first fault, if any."""
 
 _INSTANT = "_instant"
+"""Beside a typed row: its time in UTC, if the user's table keeps it so."""
 _STYLE_OF = {"double": "decimal", "date": "dates", "timestamp_ntz": "dates"}
+"""The hint that says how a type's values are written."""
 _UNREADABLE = {
     "double": "must be a number, such as 1234.5",
     "date": "must be a date, such as 2025-10-15",
@@ -46,6 +48,7 @@ _UNREADABLE = {
     "string": "is a number too long to have kept its digits; export the column as text",
 }
 _ROUNDED_ID = r"^[0-9]([.,][0-9]+)?E\+[0-9][0-9]$"
+"""As a spreadsheet shows a long id: 4.01235E+12."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class _Fault:
     condition: Column
     cure: Column
     shown: Column
+    """The cell as the user wrote it."""
     stops: bool = False
 
     @property
@@ -65,6 +69,8 @@ class _Fault:
 
 @dataclass(frozen=True)
 class Conformed:
+    """A user's rows in a contract's columns and types, with the ways in which each can be bad."""
+
     table: Table
     raw: Raw
     hints: Hints
@@ -81,6 +87,7 @@ class Conformed:
         return F.coalesce(reduce(or_, (one.condition for one in self.faults)), F.lit(False))
 
     def with_faults(self) -> DataFrame:
+        """The rows with the column FAULT."""
         flawed, *others = self.faults
         first = F.when(flawed.condition, flawed.described)
         for other in others:
@@ -107,50 +114,56 @@ def conformed(given: Raw, table: Table, hints: Hints, *, plain_only: bool = Fals
 
     `plain_only` spares the pass that settles the styles, and takes any number or date that needs one for a bad one.
     """
+    # Find each column's cell. Derived ones come after the user's own.
     found = matched(given, table, hints)
     raw = with_derived(given, table, hints)
-    positions = found | {name: position for position, name in enumerate(hints.derive, len(given.header))}
+    derived = {name: position for position, name in enumerate(hints.derive, len(given.header))}
+    positions = found | derived
     all_kinds = raw.kinds
     kinds = {name: all_kinds[position] for name, position in positions.items()}
     cells = {name: F.col(cell(position)) for name, position in positions.items()}
 
-    texts = {
-        name: as_text(cells[name], kind, table[name], raw, is_derived=name in hints.derive)
-        for name, kind in kinds.items()
-        if needs_text(kind, table[name])
-    }
-    spelled = {
-        name: Spelled(text, _STYLE_OF[table[name].type])
-        for name, text in texts.items()
-        if table[name].type in _STYLE_OF
-    }
+    # Write numbers and dates that come as text in the one way that the engine casts.
+    texts = {}
+    spelled = {}
+    for name, kind in kinds.items():
+        column = table[name]
+        if needs_text(kind, column):
+            texts[name] = as_text(cells[name], kind, column, raw, is_derived=name in derived)
+            if column.type in _STYLE_OF:
+                spelled[name] = Spelled(texts[name], _STYLE_OF[column.type])
     styles = Styles() if plain_only else settled(raw, spelled, hints)
-    plain = {
-        _plain(name): respelled(text, table[name].type, styles.files.get(name, {}), hints.time_zone)
-        for name, text in texts.items()
-    }
+    plain = {}
+    for name, text in texts.items():
+        files = styles.files.get(name, {})
+        plain[_plain(name)] = respelled(text, table[name].type, files, hints.time_zone)
     frame = raw.frame.withColumns(plain) if plain else raw.frame
 
-    def typing(column: contract.Column) -> Typed:
-        if column.name in texts:
-            typed = from_text(F.col(_plain(column.name)), column, may_be_utc=column.name in styles.files)
-        elif kinds.get(column.name, "void") == "void":
-            typed = Typed(F.lit(None).cast(column.type), F.lit(True))
+    # Type them.
+    typed = {}
+    for column in table.columns:
+        name = column.name
+        if name in texts:
+            read = from_text(F.col(_plain(name)), column, may_be_utc=name in styles.files)
+        elif kinds.get(name, "void") == "void":
+            read = Typed(F.lit(None).cast(column.type), F.lit(True))
         else:
-            typed = from_value(cells[column.name], kinds[column.name], column, hints.time_zone)
-        if column.name in EMPTY_IS_ZERO:
-            return replace(typed, value=F.when(typed.empty, 0.0).otherwise(typed.value.cast("double")))
-        return without_end_of_time(typed, column)
+            read = from_value(cells[name], kinds[name], column, hints.time_zone)
+        typed[column] = _with_conventions(read, column)
+    values = {column.name: read.value.cast(column.type) for column, read in typed.items()}
+    values[_INSTANT] = F.lit(None).cast("timestamp")
+    if table.day and kinds[table.day] == "timestamp":
+        values[_INSTANT] = cells[table.day]
+    rows = frame.withColumns(values)
 
-    typed = {column: typing(column) for column in table.columns}
-    instant = cells[table.day] if table.day and kinds[table.day] == "timestamp" else F.lit(None).cast("timestamp")
-    values = {column.name: one.value.cast(column.type) for column, one in typed.items()}
-    rows = frame.withColumns(values | {_INSTANT: instant})
     faults = _all_faults(typed, cells, hints, written=raw.written)
-    for name, column in spelled.items() if plain_only else ():
-        faults.append(_Fault(name, ~column.needs_no_style(raw, hints), F.lit("must be plain"), cells[name]))
+    if plain_only:
+        for name, written in spelled.items():
+            needs_style = ~written.needs_no_style(raw, hints)
+            faults.append(_Fault(name, needs_style, F.lit("must be plain"), cells[name]))
 
-    sources = {name: given.header[position] for name, position in found.items()} | dict(hints.derive)
+    sources = {name: given.header[position] for name, position in found.items()}
+    sources.update(hints.derive)
     spare = unused(given.header, [*found.values(), *mentioned(given.header, hints)])
     notes = [*raw.notes, *sorted(styles.notes), *_left_over(list(spare.values()), table, sources)]
     return Conformed(table, given, hints, rows, faults, sources, list(dict.fromkeys(notes)))
@@ -163,12 +176,22 @@ def fault(column: Column, cause: Column, value: Column, *, stops: bool = False) 
 
 
 def _plain(name: str) -> str:
+    """The column that holds this one's respelled text."""
     return f"_plain_{name}"
+
+
+def _with_conventions(typed: Typed, column: contract.Column) -> Typed:
+    """Empty spend is 0, and the year 9999 is no date."""
+    if column.name in EMPTY_IS_ZERO:
+        amount = F.when(typed.empty, 0.0).otherwise(typed.value.cast("double"))
+        return replace(typed, value=amount)
+    return without_end_of_time(typed, column)
 
 
 def _all_faults(
     typed: Mapping[contract.Column, Typed], cells: Mapping[str, Column], hints: Hints, *, written: bool
 ) -> list[_Fault]:
+    """In the order in which they are reported: those of the whole row, and then each column's."""
     of_whole_row = (FLAW, NO_NUMBER) if hints.derive else (FLAW,)
     faults = [_Fault(None, F.col(name).isNotNull(), F.col(name), F.lit(None)) for name in of_whole_row]
     for column, one in typed.items():

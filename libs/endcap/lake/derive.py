@@ -23,6 +23,7 @@ NO_NUMBER = "_no_number"
 """Beside a row: what is wrong, if the SQL calculates with a cell that holds no number."""
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*"|`(?:[^`]|``)*`|\d[\w.]*|\w+|[<>=!|]+|\S""")
+"""In turn: a text, a name in double quotes or in backticks, a number, a word, an operator, any other sign."""
 _KEYWORDS = {"and", "as", "between", "case", "else", "end", "in", "is", "like", "not", "null", "or", "then", "when"}
 _ARITHMETIC = {"+", "-", "*", "/", "%"}
 _COMPARISONS = {"=", "==", "!=", "<>", "<", "<=", ">", ">=", "between", "in", "when"}
@@ -31,7 +32,10 @@ _TEXT_FUNCTION = re.compile(
     r"concat.*|regexp.*|sub.*|split.*|.*trim|replace|translate|lower|upper|left|right|[lr]pad|len|length|instr"
     r"|contains|startswith|endswith|.*to_(date|timestamp.*|number)|datediff"
 )
+"""Functions that take text, even on the way to a number."""
 _ANY_NUMBER = contract.Column("number", "double", "")
+_NO_TOKENS = ["", "", ""]
+"""Stand beyond the SQL's ends, so that every token has neighbours."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,10 @@ class _Mention:
 
 def mentioned(header: Sequence[str], hints: Hints) -> set[int]:
     """The positions of the columns that any of the SQL reads."""
-    return {one.position for sql in hints.derive.values() for one in _mentions(sql, header, hints, for_number=False)}
+    positions: set[int] = set()
+    for sql in hints.derive.values():
+        positions.update(mention.position for mention in _mentions(sql, header, hints, for_number=False))
+    return positions
 
 
 def with_derived(raw: Raw, table: Table, hints: Hints) -> Raw:
@@ -53,12 +60,14 @@ def with_derived(raw: Raw, table: Table, hints: Hints) -> Raw:
     if not hints.derive:
         return raw
     kinds = raw.kinds
-    mentions = {
-        name: list(_mentions(sql, raw.header, hints, for_number=table[name].type == "double"))
-        for name, sql in hints.derive.items()
-    }
-    calculated = {one.position for some in mentions.values() for one in some if one.as_number}
-    raw = _with_numbers(raw, sorted(position for position in calculated if kinds[position] == "string"), hints)
+    mentions = {}
+    calculated: set[int] = set()
+    for name, sql in hints.derive.items():
+        for_number = table[name].type == "double"
+        mentions[name] = list(_mentions(sql, raw.header, hints, for_number=for_number))
+        calculated.update(mention.position for mention in mentions[name] if mention.as_number)
+    numbers_in_text = [position for position in sorted(calculated) if kinds[position] == "string"]
+    raw = _with_numbers(raw, numbers_in_text, hints)
 
     frame = raw.frame
     for position, (name, sql) in enumerate(hints.derive.items(), len(raw.header)):
@@ -73,23 +82,29 @@ def with_derived(raw: Raw, table: Table, hints: Hints) -> Raw:
 
 
 def _mentions(sql: str, header: Sequence[str], hints: Hints, *, for_number: bool) -> Iterator[_Mention]:
+    """Each place in the SQL that names a column. `for_number` says that the SQL's result is an amount."""
     tokens = list(_TOKEN.finditer(sql))
-    texts = [token[0].lower() for token in tokens]
-    functions: list[str] = []
+    lowered = [token[0].lower() for token in tokens]
+    open_calls: list[str] = []  # What stands before each bracket that is still open, the innermost last.
     for index, token in enumerate(tokens):
-        before = texts[:index][::-1] + [""] * 3
-        after = texts[index + 1 :] + [""] * 3
-        if token[0] == "(":
-            functions.append(before[0])
-        elif token[0] == ")":
-            functions = functions[:-1]
-        name = _name_in(token[0], before[0], after[0])
+        text = token[0]
+        before = [*reversed(lowered[:index]), *_NO_TOKENS]
+        after = [*lowered[index + 1 :], *_NO_TOKENS]
+        if text == "(":
+            open_calls.append(before[0])
+        elif text == ")":
+            open_calls = open_calls[:-1]
+
+        name = _name_in(text, before[0], after[0])
         position = _position(name, header, hints) if name else None
-        # In double quotes, Spark's SQL has a text, and other SQL a column.
-        if position is not None and (not token[0].startswith('"') or header[position] == name):
-            in_text_function = bool(functions and _TEXT_FUNCTION.fullmatch(functions[-1]))
-            as_number = _is_number(before, after, by_default=for_number and not in_text_function)
-            yield _Mention(token.span(), position, as_number)
+        if position is None:
+            continue
+        # In double quotes, Spark's SQL has a text, and other SQL a column. Only an exact name is taken for one.
+        if text.startswith('"') and header[position] != name:
+            continue
+        in_text_function = bool(open_calls and _TEXT_FUNCTION.fullmatch(open_calls[-1]))
+        as_number = _is_number(before, after, by_default=for_number and not in_text_function)
+        yield _Mention(token.span(), position, as_number)
 
 
 def _name_in(token: str, before: str, after: str) -> str | None:
@@ -98,7 +113,10 @@ def _name_in(token: str, before: str, after: str) -> str | None:
         return token[1:-1].replace("``", "`")
     is_word = token[0].isalpha() or token[0] == "_"
     is_type_or_unit = before == "as" or before[:1].isdigit() or after.startswith("'")
-    return token if is_word and token.lower() not in _KEYWORDS and after != "(" and not is_type_or_unit else None
+    is_function = after == "("
+    if not is_word or is_function or is_type_or_unit or token.lower() in _KEYWORDS:
+        return None
+    return token
 
 
 def _position(name: str, header: Sequence[str], hints: Hints) -> int | None:
@@ -113,12 +131,13 @@ def _position(name: str, header: Sequence[str], hints: Hints) -> int | None:
 
 
 def _is_number(before: list[str], after: list[str], *, by_default: bool) -> bool:
-    """By the tokens on either side of a mention, nearest first."""
+    """Whether the SQL calculates with a mention, by the tokens on either side of it, nearest first."""
     if {before[0], after[0]} & _ARITHMETIC:
         return True
     after = [token for token in after if token not in ("not", "(")]
     if {before[0], after[0]} & _ON_TEXT:
         return False
+    # In a comparison, the constant on the other side decides.
     for operator, operand, *_ in (after, before):
         if operator in _COMPARISONS - {"when"} or (operator == "when" and before[0] == "case"):
             if operand.startswith(("'", '"')):
@@ -131,14 +150,17 @@ def _is_number(before: list[str], after: list[str], *, by_default: bool) -> bool
 def _with_numbers(raw: Raw, positions: Sequence[int], hints: Hints) -> Raw:
     """The rows with these cells' numbers beside them. A cell that holds no number makes its row a bad one."""
     texts = {position: F.trim(cell(position)) for position in positions}
-    styles = settled(raw, {raw.header[position]: Spelled(text, "decimal") for position, text in texts.items()}, hints)
+    spelled = {raw.header[position]: Spelled(text, "decimal") for position, text in texts.items()}
+    styles = settled(raw, spelled, hints)
     frame = raw.frame.withColumn(NO_NUMBER, F.lit(None).cast("string"))
     for position, text in texts.items():
         name = raw.header[position]
-        frame = frame.withColumn(_number(position), respelled(text, "double", styles.files.get(name, {}), None))
-        typed = from_text(F.col(_number(position)), _ANY_NUMBER)
+        number = _number(position)
+        files = styles.files.get(name, {})
+        frame = frame.withColumn(number, respelled(text, "double", files, None))
+        typed = from_text(F.col(number), _ANY_NUMBER)
         flaw = F.when(typed.value.isNull() & ~typed.empty, f"must have a number under {name!r}")
-        frame = frame.withColumns({_number(position): typed.value, NO_NUMBER: F.coalesce(NO_NUMBER, flaw)})
+        frame = frame.withColumns({number: typed.value, NO_NUMBER: F.coalesce(NO_NUMBER, flaw)})
     return replace(raw, frame=frame, notes=[*raw.notes, *sorted(styles.notes)])
 
 
@@ -147,6 +169,7 @@ def _number(position: int) -> str:
 
 
 def _rewritten(sql: str, mentions: Sequence[_Mention], kinds: Sequence[str]) -> str:
+    """The SQL over `Raw` cells. It is rewritten from its end, so that the earlier mentions stay in place."""
     for mention in reversed(mentions):
         value = f"`{cell(mention.position)}`"
         if kinds[mention.position] == "string":

@@ -24,6 +24,7 @@ _KNOWN = {
         "Spark knows no such catalog. For a folder with a dot in its name, start with ./"
     ),
 }
+"""Patterns in an engine's own words, and what to tell the user."""
 
 
 def explain(error: BaseException) -> str:
@@ -34,12 +35,19 @@ def explain(error: BaseException) -> str:
     if missing := re.search(r"attribute ObjectName\((.*)\) is missing from the schema", text):  # Sail's words.
         name = ".".join(re.findall(r'Identifier\("(.*?)"\)', missing[1]))
         return f"The column `{name}` cannot be resolved. `endcap tables TABLE` lists a table's columns."
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not re.match(r"\s+at ", line)] or [""]
+
+    without_java_frames = [line for line in text.splitlines() if not re.match(r"\s+at ", line)]
+    lines = [line.strip() for line in without_java_frames if line.strip()] or [""]
     for signs, message in _KNOWN.items():
         if found := [line for line in lines if re.search(signs, line)]:
             return redacted(f"{message} ({found[-1][-300:]}).")
     # A worker's traceback ends with its cause; py4j's first line says only that something failed.
-    cause = lines[-1] if "Traceback" in text else lines[min(lines[0].startswith("An error occurred"), len(lines) - 1)]
+    if "Traceback" in text:
+        cause = lines[-1]
+    elif lines[0].startswith("An error occurred") and len(lines) > 1:
+        cause = lines[1]
+    else:
+        cause = lines[0]
     return redacted(f"{type(error).__name__}: {cause.lstrip(': ')[:600]} (--verbose shows more)")
 
 

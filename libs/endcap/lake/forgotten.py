@@ -34,19 +34,24 @@ def is_forgotten(warehouse: Warehouse, shopper: Column | str = "shopper_id") -> 
 
 
 def remember(warehouse: Warehouse, shoppers: Iterable[str]) -> None:
+    """Add these shoppers' digests to the table, so that `is_forgotten` knows them from now on."""
     import pandas as pd
 
     with warehouse.lock(FORGOTTEN.name):
         digests = _digests_by_salt(warehouse)
         salt = min(digests, default=secrets.token_hex(16))
         wanted = {hashlib.sha256(f"{salt}{shopper}".encode()).hexdigest() for shopper in shoppers}
-        if new := sorted(wanted.difference(digests.get(salt, ()))):
-            warehouse.append_arrow(FORGOTTEN, FORGOTTEN.to_arrow(pd.DataFrame({"digest": new, "salt": salt})))
+        new = sorted(wanted.difference(digests.get(salt, ())))
+        if new:
+            rows = pd.DataFrame({"digest": new, "salt": salt})
+            warehouse.append_arrow(FORGOTTEN, FORGOTTEN.to_arrow(rows))
 
 
 def _digests_by_salt(warehouse: Warehouse) -> dict[str, list[str]]:
     """There is one salt, unless two first calls met in a catalog."""
+    if not warehouse.describe(FORGOTTEN.name):
+        return {}
     digests: dict[str, list[str]] = {}
-    for row in warehouse.fetch(FORGOTTEN.name).to_pylist() if warehouse.describe(FORGOTTEN.name) else []:
+    for row in warehouse.fetch(FORGOTTEN.name).to_pylist():
         digests.setdefault(row["salt"], []).append(row["digest"])
     return digests

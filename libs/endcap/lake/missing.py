@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import chain
 
 from pyspark.sql import functions as F
 
@@ -22,6 +23,8 @@ _MOST_SHOWN = 40
 _LEAST_FITTING = 0.9
 """The share of a column's values that must fit. A few bad rows do not rule it out."""
 _UNKNOWN = "THEIR_COLUMN"
+_TYPO_LIKENESS = 0.85
+"""By difflib's ratio. One letter wrong in seven passes, and one in six does not."""
 
 _UNITS = "units unit qty quantity sold pieces"
 _SIGNS = {
@@ -52,38 +55,46 @@ _FILLERS = {
 
 
 def matched(raw: Raw, table: Table, hints: Hints, besides: Collection[str] = ()) -> dict[str, int]:
-    """Each column's one position. Columns that are missing or stand twice are refused, all at once."""
+    """Each column's one position. Columns that are missing or stand twice are refused, all at once.
+
+    The columns `besides` are not looked for, since a wide file has them in its header.
+    """
     found = positions(raw.header, table, hints)
-    spare = unused(raw.header, (position for places in found.values() for position in places))
-    absent = [column for column in table.columns if column.name not in {*found, *hints.derive, *besides}]
+    spare = unused(raw.header, chain.from_iterable(found.values()))
+    given = {*found, *hints.derive, *besides}
+    absent = [column for column in table.columns if column.name not in given]
+    # An optional column is given up by an empty --map, and demanded by any other.
     wanted = [column for column in absent if not (column.optional and hints.columns.get(column.name) == "")]
     missing = [column for column in wanted if not column.optional or column.name in hints.columns]
 
-    faults = [
-        f"{ours} stands twice, as {listed(raw.header[position] for position in places)}. Rename or remove one."
-        for ours, places in found.items()
-        if len(places) > 1
-    ]
-    twins = {}
-    for column in wanted:
-        # Left empty, a promotion's store would mean all stores.
-        if column.key and column not in missing and (twin := _twin(column.name, list(spare.values()))):
-            twins[column.name] = twin
-            faults.append(
-                f"{column.name} is missing, and {twin!r} looks like it. "
-                f"Say that it is with {hints.mapping(column.name, twin)}, "
-                f"or that it is not with {hints.mapping(column.name, '')}"
-            )
+    faults = []
     if missing:
         names = [_as_named(column.name, hints) for column in missing]
-        faults.insert(0, f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} missing.")
+        faults.append(f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} missing.")
+    for ours, places in found.items():
+        if len(places) > 1:
+            theirs = listed(raw.header[position] for position in places)
+            faults.append(f"{ours} stands twice, as {theirs}. Rename or remove one.")
+
+    # An optional part of the key is not left empty beside a look-alike: a promotion's store would mean all stores.
+    optional_keys = [column.name for column in wanted if column.key and column not in missing]
+    twins = {}
+    for name in optional_keys:
+        if twin := _twin(name, list(spare.values())):
+            twins[name] = twin
+            faults.append(
+                f"{name} is missing, and {twin!r} looks like it. "
+                f"Say that it is with {hints.mapping(name, twin)}, "
+                f"or that it is not with {hints.mapping(name, '')}"
+            )
     if not faults:
         return {ours: places[0] for ours, places in found.items()}
 
     lines = ["\n  ".join([f"{raw.origin} lacks the columns of {table.name}:", *faults])]
     if missing:
         sample = _sample(raw)
-        offered = _offered(table, wanted, spare, sample, raw.header, replace(hints, columns={**hints.columns, **twins}))
+        with_twins = replace(hints, columns={**hints.columns, **twins})
+        offered = _offered(table, wanted, spare, sample, raw.header, with_twins)
         lines += [_shown(raw.header, sample), _command(offered)]
     raise EndcapError("\n".join(lines))
 
@@ -93,13 +104,14 @@ def _as_named(ours: str, hints: Hints) -> str:
 
 
 def _twin(name: str, names: Sequence[str]) -> str | None:
+    """The first of the names that is another spelling of this one, as `Store no` is of store_id."""
     other_spellings = bare(name).removesuffix("id") + "(s|id|no|nr|num|number|code|key|name)?"
     spelt = (other for other in names if re.fullmatch(other_spellings, bare(other)) or _is_typo(name, other))
     return next(spelt, None)
 
 
 def _is_typo(name: str, other: str) -> bool:
-    return bool(get_close_matches(bare(name), [bare(other)], cutoff=0.85))
+    return bool(get_close_matches(bare(name), [bare(other)], cutoff=_TYPO_LIKENESS))
 
 
 def _sample(raw: Raw) -> list[list[str]]:
@@ -110,6 +122,7 @@ def _sample(raw: Raw) -> list[list[str]]:
 
 
 def _shown(header: Sequence[str], sample: list[list[str]]) -> str:
+    """The user's columns, each with its first value."""
     pairs = [(name[:60], next(filter(None, values), "")[:40]) for name, values in zip(header, sample, strict=True)]
     width = max(len(name) for name, _ in pairs[:_MOST_SHOWN])
     lines = [f"{name:{width}}  {value!r}" for name, value in pairs[:_MOST_SHOWN]]
@@ -119,6 +132,7 @@ def _shown(header: Sequence[str], sample: list[list[str]]) -> str:
 
 
 def _command(hints: Hints) -> str:
+    """These hints as a command to paste."""
     options = [hints.mapping(ours, theirs) for ours, theirs in hints.columns.items()]
     options += [hints.deriving(ours, sql) for ours, sql in hints.derive.items()]
     options += [hints.adding_up] if hints.add_up else []
@@ -134,7 +148,7 @@ def _offered(
     header: Sequence[str],
     hints: Hints,
 ) -> Hints:
-    """The user's hints, with a guess for each column that is missing."""
+    """The user's hints, with a guess for each column that is missing. The required ones choose first."""
     columns = {ours: theirs for ours, theirs in hints.columns.items() if ours not in hints.derive}
     free = {name: sample[position] for position, name in spare.items() if name not in columns.values()}
     derive = dict(hints.derive)
@@ -151,35 +165,57 @@ def _offered(
         elif mistyped or not column.optional:
             columns[column.name] = _UNKNOWN
 
+    # Tills often keep the date and the time apart.
     clocks = [name for name, values in free.items() if _most(values, spelling.clock)]
     if clocks and "sold_at" in columns:
-        derive["sold_at"] = f"concat({_in_sql(columns.pop('sold_at'))}, ' ', {_in_sql(clocks[0])})"
-    found = positions(header, table, replace(hints, columns=columns))
-    prices = [name for name, values in free.items() if bare(name) in ("price", "unitprice") and _fits("double", values)]
-    amounts = [header[found[name][0]] for name in ("quantity", "units") if name in found]
-    if prices and amounts and "sales_value" in table.names and "sales_value" not in {*found, *derive}:
-        derive["sales_value"] = f"{_in_sql(amounts[0])} * {_in_sql(prices[0])}"
+        day = _in_sql(columns.pop("sold_at"))
+        derive["sold_at"] = f"concat({day}, ' ', {_in_sql(clocks[0])})"
 
-    keys = list(zip(*(sample[found[name][0]] for name in table.key if name in found), strict=True))
-    repeated = len(set(keys)) < len(keys) and not table.repeats and _UNKNOWN not in columns.values()
+    found = positions(header, table, replace(hints, columns=columns))
+    lacks_value = "sales_value" in table.names and "sales_value" not in {*found, *derive}
+    if lacks_value and (product := _units_times_price(found, header, free)):
+        derive["sales_value"] = product
+
+    # Rows that share a key are probably till lines, which are to become daily sales or a catalogue.
+    key_samples = [sample[found[name][0]] for name in table.key if name in found]
+    keys = list(zip(*key_samples, strict=True))
+    all_are_guessed = _UNKNOWN not in columns.values()
+    repeated = len(set(keys)) < len(keys) and not table.repeats and all_are_guessed
     return replace(hints, columns=columns, derive=derive, add_up=hints.add_up or repeated)
 
 
+def _units_times_price(
+    found: Mapping[str, list[int]], header: Sequence[str], free: Mapping[str, list[str]]
+) -> str | None:
+    """SQL for a line's value, if the file has its units and a unit price."""
+    named_price = [name for name in free if bare(name) in ("price", "unitprice")]
+    prices = [name for name in named_price if _fits("double", free[name])]
+    amounts = [header[found[name][0]] for name in ("quantity", "units") if name in found]
+    if not (prices and amounts):
+        return None
+    return f"{_in_sql(amounts[0])} * {_in_sql(prices[0])}"
+
+
 def _likeliest(column: contract.Column, called: str, free: Mapping[str, list[str]]) -> str | None:
+    """The first free column whose values and name both fit. A file's only date needs no fitting name."""
     kind = "date" if column.type == "timestamp_ntz" else column.type
     fitting = [name for name, values in free.items() if _fits(kind, values)]
-    signs = set(_SIGNS.get(column.name, column.name.removesuffix("_id").removesuffix("_on")).replace("_", " ").split())
-    allowed = signs | set(_FILLERS.get(kind, "").split())
+    own_words = column.name.removesuffix("_id").removesuffix("_on").replace("_", " ")
+    signs = set(_SIGNS.get(column.name, own_words).split())
+    allowed = signs.union(_FILLERS.get(kind, "").split())
 
-    def is_named_alike(name: str) -> bool:
+    for name in fitting:
         its_words = set(words(name))
-        return _is_typo(called, name) or bare(name) in signs or bool(its_words & signs and its_words <= allowed)
-
-    only_date = fitting if kind == "date" and not column.optional and len(fitting) == 1 else []
-    return next(iter([*filter(is_named_alike, fitting), *only_date]), None)
+        has_only_fitting_words = its_words & signs and its_words <= allowed
+        if _is_typo(called, name) or bare(name) in signs or has_only_fitting_words:
+            return name
+    if kind == "date" and not column.optional and len(fitting) == 1:
+        return fitting[0]
+    return None
 
 
 def _fits(kind: str, values: Sequence[str]) -> bool:
+    """Whether a column's values could be of this type. Any but dates could be text."""
     is_date = _most(values, lambda text: any(spelling.moment(text, order) for order in DATE_ORDERS))
     if kind == "double":
         return _most(values, lambda text: any(spelling.number(text, mark) for mark in DECIMALS))
@@ -190,6 +226,7 @@ def _fits(kind: str, values: Sequence[str]) -> bool:
 
 
 def _most(values: Sequence[str], read: Callable[[str], object]) -> bool:
+    """Whether `read` makes something of nearly all values that are not empty."""
     filled = [text for text in values if text.lower() not in spelling.NOTHING]
     return bool(filled) and sum(bool(read(text)) for text in filled) >= _LEAST_FITTING * len(filled)
 
@@ -198,9 +235,18 @@ def _constant(name: str, free: Mapping[str, list[str]]) -> str | None:
     """What an export leaves out because it is the same in every line: its one shop, or the one unit of a scan."""
     if name == "store_id":
         return "'main'"
-    no_amounts = {"id", "price", *" ".join(signs for ours, signs in _SIGNS.items() if ours.endswith("_id")).split()}
-    may_count = (_fits("double", values) and not no_amounts & set(words(theirs)) for theirs, values in free.items())
-    return "1" if name in ("quantity", "units") and not any(may_count) else None
+    if name not in ("quantity", "units"):
+        return None
+
+    # Any column of numbers that is no id and no price may be the units after all.
+    no_amounts = {"id", "price"}
+    for ours, signs in _SIGNS.items():
+        if ours.endswith("_id"):
+            no_amounts.update(signs.split())
+    for theirs, values in free.items():
+        if _fits("double", values) and no_amounts.isdisjoint(words(theirs)):
+            return None
+    return "1"
 
 
 def _in_sql(name: str) -> str:

@@ -15,7 +15,9 @@ from endcap.lake.contract import Table
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-FILE, PLACE, FLAW = "_file", "_place", "_flaw"
+FILE = "_file"
+PLACE = "_place"
+FLAW = "_flaw"
 """Beside a row's cells: its file's number, its line or row there, and what the file's reader found wrong with it."""
 
 DECIMALS = ("point", "comma")
@@ -31,6 +33,8 @@ def cell(position: int) -> str:
 
 @dataclass(frozen=True)
 class Raw:
+    """Rows as they were read, before any column is found or any value typed."""
+
     frame: DataFrame
     """A `cell` per name in the header, and FILE, PLACE and FLAW."""
     header: Sequence[str]
@@ -51,10 +55,12 @@ class Raw:
 
         header = frame.columns
         beside = {FILE: F.lit(number), PLACE: F.lit(None).cast("long"), FLAW: F.lit(None).cast("string")}
-        return cls(frame.toDF(*map(cell, range(len(header)))).withColumns(beside), header, {number: origin})
+        cells = frame.toDF(*map(cell, range(len(header))))
+        return cls(cells.withColumns(beside), header, {number: origin})
 
     @property
     def origin(self) -> str:
+        """The files' name in a message."""
         first, *others = self.origins.values()
         return first + (f" (and {len(others)} more)" if others else "")
 
@@ -70,6 +76,7 @@ class Hints:
     """What the user has said about the rows. The rest is learned from them, or asked for."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
+    """The user's name for each of the contract's columns that has another. An empty one says that there is none."""
     time_zone: str | None = None
     decimal: str | None = None
     dates: str | None = None
@@ -87,10 +94,14 @@ class Hints:
         return f"--set {self.setting}.{name}={value}" if self.setting else f"--{name.replace('_', '-')} {value}"
 
     def mapping(self, ours: str, theirs: str) -> str:
+        """How the user would name a column."""
         pair = f"{ours}={theirs}"
-        return f"--set {_for_shell(f'{self.setting}.columns.{pair}')}" if self.setting else f"--map {_for_shell(pair)}"
+        if self.setting:
+            return "--set " + _for_shell(f"{self.setting}.columns.{pair}")
+        return "--map " + _for_shell(pair)
 
     def deriving(self, ours: str, sql: str) -> str:
+        """How the user would derive one."""
         if not self.setting:
             return f"--derive {_for_shell(f'{ours}={sql}')}"
         # A setting's value is YAML, which would take the quotes off a bare text.
@@ -136,5 +147,6 @@ def positions(header: Sequence[str], table: Table, hints: Hints) -> dict[str, li
 
 
 def unused(header: Sequence[str], used: Iterable[int]) -> dict[int, str]:
+    """The names at all other positions, but for empty ones."""
     taken = set(used)
     return {position: name for position, name in enumerate(header) if name and position not in taken}

@@ -12,15 +12,19 @@ _REMEMBERED = 2**17
 """Room for every second of a day."""
 
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+"""A typesetter's minus signs, spaces and apostrophe, as a keyboard has them."""
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$¢£¤¥֏؋৳฿៛﷼＄￡￥\u20a0-\u20c0]"  # noqa: RUF001
     r"|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|kr\.?|zł|Kč)"
 )
 _UNIT = re.compile(rf"^([-+(]?) ?{_CURRENCY} ?| ?(?:{_CURRENCY}|%)(?=[-)]?$)")
+"""A currency before the number, which may follow its sign, or a currency or percent sign after it."""
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.*)\)$|^(.*\d) ?-$")
+"""As in (4.50) and 4.5-."""
 
 
 def _number_pattern(mark: str, separator: str) -> re.Pattern[str]:
+    """For one decimal mark and one thousands separator. Lakhs are India's grouping, as in 12,34,567."""
     thousands = rf"[1-9]\d{{0,2}}(?:[{separator} ']\d{{3}})+"
     lakhs = rf"[1-9]\d?(?:[{separator}]\d\d)+[{separator}]\d{{3}}"
     whole = rf"(?P<whole>{thousands}|{lakhs}|\d*)"
@@ -40,6 +44,7 @@ _IN_ANY_ORDER = (
     rf"{_DAY}[-./ ]*{_MONTH_NAME}[-.,/ ]*{_YEAR}",
     rf"{_MONTH_NAME}[-./ ]+{_DAY}[-,/ ]+{_YEAR}",
 )
+"""Dates that say which part is which, whatever the file's style."""
 _IN_ORDER = {
     "dmy": rf"{_DAY}[-/.] ?{_MONTH}[-/.] ?{_YEAR}",
     "mdy": rf"{_MONTH}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
@@ -84,6 +89,7 @@ def moment(text: str, order: str, time_zone: str | None = None) -> str | None:
 
 @lru_cache(_REMEMBERED)
 def day(text: str, order: str) -> date | None:
+    """A date without a time. The `order` only matters for three short numbers, as in 03/04/25."""
     lower = " ".join(text.lower().split())
     readings = (re.fullmatch(_WEEKDAY + form, lower) for form in (*_IN_ANY_ORDER, _IN_ORDER[order]))
     parts = next(filter(None, readings), None)
@@ -99,6 +105,7 @@ def day(text: str, order: str) -> date | None:
 
 @lru_cache(_REMEMBERED)
 def clock(text: str) -> time | None:
+    """A time of day, with its zone if it states one."""
     parts = _CLOCK.fullmatch(text.lower())
     if not parts:
         return None

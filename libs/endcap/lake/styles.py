@@ -25,9 +25,11 @@ _WORDS = {
 }
 _WHOLE_NUMBER = "^-?[0-9]+$"
 _CLEAR_POINT = r"^-?[0-9]+\.([0-9][0-9]?|[0-9]{4,})$"
+"""Three digits after a point could be thousands, and any other count cannot."""
 _ANY_POINT = r"^-?[0-9]+(\.[0-9]+)?$"
 _ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?)?$"
 _THREE_NUMBERS = r"^(?:[A-Za-z]+\.?,? )?([0-9][0-9]?[-/.] ?[0-9][0-9]?[-/.] ?[0-9]{2,4})"
+"""A date such as 03/04/25, perhaps after its weekday."""
 _TELLS_NOTHING = ""
 """The shape of a value that no engine casts, and that all styles read alike or not at all."""
 
@@ -69,6 +71,8 @@ class Spelled:
 
 @dataclass
 class Styles:
+    """What `settled` has found, and the notes that tell the user."""
+
     files: dict[str, dict[str, list[int]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     """For each column and style, the files that use it. A column that the engine can cast as it is has no entry."""
     notes: set[str] = field(default_factory=set)
@@ -91,8 +95,11 @@ class _Evidence:
 
     def in_doubt(self, styles: list[str]) -> str | None:
         """A shape that these styles read differently. Several may fit and yet agree on all, as on 04/04/2025."""
-        differing = (shape for shape, ways in self.readings.items() if len({ways.get(style) for style in styles}) > 1)
-        return min(differing, default=None)
+        for shape in sorted(self.readings):
+            values = {self.readings[shape].get(style) for style in styles}
+            if len(values) > 1:
+                return shape
+        return None
 
 
 def is_nothing(text: Column) -> Column:
@@ -114,7 +121,9 @@ def settled(raw: Raw, columns: Mapping[str, Spelled], hints: Hints) -> Styles:
             if not fitting or seen.in_doubt(fitting):
                 raise _question(raw, columns[seen.name], seen, fitting, hints)
             style = fitting[0]
-            if not (style == "point" and all(re.fullmatch(r"-?1*\.1+", shape) for shape in shapes[seen.name])):
+            are_bare_decimals = all(re.fullmatch(r"-?1*\.1+", shape) for shape in shapes[seen.name])
+            engine_can_cast = style == "point" and are_bare_decimals
+            if not engine_can_cast:
                 styles.files[seen.name][style].append(file)
             if len(fitting) == 1 and style != "point" and seen.readings:
                 styles.notes.add(f"{seen.name} is read with {_WORDS[style]}")
@@ -128,8 +137,12 @@ def _evidence(file: int, name: str, kind: str, shapes: list[str]) -> _Evidence:
         # 14/03/25 is taken for a day of 2025. Only 25-03-14, which follows ISO 8601, could as well begin with its year.
         return None if style == "ymd" and "-" not in shape else spelling.day(shape, style)
 
-    readings = {shape: {style: way for style in _STYLES[kind] if (way := read(shape, style))} for shape in shapes}
-    return _Evidence(file, name, kind, {shape: ways for shape, ways in readings.items() if ways})
+    readings: dict[str, dict[str, object]] = {}
+    for shape in shapes:
+        for style in _STYLES[kind]:
+            if value := read(shape, style):
+                readings.setdefault(shape, {})[style] = value
+    return _Evidence(file, name, kind, readings)
 
 
 def _fitting(seen: _Evidence, evidence: list[_Evidence], raw: Raw, hints: Hints) -> list[str]:
@@ -141,12 +154,15 @@ def _fitting(seen: _Evidence, evidence: list[_Evidence], raw: Raw, hints: Hints)
         return seen.fitting
     siblings = [other for other in evidence if other.kind == seen.kind]
     shared = [style for style in seen.fitting if all(style in other.fitting for other in siblings)]
+    # In a comma-separated file, in JSON and in a table, 1.234 has a decimal point. 1,234 stays in doubt.
     if raw.decimal == "point" and "point" in shared and "," not in doubtful:
         return ["point"]
     return shared or seen.fitting
 
 
 def _question(raw: Raw, column: Spelled, seen: _Evidence, fitting: list[str], hints: Hints) -> EndcapError:
+    """The error for a column that fits several styles or none, with the user's own values as examples."""
+
     def example(shape: str | None) -> str:
         alike = raw.frame.where((column.shape == shape) & (F.col(FILE) == seen.file))
         place, value = alike.select(PLACE, column.text.alias("text")).orderBy(PLACE, "text").take(1)[0]

@@ -32,14 +32,20 @@ class Changes:
     """On a day that the new rows cover for that store or market, but with a key that they lack."""
 
     def __add__(self, other: "Changes") -> "Changes":
-        return Changes(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Changes(*map(sum, pairs))
 
 
 def counted_changes(rows: DataFrame, incoming: Incoming, *, by_days: bool) -> tuple[Changes, set[date]]:
-    """The counts, and the days that change. `rows` are the new and the stored ones, side by side."""
+    """The counts, and the days that change. `rows` are the new and the stored ones, side by side.
+
+    The same pass finds the two contradictions that stop a merge: a key that is disputed between two files, and a rule
+    that is broken by a value which a new row takes over from a stored one.
+    """
     table = incoming.table
     days = _per_day(_per_key(rows, incoming), incoming)
-    is_touched = F.col("changed") | (F.col("unmentioned").isNotNull() & F.lit(by_days))
+    loses_rows = F.col("unmentioned").isNotNull() & F.lit(by_days)
+    is_touched = F.col("changed") | loses_rows
     total = days.agg(
         *(F.sum(name).alias(name) for name in _COUNTS),
         F.collect_set(F.when(is_touched, F.col("day"))).alias("days"),
@@ -57,7 +63,9 @@ def counted_changes(rows: DataFrame, incoming: Incoming, *, by_days: bool) -> tu
             f"Export {', '.join(incoming.lacking)} too."
         )
     changes = Changes(**{name: total[name] or 0 for name in _COUNTS})
-    return changes, {*(total["days"] or ()), *(total["days_left"] or ())}
+    changed_days = set(total["days"] or ())
+    changed_days.update(total["days_left"] or ())
+    return changes, changed_days
 
 
 def row_hash(names: Sequence[str]) -> Column:
@@ -66,29 +74,41 @@ def row_hash(names: Sequence[str]) -> Column:
 
 
 def _per_key(rows: DataFrame, incoming: Incoming) -> DataFrame:
-    """Each key's newest rows beside its stored ones."""
+    """Each key's newest rows beside its stored ones: how many they are, their hash (`content`) and their day."""
     table = incoming.table
     is_new = F.col(AGE) != STORED
-    given_content = F.when(is_new & (F.col("rows") > 0), F.col("content"))
-    keys = (
-        _per_key_and_file(rows, incoming)
-        .groupBy(*identity(table))
-        .agg(
-            F.max(AGE).alias(AGE),
-            *(_of_newest(F.col(name)).alias(name) for name in ("rows", "content", "day")),
-            F.max(F.when(~is_new, F.col("content"))).alias("stored_content"),
-            F.max(F.when(~is_new, F.col("day"))).alias("stored_day"),
-            (F.min(given_content) != F.max(given_content)).alias("disputed"),
-            F.max(F.when(is_new, F.col("broken"))).alias("broken"),
-        )
+    content = F.col("content")
+    given_content = F.when(is_new & (F.col("rows") > 0), content)  # A blank disputes nothing.
+    files_differ = F.min(given_content) != F.max(given_content)
+    newest = [_of_newest(F.col(name)).alias(name) for name in ("rows", "content", "day")]
+
+    per_file = _per_key_and_file(rows, incoming)
+    keys = per_file.groupBy(*identity(table)).agg(
+        F.max(AGE).alias(AGE),
+        *newest,
+        F.max(F.when(~is_new, content)).alias("stored_content"),
+        F.max(F.when(~is_new, F.col("day"))).alias("stored_day"),
+        files_differ.alias("disputed"),
+        F.max(F.when(is_new, F.col("broken"))).alias("broken"),
     )
-    days = {name: F.date_add(F.lit(_FIRST_DAY), F.col(name).cast("int")) for name in ("day", "stored_day")}
-    return keys.withColumns(days | {"new": is_new, "scope": scope_of(table)})
+    return keys.withColumns(
+        {
+            "day": _as_date("day"),
+            "stored_day": _as_date("stored_day"),
+            "new": is_new,
+            "scope": scope_of(table),
+        }
+    )
+
+
+def _as_date(day_number: str) -> Column:
+    return F.date_add(F.lit(_FIRST_DAY), F.col(day_number).cast("int"))
 
 
 def _per_key_and_file(rows: DataFrame, incoming: Incoming) -> DataFrame:
     """Whole numbers alone, which an engine sums up fastest. Rows are the same if their hashes add up alike."""
     table = incoming.table
+    # A row is marked with the number of the first rule that it breaks.
     broken = [F.when(~F.expr(rule.condition), number) for number, rule in enumerate(_rules(incoming))]
     rows = rows.select(
         *identity(table),
@@ -110,7 +130,8 @@ def _per_key_and_file(rows: DataFrame, incoming: Incoming) -> DataFrame:
 
 def _of_newest(number: Column) -> Column:
     """max_by(number, AGE), which is ten times slower on Sail."""
-    return F.pmod(F.max(F.col(AGE).cast("long") * _BELOW + number), F.lit(_BELOW))
+    age_above_number = F.col(AGE).cast("long") * _BELOW + number
+    return F.pmod(F.max(age_above_number), F.lit(_BELOW))
 
 
 def _rules(incoming: Incoming) -> list[Rule]:
@@ -121,17 +142,22 @@ def _rules(incoming: Incoming) -> list[Rule]:
 def _per_day(keys: DataFrame, incoming: Incoming) -> DataFrame:
     """The counts of each store's or market's day, and an example of each kind of contradiction."""
     table = incoming.table
-    is_new, rows = F.col("new"), F.col("rows")
+    is_new = F.col("new")
+    rows = F.col("rows")
     is_added = F.col("stored_content").isNull()
     is_same = F.col("stored_content").eqNullSafe(F.col("content"))
     is_changed = is_new & ~is_same
     is_covered = F.max(is_new) & F.lit(table.timeline in table.key)
-    key = F.concat_ws(", ", *(F.col(name).cast("string") for name in key_columns(table)))
-    cures = F.array(*(F.lit(f": it {rule.cure}") for rule in _rules(incoming)), F.lit(""))
-    broken = F.when(F.col("broken").isNotNull(), F.concat(key, F.get(cures, "broken")))
+
+    key_texts = [F.col(name).cast("string") for name in key_columns(table)]
+    key = F.concat_ws(", ", *key_texts)
+    cures = [F.lit(f": it {rule.cure}") for rule in _rules(incoming)]
+    cure = F.get(F.array(*cures, F.lit("")), "broken")  # The empty text gives the array a type if there is no rule.
+    broken = F.when(F.col("broken").isNotNull(), F.concat(key, cure))
 
     # A correction can move a unit to another day, and then changes two.
-    keys = keys.withColumn("day_left", F.when(F.col("stored_day") != F.col("day"), F.col("stored_day")))
+    stored_day = F.col("stored_day")
+    keys = keys.withColumn("day_left", F.when(stored_day != F.col("day"), stored_day))
     return keys.groupBy("scope", "day", "day_left").agg(
         F.sum(F.when(is_added, rows)).alias("added"),
         F.sum(F.when(is_changed & ~is_added, rows)).alias("replaced"),

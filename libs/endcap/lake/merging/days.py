@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from datetime import date, timedelta
 from heapq import nlargest
+from itertools import pairwise
 
 from endcap.lake.contract import Table
 
 _MOST_SPANS = 32
+"""The condition goes into Delta's log and is tested against every file, so it is kept short."""
 
 
 def on_days(table: Table, days: Collection[date]) -> str:
@@ -14,10 +16,17 @@ def on_days(table: Table, days: Collection[date]) -> str:
     if not (table.timeline and days):
         return "true"
     ordered = sorted(days)
-    gaps = [at for at in range(1, len(ordered)) if (ordered[at] - ordered[at - 1]).days > 1]
-    cuts = sorted(nlargest(_MOST_SPANS - 1, gaps, key=lambda at: ordered[at] - ordered[at - 1]))
-    spans = zip([0, *cuts], [*cuts, len(ordered)], strict=True)
-    return " OR ".join(between(table, ordered[start], ordered[end - 1]) for start, end in spans)
+    # A gap is the last day before it and the first after it. The longest ones part the spans.
+    gaps = [(before, after) for before, after in pairwise(ordered) if (after - before).days > 1]
+    longest = nlargest(_MOST_SPANS - 1, gaps, key=lambda gap: gap[1] - gap[0])
+
+    spans = []
+    first = ordered[0]
+    for before, after in sorted(longest):
+        spans.append(between(table, first, before))
+        first = after
+    spans.append(between(table, first, ordered[-1]))
+    return " OR ".join(spans)
 
 
 def between(table: Table, first: date, last: date) -> str:

@@ -18,10 +18,14 @@ from endcap.lake.warehouse import Warehouse
 
 _STRETCH = 50_000
 """So many rows show whether a file goes day by day."""
+_STRETCHES = 10
+"""A file is worth that test if it has so many stretches, and passes if the first spans as small a part of its days."""
 
 
 @dataclass(frozen=True)
 class MergePlan:
+    """One write that brings a table up to date, and what it changes."""
+
     changes: Changes
     rows: DataFrame | None
     """What to write; nothing, if nothing changes."""
@@ -30,10 +34,12 @@ class MergePlan:
 
 
 def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> MergePlan:
-    """Raises where the rows cannot be merged without a guess. Nothing is written."""
+    """The write for a `mode` of merge, days or replace. Raises where the rows cannot be merged without a guess."""
     table = incoming.table
     if not incoming.count and incoming.blanks is None:  # An empty daily_sales would hide the transactions.
         return MergePlan(Changes(), None, False)
+
+    # Where the day is part of the key, no row outside the new ones' span can match them.
     day_is_key = table.timeline in table.key
     span = between(table, *incoming.days) if incoming.days and day_is_key else "true"
     stored = None
@@ -42,6 +48,8 @@ def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> MergePlan:
     stored_rows, *filled = _filled(stored, incoming.absent)
     if not (incoming.overlap or stored_rows):
         return _all_new(incoming, stored, span)
+
+    # A column that neither side has any value of needs no taking over, which is the dearest step.
     empty = {name for name, count in zip(incoming.absent, filled, strict=True) if not count}
     incoming = replace(incoming, lacking=[name for name in incoming.lacking if name not in empty])
     by_days = mode == "days" and day_is_key  # Of a folder's tables, those without days are merged.
@@ -51,23 +59,28 @@ def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> MergePlan:
 def _merged(
     warehouse: Warehouse, incoming: Incoming, stored: DataFrame | None, stored_rows: int, *, by_days: bool
 ) -> MergePlan:
+    """For rows that may meet stored ones, or each other."""
     table = incoming.table
     rows = side_by_side(incoming, stored)
     refuse_doubles(rows, incoming, by_days=by_days)
     triage = triaged(warehouse, rows, incoming.count + stored_rows, incoming)
-    changes, days = triage.changes, set(triage.days)
+
+    changes = triage.changes
+    days = set(triage.days)
+    one_at_a_time = len(triage.contested) > 1  # Each share is then worked out and kept before the next, to save memory.
     results = [] if triage.settled is None else [triage.settled]
     for share in triage.contested:
         share = matched(share, incoming)
-        if len(triage.contested) > 1:
+        if one_at_a_time:
             share = warehouse.keep(share)
         its_changes, its_days = counted_changes(share, incoming, by_days=by_days)
         changes += its_changes
         days |= its_days
         kept = winners(share, table, by_days=by_days).select(*table.names)
-        results.append(warehouse.keep(kept) if len(triage.contested) > 1 else kept)
+        results.append(warehouse.keep(kept) if one_at_a_time else kept)
 
-    if not (changes.added or changes.replaced or changes.zeroed or (by_days and changes.unmentioned)):
+    removed = changes.unmentioned if by_days else 0
+    if not (changes.added or changes.replaced or changes.zeroed or removed):
         return MergePlan(changes, None, False)
     touched = on_days(table, days)
     rows = stacked(result.select(*table.names) for result in results).where(touched)
@@ -102,11 +115,12 @@ def _read(warehouse: Warehouse, incoming: Incoming) -> DataFrame:
 
 def _come_day_by_day(incoming: Incoming) -> bool:
     """Whether a long stretch of the rows has few of their days. A wrong answer only costs later runs some time."""
-    if not incoming.days or incoming.count < 10 * _STRETCH:
+    if not incoming.days or incoming.count < _STRETCHES * _STRETCH:
         return False
     day = day_of(incoming.table)
     first, last = incoming.rows.limit(_STRETCH).agg(F.min(day), F.max(day)).collect()[0]
-    return 10 * (last - first) <= incoming.days[1] - incoming.days[0]
+    first_of_all, last_of_all = incoming.days
+    return _STRETCHES * (last - first) <= last_of_all - first_of_all
 
 
 def _in_order(table: Table, rows: DataFrame) -> DataFrame:

@@ -19,9 +19,13 @@ from endcap.lake.merging.matching import AGE, STORED, key_columns, scoped_day
 from endcap.lake.warehouse import Warehouse
 
 ROWS_AT_ONCE = 400_000
+"""So many are matched without a triage, and in one share on the embedded engine."""
 
 _BLOCK = "_block"
 _BLOCKS_WITHOUT_DAYS = 2**16
+"""Where the day is no part of the key, the keys are hashed into so many blocks."""
+_SPARE_BITS = 24
+"""Taken off each row's hash of 64, so that a block's sum does not overflow."""
 
 
 @dataclass(frozen=True)
@@ -42,26 +46,35 @@ def triaged(warehouse: Warehouse, rows: DataFrame, count: int, incoming: Incomin
     is_embedded = warehouse.engine == "embedded"
     rows = rows.withColumn(_BLOCK, _block(incoming.table))
     blocks = _blocks(rows, incoming)
-    blocks = warehouse.keep(blocks) if is_embedded else blocks
+    if is_embedded:
+        blocks = warehouse.keep(blocks)
 
-    is_contested = F.col("state") == "contested"
+    state = F.col("_state")
+    is_new = state == "new"
+    is_contested = state == "contested"
+    new_rows = F.col("new")
     added, unchanged, contested_rows, days = blocks.agg(
-        F.sum(F.when(F.col("state") == "new", F.col("new"))),
-        F.sum(F.when(F.col("state") == "same", F.col("new"))),
-        F.sum(F.when(is_contested, F.col("new") + F.col("stored"))),
-        F.collect_set(F.when(F.col("state") == "new", F.col("day"))),
+        F.sum(F.when(is_new, new_rows)),
+        F.sum(F.when(state == "same", new_rows)),
+        F.sum(F.when(is_contested, new_rows + F.col("stored"))),
+        F.collect_set(F.when(is_new, F.col("day"))),
     ).collect()[0]
 
-    rows = rows.join(blocks.select(_BLOCK, F.col("state").alias("_state")), _BLOCK)
-    state = F.col("_state")
-    settled = rows.where((state == "new") | ((state != "contested") & (F.col(AGE) == STORED)))
-    contested = rows.where(state == "contested")
-    shares = [contested] if contested_rows else []
-    if is_embedded and contested_rows:
+    rows = rows.join(blocks.select(_BLOCK, "_state"), _BLOCK)
+    is_stored = F.col(AGE) == STORED
+    settled = rows.where(is_new | (~is_contested & is_stored))
+    contested = rows.where(is_contested)
+    if not contested_rows:
+        shares = []
+    elif is_embedded:
         contested = warehouse.keep(contested)
         share_count = math.ceil(contested_rows / ROWS_AT_ONCE)
-        shares = [contested.where(F.pmod(_BLOCK, F.lit(share_count)) == share) for share in range(share_count)]
-    return Triage(shares, settled, Changes(added=added or 0, unchanged=unchanged or 0), frozenset(days or ()))
+        its_share = F.pmod(_BLOCK, F.lit(share_count))
+        shares = [contested.where(its_share == share) for share in range(share_count)]
+    else:
+        shares = [contested]
+    changes = Changes(added=added or 0, unchanged=unchanged or 0)
+    return Triage(shares, settled, changes, frozenset(days or ()))
 
 
 def _block(table: Table) -> Column:
@@ -71,23 +84,35 @@ def _block(table: Table) -> Column:
 
 
 def _blocks(rows: DataFrame, incoming: Incoming) -> DataFrame:
-    """Each block's counts and state: untouched, new, same or contested."""
+    """Each block's counts of `new` and `stored` rows, and its `_state`.
+
+    untouched: it has only stored rows.
+    new: it has only the rows of one file, and they have one day.
+    same: its new and stored rows are as many, and their hashes cancel out.
+    contested: any other, and any with rows from several files or with blanks.
+    """
     table = incoming.table
     is_new = F.col(AGE) != STORED
-    content = F.shiftright(row_hash([name for name in table.names if name not in incoming.absent]), 24)
+    given = [name for name in table.names if name not in incoming.absent]
+    content = F.shiftright(row_hash(given), _SPARE_BITS)
+    oldest_new = F.min(F.when(is_new, F.col(AGE)))
+    of_several = (oldest_new < F.max(AGE)) | F.max(BLANK)
     blocks = rows.groupBy(_BLOCK).agg(
         F.count_if(is_new).alias("new"),
         F.count_if(~is_new).alias("stored"),
         F.sum(F.when(is_new, content).otherwise(-content)).alias("balance"),
-        ((F.min(F.when(is_new, F.col(AGE))) < F.max(AGE)) | F.max(BLANK)).alias("of_several"),
+        of_several.alias("of_several"),
         F.max(day_of(table)).alias("day"),
     )
+
+    new = F.col("new")
+    stored = F.col("stored")
     has_one_day = table.timeline in table.key or not table.timeline
     state = (
-        F.when(F.col("new") == 0, "untouched")
+        F.when(new == 0, "untouched")
         .when(F.col("of_several"), "contested")
-        .when((F.col("stored") == 0) & F.lit(has_one_day), "new")
-        .when((F.col("stored") == F.col("new")) & (F.col("balance") == 0), "same")
+        .when((stored == 0) & F.lit(has_one_day), "new")
+        .when((stored == new) & (F.col("balance") == 0), "same")
         .otherwise("contested")
     )
-    return blocks.withColumn("state", state)
+    return blocks.withColumn("_state", state)
