@@ -11,6 +11,7 @@ import pandas as pd
 
 from endcap import jobs, terminal
 from endcap.errors import EndcapError
+from endcap.keeping.owners import by_owner
 from endcap.lake.contract import Table
 from endcap.lake.inputs import INPUTS
 from endcap.lake.warehouse import Warehouse
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 
 _GOOD_FILE_BYTES = 16 * 2**20
 _SPARE_FILES = 8
+"""A table is compacted once it has so many more files than it would need at a good size."""
+_TABLES_AT_ONCE = 4
+_MOST_DAYS = 50_000
+"""More than any history, and few enough to take from a date."""
 
 
 def maintain(
@@ -40,25 +45,25 @@ def maintain(
     if keep_days is not None and keep_days < 1:
         raise EndcapError(f"--keep-days must be at least 1, which keeps the latest answer, but is {keep_days}.")
     with opened(warehouse, Settings.load(conf, settings), spark) as place:
-        ours = [table for name, table in jobs.contracts().items() if (stored := place.describe(name)) and stored.ours]
-        if not ours:
-            raise EndcapError(f"{place.location} holds no table of Endcap's. Name the right --warehouse.")
+        ours, _ = by_owner(place)
+        contracts = jobs.contracts()
         with terminal.step("Remove unpublished rows"):
             for name in jobs.NAMES:
                 _prune(place, name, keep_days)
             for name in filter(is_abandoned, place.names()):
                 place.drop(name)
-        with terminal.step("Compact and vacuum"), ThreadPoolExecutor(4) as pool:
-            rows = list(pool.map(lambda table: _compact(place, table), ours))
+        with terminal.step("Compact and vacuum"), ThreadPoolExecutor(_TABLES_AT_ONCE) as pool:
+            rows = list(pool.map(lambda name: _compact(place, contracts[name]), ours))
     return pd.DataFrame(rows, columns=["table", "files_before", "files_after"])
 
 
 def _prune(place: Warehouse, job: str, keep_days: int | None) -> None:
+    """Let a job's old answers expire, and delete the rows of all its runs that do not stand."""
     history = History.load(place, job)
     if not history.published:
         return
     if keep_days:
-        last = max(history.published) - timedelta(min(keep_days, 50_000))
+        last = max(history.published) - timedelta(min(keep_days, _MOST_DAYS))
         # Unpublish first: no reader may meet a published run whose rows are half gone.
         place.update(RUNS.name, "status", "expired", f"job = '{job}' AND status = 'succeeded' AND as_of <= '{last}'")
         history = History.load(place, job)
@@ -67,6 +72,7 @@ def _prune(place: Warehouse, job: str, keep_days: int | None) -> None:
 
 
 def _compact(place: Warehouse, table: Table) -> tuple[str, int, int]:
+    """The table's name, and its number of files before and after."""
     before, size = place.files(table.name)
     after = before
     if before > _SPARE_FILES + size / _GOOD_FILE_BYTES:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _ALL_COMMITS = 100_000
 _FILES_GONE = ("not found", "no such file", "does not exist", "file_not_exist", "time travel")
+"""How the engines say that an old version's files have been vacuumed."""
 
 
 def unpublish(
@@ -34,19 +35,21 @@ def unpublish(
     If it had replaced an earlier run of the same day, that run's rows are brought back from Delta's history.
     """
     with opened(warehouse, Settings.load(conf, settings), spark) as place:
-        records = {row["run_id"]: row for row in place.fetch(RUNS.name).to_pylist()} if place.claim(RUNS.name) else {}
+        rows = place.fetch(RUNS.name).to_pylist() if place.claim(RUNS.name) else []
+        records = {row["run_id"]: row for row in rows}
         record = _published_record(records, run_id)
         job = record["job"]
         tables = (*jobs.job(job).outputs, *SHARED)
 
-        same_day = [other for other in records.values() if (other["job"], other["as_of"]) == (job, record["as_of"])]
-        succeeded = sorted(other["run_id"] for other in same_day if other["status"] == "succeeded")
+        same_day = [row for row in rows if row["job"] == job and row["as_of"] == record["as_of"]]
+        succeeded = sorted({row["run_id"] for row in same_day if row["status"] == "succeeded"})
         withdrawn = [run_id]
-        if len(succeeded) > 1 and succeeded[-1] == run_id:
+        replaced_another = len(succeeded) > 1 and succeeded[-1] == run_id
+        if replaced_another:
             earlier = succeeded[-2]
             if not _bring_back(place, tables, earlier, records[earlier]["finished_at"]):
                 terminal.note(f"The rows of {earlier}, which this run replaced, are no longer in Delta's history.")
-                withdrawn = succeeded
+                withdrawn = succeeded  # Or the earlier run would stand again, without its rows.
 
         # Unpublish first: no reader may meet a published run whose rows are half gone.
         condition = f"run_id IN {sql_list(withdrawn)}"
@@ -67,13 +70,14 @@ def unpublish(
 def _published_record(records: Mapping[str, dict[str, Any]], run_id: str) -> dict[str, Any]:
     if run_id not in records:
         raise unknown("run", run_id, sorted(records, reverse=True) or ["none yet"])
-    if (status := records[run_id]["status"]) != "succeeded":
+    status = records[run_id]["status"]
+    if status != "succeeded":
         raise EndcapError(f"The run {run_id} is not published: `runs` has it as {status}.")
     return records[run_id]
 
 
 def _bring_back(place: Warehouse, tables: tuple[Table, ...], run_id: str, finished_at: datetime) -> bool:
-    """Restore a replaced run's rows. They were whole when it finished."""
+    """Restore a replaced run's rows, which were whole when it finished. False, if Delta no longer has them."""
     for table in tables:
         if not place.claim(table.name):
             continue
