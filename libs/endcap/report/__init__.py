@@ -1,5 +1,8 @@
-"""Output tables into one HTML page, a page for each store, or a workbook.
+"""Output tables into one HTML page, a page for each store, or a workbook. Start reading in `verb`.
 
-`published` opens the runs. A module in `sections` describes each job's answer in `parts`, whose `rows` are queries.
-`page`, `store_pages` and `workbook` fetch those rows and lay them out. The page's scripts know the parts, but no job.
+1. `published` opens each job's latest run, and `overview` says how fresh it is.
+2. A module in `sections` describes a job's answer in `parts`: tables and pictures, whose `rows` are still queries.
+3. `page`, `store_pages` or `workbook` fetches those rows and lays them out.
+
+The page's scripts know the parts, but no job.
 """

@@ -26,6 +26,8 @@ _COLUMNS = {PRODUCTS: ["name", "category"], STORES: ["name"], REGIONS: ["geometr
 
 
 class InputCatalogue:
+    """Looks up only the ids that a report shows, and remembers them. Its sections' threads share it."""
+
     def __init__(self, warehouse: Warehouse, inputs: Mapping[str, InputSource]):
         from endcap.running.sources import Sources
 
@@ -36,6 +38,7 @@ class InputCatalogue:
         self._lock = Lock()
 
     def read(self, table: Table) -> DataFrame | None:
+        """An input as it is today, or None if the warehouse lacks it."""
         return self._sources.read(table, None, date.today()) if self._sources.has(table) else None
 
     def named(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -82,10 +85,13 @@ class InputCatalogue:
         wanted = pd.Index(ids.dropna().unique(), dtype=object)
         with self._lock:
             new = wanted.difference(self._known[table].index)
-            if len(new) and (rows := self.read(table)) is not None:
+            rows = self.read(table) if len(new) else None
+            if rows is not None:
                 key = table.key[0]
                 asked = self._spark.createDataFrame(pd.DataFrame({key: new}))
-                found = rows.join(asked, key, "semi").select(key, *_COLUMNS[table]).toArrow().to_pandas()
+                matching = rows.join(asked, key, "semi").select(key, *_COLUMNS[table])
+                found = matching.toArrow().to_pandas()
+                # An id that the table lacks gets an empty row, so that it is not asked for again.
                 found = found.drop_duplicates(key).set_index(key).reindex(new)
                 self._known[table] = pd.concat([self._known[table], found.astype(object)])
             return self._known[table].reindex(wanted)

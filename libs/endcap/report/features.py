@@ -115,6 +115,7 @@ def drivers(rows: Rows, title: str, spoken: Callable[[str], str], note: str) -> 
 
 
 def list_feature(name: str) -> str:
+    """A feature of the shopping lists in words. Many are named by a pattern, such as `product_share_last_3`."""
     level, _, rest = name.partition("_")
     what = _LEVELS.get(level, f"the {level}")
     kind, _, visits = rest.partition("_")
@@ -126,6 +127,7 @@ def list_feature(name: str) -> str:
 
 
 def place_feature(name: str) -> str:
+    """A feature of geo potential in words. Most are named after the user's own statistics and places."""
     return _OF_PLACES.get(name) or _plain(re.sub("_lag$", " in the next cells", name).replace(":", ": "))
 
 

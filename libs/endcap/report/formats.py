@@ -11,12 +11,15 @@ import pandas as pd
 
 UNKNOWN = "\N{EN DASH}"
 _DETAIL_BELOW = 10
+"""Smaller amounts are written with their decimals."""
 # A day in quotes, in a setting or after an option is there to be typed, and stays as it is.
 _ISO_DAY = re.compile(r"(?<![\w='\"`/-])(?<!as-of )\d{4}-\d\d-\d\d(?![\w'\"`/-])")
 
 
 @dataclass(frozen=True)
 class Style:
+    """One kind of value. Calling it writes a value, or a dash for none. The page's scripts know it by `name`."""
+
     name: str
     write: Callable[[Any], str]
     excel: str
@@ -40,6 +43,7 @@ def _units(value: float) -> str:
 
 
 def _chance(value: float) -> str:
+    """Never 0% or 100%, which no model can promise."""
     if value > 0.99:
         return ">99%"
     return "<1%" if value < 0.01 else f"{value:.0%}"
@@ -59,6 +63,7 @@ DEGREES = Style("degrees", "{:.4f}".format, "0.0000", 4)
 
 
 def between(low: Any, high: Any, style: Style = MONEY) -> str:
+    """An interval in words, or an empty text if an end is unknown."""
     return "" if pd.isna(low) or pd.isna(high) else f"{style(low)} to {style(high)}"
 
 

@@ -11,13 +11,24 @@ import shapely
 
 from endcap.report.published import Published
 
-MOST_CELLS, MOST_REGIONS, MOST_NAMES, MOST_VERTICES = 4000, 100, 8, 15_000
+MOST_CELLS = 4000
+MOST_REGIONS = 100
+MOST_NAMES = 8
+"""With more regions than this, none is labelled."""
+MOST_VERTICES = 15_000
+"""Of all regions' outlines together."""
+
+_CHILDREN_PER_CELL = 7
 _PREFIXES_PER_CELL = 8
 _DECIMALS = 5
+"""Of a degree, which is about a metre."""
+_PIXELS_ACROSS = 1000
 
 
 @dataclass(frozen=True)
 class HexMap:
+    """The hexagons that are drawn. SQL finds a cell's hexagon by the start of its id, since it has no H3."""
+
     hexagons: pd.DataFrame
     """The number of the drawn `hexagon` for each `prefix` of a cell's id."""
     prefix: str
@@ -40,11 +51,12 @@ class HexMap:
                 break
         regions = _regions(run, cells)
         land = {
-            "hexagons": [np.round(h3.h3_to_geo_boundary(cell), _DECIMALS)[:, ::-1].tolist() for cell in drawn],
+            "hexagons": [_corners(cell) for cell in drawn],
             "regions": _borders(regions),
             "names": _names(regions),
         }
-        note = "" if resolution == own else f"Each hexagon averages about {7 ** (own - resolution):,} cells."
+        cells_per_hexagon = _CHILDREN_PER_CELL ** (own - resolution)
+        note = f"Each hexagon averages about {cells_per_hexagon:,} cells." if cells_per_hexagon > 1 else ""
         return cls(prefixes[["prefix"]].assign(hexagon=numbers), _prefix(resolution), land, note)
 
     def means(self, cells: str) -> str:
@@ -60,6 +72,11 @@ class HexMap:
             FROM {cells} c JOIN {{hexagons}} h ON h.prefix = {self.prefix} GROUP BY level, item_id, hexagon)"""
 
 
+def _corners(cell: str) -> list[list[float]]:
+    """[corner, longitude and latitude]. H3 gives the latitude first."""
+    return np.round(h3.h3_to_geo_boundary(cell), _DECIMALS)[:, ::-1].tolist()
+
+
 def _prefix(resolution: int) -> str:
     """SQL for the start of a cell's id that fixes its parent: 15 bits and then 3 for each resolution.
 
@@ -69,6 +86,7 @@ def _prefix(resolution: int) -> str:
 
 
 def _prefixes(run: Published, cells: str, resolution: int) -> pd.DataFrame:
+    """Each `prefix` with its `parent`. One more than can be drawn shows that the resolution is too fine."""
     found = run.query(f"""
         SELECT prefix, min(cell) AS cell FROM (SELECT cell, {_prefix(resolution)} AS prefix FROM {cells} c) c
         GROUP BY prefix LIMIT {_PREFIXES_PER_CELL * MOST_CELLS + 1}""")
@@ -100,7 +118,7 @@ def _borders(regions: pd.Series) -> list[list[list[float]]]:
         return []
     parts = shapely.get_parts(regions.to_numpy())
     west, south, east, north = shapely.total_bounds(parts)
-    tolerance = max(east - west, north - south) / 1000
+    tolerance = max(east - west, north - south) / _PIXELS_ACROSS
     while True:
         simple = shapely.simplify(parts, tolerance, preserve_topology=False)
         if shapely.get_num_coordinates(simple).sum() <= MOST_VERTICES:

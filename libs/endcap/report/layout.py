@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from endcap import __version__
-from endcap.report.formats import DAY, MONEY, Style, between, with_plain_days
+from endcap.report.formats import DAY, DEGREES, MONEY, Style, between, with_plain_days
 from endcap.report.parts import SUBJECT_COLUMNS, Bars, Field, Grid, HeatMap, Map, PagePanel, Part, Plot, Sentences
 from endcap.report.rows import Rows
 
@@ -21,6 +21,8 @@ _SITE_COLUMNS = ("rank", "lat", "lon")
 
 
 class Cell(NamedTuple):
+    """What a table's cell shows: its text, an id if the text does not hold it, and an interval or a remark."""
+
     text: str
     id: str
     small_print: str
@@ -60,11 +62,13 @@ def described(value: Any, numbers: dict[Rows, int]) -> Any:
     if is_dataclass(value):
         own = {one.name: getattr(value, one.name) for one in fields(value)}
         return described({"type": type(value).__name__, **own}, numbers)
-    if hasattr(value, "_asdict"):
+    if hasattr(value, "_asdict"):  # A named tuple.
         return described(value._asdict(), numbers)
     if isinstance(value, dict):
         return {key: described(one, numbers) for key, one in value.items()}
-    return [described(one, numbers) for one in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [described(one, numbers) for one in value]
+    return value
 
 
 def columns_used(panels: Sequence[PagePanel]) -> dict[Rows, dict[str, int | None]]:
@@ -82,14 +86,21 @@ def columns_used(panels: Sequence[PagePanel]) -> dict[Rows, dict[str, int | None
 def _cell(row: dict[Any, Any], field: Field) -> Cell:
     text = field.style(row[field.column])
     own_id = row[SUBJECT_COLUMNS[field.link]] if field.link else None
-    small_print = [row[field.below]] if field.below else []
-    if field.interval and row[field.interval.low] != row[field.interval.high]:
-        small_print.insert(0, between(row[field.interval.low], row[field.interval.high], field.style))
-    is_in_name = own_id is None or own_id in re.split("[ ()]", text) or own_id == text
-    return Cell(text, "" if is_in_name else str(own_id), " · ".join(filter(None, small_print)))
+    needs_id = own_id is not None and own_id != text and own_id not in re.split("[ ()]", text)
+
+    small_print = []
+    if field.interval:
+        low = row[field.interval.low]
+        high = row[field.interval.high]
+        if low != high:
+            small_print.append(between(low, high, field.style))
+    if field.below:
+        small_print.append(row[field.below])
+    return Cell(text, str(own_id) if needs_id else "", " · ".join(filter(None, small_print)))
 
 
 def _uses(part: Part) -> Iterator[tuple[Rows, str, int | None]]:
+    """Each column that a part reads, with its query and the decimals to keep. A column may come twice."""
     figures: list[Field] = []
     others: list[str | None] = []
     match part:
@@ -106,7 +117,8 @@ def _uses(part: Part) -> Iterator[tuple[Rows, str, int | None]]:
             figures = [part.down, part.across, part.value]
         case Map():
             others = list(_MAP_COLUMNS)
-            yield from ((part.sites, column, 4) for column in _SITE_COLUMNS)
+            for site_column in _SITE_COLUMNS:
+                yield part.sites, site_column, DEGREES.decimals
         case Sentences():
             others = [part.column]
     for field in figures:

@@ -14,15 +14,20 @@ from endcap.wording import counted
 
 _LONGEST_FAILURE = 400
 _OLD_FACTS_DAYS = 14
+"""The page says how old its newest answer is once that is more."""
 
 
 class Notice(NamedTuple):
+    """A warning about a job: a word or two for its heading, and the sentence behind them."""
+
     tag: str
     text: str
 
 
 @dataclass(frozen=True)
 class JobStatus:
+    """A job's latest published run, if it has one, and what a reader should know before trusting it."""
+
     job: str
     run: Published | None
     notices: list[Notice]
@@ -81,6 +86,7 @@ def _absence(answers: Answers, job: str) -> Notice:
 
 
 def _doubts(run: Published, *, demo: bool) -> list[Notice]:
+    """The warnings on a job that has an answer. The demo's is never stale."""
     notices = []
     again = f"Run it again: `endcap run {run.job}`."
     if failure := run.answers.failure(run.job):

@@ -29,6 +29,8 @@ _MARGIN = 0.97
 
 @dataclass(frozen=True)
 class Packed:
+    """A query's rows beside their block, so that they can be cut and packed again."""
+
     fetched: Fetched
     decimals: Decimals
     text: str
@@ -47,15 +49,18 @@ def within(room: int, packs: list[Packed]) -> list[Packed]:
 
 
 def pack(value: Any, rest: bytes = b"") -> str:
+    """One block: the value as JSON, and then the `rest`. Without a time stamp, equal rows give equal blocks."""
     line = json.dumps(value, separators=(",", ":"), allow_nan=False) + "\n"
     return base64.b64encode(gzip.compress(line.encode() + rest, compresslevel=6, mtime=0)).decode()
 
 
 def pack_frame(frame: pd.DataFrame, decimals: Decimals) -> str:
+    """A table's block. Each column's codes take as few bytes as its distinct values need."""
     columns = []
     all_codes = []
     for name, places in decimals.items():
-        if (leader := _FOLLOWS.get(name)) in decimals:
+        leader = _FOLLOWS.get(name)
+        if leader in decimals:
             values = frame.dropna(subset=leader).drop_duplicates(leader)[name].tolist()
             columns.append({"name": name, "values": values, "follows": leader})
             continue
@@ -77,6 +82,7 @@ def _fair_size(room: int, sizes: list[int]) -> float:
 
 
 def _cut(packed: Packed, size: float) -> Packed:
+    """Fewer rows, which should pack into about `size` characters."""
     rows = int(_MARGIN * len(packed.fetched.frame) * size / len(packed.text))
     fewer = packed.fetched.cut_to(rows)
     return replace(packed, fetched=fewer, text=pack_frame(fewer.frame, packed.decimals))
@@ -97,6 +103,8 @@ def _rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
         return values.round(decimals)
     # Small markets stand beside large ones, so each value keeps its own digits, down to a millionth of the largest.
     sizes = np.nan_to_num(np.abs(values))
-    sizes = np.maximum(sizes, sizes.max(initial=0) * 1e-6 or 1)
-    scale = 10.0 ** np.maximum(_PICTURE_DIGITS - 1 - np.floor(np.log10(sizes)), 0)
+    least_size = sizes.max(initial=0) * 1e-6 or 1
+    exponents = np.floor(np.log10(np.maximum(sizes, least_size)))
+    own_decimals = np.maximum(_PICTURE_DIGITS - 1 - exponents, 0)
+    scale = 10.0**own_decimals
     return np.round(values * scale) / scale

@@ -34,7 +34,9 @@ class Answer:
 
 
 def page(report: Overview) -> bytes:
-    answers = {run.job: one for run, one in zip(report.runs, side_by_side(_answer, report.runs), strict=True)}
+    """The whole file, within MOST_BYTES."""
+    runs = report.runs
+    answers = {run.job: answer for run, answer in zip(runs, side_by_side(_answer, runs), strict=True)}
     packs = [packed for answer in answers.values() for packed in answer.packs]
     numbers = {packed.fetched.rows: number for number, packed in enumerate(packs)}
     panels = {job: layout.described(answer.panels, numbers) for job, answer in answers.items()}
@@ -42,30 +44,34 @@ def page(report: Overview) -> bytes:
     # The index is made before any cut, so that a subject whose rows are left out is still found, and told so.
     index = _index([packed.fetched.frame for packed in packs])
     packed_index = pack_frame(index, dict.fromkeys(index))
-    packs = within(MOST_BYTES - _MARKUP_BYTES - len(packed_index) - len(pack(panels)), packs)
+    room = MOST_BYTES - _MARKUP_BYTES - len(packed_index) - len(pack(panels))
+    packs = within(room, packs)
 
-    fetched = {packed.fetched.rows: packed.fetched for packed in packs}
+    # The scripts unpack the plan first, and a table's block when it is drawn.
     plan = {
         "panels": panels,
         "subjects": SUBJECT_COLUMNS,
         "first_rows": FIRST_ROWS,
         "rows": [_about(packed) for packed in packs],
     }
-    text = (
-        layout.templates()
-        .get_template("page.html")
-        .render(
-            report=report,
-            answers=answers,
-            preview=lambda panel: _preview(panel, fetched),
-            left_out=[one for one in fetched.values() if one.left_out],
-            blocks={"plan": pack(plan), "index": packed_index} | {str(n): one.text for n, one in enumerate(packs)},
-        )
+    blocks = {"plan": pack(plan), "index": packed_index}
+    for number, packed in enumerate(packs):
+        blocks[str(number)] = packed.text
+
+    fetched = {packed.fetched.rows: packed.fetched for packed in packs}
+    template = layout.templates().get_template("page.html")
+    text = template.render(
+        report=report,
+        answers=answers,
+        preview=lambda panel: _preview(panel, fetched),
+        left_out=[one for one in fetched.values() if one.left_out],
+        blocks=blocks,
     )
     return text.encode()
 
 
 def _answer(run: Published) -> Answer:
+    """Fetch and pack all that a job's section shows. Panels without any rows are dropped."""
     own = section(run.job)
     panels = [*own.panels(run), _problems()]
     fetched = {rows: fetch(run, rows) for rows in layout.columns_used(panels)}
@@ -81,6 +87,7 @@ def _answer(run: Published) -> Answer:
 
 
 def _problems() -> PagePanel:
+    """The panel with which every job's section ends."""
     rows = Rows(
         "Problems",
         "(SELECT subject, cause FROM {problems} p)",

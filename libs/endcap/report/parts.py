@@ -16,17 +16,23 @@ STEPS = 3
 SUBJECT_COLUMNS = {"store": "store_id", "product": "product_id", "category": "category", "market": "market"}
 """What a reader can search for. Its view shows each panel whose rows name it in that column."""
 
-INK, GREY, TEAL, ORANGE = "#1b2733", "#7b8794", "#0b7a75", "#d9622b"
+INK = "#1b2733"
+GREY = "#7b8794"
+TEAL = "#0b7a75"
+ORANGE = "#d9622b"
 SERIES = (
     *(TEAL, "#e69f00", "#3b6fb6", ORANGE, "#8e5ea2", "#56b4e9", "#a3a948", "#cc79a7"),
     *("#7a4b2a", "#5b6773", "#6fcf97", "#a01a3c", "#1f2f77", "#d8c45a", "#b7a6e0", "#f2a48a"),
 )
+"""Colours for many lines, such as channels, in the order in which they are given out."""
 
 
 # Tables
 
 
 class Interval(NamedTuple):
+    """The columns that hold the ends of a figure's interval."""
+
     low: str
     high: str
     level: str
@@ -35,6 +41,8 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Field:
+    """A column of some rows, and how a table or an axis shows it."""
+
     column: str
     heading: str
     style: Style = TEXT
@@ -59,6 +67,8 @@ PRODUCT = (
 
 @dataclass(frozen=True)
 class Grid:
+    """A table: on the page, in a CSV file or as a sheet."""
+
     rows: Rows
     fields: Sequence[Field]
     title: str = ""
@@ -103,6 +113,8 @@ class ReferenceLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Plot:
+    """Marks over one x axis. `y` says how their values are written, and `top` fixes the y axis's upper end."""
+
     rows: Rows
     title: str
     x: Field
@@ -135,6 +147,8 @@ class Bars:
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A table of shaded figures, with one row of `rows` for each square."""
+
     rows: Rows
     down: Field
     across: Field
@@ -146,6 +160,8 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Map:
+    """Hexagons that are shaded by an item's sales, with its best sites numbered."""
+
     rows: Rows
     """A row for each item and hexagon."""
     sites: Rows
@@ -178,6 +194,8 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class PagePanel:
+    """One box on the page, with a heading, a note and its parts."""
+
     title: str
     note: str
     parts: Sequence[Part]
@@ -192,6 +210,8 @@ class PagePanel:
 
 
 class Step(NamedTuple):
+    """One of a task's leading items."""
+
     what: str
     where: str
     money: float | None
@@ -223,6 +243,8 @@ class WeeklyTask:
 
 @dataclass(frozen=True)
 class Accuracy:
+    """One measure of a run's test, beside the same measure of a simple baseline."""
+
     measure: str
     ours: float | None
     baseline: float | None
@@ -242,4 +264,5 @@ class Accuracy:
 
 def address(kind: str, name: str, *, within: str = "") -> str:
     """Of a store's, product's, category's or market's view, or of a choice `within` a job's section."""
-    return "#" + (within and f"{within}&") + urlencode({kind: name})
+    section = f"{within}&" if within else ""
+    return f"#{section}{urlencode({kind: name})}"

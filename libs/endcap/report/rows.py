@@ -41,6 +41,8 @@ MARKETS = Subject("market", ("market",))
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """A query that has not run yet. Parts that share one object share its fetch, and its block in the page."""
+
     title: str
     """Names them where the report says what it has left out."""
     sql: str
@@ -60,6 +62,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Fetched:
+    """What a query gave, with its names and words, and perhaps cut."""
+
     rows: Rows
     frame: pd.DataFrame
     total: int
@@ -68,7 +72,8 @@ class Fetched:
     @property
     def left_out(self) -> str:
         """Exactly what is missing, if anything is."""
-        whole, each = self.rows.whole, self.rows.of_each
+        whole = self.rows.whole
+        each = self.rows.of_each
         held = _size(self.rows, self.frame)
         if held == self.total:
             return ""
@@ -86,7 +91,7 @@ class Fetched:
 def fetch(run: Published, rows: Rows, most: int | None = None) -> Fetched:
     """One query if the rows are few enough, as they mostly are."""
     most = most or rows.most
-    frame = run.query(f"SELECT * FROM {rows.sql} t ORDER BY {rows.order} LIMIT {most + 1}", **rows.frames)
+    frame = _leading(run, rows, most + 1)
     total = _size(rows, frame)
     if len(frame) > most:
         total = _count(run, rows)
@@ -96,11 +101,16 @@ def fetch(run: Published, rows: Rows, most: int | None = None) -> Fetched:
 
 def first(run: Published, rows: Rows, count: int) -> list[Any]:
     """The leading rows, each with its columns as attributes."""
-    frame = run.query(f"SELECT * FROM {rows.sql} t ORDER BY {rows.order} LIMIT {count}", **rows.frames)
-    return list(rows.worded(run.catalogue.named(frame)).itertuples())
+    named = run.catalogue.named(_leading(run, rows, count))
+    return list(rows.worded(named).itertuples())
+
+
+def _leading(run: Published, rows: Rows, count: int) -> pd.DataFrame:
+    return run.query(f"SELECT * FROM {rows.sql} t ORDER BY {rows.order} LIMIT {count}", **rows.frames)
 
 
 def _size(rows: Rows, frame: pd.DataFrame) -> int:
+    """What `Fetched.total` counts, in these rows."""
     return len(frame.drop_duplicates(list(rows.whole.columns))) if rows.whole else len(frame)
 
 
@@ -114,12 +124,14 @@ def _steps(rows: Rows, frame: pd.DataFrame) -> np.ndarray:
 
 
 def _cut(rows: Rows, frame: pd.DataFrame, most: int) -> pd.DataFrame:
+    """As many whole steps as fit into `most` rows."""
     steps = _steps(rows, frame)
     fits = np.bincount(steps).cumsum() <= most
     return frame[fits[steps]].reset_index(drop=True)
 
 
 def _count(run: Published, rows: Rows) -> int:
+    """What `Fetched.total` counts, in all of the query's rows."""
     counted_rows = f"(SELECT DISTINCT {', '.join(rows.whole.columns)} FROM {rows.sql} t)" if rows.whole else rows.sql
     return int(run.query(f"SELECT count(*) AS total FROM {counted_rows} t", **rows.frames).total[0])
 

@@ -31,6 +31,7 @@ class Selection:
 
     @property
     def kinds(self) -> dict[str, tuple[str, ...]]:
+        """The names of each kind that is narrowed."""
         every = {"store": self.stores, "category": self.categories, "market": self.markets}
         return {kind: names for kind, names in every.items() if names}
 
@@ -38,9 +39,11 @@ class Selection:
         return "; ".join(f"{kind} {listed(names)}" for kind, names in self.kinds.items())
 
     def concerns(self, job: str) -> bool:
+        """Whether the job has a place in this report. Advertising has none in a report on some stores."""
         return not self.kinds or any(speaks_of(job, kind) for kind in self.kinds)
 
     def narrow(self, rows: DataFrame, catalogue: InputCatalogue) -> DataFrame:
+        """The rows of an output table that this report is about."""
         columns = rows.columns
         if self.stores and "store_id" in columns:
             rows = rows.where(rows["store_id"].isin(*self.stores))
@@ -49,26 +52,33 @@ class Selection:
         return self._of_categories(rows, catalogue) if self.categories else rows
 
     def _of_categories(self, rows: DataFrame, catalogue: InputCatalogue) -> DataFrame:
+        """A table names a category itself, or a product, or an item of some `level`, which may be either."""
         from pyspark.sql import functions as F
 
         columns = set(rows.columns)
         if "category" in columns:
             return rows.where(F.col("category").isin(*self.categories))
         if "product_id" in columns:
-            level, item = F.lit("product"), F.col("product_id")
+            level = F.lit("product")
+            item = F.col("product_id")
         elif {"level", "item_id"} <= columns:
-            level, item = F.col("level"), F.col("item_id")
+            level = F.col("level")
+            item = F.col("item_id")
         elif {"level", "subject"} <= columns:
-            level, item = F.col("level"), F.col("subject")
+            level = F.col("level")
+            item = F.col("subject")
         else:
             return rows
 
         is_chosen = (level == "category") & item.isin(*self.categories)
-        if (products := catalogue.read(PRODUCTS)) is None:
+        products = catalogue.read(PRODUCTS)
+        if products is None:
             return rows.where(is_chosen)
-        chosen = products.where(F.col("category").isin(*self.categories)).select(F.col("product_id").alias("chosen"))
+        products = products.where(F.col("category").isin(*self.categories))
+        chosen = products.select(F.col("product_id").alias("chosen"))
         marked = rows.join(chosen, item == F.col("chosen"), "left")
-        return marked.where(is_chosen | ((level == "product") & F.col("chosen").isNotNull())).drop("chosen")
+        is_chosen_product = (level == "product") & F.col("chosen").isNotNull()
+        return marked.where(is_chosen | is_chosen_product).drop("chosen")
 
 
 def speaks_of(job: str, kind: str) -> bool:
@@ -80,4 +90,6 @@ def speaks_of(job: str, kind: str) -> bool:
 def _texts(names: Names) -> tuple[str, ...]:
     if names is None:
         return ()
-    return tuple(dict.fromkeys(map(str, [names] if isinstance(names, str | int) else names)))
+    if isinstance(names, str | int):
+        return (str(names),)
+    return tuple(dict.fromkeys(map(str, names)))

@@ -33,7 +33,8 @@ def store_pages(report: Overview) -> Iterator[tuple[str, bytes]]:
     template = layout.templates().get_template("store.html")
     for start in range(0, len(stores), STORES_AT_ONCE):
         batch = stores.iloc[start : start + STORES_AT_ONCE]
-        lists = side_by_side(partial(_lists, list(batch.store_id)), list(zip(concerned, panels, strict=True)))
+        of_batch = partial(_lists, list(batch.store_id))
+        lists = side_by_side(of_batch, list(zip(concerned, panels, strict=True)))
         for store in batch.itertuples():
             sections = [(one, own.get(store.store_id, [])) for one, own in zip(concerned, lists, strict=True)]
             yield store.file, template.render(report=report, store=store, sections=sections).encode()
@@ -45,11 +46,14 @@ def file_name(store_id: str) -> str:
     if _SAFE_ID.fullmatch(store_id):
         return f"store-{store_id}.html"
     readable = re.sub(r"[^a-z0-9]+", "-", store_id.lower()).strip("-")[:40]
-    return f"store-{readable}.{hashlib.blake2s(store_id.encode(), digest_size=4).hexdigest()}.html"
+    digest = hashlib.blake2s(store_id.encode(), digest_size=4).hexdigest()
+    return f"store-{readable}.{digest}.html"
 
 
 def _store_panels(status: JobStatus) -> list[PagePanel]:
-    return [panel for panel in status.section.panels(status.run) if panel.for_stores] if status.run else []
+    if not status.run:
+        return []
+    return [panel for panel in status.section.panels(status.run) if panel.for_stores]
 
 
 def _lists(store_ids: Sequence[str], job: tuple[JobStatus, list[PagePanel]]) -> dict[str, list[dict[str, Any]]]:
@@ -61,6 +65,7 @@ def _lists(store_ids: Sequence[str], job: tuple[JobStatus, list[PagePanel]]) -> 
         fetched = fetch(cast(Published, status.run).of_stores(store_ids), grid.rows)
         note = _MAY_BE_CUT if fetched.left_out else ""
         for store_id, rows in fetched.frame.groupby("store_id", sort=False):
+            # A narrow page has no room for the store's own name, or for a column that is empty.
             fields = [one for one in grid.shown if one.link != "store" and rows[one.column].notna().any()]
             table = {"fields": fields, "cells": layout.written(rows, fields), "note": note}
             lists.setdefault(str(store_id), []).append({"panel": panel, "table": table})

@@ -65,7 +65,12 @@ def report(
                 )
             answers.check(selection)
             whole = Overview.of(answers, selection, _demo_note(folder))
-            files = store_pages(whole) if per_store else [(file.name, WRITERS[file.suffix.lower()](whole))]
+            files: Iterable[tuple[str, bytes]]
+            if per_store:
+                files = store_pages(whole)
+            else:
+                writer = WRITERS[file.suffix.lower()]
+                files = [(file.name, writer(whole))]
             _write_whole(file.parent, files, answers.still_stand)
 
     within_memory(write)
@@ -81,6 +86,7 @@ def _file(out: Place) -> Path:
 
 
 def _index_in(out: Place) -> Path:
+    """Where the index of the stores' pages goes. Somebody else's index.html is not overwritten."""
     folder = Path(out).expanduser().resolve()
     if "://" in str(out) or folder.is_file() or folder.suffix.lower() in WRITERS:
         raise EndcapError(f"With --per-store, --out {terminal.redacted(str(out))} must be a local folder.")
@@ -91,6 +97,7 @@ def _index_in(out: Place) -> Path:
 
 
 def _demo_note(folder: Path | None) -> str | None:
+    """What the demo says of its data, or None in any other warehouse."""
     if not (folder and (folder / DEMO_MARK).is_file()):
         return None
     return (folder / DEMO_MARK).read_text(encoding="utf-8").strip() or "This is the demo's retailer."
@@ -104,7 +111,8 @@ def _write_whole(folder: Path, files: Iterable[tuple[str, bytes]], still_true: C
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files:
             file = folder / name
-            draft = drafts[file] = folder / f".endcap-{secrets.token_hex(8)}"
+            draft = folder / f".endcap-{secrets.token_hex(8)}"
+            drafts[file] = draft
             draft.touch(file.stat().st_mode if file.exists() else 0o666)  # A private report stays private.
             draft.write_bytes(content)
         if not still_true():

@@ -13,8 +13,15 @@ from endcap.report.published import side_by_side
 from endcap.report.rows import fetch
 
 ROWS = 50_000
+"""The most that a sheet holds."""
+
 _HEADER_ROW = 3
+"""From 0. Above it stand the title, the notes and an empty row."""
 _LONGEST_SHEET_NAME = 31
+"""Excel's limit."""
+_MEASURED_ROWS = 200
+"""A column is made as wide as so many of its first values."""
+_WIDEST_COLUMN = 70
 _TASK_FIELDS = (
     Field("title", "Question"),
     Field("as_of", "As of", DAY),
@@ -36,7 +43,8 @@ def workbook(report: Overview) -> bytes:
     with Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         _sheet(book, "This week", "What to do this week", [only, report.demo_note], tasks, _TASK_FIELDS)
         for status in report.jobs:
-            if not (run := status.run):
+            run = status.run
+            if not run:
                 continue
             for name, grid in status.section.sheets(run).items():
                 fetched = fetch(run, grid.rows, ROWS)
@@ -52,6 +60,7 @@ def _marked(status: JobStatus, text: str) -> str:
 
 
 def _task(status: JobStatus) -> dict[str, Any]:
+    """A job's row in the first sheet."""
     row = {
         "title": _marked(status, status.section.TITLE),
         "notices": " ".join(notice.text for notice in status.notices),
@@ -70,17 +79,26 @@ def _sheet(
     heading = book.add_format({"bold": True, "font_color": "white", "bg_color": TEAL})
     for column, field in enumerate(fields):
         values = rows[field.column].reset_index(drop=True).dropna()
-        widest = max([len(field.heading) + 2, *(len(field.style(value)) for value in values.head(200))])
-        sheet.set_column(column, column, min(widest + 2, 70), book.add_format({"num_format": field.style.excel}))
+        look = book.add_format({"num_format": field.style.excel})
+        sheet.set_column(column, column, _width(field, values), look)
         _write_text(sheet, _HEADER_ROW, column, field.heading, heading)
-        for row, value in values.items():
+        for number, value in values.items():
+            row = _HEADER_ROW + 1 + number
             if field.style is TEXT:
-                _write_text(sheet, _HEADER_ROW + 1 + row, column, str(value))
+                _write_text(sheet, row, column, str(value))
+            elif field.style is DAY:
+                sheet.write_datetime(row, column, value)
             else:
-                write = sheet.write_datetime if field.style is DAY else sheet.write_number
-                write(_HEADER_ROW + 1 + row, column, value)
+                sheet.write_number(row, column, value)
     sheet.freeze_panes(_HEADER_ROW + 1, 0)
     sheet.autofilter(_HEADER_ROW, 0, _HEADER_ROW + len(rows), len(fields) - 1)
+
+
+def _width(field: Field, values: pd.Series) -> int:
+    """In characters, with two to spare. The heading needs two more for its filter's button."""
+    lengths = [len(field.style(value)) for value in values.head(_MEASURED_ROWS)]
+    widest = max([len(field.heading) + 2, *lengths])
+    return min(widest + 2, _WIDEST_COLUMN)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *look: Any) -> None:

@@ -9,8 +9,11 @@ from endcap.report.sections.plain import PlainSection
 
 
 class JobSection(Protocol):
+    """What a job's module here defines. The module itself is the section."""
+
     TITLE: str
     SIMULATED_IN_DEMO: bool
+    """Whether the demo makes this job's inputs up, so that the page must say so."""
     FRESH_DAYS: int
     """An answer is stale if it is older, or if the facts have gone on for longer."""
     LATER_ADDITIONS: str

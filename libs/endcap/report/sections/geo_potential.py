@@ -48,6 +48,7 @@ _GAPS = f"""(
     SELECT g.*, p.low - weekly_sales AS gap_low, p.high - weekly_sales AS gap_high FROM {{geo_store_gaps}} g
     LEFT JOIN {{geo_potential}} p ON p.level = g.level AND p.item_id = g.item_id AND p.cell = g.cell
     WHERE below_interval AND g.level = {_FINEST})"""
+"""The stores that sell clearly less of an item than their cell should, with the gap's interval."""
 _ITEM = (Field("level", "Level", on_page=False), Field("item_id", "Item id", on_page=False))
 
 
@@ -122,6 +123,7 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _doubts(run: Published) -> str:
+    """What the run itself has found that should keep a reader from acting on the map."""
     doubts = []
     explained = run.metric("all_features", "r2_log")
     if explained is not None and explained <= 0:
@@ -132,6 +134,7 @@ def _doubts(run: Published) -> str:
 
 
 def _of_items(table: str) -> str:
+    """A subquery for the table's rows, with the columns that `_BY_ITEM` sorts by."""
     return f"""(
         SELECT t.*, is_part, item_sales FROM {table} t
         JOIN {_ITEMS} i ON i.level = t.level AND i.item_id = t.item_id)"""
@@ -174,6 +177,7 @@ _BEST_SITES = Rows(
 
 
 def _losers(names: Mapping[str, str], ids: Sequence[str] | None, losses: Sequence[float]) -> str | None:
+    """Who loses sales to a site, and how much. None for a run that did not work that out."""
     if ids is None:
         return None
     return "; ".join(f"{names.get(one, one)}: {MONEY(loss)}" for one, loss in zip(ids, losses, strict=True)) or "Nobody"
@@ -209,6 +213,7 @@ def _sites(run: Published) -> Grid:
 
 
 def _maps(run: Published) -> PagePanel:
+    """For the chosen item: its map, what drives it, and its best sites."""
     sites = _sites(run)
     strongest = _of_items(f"(SELECT * FROM {{geo_drivers}} d WHERE rank <= {DRIVERS})")
     causes = Rows("What drives sales", strongest, f"{_BY_ITEM}, rank", whole=ITEMS, most=MOST_BACKGROUND)

@@ -38,9 +38,14 @@ SIMULATED_IN_DEMO = True
 FRESH_DAYS = 14
 LATER_ADDITIONS = "the test of whether spend follows demand, without which its advice may be far too bold"
 
-PAST, AHEAD = 180, 90
+PAST = 180
+AHEAD = 90
 """The periods that the plots show: a market's own days, weeks or months."""
 _MOST_COLOURED = 10_000
+_MOST_NAMED = 5
+"""Held channels on the first screen."""
+_LEAST_MOVE = 1
+"""In money. A smaller change in spend counts as none."""
 
 _SPENDERS = "(SELECT market, sum(spend) AS market_spend FROM {media_channels} c GROUP BY market)"
 _BY_MARKET = "round(market_spend) DESC, market"
@@ -52,6 +57,7 @@ _MARKETS = f"""(
         max_by(channel, change) AS most_raised, min_by(channel, change) AS most_cut,
         max(change) AS largest_rise, -min(change) AS largest_cut, bool_and(converged) AS converged
     FROM {_MOVES} b GROUP BY market)"""
+"""A row for each market: its budget's sums, and the channels that gain and lose most."""
 _ROUGH = "The model has not converged here, so these figures are rough."
 _MARKET = Field("market", "Market", link="market")
 _SPEND = (Field("current_spend", "Spent in the last 365 days", MONEY), Field("planned_spend", "Advised", MONEY))
@@ -59,7 +65,7 @@ _SPEND = (Field("current_spend", "Spent in the last 365 days", MONEY), Field("pl
 
 def task(run: Published) -> WeeklyTask:
     total = run.row(f"""
-        SELECT count(*) AS markets, count_if(raised + cut >= 1) AS moved, count_if(NOT converged) AS rough,
+        SELECT count(*) AS markets, count_if(raised + cut >= {_LEAST_MOVE}) AS moved, count_if(NOT converged) AS rough,
             sum(gain) AS money, sum(gain_low) AS low, sum(gain_high) AS high
         FROM {_MARKETS} m""")
     held_back = _held_back(run)
@@ -72,7 +78,11 @@ def task(run: Published) -> WeeklyTask:
 
     steps = [
         Step(
-            row.move, _spoken(row.market), row.gain, between(row.gain_low, row.gain_high), address("market", row.market)
+            what=row.move,
+            where=_spoken(row.market),
+            money=row.gain,
+            sureness=between(row.gain_low, row.gain_high),
+            address=address("market", row.market),
         )
         for row in first(run, _markets(run).rows, STEPS)
     ]
@@ -80,9 +90,11 @@ def task(run: Published) -> WeeklyTask:
     sureness += f" {between(total.low, total.high)}."
     if total.rough:
         sureness += f" The figures of {counted(total.rough, 'market')} are rough."
+    headline = "Shift the advertising budget"
+    if total.markets > 1:
+        headline += f" in {counted(total.moved, 'market')}"
     return WeeklyTask(
-        headline="Shift the advertising budget"
-        + (f" in {counted(total.moved, 'market')}" if total.markets > 1 else ""),
+        headline=headline,
         money=total.money,
         meaning=f"is the change in a year's {_outcome(run)} that the advised budget is expected to bring",
         sureness=sureness,
@@ -133,13 +145,19 @@ def _spoken(market: str) -> str:
 
 
 def _held_back(run: Published) -> str:
-    channels = run.query(
-        "SELECT DISTINCT channel FROM {media_channels} c WHERE follows_demand ORDER BY 1 LIMIT 6"
-    ).channel
+    held = "SELECT DISTINCT channel FROM {media_channels} c WHERE follows_demand ORDER BY 1"
+    channels = run.query(f"{held} LIMIT {_MOST_NAMED + 1}").channel
     if channels.empty:
         return ""
-    names = ", ".join(channels[:5]) + (" and others" if len(channels) > 5 else "")
+    names = ", ".join(channels[:_MOST_NAMED])
+    if len(channels) > _MOST_NAMED:
+        names += " and others"
     return f"No more money for {names} where that spend follows demand: only a test can tell what it adds."
+
+
+def _doubt(rows: pd.DataFrame) -> pd.Series:
+    """A warning on each row of a market whose model has not converged."""
+    return rows.converged.map({False: _ROUGH}).astype(object)
 
 
 # The budget
@@ -160,20 +178,19 @@ def _of_markets(title: str, table: str, order: str, worded: Worded = unchanged) 
 
 
 def _budget(run: Published) -> Grid:
+    """A row for each market and channel."""
+
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
         sums = [
             f"The advised budget is expected to change a year's {_outcome(run)} by {MONEY(row.market_gain)} "
             f"(90% interval: {between(row.market_gain_low, row.market_gain_high)})."
             for row in rows.itertuples()
         ]
-        is_moved = (rows.change.abs() >= 1).groupby(rows.market).transform("any")
-        return rows.assign(
-            total=pd.Series(sums, rows.index, object).where(
-                is_moved, "Change nothing: no move is likely enough to gain."
-            ),
-            note=reworded(rows.note, sentence_case),
-            doubt=rows.converged.map({False: _ROUGH}).astype(object),
-        )
+        channel_moves = rows.change.abs() >= _LEAST_MOVE
+        market_moves = channel_moves.groupby(rows.market).transform("any")
+        total = pd.Series(sums, rows.index, object)
+        total = total.where(market_moves, "Change nothing: no move is likely enough to gain.")
+        return rows.assign(total=total, note=reworded(rows.note, sentence_case), doubt=_doubt(rows))
 
     fields = [
         Field("market", "Market", on_page=False),
@@ -189,6 +206,7 @@ def _budget(run: Published) -> Grid:
 
 
 def _national(run: Published) -> Grid:
+    """A row for each channel, over all markets."""
     sums = f"""(
         SELECT channel, sum(current_spend) AS current_spend, sum(planned_spend) AS planned_spend, sum(change) AS change,
             sum(gain) AS gain, sum(gain_low) AS gain_low, sum(gain_high) AS gain_high, sum(profit_gain) AS profit_gain,
@@ -205,17 +223,23 @@ def _national(run: Published) -> Grid:
 
 
 def _markets(run: Published) -> Grid:
+    """A row for each market, with its largest moves in words."""
+
     def move(row: pd.Series) -> str:
-        changes = [f"{MONEY(row.largest_rise)} more on {row.most_raised}"] if row.largest_rise >= 1 else []
-        changes += [f"{MONEY(row.largest_cut)} less on {row.most_cut}"] if row.largest_cut >= 1 else []
-        has_others = row.raised + row.cut > max(row.largest_rise, 0) + max(row.largest_cut, 0) + 1
+        changes = []
+        if row.largest_rise >= _LEAST_MOVE:
+            changes.append(f"{MONEY(row.largest_rise)} more on {row.most_raised}")
+        if row.largest_cut >= _LEAST_MOVE:
+            changes.append(f"{MONEY(row.largest_cut)} less on {row.most_cut}")
         if not changes:
             return "Change nothing"
+        named = max(row.largest_rise, 0) + max(row.largest_cut, 0)
+        has_others = row.raised + row.cut > named + _LEAST_MOVE
         return f"Spend {', and '.join(changes)}" + (", with smaller changes" if has_others else "")
 
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
         moves = [move(row) for _, row in rows.iterrows()]
-        return rows.assign(move=moves, doubt=rows.converged.map({False: _ROUGH}).astype(object))
+        return rows.assign(move=moves, doubt=_doubt(rows))
 
     rows = Rows("The budget by market", _MARKETS, "gain DESC, market", worded, most=MOST_BACKGROUND)
     doubt = Field("doubt", "Doubt", on_page=False)
@@ -271,7 +295,7 @@ def _returns(run: Published) -> Grid:
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(
             remarks=[remarks(row) for _, row in rows.astype(object).iterrows()],
-            doubt=rows.converged.map({False: _ROUGH}).astype(object),
+            doubt=_doubt(rows),
         )
 
     def with_interval(column: str, heading: str, style: Style = MONEY) -> Field:
@@ -292,6 +316,7 @@ def _returns(run: Published) -> Grid:
 
 
 def _of_market(run: Published) -> list[Part]:
+    """All that the page shows of one market, in its order."""
     # Over all markets, even in a narrowed report, so that a channel has one colour wherever it is shown.
     channels = run.query(f"""
         SELECT channel, round(sum(spend)) AS spent FROM {{all_media_channels}} c
@@ -301,7 +326,9 @@ def _of_market(run: Published) -> list[Part]:
     budget = _budget(run)
     is_money = _outcome(run) == "sales"
     roi = Field("roi", "Per 1 spent", RATIO, below="remarks", interval=Interval("roi_low", "roi_high", "90%"))
-    note = "With 90% intervals." + " Left of the dotted line, a channel brings in less than it costs." * is_money
+    note = "With 90% intervals."
+    if is_money:
+        note += " Left of the dotted line, a channel brings in less than it costs."
     title = f"Extra {_outcome(run)} per 1 spent"
     return [
         Sentences(returns.rows, "doubt", warning=True),
@@ -316,6 +343,7 @@ def _of_market(run: Published) -> list[Part]:
 
 
 def _responses(run: Published, colours: dict[str, str]) -> Plot:
+    """Each channel's curve, with today's and the advised spend on it. A row is a point of one of the three."""
     nothing = "CAST(NULL AS double)"
     points = f"""(
         SELECT market, channel, spend, extra_sales, {nothing} AS today, {nothing} AS advised FROM {{media_curves}} c
@@ -339,6 +367,7 @@ def _responses(run: Published, colours: dict[str, str]) -> Plot:
 
 
 def _fit(run: Published) -> Plot:
+    """The last periods as they were and as the model has them, and the first of the forecast."""
     periods = f"""(
         SELECT market, date, actual, baseline, low, high,
             CASE WHEN NOT forecast THEN predicted END AS fitted, CASE WHEN forecast THEN predicted END AS ahead

@@ -45,12 +45,13 @@ def _shown(table: Table) -> list[Column]:
 
 
 def _grid(table: Table) -> Grid:
+    """A table's columns of simple types, in the order of its key."""
     columns = _shown(table)
     values = [f"CAST(`{one.name}` AS {one.type.replace('boolean', 'string')}) AS `{one.name}`" for one in columns]
-    order = ", ".join(f"`{column.name}`" for column in sorted(columns, key=lambda column: not column.key))
-    rows = Rows(
-        _spoken(table.name), f"(SELECT {', '.join(values)} FROM {{{table.name}}} t)", order, most=MOST_BACKGROUND
-    )
+    sql = f"(SELECT {', '.join(values)} FROM {{{table.name}}} t)"
+    key_first = sorted(columns, key=lambda column: not column.key)
+    order = ", ".join(f"`{column.name}`" for column in key_first)
+    rows = Rows(_spoken(table.name), sql, order, most=MOST_BACKGROUND)
 
     named = {"store_id": STORE, "product_id": PRODUCT[:2]}
     fields: list[Field] = []

@@ -49,6 +49,7 @@ FRESH_DAYS = 7
 LATER_ADDITIONS = "plans for whole shelves, and may advise discounts far beyond those tried"
 
 CURVE_DAYS = 120
+"""A survival curve shows so many days, or two horizons if that is more."""
 _BEYOND_TRIED = "Deeper than any discount tried"
 
 _IS_ADVISED = "like_units AND (action <> 'hold' OR next_markdown_on IS NOT NULL)"
@@ -62,6 +63,7 @@ _PLANS = f"""(
         FROM {{markdown_plan}} p WHERE step > 0 GROUP BY store_id, product_id
     ) s ON {_SAME_SHELF}
     WHERE {_IS_ADVISED})"""
+"""The shelves that get advice. `steps` is a text such as "2025-03-04=0.2 2025-03-18=0.4"."""
 # The first release did not store the deepest discount tried, but each one that it did not call beyond them was tried.
 _TRIED = """(
     SELECT category, max(greatest(discount, CASE WHEN NOT beyond_tried THEN discount_needed END)) AS known_tried
@@ -73,6 +75,7 @@ _SINGLE_UNITS = f"""(
         SELECT * FROM {{sell_through}} s
         LEFT ANTI JOIN (SELECT store_id, product_id FROM {{stock_outlook}} o WHERE like_units) o ON {_SAME_SHELF}
     ) s LEFT JOIN {_TRIED} t ON t.category = s.category)"""
+"""The units that lie on no shelf of like units, and so are advised one by one."""
 _UNITS = f"(SELECT * FROM {_SINGLE_UNITS} u WHERE action <> 'hold')"
 _HELD_UNITS = f"(SELECT * FROM {_SINGLE_UNITS} u WHERE action = 'hold' AND discount_status = 'unknown')"
 _RISK = "sum(value_at_risk) AS value_at_risk, sum(risk_low) AS risk_low, sum(risk_high) AS risk_high"
@@ -84,46 +87,11 @@ def task(run: Published) -> WeeklyTask:
     shelves = run.row(f"""
         SELECT count(*) AS shelves, sum(gain) AS gain, sum(gain_low) AS low, sum(gain_high) AS high
         FROM {{stock_outlook}} o WHERE {_IS_ADVISED}""")
-    held_back = _held_back(run)
-    slow_units = counted(units.units, "slow unit")
     if shelves.shelves:
-        steps = [
-            Step(
-                what=re.sub(", then .*", ", then more", row.advice),
-                where=" · ".join(filter(pd.notna, [labelled(row.product_name, row.product_id), row.store_name])),
-                money=row.gain,
-                sureness=between(row.gain_low, row.gain_high),
-                address=address("product", row.product_id),
-            )
-            for row in first(run, _MARKDOWN_PLANS.rows, STEPS)
-        ]
-        headline = f"Follow the plan for {counted(shelves.shelves, 'shelf', 'shelves')}"
-        return WeeklyTask(
-            headline=headline + (f", and move {slow_units}" if units.units else ""),
-            money=shelves.gain,
-            meaning="is what the shelves' plans are expected to earn over today's prices, by the season's end",
-            sureness=f"Their 80% intervals add up to {between(shelves.low, shelves.high)}.",
-            steps=steps,
-            held_back=held_back,
-        )
-    if not units.units:
-        return WeeklyTask("No markdown is advised", held_back=held_back)
-
-    steps = [
-        Step(
-            what=f"{row.action}: {labelled(row.product_name, row.product_id)}",
-            where=counted(row.units, "unit"),
-            money=row.value_at_risk,
-            sureness=between(row.risk_low, row.risk_high),
-            address=address("product", row.product_id),
-        )
-        for row in first(run, _UNITS_BY_PRODUCT.rows, STEPS)
-    ]
-    meaning = f"of their value is expected to be still unsold in {counted(run.settings['horizon_days'], 'day')}"
-    if pd.notna(units.cost) and units.cost:
-        meaning += f". The markdowns would cost {MONEY(units.cost)}"
-    sureness = f"By the 80% intervals of their chances, that is {between(units.risk_low, units.risk_high)}."
-    return WeeklyTask(f"Move {slow_units}", units.value_at_risk, meaning, sureness, steps, held_back)
+        return _task_of_shelves(run, shelves, units.units)
+    if units.units:
+        return _task_of_units(run, units)
+    return WeeklyTask("No markdown is advised", held_back=_held_back(run))
 
 
 def accuracy(run: Published) -> list[Accuracy]:
@@ -170,6 +138,56 @@ def sheets(run: Published) -> dict[str, Grid]:
     return {"Markdown plans": _MARKDOWN_PLANS, "Stock outlook": _OUTLOOK, "Markdowns": _EACH_UNIT}
 
 
+def _task_of_shelves(run: Published, total: Any, slow_units: int) -> WeeklyTask:
+    """`total` has the sums over all shelves that have a plan."""
+    steps = [
+        Step(
+            what=re.sub(", then .*", ", then more", row.advice),
+            where=" · ".join(filter(pd.notna, [labelled(row.product_name, row.product_id), row.store_name])),
+            money=row.gain,
+            sureness=between(row.gain_low, row.gain_high),
+            address=address("product", row.product_id),
+        )
+        for row in first(run, _MARKDOWN_PLANS.rows, STEPS)
+    ]
+    headline = f"Follow the plan for {counted(total.shelves, 'shelf', 'shelves')}"
+    if slow_units:
+        headline += f", and move {counted(slow_units, 'slow unit')}"
+    return WeeklyTask(
+        headline=headline,
+        money=total.gain,
+        meaning="is what the shelves' plans are expected to earn over today's prices, by the season's end",
+        sureness=f"Their 80% intervals add up to {between(total.low, total.high)}.",
+        steps=steps,
+        held_back=_held_back(run),
+    )
+
+
+def _task_of_units(run: Published, total: Any) -> WeeklyTask:
+    """`total` has the sums over all single units that are to be moved."""
+    steps = [
+        Step(
+            what=f"{row.action}: {labelled(row.product_name, row.product_id)}",
+            where=counted(row.units, "unit"),
+            money=row.value_at_risk,
+            sureness=between(row.risk_low, row.risk_high),
+            address=address("product", row.product_id),
+        )
+        for row in first(run, _UNITS_BY_PRODUCT.rows, STEPS)
+    ]
+    meaning = f"of their value is expected to be still unsold in {counted(run.settings['horizon_days'], 'day')}"
+    if pd.notna(total.cost) and total.cost:
+        meaning += f". The markdowns would cost {MONEY(total.cost)}"
+    return WeeklyTask(
+        headline=f"Move {counted(total.units, 'slow unit')}",
+        money=total.value_at_risk,
+        meaning=meaning,
+        sureness=f"By the 80% intervals of their chances, that is {between(total.risk_low, total.risk_high)}.",
+        steps=steps,
+        held_back=_held_back(run),
+    )
+
+
 def _held_back(run: Published) -> str:
     """The commonest reason for leaving stock that will not sell out at its price."""
     reasons = run.query(f"""
@@ -195,6 +213,7 @@ def _worded(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spoken_steps(steps: str) -> str:
+    """Such as "20% off from 4 Mar 2025, then 40% off from 18 Mar 2025"."""
     pairs = (step.split("=") for step in steps.split())
     return ", then ".join(f"{float(share):.0%} off from {DAY(date.fromisoformat(day))}" for day, share in pairs)
 
@@ -204,7 +223,8 @@ def _worded_plans(rows: pd.DataFrame) -> pd.DataFrame:
     steps = reworded(rows.steps, _spoken_steps)
     # A markdown tomorrow is the first step. Any other action comes before the steps.
     is_move = rows.action.isin(["Clear", "Send to shelf"])
-    advice = rows.action.where(steps.isna(), steps.mask(is_move, rows.action + "; " + steps.fillna("")))
+    with_move = steps.mask(is_move, rows.action + "; " + steps.fillna(""))
+    advice = rows.action.where(steps.isna(), with_move)
     return rows.assign(advice=advice)
 
 
@@ -350,6 +370,7 @@ def _curves(run: Published) -> PagePanel:
 
 
 def _verdict(row: Any) -> str:
+    """The sentences under a product's plot: whether any discount brings its chance of a sale up to the aim."""
     verdict = {
         "reached": f"It reaches the aim at {SHARE(row.discount_needed)} off",
         "unreachable": "No discount reaches the aim",

@@ -50,6 +50,8 @@ LATER_ADDITIONS = "the hours of sell-outs, and products that have ended"
 SURE = 0.9
 """A shelf whose chance of trouble is this high is called near certain."""
 STORY_DAYS = 90
+_PROBABLY = 0.5
+"""A shelf is shown as sold out if the chance is at least this."""
 
 STATES = {
     "shelf_oos": ("Bare or sold out", ORANGE),
@@ -62,6 +64,7 @@ STATES = {
     "ended": ("Its run or season is over", "#b8c1c9"),
     "healthy": ("Nothing wrong", "#d5ebe3"),
 }
+"""Each state's name for a reader, and its colour."""
 _CAUSES = {state: name for state, (name, _) in STATES.items()}
 _FINDING = re.compile(rf"\b({'|'.join(name for name in FINDINGS if '_' in name)})\b")
 _BY_STAKE = "value_at_stake DESC NULLS LAST, units_at_stake DESC"
@@ -130,6 +133,7 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _spoken(text: str) -> str:
+    """The job's text for a reader: empty_shelf becomes “empty shelf”, and days are written out."""
     return with_plain_days(_FINDING.sub(lambda finding: f"“{finding[0].replace('_', ' ')}”", text))
 
 
@@ -173,8 +177,8 @@ _WORK_LIST = Grid(
 _SELL_OUTS = Grid(
     Rows(
         "Sold out during the day",
-        """(SELECT store_id, product_id, ran_out_hour, p_out_at_close, units, lost_after_running_out
-            FROM {shelf_states} s WHERE date = as_of AND p_out_at_close >= 0.5 AND units > 0)""",
+        f"""(SELECT store_id, product_id, ran_out_hour, p_out_at_close, units, lost_after_running_out
+            FROM {{shelf_states}} s WHERE date = as_of AND p_out_at_close >= {_PROBABLY} AND units > 0)""",
         "lost_after_running_out DESC, store_id, product_id",
         lambda rows: rows.assign(hour=_hour(rows.ran_out_hour)),
         of_each=STORES,
@@ -200,6 +204,7 @@ _UNJUDGED_STORES = Grid(_UNJUDGED, [*STORE, Field("shelves", "Shelves not judged
 
 
 def _summed(kind: str, names: tuple[Field, ...]) -> Grid:
+    """The work list added up by store or by product, whichever `kind` says."""
     sums = f"(SELECT {kind}_id, {_TOTALS} FROM {{shelf_actions}} a GROUP BY {kind}_id)"
     fields = [
         *names,
@@ -220,11 +225,12 @@ def _worded_days(rows: pd.DataFrame) -> pd.DataFrame:
         shelf=[f"{product} · {store}" for product, store in zip(products, rows.store_name, strict=True)],
         story=reworded(rows.story, _spoken),
         reports=reworded(rows.reports, _spoken),
-        ran_out=_hour(rows.ran_out_hour.where(rows.p_out_at_close >= 0.5)),
+        ran_out=_hour(rows.ran_out_hour.where(rows.p_out_at_close >= _PROBABLY)),
     )
 
 
 def _story() -> PagePanel:
+    """For the chosen shelf: its sales against those expected, and the chance of each state, day by day."""
     days = Rows(
         "The story of a shelf",
         f"""(

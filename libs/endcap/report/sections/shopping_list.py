@@ -38,8 +38,10 @@ FRESH_DAYS = 2
 LATER_ADDITIONS = "the chance of a visit, and each store's list for an unknown shopper"
 
 RANKS = 10
+"""So many of a list's products are shown."""
 DRIVERS = 8
-WITH_SUBSTITUTE, ACTIVE = 4, 8
+WITH_SUBSTITUTE = 4
+ACTIVE = 8
 """The shoppers shown: those with the likeliest substitutes on their lists, and the first active ones."""
 FEWEST_LISTS = 5
 """A product on fewer of a store's lists would give single shoppers away."""
@@ -54,6 +56,7 @@ _TOTALS = "count(*) AS lists, avg(probability) AS probability, sum(probability) 
 _SUBJECTS = """(
     SELECT level, subject, sum(shoppers) AS all_buyers, sum(expected_buyers) AS all_expected
     FROM {repurchase_pivot} p GROUP BY level, subject)"""
+"""Each category or product of the pivot, with the sums by which they are ordered."""
 
 
 def task(run: Published) -> WeeklyTask:
@@ -114,6 +117,7 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _sureness(run: Published) -> str:
+    """Whether the lists' chances came true in the run's test."""
     promised = run.metric("model", "expected_hits_20")
     hits = run.metric("model", "hits_20")
     if promised is None or hits is None:
@@ -169,13 +173,15 @@ def _dated(as_of: date, reason: str) -> str:
     """A report is read days later, when "today" is another day."""
 
     def day(found: re.Match[str]) -> str:
-        days_ago = {"today": 0, "yesterday": 1}.get(found[1]) if found[2] is None else int(found[2])
-        return f"last on {DAY(as_of - timedelta(days_ago or 0))}"
+        word, number = found.groups()
+        days_ago = int(number) if number else {"today": 0, "yesterday": 1}[word]
+        return f"last on {DAY(as_of - timedelta(days_ago))}"
 
     return _LAST_BOUGHT.sub(day, reason)
 
 
 def _worded_samples(as_of: date, rows: pd.DataFrame) -> pd.DataFrame:
+    """The sample's lists, with a letter in place of each shopper's id."""
     letters = dict(zip(rows.shopper_id.unique(), ascii_uppercase, strict=False))
     habits = [
         f"{counted(row.visits, 'visit')}, the last on {DAY(as_of - timedelta(row.days_since_visit))}, "
@@ -244,6 +250,7 @@ def _drivers() -> PagePanel:
 
 
 def _banded(cells: pd.DataFrame) -> pd.DataFrame:
+    """The pivot's cells, with the labels of their bands of `days` and of `chance`."""
     return cells.assign(
         days=[f"{row.days_from}\N{EN DASH}{row.days_to}" for row in cells.itertuples()],
         chance=[f"{100 * row.score_from:.0f}\N{EN DASH}{row.score_to:.0%}" for row in cells.itertuples()],
