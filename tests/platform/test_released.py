@@ -29,7 +29,9 @@ def released(retailer_inputs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
     subprocess.run(["git", "archive", FORMAT_1, "--output", folder / "source.tar", "libs"], cwd=ROOT, check=True)
     shutil.unpack_archive(folder / "source.tar", folder, filter="data")
-    finish(start("uv", "pip", "install", "--python", sys.executable, "--target", folder / "libs", "--no-deps", *ITS_OWN))
+    finish(
+        start("uv", "pip", "install", "--python", sys.executable, "--target", folder / "libs", "--no-deps", *ITS_OWN)
+    )
     inputs = Folder(Location.parse(retailer_inputs))
     (folder / "exports").mkdir()
     for name in inputs.names():

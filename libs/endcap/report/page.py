@@ -7,12 +7,12 @@ import pandas as pd
 
 from endcap.report import layout
 from endcap.report.formats import reworded
+from endcap.report.overview import Overview
 from endcap.report.packing import Packed, pack, pack_frame, within
-from endcap.report.parts import SUBJECT_COLUMNS, Accuracy, Field, Grid, Panel, Task
+from endcap.report.parts import SUBJECT_COLUMNS, Accuracy, Field, Grid, PagePanel, WeeklyTask
 from endcap.report.published import Published
 from endcap.report.rows import MOST_BACKGROUND, Fetched, Rows, fetch
 from endcap.report.sections import section
-from endcap.report.standing import Report
 from endcap.running.threads import side_by_side
 
 MOST_BYTES = 24_000_000
@@ -28,14 +28,16 @@ _NAMES = {"store": "store_name", "product": "product_name"}
 class Answer:
     """One job's share of the page."""
 
-    task: Task
+    task: WeeklyTask
     accuracy: list[Accuracy]
-    panels: list[Panel]
+    panels: list[PagePanel]
     packs: list[Packed]
 
 
-def page(report: Report) -> bytes:
-    answers = {run.job: one for run, one in zip(report.runs, side_by_side(_answer, report.runs), strict=True)}
+def page(report: Overview) -> bytes:
+    """The whole file, within MOST_BYTES."""
+    runs = report.runs
+    answers = {run.job: answer for run, answer in zip(runs, side_by_side(_answer, runs), strict=True)}
     packs = [packed for answer in answers.values() for packed in answer.packs]
     numbers = {packed.fetched.rows: number for number, packed in enumerate(packs)}
     panels = {job: layout.described(answer.panels, numbers) for job, answer in answers.items()}
@@ -43,30 +45,34 @@ def page(report: Report) -> bytes:
     # The index is made before any cut, so that a subject whose rows are left out is still found, and told so.
     index = _index([packed.fetched.frame for packed in packs])
     packed_index = pack_frame(index, dict.fromkeys(index))
-    packs = within(MOST_BYTES - _MARKUP_BYTES - len(packed_index) - len(pack(panels)), packs)
+    room = MOST_BYTES - _MARKUP_BYTES - len(packed_index) - len(pack(panels))
+    packs = within(room, packs)
 
-    fetched = {packed.fetched.rows: packed.fetched for packed in packs}
+    # The scripts unpack the plan first, and a table's block when it is drawn.
     plan = {
         "panels": panels,
         "subjects": SUBJECT_COLUMNS,
         "first_rows": FIRST_ROWS,
         "rows": [_about(packed) for packed in packs],
     }
-    text = (
-        layout.templates()
-        .get_template("page.html")
-        .render(
-            report=report,
-            answers=answers,
-            preview=lambda panel: _preview(panel, fetched),
-            left_out=[one for one in fetched.values() if one.left_out],
-            blocks={"plan": pack(plan), "index": packed_index} | {str(n): one.text for n, one in enumerate(packs)},
-        )
+    blocks = {"plan": pack(plan), "index": packed_index}
+    for number, packed in enumerate(packs):
+        blocks[str(number)] = packed.text
+
+    fetched = {packed.fetched.rows: packed.fetched for packed in packs}
+    template = layout.templates().get_template("page.html")
+    text = template.render(
+        report=report,
+        answers=answers,
+        preview=lambda panel: _preview(panel, fetched),
+        left_out=[one for one in fetched.values() if one.left_out],
+        blocks=blocks,
     )
     return text.encode()
 
 
 def _answer(run: Published) -> Answer:
+    """Fetch and pack all that a job's section shows. Panels without any rows are dropped."""
     own = section(run.job)
     panels = [*own.panels(run), _problems()]
     fetched = {rows: fetch(run, rows) for rows in layout.columns_used(panels)}
@@ -81,7 +87,8 @@ def _answer(run: Published) -> Answer:
     return Answer(own.task(run), [test for test in own.accuracy(run) if test.measured], panels, packs)
 
 
-def _problems() -> Panel:
+def _problems() -> PagePanel:
+    """The panel with which every job's section ends."""
     rows = Rows(
         "Problems",
         "(SELECT subject, cause FROM {problems} p)",
@@ -90,7 +97,9 @@ def _problems() -> Panel:
         most=MOST_BACKGROUND,
     )
     note = "What the run could not answer, or answered with a doubt."
-    return Panel("Problems that the run noted", note, [Grid(rows, [Field("subject", "About"), Field("cause", "Why")])])
+    return PagePanel(
+        "Problems that the run noted", note, [Grid(rows, [Field("subject", "About"), Field("cause", "Why")])]
+    )
 
 
 def _about(packed: Packed) -> dict[str, Any]:
@@ -108,7 +117,7 @@ def _index(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(found).drop_duplicates(["kind", "id"]).sort_values(["kind", "name", "id"])
 
 
-def _preview(panel: Panel, fetched: dict[Rows, Fetched]) -> dict[str, Any] | None:
+def _preview(panel: PagePanel, fetched: dict[Rows, Fetched]) -> dict[str, Any] | None:
     """The top of a panel's table, for a mail program that runs no scripts."""
     grid = panel.parts[0]
     if not isinstance(grid, Grid) or (panel.choice and not panel.choice.everything):

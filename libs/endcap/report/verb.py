@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.location import Location
-from endcap.report.catalogue import Catalogue
+from endcap.report.catalogue import InputCatalogue
+from endcap.report.overview import Overview
 from endcap.report.page import page
 from endcap.report.published import Answers
 from endcap.report.selection import Names, Selection
-from endcap.report.standing import Report
 from endcap.report.store_pages import INDEX, store_pages
 from endcap.report.workbook import workbook
 from endcap.settings import Conf, Settings
@@ -57,15 +57,20 @@ def report(
 
     def write(spill_joins: bool) -> None:
         with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place, terminal.step("Write the report"):
-            answers = Answers(place, Catalogue(place, chosen.platform.inputs))
+            answers = Answers(place, InputCatalogue(place, chosen.platform.inputs))
             if not answers.runs(selection):
                 about = f" about {selection}" if answers.run_ids else ""
                 raise EndcapError(
                     f"{place.location} has no published run{about}. Try `endcap run all`, or `endcap demo`."
                 )
             answers.check(selection)
-            whole = Report.of(answers, selection, _demo_note(folder))
-            files = store_pages(whole) if per_store else [(file.name, WRITERS[file.suffix.lower()](whole))]
+            whole = Overview.of(answers, selection, _demo_note(folder))
+            files: Iterable[tuple[str, bytes]]
+            if per_store:
+                files = store_pages(whole)
+            else:
+                writer = WRITERS[file.suffix.lower()]
+                files = [(file.name, writer(whole))]
             _write_whole(file.parent, files, answers.still_stand)
 
     within_memory(write)
@@ -81,6 +86,7 @@ def _file(out: Place) -> Path:
 
 
 def _index_in(out: Place) -> Path:
+    """Where the index of the stores' pages goes. Somebody else's index.html is not overwritten."""
     folder = Path(out).expanduser().resolve()
     if "://" in str(out) or folder.is_file() or folder.suffix.lower() in WRITERS:
         raise EndcapError(f"With --per-store, --out {terminal.redacted(str(out))} must be a local folder.")
@@ -91,6 +97,7 @@ def _index_in(out: Place) -> Path:
 
 
 def _demo_note(folder: Path | None) -> str | None:
+    """What the demo says of its data, or None in any other warehouse."""
     if not (folder and (folder / DEMO_MARK).is_file()):
         return None
     return (folder / DEMO_MARK).read_text(encoding="utf-8").strip() or "This is the demo's retailer."
@@ -104,7 +111,8 @@ def _write_whole(folder: Path, files: Iterable[tuple[str, bytes]], still_true: C
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files:
             file = folder / name
-            draft = drafts[file] = folder / f".endcap-{secrets.token_hex(8)}"
+            draft = folder / f".endcap-{secrets.token_hex(8)}"
+            drafts[file] = draft
             draft.touch(file.stat().st_mode if file.exists() else 0o666)  # A private report stays private.
             draft.write_bytes(content)
         if not still_true():

@@ -17,10 +17,10 @@ from endcap.report.parts import (
     Grid,
     Interval,
     Map,
-    Panel,
+    PagePanel,
     Part,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -48,10 +48,11 @@ _GAPS = f"""(
     SELECT g.*, p.low - weekly_sales AS gap_low, p.high - weekly_sales AS gap_high FROM {{geo_store_gaps}} g
     LEFT JOIN {{geo_potential}} p ON p.level = g.level AND p.item_id = g.item_id AND p.cell = g.cell
     WHERE below_interval AND g.level = {_FINEST})"""
+"""The stores that sell clearly less of an item than their cell should, with the gap's interval."""
 _ITEM = (Field("level", "Level", on_page=False), Field("item_id", "Item id", on_page=False))
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     """New sites concern the chain. A report on some stores, or a run without net gains, leads with the gaps."""
     sites = [] if run.selection.stores else first(run, _BEST_SITES, STEPS)
     gaps = run.row(f"""
@@ -70,7 +71,7 @@ def task(run: Published) -> Task:
             )
             for site in sites
         ]
-        return Task(
+        return WeeklyTask(
             headline="Weigh the best new sites" + (f", and review {lagging}" if gaps.stores else ""),
             money=best.net_weekly_sales,
             meaning="in sales a week is the chain's gain by the best site, after what it takes from its own stores",
@@ -79,7 +80,7 @@ def task(run: Published) -> Task:
             held_back=_doubts(run),
         )
     if not gaps.stores:
-        return Task("No store sells clearly less than its area should", held_back=_doubts(run))
+        return WeeklyTask("No store sells clearly less than its area should", held_back=_doubts(run))
 
     steps = [
         Step(
@@ -91,7 +92,7 @@ def task(run: Published) -> Task:
         )
         for row in first(run, _STORE_GAPS.rows, STEPS)
     ]
-    return Task(
+    return WeeklyTask(
         headline=f"Find out why sales lag their area in {lagging}",
         money=gaps.money,
         meaning="in sales a week lie between each item's weakest stores and their area's potential",
@@ -108,12 +109,12 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy(measure, ours, baseline, "A straight line", SHARE, higher_is_better=True)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     lagging = "Each sells less of an item than the low end of its area's 80% interval."
     return [
         _maps(run),
-        Panel("Sales under the area's potential", lagging, [_STORE_GAPS], for_stores=True),
-        Panel("Catchments", "Whom each store draws, over the whole range.", [_CATCHMENTS]),
+        PagePanel("Sales under the area's potential", lagging, [_STORE_GAPS], for_stores=True),
+        PagePanel("Catchments", "Whom each store draws, over the whole range.", [_CATCHMENTS]),
     ]
 
 
@@ -122,6 +123,7 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _doubts(run: Published) -> str:
+    """What the run itself has found that should keep a reader from acting on the map."""
     doubts = []
     explained = run.metric("all_features", "r2_log")
     if explained is not None and explained <= 0:
@@ -132,6 +134,7 @@ def _doubts(run: Published) -> str:
 
 
 def _of_items(table: str) -> str:
+    """A subquery for the table's rows, with the columns that `_BY_ITEM` sorts by."""
     return f"""(
         SELECT t.*, is_part, item_sales FROM {table} t
         JOIN {_ITEMS} i ON i.level = t.level AND i.item_id = t.item_id)"""
@@ -174,6 +177,7 @@ _BEST_SITES = Rows(
 
 
 def _losers(names: Mapping[str, str], ids: Sequence[str] | None, losses: Sequence[float]) -> str | None:
+    """Who loses sales to a site, and how much. None for a run that did not work that out."""
     if ids is None:
         return None
     return "; ".join(f"{names.get(one, one)}: {MONEY(loss)}" for one, loss in zip(ids, losses, strict=True)) or "Nobody"
@@ -208,7 +212,8 @@ def _sites(run: Published) -> Grid:
     return Grid(rows, fields, "The best sites without a store")
 
 
-def _maps(run: Published) -> Panel:
+def _maps(run: Published) -> PagePanel:
+    """For the chosen item: its map, what drives it, and its best sites."""
     sites = _sites(run)
     strongest = _of_items(f"(SELECT * FROM {{geo_drivers}} d WHERE rank <= {DRIVERS})")
     causes = Rows("What drives sales", strongest, f"{_BY_ITEM}, rank", whole=ITEMS, most=MOST_BACKGROUND)
@@ -219,4 +224,4 @@ def _maps(run: Published) -> Panel:
         frames = {"hexagons": land.hexagons}
         cells = Rows("Maps", means, f"{_BY_ITEM}, hexagon", whole=ITEMS, most=MOST_MAP_ROWS, frames=frames)
         parts.insert(0, Map(cells, sites.rows, "A typical store's sales a week", land.land, land.note))
-    return Panel("Where it would sell", "The items that sell most come first.", parts, Choice("Item", "item"))
+    return PagePanel("Where it would sell", "The items that sell most come first.", parts, Choice("Item", "item"))

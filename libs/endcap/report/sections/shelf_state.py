@@ -30,11 +30,11 @@ from endcap.report.parts import (
     Field,
     Grid,
     Mark,
-    Panel,
+    PagePanel,
     Plot,
     Sentences,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -50,6 +50,8 @@ LATER_ADDITIONS = "the hours of sell-outs, and products that have ended"
 SURE = 0.9
 """A shelf whose chance of trouble is this high is called near certain."""
 STORY_DAYS = 90
+_PROBABLY = 0.5
+"""A shelf is shown as sold out if the chance is at least this."""
 
 STATES = {
     "shelf_oos": ("Bare or sold out", ORANGE),
@@ -62,6 +64,7 @@ STATES = {
     "ended": ("Its run or season is over", "#b8c1c9"),
     "healthy": ("Nothing wrong", "#d5ebe3"),
 }
+"""Each state's name for a reader, and its colour."""
 _CAUSES = {state: name for state, (name, _) in STATES.items()}
 _FINDING = re.compile(rf"\b({'|'.join(name for name in FINDINGS if '_' in name)})\b")
 _BY_STAKE = "value_at_stake DESC NULLS LAST, units_at_stake DESC"
@@ -70,12 +73,12 @@ _TOTALS = f"""
     sum(value_at_stake * CAST(p_trouble >= {SURE} AS int)) AS sure_value"""
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     total = run.row(f"SELECT {_TOTALS}, count(DISTINCT store_id) AS stores FROM {{shelf_actions}} a")
     unjudged = run.row(f"SELECT count(*) AS stores FROM {_UNJUDGED.sql} u").stores
     held_back = f"No trouble is claimed in {counted(unjudged, 'store')}. {_NOT_JUDGED}" if unjudged else ""
     if not total.shelves:
-        return Task("No shelf could be judged" if unjudged else "No shelf needs attention", held_back=held_back)
+        return WeeklyTask("No shelf could be judged" if unjudged else "No shelf needs attention", held_back=held_back)
 
     steps = [
         Step(
@@ -90,8 +93,8 @@ def task(run: Published) -> Task:
     headline = f"Put {counted(total.shelves, 'shelf', 'shelves')} right in {counted(total.stores, 'store')}"
     if pd.isna(total.value_at_stake):
         units = f"{UNITS(total.units_at_stake)} units are at stake each week"
-        return Task(headline, units=units, steps=steps, held_back=held_back)
-    return Task(
+        return WeeklyTask(headline, units=units, steps=steps, held_back=held_back)
+    return WeeklyTask(
         headline=headline,
         money=total.value_at_stake,
         meaning="in sales at stake for each week that they stay as they are",
@@ -107,15 +110,15 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy("Error in foretelling a day without a sale (Brier score)", ours, baseline, "Run of zeros", SCORE)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     by_store = Choice("Store", "store_id", everything="All stores")
     sold_out = f"Shelves that sold on {DAY(run.as_of)}, and then probably ran out before the close."
     return [
-        Panel("The work list", "The costliest shelves first.", [_WORK_LIST], by_store, for_stores=True),
-        Panel("Stores whose shelves are not judged", _NOT_JUDGED, [_UNJUDGED_STORES], for_stores=True),
-        Panel("Sold out during the day", sold_out, [_SELL_OUTS], by_store, for_stores=True),
-        Panel("Shelf work by store", "The sums of each store's work list.", [_summed("store", STORE)], wide=False),
-        Panel("Shelf work by product", "The sums over all stores.", [_summed("product", PRODUCT)], wide=False),
+        PagePanel("The work list", "The costliest shelves first.", [_WORK_LIST], by_store, for_stores=True),
+        PagePanel("Stores whose shelves are not judged", _NOT_JUDGED, [_UNJUDGED_STORES], for_stores=True),
+        PagePanel("Sold out during the day", sold_out, [_SELL_OUTS], by_store, for_stores=True),
+        PagePanel("Shelf work by store", "The sums of each store's work list.", [_summed("store", STORE)], wide=False),
+        PagePanel("Shelf work by product", "The sums over all stores.", [_summed("product", PRODUCT)], wide=False),
         _story(),
         _report_value(run),
         _sources(),
@@ -130,6 +133,7 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _spoken(text: str) -> str:
+    """The job's text for a reader: empty_shelf becomes “empty shelf”, and days are written out."""
     return with_plain_days(_FINDING.sub(lambda finding: f"“{finding[0].replace('_', ' ')}”", text))
 
 
@@ -173,8 +177,8 @@ _WORK_LIST = Grid(
 _SELL_OUTS = Grid(
     Rows(
         "Sold out during the day",
-        """(SELECT store_id, product_id, ran_out_hour, p_out_at_close, units, lost_after_running_out
-            FROM {shelf_states} s WHERE date = as_of AND p_out_at_close >= 0.5 AND units > 0)""",
+        f"""(SELECT store_id, product_id, ran_out_hour, p_out_at_close, units, lost_after_running_out
+            FROM {{shelf_states}} s WHERE date = as_of AND p_out_at_close >= {_PROBABLY} AND units > 0)""",
         "lost_after_running_out DESC, store_id, product_id",
         lambda rows: rows.assign(hour=_hour(rows.ran_out_hour)),
         of_each=STORES,
@@ -200,6 +204,7 @@ _UNJUDGED_STORES = Grid(_UNJUDGED, [*STORE, Field("shelves", "Shelves not judged
 
 
 def _summed(kind: str, names: tuple[Field, ...]) -> Grid:
+    """The work list added up by store or by product, whichever `kind` says."""
     sums = f"(SELECT {kind}_id, {_TOTALS} FROM {{shelf_actions}} a GROUP BY {kind}_id)"
     fields = [
         *names,
@@ -220,11 +225,12 @@ def _worded_days(rows: pd.DataFrame) -> pd.DataFrame:
         shelf=[f"{product} · {store}" for product, store in zip(products, rows.store_name, strict=True)],
         story=reworded(rows.story, _spoken),
         reports=reworded(rows.reports, _spoken),
-        ran_out=_hour(rows.ran_out_hour.where(rows.p_out_at_close >= 0.5)),
+        ran_out=_hour(rows.ran_out_hour.where(rows.p_out_at_close >= _PROBABLY)),
     )
 
 
-def _story() -> Panel:
+def _story() -> PagePanel:
+    """For the chosen shelf: its sales against those expected, and the chance of each state, day by day."""
     days = Rows(
         "The story of a shelf",
         f"""(
@@ -252,10 +258,10 @@ def _story() -> Panel:
         Plot(days, "The chance of each state of the shelf", day, SHARE, states, top=1, height=170, wide=True),
     )
     note = f"The last {STORY_DAYS} days of the chain's costliest shelves. The setting timelines says how many."
-    return Panel("The story of a shelf", note, parts, Choice("Shelf", "shelf"))
+    return PagePanel("The story of a shelf", note, parts, Choice("Shelf", "shelf"))
 
 
-def _report_value(run: Published) -> Panel:
+def _report_value(run: Published) -> PagePanel:
     def named(reliability: float) -> str:
         return f"{reliability:.0%} right"
 
@@ -276,10 +282,10 @@ def _report_value(run: Published) -> Panel:
         colours=dict(zip(map(named, levels), SERIES, strict=False)),
     )
     note = "How much of the doubt about unclear shelves more reports would remove, by how often they are right."
-    return Panel("What reports are worth", note, [plot], wide=False)
+    return PagePanel("What reports are worth", note, [plot], wide=False)
 
 
-def _sources() -> Panel:
+def _sources() -> PagePanel:
     sources = "(SELECT * FROM {shelf_sources} s WHERE kind = 'source' AND measure = 'reliability')"
     fields = [
         Field("name", "Source"),
@@ -289,4 +295,4 @@ def _sources() -> Panel:
     ]
     grid = Grid(Rows("Sources of reports", sources, "observations DESC, name", most=MOST_BACKGROUND), fields)
     note = "How often each source's reports agree with all the other evidence, in the sample that was learned from."
-    return Panel("Whose reports to trust", note, [grid], wide=False)
+    return PagePanel("Whose reports to trust", note, [grid], wide=False)

@@ -22,10 +22,10 @@ from endcap.report.parts import (
     Field,
     Grid,
     HeatMap,
-    Panel,
+    PagePanel,
     Sentences,
     Step,
-    Task,
+    WeeklyTask,
     address,
 )
 from endcap.report.published import Published
@@ -38,8 +38,10 @@ FRESH_DAYS = 2
 LATER_ADDITIONS = "the chance of a visit, and each store's list for an unknown shopper"
 
 RANKS = 10
+"""So many of a list's products are shown."""
 DRIVERS = 8
-WITH_SUBSTITUTE, ACTIVE = 4, 8
+WITH_SUBSTITUTE = 4
+ACTIVE = 8
 """The shoppers shown: those with the likeliest substitutes on their lists, and the first active ones."""
 FEWEST_LISTS = 5
 """A product on fewer of a store's lists would give single shoppers away."""
@@ -54,16 +56,17 @@ _TOTALS = "count(*) AS lists, avg(probability) AS probability, sum(probability) 
 _SUBJECTS = """(
     SELECT level, subject, sum(shoppers) AS all_buyers, sum(expected_buyers) AS all_expected
     FROM {repurchase_pivot} p GROUP BY level, subject)"""
+"""Each category or product of the pivot, with the sums by which they are ordered."""
 
 
-def task(run: Published) -> Task:
+def task(run: Published) -> WeeklyTask:
     total = run.row(f"""
         SELECT count(DISTINCT shopper_id) AS shoppers, sum(money) AS money, count(value_at_stake) AS timed
         FROM {_LISTS} l""")
     gone = run.row("SELECT count(*) AS shoppers FROM {shopper_profiles} p WHERE status = 'Gone'").shoppers
     held_back = f"Left out as Gone: {counted(gone, 'shopper')}." if gone else ""
     if not total.shoppers:
-        return Task("No shopper has a list", held_back=held_back)
+        return WeeklyTask("No shopper has a list", held_back=held_back)
 
     if run.row("SELECT count(*) AS models FROM {shopping_list_models} m WHERE decision = 'untrained'").models:
         held_back += " The history is too short to train a model, so a simple rule made the lists."
@@ -78,7 +81,7 @@ def task(run: Published) -> Task:
         for row in first(run, _BY_PRODUCT.rows, STEPS)
     ]
     when = "within 7 days" if total.timed else "at their next visit"
-    return Task(
+    return WeeklyTask(
         headline=f"Send {counted(total.shoppers, 'shopper')} their list",
         money=total.money,
         meaning=f"is what they are expected to spend on the listed products {when}",
@@ -95,14 +98,14 @@ def accuracy(run: Published) -> list[Accuracy]:
     return [Accuracy(measure, ours, baseline, "Most often bought", FINE_SHARE, higher_is_better=True)]
 
 
-def panels(run: Published) -> list[Panel]:
+def panels(run: Published) -> list[PagePanel]:
     of_store = f"What the store's shoppers are likeliest to buy, of the products on {FEWEST_LISTS} lists or more."
     unknown = "The store's recent best sellers that are available."
     by_store = Choice("Store", "store_id")
     return [
-        Panel("Products on the lists", "Over all shoppers who are not Gone.", [_BY_PRODUCT]),
-        Panel("Keep these in stock", of_store, [_BY_STORE], by_store, wide=False, for_stores=True),
-        Panel("The list for an unknown shopper", unknown, [_STORE_LISTS], by_store, wide=False),
+        PagePanel("Products on the lists", "Over all shoppers who are not Gone.", [_BY_PRODUCT]),
+        PagePanel("Keep these in stock", of_store, [_BY_STORE], by_store, wide=False, for_stores=True),
+        PagePanel("The list for an unknown shopper", unknown, [_STORE_LISTS], by_store, wide=False),
         _samples(run),
         _drivers(),
         _heat_maps(run),
@@ -114,6 +117,7 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _sureness(run: Published) -> str:
+    """Whether the lists' chances came true in the run's test."""
     promised = run.metric("model", "expected_hits_20")
     hits = run.metric("model", "hits_20")
     if promised is None or hits is None:
@@ -169,13 +173,15 @@ def _dated(as_of: date, reason: str) -> str:
     """A report is read days later, when "today" is another day."""
 
     def day(found: re.Match[str]) -> str:
-        days_ago = {"today": 0, "yesterday": 1}.get(found[1]) if found[2] is None else int(found[2])
-        return f"last on {DAY(as_of - timedelta(days_ago or 0))}"
+        word, number = found.groups()
+        days_ago = int(number) if number else {"today": 0, "yesterday": 1}[word]
+        return f"last on {DAY(as_of - timedelta(days_ago))}"
 
     return _LAST_BOUGHT.sub(day, reason)
 
 
 def _worded_samples(as_of: date, rows: pd.DataFrame) -> pd.DataFrame:
+    """The sample's lists, with a letter in place of each shopper's id."""
     letters = dict(zip(rows.shopper_id.unique(), ascii_uppercase, strict=False))
     habits = [
         f"{counted(row.visits, 'visit')}, the last on {DAY(as_of - timedelta(row.days_since_visit))}, "
@@ -193,7 +199,7 @@ def _worded_samples(as_of: date, rows: pd.DataFrame) -> pd.DataFrame:
     return shown[["shopper", "habit", "product", "reason", "probability", "expected_value"]]
 
 
-def _samples(run: Published) -> Panel:
+def _samples(run: Published) -> PagePanel:
     rows = Rows(
         "A shopper's next basket",
         f"""(
@@ -217,13 +223,13 @@ def _samples(run: Published) -> Panel:
         Field("expected_value", "Expected spend", MONEY),
     ]
     note = f"The top {RANKS} products of a few shoppers, who stay unnamed. The table shopping_lists has every list."
-    return Panel(rows.title, note, [Sentences(rows, "habit"), Grid(rows, fields)], Choice("Shopper", "shopper"))
+    return PagePanel(rows.title, note, [Sentences(rows, "habit"), Grid(rows, fields)], Choice("Shopper", "shopper"))
 
 
 # What drives a purchase, and who is due
 
 
-def _drivers() -> Panel:
+def _drivers() -> PagePanel:
     rows = Rows(
         "What drives a purchase",
         f"""(
@@ -240,10 +246,11 @@ def _drivers() -> Panel:
     )
     bars = drivers(rows, "", list_feature, "The mean effect, as SHAP values in log odds.")
     note = f"The {DRIVERS} facts that move the chance of a purchase most."
-    return Panel(rows.title, note, [bars], Choice("Category", "within"), wide=False)
+    return PagePanel(rows.title, note, [bars], Choice("Category", "within"), wide=False)
 
 
 def _banded(cells: pd.DataFrame) -> pd.DataFrame:
+    """The pivot's cells, with the labels of their bands of `days` and of `chance`."""
     return cells.assign(
         days=[f"{row.days_from}\N{EN DASH}{row.days_to}" for row in cells.itertuples()],
         chance=[f"{100 * row.score_from:.0f}\N{EN DASH}{row.score_to:.0%}" for row in cells.itertuples()],
@@ -255,7 +262,7 @@ def _bands(run: Published) -> pd.DataFrame:
     return _banded(run.query(bands))
 
 
-def _heat_maps(run: Published) -> Panel:
+def _heat_maps(run: Published) -> PagePanel:
     def worded(cells: pd.DataFrame) -> pd.DataFrame:
         totals = [
             f"Of {counted(row.all_buyers, 'buyer')}, about {row.all_expected:,.0f} will buy again on their next visit."
@@ -285,7 +292,7 @@ def _heat_maps(run: Published) -> Panel:
         ),
     )
     note = "The last year's buyers, by how long ago they bought and by their chance of buying again."
-    return Panel(rows.title, note, [heat_map, Sentences(rows, "total")], Choice("Item", "item"), wide=False)
+    return PagePanel(rows.title, note, [heat_map, Sentences(rows, "total")], Choice("Item", "item"), wide=False)
 
 
 def _pivot(run: Published) -> Grid:

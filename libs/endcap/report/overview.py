@@ -8,29 +8,34 @@ from typing import NamedTuple
 from endcap import jobs
 from endcap.report.formats import DAY, with_plain_days
 from endcap.report.published import Answers, Published
-from endcap.report.sections import Section, section
+from endcap.report.sections import JobSection, section
 from endcap.report.selection import Selection
 from endcap.running.threads import side_by_side
 from endcap.wording import counted
 
 _LONGEST_FAILURE = 400
 _OLD_FACTS_DAYS = 14
+"""The page says how old its newest answer is once that is more."""
 
 
 class Notice(NamedTuple):
+    """A warning about a job: a word or two for its heading, and the sentence behind them."""
+
     tag: str
     text: str
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobStatus:
+    """A job's latest published run, if it has one, and what a reader should know before trusting it."""
+
     job: str
     run: Published | None
     notices: list[Notice]
     simulated: bool
 
     @property
-    def section(self) -> Section:
+    def section(self) -> JobSection:
         return section(self.job)
 
     @property
@@ -39,25 +44,25 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Report:
+class Overview:
     """What the page, the stores' pages and the workbook all start from."""
 
     answers: Answers
     selection: Selection
     demo_note: str | None
-    jobs: list[Standing]
+    jobs: list[JobStatus]
 
     @classmethod
-    def of(cls, answers: Answers, selection: Selection, demo_note: str | None) -> "Report":
+    def of(cls, answers: Answers, selection: Selection, demo_note: str | None) -> "Overview":
         runs = {run.job: run for run in answers.runs(selection)}
 
-        def standing(job: str) -> Standing:
+        def status(job: str) -> JobStatus:
             run = runs.get(job)
             notices = _doubts(run, demo=bool(demo_note)) if run else [_absence(answers, job)]
-            return Standing(job, run, notices, simulated=bool(run and demo_note and section(job).SIMULATED_IN_DEMO))
+            return JobStatus(job, run, notices, simulated=bool(run and demo_note and section(job).SIMULATED_IN_DEMO))
 
         concerned = [job for job in jobs.NAMES if selection.concerns(job)]
-        return cls(answers, selection, demo_note, side_by_side(standing, concerned))
+        return cls(answers, selection, demo_note, side_by_side(status, concerned))
 
     @property
     def runs(self) -> list[Published]:
@@ -82,6 +87,7 @@ def _absence(answers: Answers, job: str) -> Notice:
 
 
 def _doubts(run: Published, *, demo: bool) -> list[Notice]:
+    """The warnings on a job that has an answer. The demo's is never stale."""
     notices = []
     again = f"Run it again: `endcap run {run.job}`."
     if failure := run.answers.failure(run.job):
