@@ -73,6 +73,7 @@ def test_the_walk_leads_from_the_export_to_the_report(tmp_path, monkeypatch, cap
     takings = (export.Quantity * export.UnitPrice).sum()
     assert read(warehouse, "transactions").sales_value.sum() == pytest.approx(takings)
     assert "POST" not in set(read(warehouse, "shopping_lists").product_id)
+    assert list(read(warehouse, "shelf_actions").product_id) == ["21000"]
     report = (warehouse / "report.html").read_text(encoding="utf-8")
     for text in (*re.findall(r"(?m)^\d\. \*\*(.*?)\*\*", PAGE), "RED MUG", "POST (POSTAGE)"):
         assert text in report

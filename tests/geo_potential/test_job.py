@@ -10,6 +10,7 @@ from endcap.errors import EndcapError
 from endcap.geo_potential import JOB
 from endcap.geo_potential.model import hexagons, tiles
 from endcap.geo_potential.prepare import grid, items
+from endcap.geo_potential.tables import GEO_PARTS
 from tests.geo_potential.case import AS_OF, EAST, SUNDAYS, WEST, tiny_case
 from tests.warehouses import fill, publish, read, run
 
@@ -171,7 +172,7 @@ def test_neither_tiles_nor_the_order_of_rows_change_the_answer(spark, answer, tm
     monkeypatch.setattr(grid, "Tiling", SmallTiles)
     path = fill(tmp_path / "warehouse", {name: rows[::-1] for name, rows in case_with_faults().items()})
     again = outputs(path, run(spark, "geo_potential", path, AS_OF, levels=LEVELS[::-1]))
-    for table in JOB.outputs:
+    for table in set(JOB.outputs) - {GEO_PARTS}:  # That one says when the inputs were loaded.
         one, other = (
             rows[table.name][table.names].sort_values(table.key, ignore_index=True) for rows in (answer, again)
         )

@@ -141,7 +141,8 @@ def test_till_times_categories_last_year_and_old_reports_reach_the_model(spark, 
         hours = (days[when].to_numpy()[:, None] + np.arange(8, 20) * np.timedelta64(1, "h")).ravel()
         lines.append(pd.DataFrame({"product_id": product, "sold_at": hours[rng.random(len(hours)) < 0.7]}))
     lines = pd.concat(lines).assign(store_id="S", quantity=1.0, basket_id=lambda rows: rows.sold_at.astype(str))
-    lines = lines[(lines.product_id != "bread") | (lines.sold_at < days[-1] + pd.Timedelta(hours=11))]
+    short_days = lines.sold_at.dt.normalize().isin(days[age % 10 == 0])
+    lines = lines[~((lines.product_id == "bread") & short_days & (lines.sold_at.dt.hour >= 11))]
     old = {"store_id": ["S"], "product_id": "old"}
     tables = {
         "transactions": lines,

@@ -125,7 +125,10 @@ def test_a_model_that_foretells_worse_than_the_baseline_fails_it():
 def test_silence_in_the_other_stores_of_a_distribution_centre_points_to_it():
     units = np.random.default_rng(0).poisson(4, SHAPE)
     units[0, :4, -9:] = 0
-    assert judged([sales(units)], calendar(SHAPE, "AAAABBBB"))["tasks"].action["S0", "P00"] == "Chase the warehouse"
+    assert (
+        judged([sales(units)], calendar(SHAPE, "AAAABBBB"))["tasks"].action["S0", "P00"]
+        == "Chase the distribution centre"
+    )
     assert judged([sales(units)], calendar(SHAPE, [None] * STORES))["today"].state["S0", "P00"] == "shelf_oos"
 
 

@@ -14,13 +14,13 @@ from scipy.special import expit, logit
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
 from endcap.running.mlflow_calls import Server
+from endcap.running.packing import pack
 from endcap.running.registry import Registry
 from endcap.running.run import Run
 from endcap.running.settings import TrackingSettings
 from endcap.running.tracking import Tracker
 from endcap.shopping_list import JOB, champion
 from endcap.shopping_list.advice.parts import RANKER, part_rows
-from endcap.shopping_list.model.packing import pack
 from endcap.shopping_list.settings import ShoppingListSettings
 from tests.warehouses import publish
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
+from endcap.running.packing import pack
 from endcap.shopping_list.model import companions
 from endcap.shopping_list.model.features import features
-from endcap.shopping_list.model.packing import pack
 from endcap.shopping_list.model.panel import anywhere_shortlist
 from endcap.shopping_list.model.shoppers import Shoppers
 from endcap.shopping_list.model.shortlist import Candidates

@@ -6,10 +6,10 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 
+from endcap.running.packing import pack, unpack
 from endcap.shopping_list.advice.drivers import drivers
 from endcap.shopping_list.model import network, visits
 from endcap.shopping_list.model.calibration import corrected, odds_factor
-from endcap.shopping_list.model.packing import pack, unpack
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.shapley import shapley_values
 from endcap.shopping_list.model.training import train

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from endcap.asking.latest import LatestRun
 from endcap.errors import EndcapError
+from endcap.running.packing import unpack
 from endcap.settings import Conf, Settings
 from endcap.shopping_list import JOB
 from endcap.shopping_list.advice import parts
@@ -20,7 +21,6 @@ from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.maker import ScoredShoppers
 from endcap.shopping_list.advice.shelves import StoreShelves
 from endcap.shopping_list.model.arrays import fading
-from endcap.shopping_list.model.packing import unpack
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.receipts import HOME_HALF_LIFE, LINE_COLUMNS, read_baskets
 from endcap.shopping_list.model.shoppers import Shoppers

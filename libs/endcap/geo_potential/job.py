@@ -20,6 +20,7 @@ from endcap.geo_potential.model.tiles import CATCHMENT_KM
 from endcap.geo_potential.model.trading import Trading
 from endcap.geo_potential.prepare import demand, grid, items
 from endcap.geo_potential.prepare.grid import EnrichedLand, GeoRun
+from endcap.geo_potential.prepare.kept_grid import kept_or_new_land
 from endcap.geo_potential.prepare.stores import located
 from endcap.geo_potential.tables import ITEM, RANGE
 from endcap.running.groups import fit_groups
@@ -33,7 +34,7 @@ MOST_LOST = 0.5
 
 def answer(run: GeoRun) -> None:
     with run.step("Enrich the grid"):
-        land = grid.land(run)
+        land = kept_or_new_land(run)
         cell_count = land.cells.count()
 
     with run.step("Sum the sales"):

@@ -1,6 +1,7 @@
 """The tables that geo potential writes."""
 
 from endcap.lake.contract import Column, Table
+from endcap.running.parts import parts_table
 
 ITEM = ["level", "item_id"]
 RANGE, RANGE_ID = "range", "all"
@@ -159,6 +160,11 @@ GEO_RANGE_POTENTIAL = Table(
     _APPLICABLE,
     Column("drawn", "double", "The spending that the market model gives a store here, if it is used", optional=True),
 )
+GEO_PARTS = parts_table(
+    "geo_parts",
+    "The grid's homes and competitors, with which the next run can take over geo_features",
+    parts="A digest of the settings that shaped the grid",
+)
 
 OUTPUTS = (
     GEO_POTENTIAL,
@@ -172,4 +178,5 @@ OUTPUTS = (
     GEO_MARKET,
     GEO_HOMES,
     GEO_RANGE_POTENTIAL,
+    GEO_PARTS,
 )

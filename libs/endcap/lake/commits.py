@@ -30,6 +30,11 @@ class Commit(NamedTuple):
     note: str | None
 
 
+def last_change(newest_first: Iterable[Commit]) -> Commit | None:
+    """The newest of the commits that changed rows."""
+    return next((commit for commit in newest_first if commit.operation not in _LEAVE_ROWS_ALONE), None)
+
+
 def is_checked(newest_first: Iterable[Commit]) -> bool:
-    changes = (commit for commit in newest_first if commit.operation not in _LEAVE_ROWS_ALONE)
-    return next((commit.note == CHECKED for commit in changes), False)
+    change = last_change(newest_first)
+    return change is not None and change.note == CHECKED

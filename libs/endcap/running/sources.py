@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.lake.checks import check
-from endcap.lake.commits import is_checked
+from endcap.lake.commits import Commit, is_checked, last_change
 from endcap.lake.conform import Conformed, conformed
 from endcap.lake.contract import Table
 from endcap.lake.forgotten import is_forgotten
@@ -34,6 +34,8 @@ class _Found:
     unchecked: DataFrame | None = None
     """The whole table, where it has rows that no ingest has typed and checked."""
     source: InputSource = field(default_factory=InputSource)
+    change: Commit | None = None
+    """The commit that last changed its rows, where it is a table that ingest has checked."""
 
 
 class Sources:
@@ -61,6 +63,14 @@ class Sources:
 
     def has(self, table: Table) -> bool:
         return table.name in self._found or (table is DAILY_SALES and TRANSACTIONS.name in self._found)
+
+    def last_change(self, table: Table) -> str | None:
+        """A text that stays the same for as long as the table's rows do; None where that cannot be told."""
+        if table.name not in self._found:
+            return "missing"
+        change = self._found[table.name].change
+        # A table that is dropped and made again counts its versions anew, so the moment is needed too.
+        return f"{change.version} at {change.moment}" if change else None
 
     def read(self, table: Table, first: date | None, as_of: date, leave_out: Sequence[Period] = ()) -> DataFrame:
         """The facts from `first` to `as_of`, with later outcomes unknown. Plans and catalogues come whole."""
@@ -164,7 +174,7 @@ class Sources:
         commits = self._warehouse.commits(name)
         version = commits[0].version if commits else None
         if stored.ours and is_checked(commits):
-            return _Found(origin, version)
+            return _Found(origin, version, change=last_change(commits))
         return _Found(origin, version, self._warehouse.read(name, version), InputSource() if stored.ours else source)
 
 

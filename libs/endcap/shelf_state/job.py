@@ -10,22 +10,17 @@ from endcap.running.groups import fit_groups
 from endcap.running.ids import Match
 from endcap.shelf_state.advice.answers import SERIES, STAKES, judge
 from endcap.shelf_state.advice.ids import IDS
-from endcap.shelf_state.advice.learned import what_was_learned
-from endcap.shelf_state.advice.report_value import DoubtfulWindows
 from endcap.shelf_state.model.calendar import Calendar
-from endcap.shelf_state.model.fit import FitTest, replay
-from endcap.shelf_state.model.learning import learn
-from endcap.shelf_state.model.posterior import StateModel
-from endcap.shelf_state.model.shelves import Shelves, shelves_in
+from endcap.shelf_state.model.fit import FitTest
+from endcap.shelf_state.model.shelves import shelves_in
 from endcap.shelf_state.prepare.days import ShelfRun
 from endcap.shelf_state.prepare.facts import all_facts
 from endcap.shelf_state.prepare.sample import sample
 from endcap.shelf_state.prepare.survey import survey
+from endcap.shelf_state.sampled import tested_model
 from endcap.shelf_state.tables import (
     SHELF_ACTIONS,
     SHELF_HISTORY,
-    SHELF_REPORT_VALUE,
-    SHELF_SOURCES,
     SHELF_STATES,
     SHELF_TIMELINES,
 )
@@ -38,11 +33,11 @@ def answer(run: ShelfRun) -> None:
         facts = all_facts(run, calendar, sources)
     with run.step("Learn from a sample"):
         batches = list(shelves_in(sample(run, calendar, facts), calendar))
-        model, fit = _learn(run, batches, sources)
-        trusted = _passes(run, calendar, fit)
+        tested = tested_model(run, batches, sources)
+        trusted = _passes(run, calendar, tested.fit)
     with run.step("Judge every shelf"):
         # By product, because a product's stores share their demand pattern and are evidence for each other.
-        work = partial(judge, calendar, model, run.settings, trusted)
+        work = partial(judge, calendar, tested.model, run.settings, trusted)
         outputs = [SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, IDS]
         rows = fit_groups(run, {"facts": facts}, ["product_id"], work, outputs, together=True, ordered=False)
     with run.step("Sum up"):
@@ -54,30 +49,6 @@ def answer(run: ShelfRun) -> None:
     run.write(SHELF_HISTORY, rows[SHELF_HISTORY.name])
     run.write(SHELF_ACTIONS, actions.withColumns({"rank": _rank(*STAKES), "visit_rank": _rank("visit_value")}))
     run.write(SHELF_TIMELINES, rows[SHELF_TIMELINES.name].join(F.broadcast(top), SERIES, "semi"))
-
-
-def _learn(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> tuple[StateModel, FitTest]:
-    """Learn the model and replay the sample under it. Write what was learned, and what more reports would tell."""
-    settings = run.settings
-    priors = settings.priors
-    model, observed, expected = learn(priors, sources, batches, settings.learning_rounds)
-    fit = FitTest()
-    windows = DoubtfulWindows()
-    for replayed in replay(model, observed):
-        fit.add(replayed)
-        windows.add(replayed)
-
-    learned = what_was_learned(sources, expected, priors)
-    value = windows.report_value(model.transitions, settings.report_coverages, settings.report_reliabilities)
-    run.write(SHELF_SOURCES, learned)
-    run.write(SHELF_REPORT_VALUE, value)
-    run.log_model({"learned": learned.drop(columns="prior").to_dict("records")})
-    for name, score in fit.scores().items():
-        run.metric("all", name, score)
-    run.metric("all", "learning_series_days", fit.days)
-    for source in sorted(set(priors.source_reliability) - set(sources)):
-        run.problem("priors.source_reliability", f"{source!r} is no source in shelf_reports.")
-    return model, fit
 
 
 def _passes(run: ShelfRun, calendar: Calendar, fit: FitTest) -> bool:

@@ -24,6 +24,8 @@ class ShelfStateSettings(JobSettings):
     """Rounds of expectation-maximisation. With 0 the priors are used as they are."""
     learning_series_days: int = Field(default=600_000, ge=10_000, le=5_000_000)
     """The most series-days that the driver learns from. Raise it if a source has few `observations`."""
+    relearn_days: int = Field(default=7, ge=1)
+    """A run takes over the model of an earlier day's run until that is so many days old. With 1, every run learns."""
     report_coverages: list[Annotated[float, Field(gt=0, le=1)]] = Field(
         default=[0.02, 0.05, 0.1, 0.25, 0.5], max_length=20
     )

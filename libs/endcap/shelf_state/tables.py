@@ -1,6 +1,7 @@
 """The tables that the shelf state job writes."""
 
 from endcap.lake.contract import Column, Table
+from endcap.running.parts import parts_table
 
 # In the order of the findings that point to them.
 MEANINGS = {
@@ -103,5 +104,10 @@ SHELF_REPORT_VALUE = Table(
     Column("bits_removed", "double", "The mean entropy that the added reports remove"),
     Column("bits_per_report", "double", "bits_removed for each report filed in a window"),
 )
+SHELF_PARTS = parts_table(
+    "shelf_parts",
+    "The model that the run used, for the runs of the next days",
+    parts="A digest of the inputs and the settings that shaped it",
+)
 
-OUTPUTS = (SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, SHELF_SOURCES, SHELF_REPORT_VALUE)
+OUTPUTS = (SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, SHELF_SOURCES, SHELF_REPORT_VALUE, SHELF_PARTS)

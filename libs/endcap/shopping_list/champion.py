@@ -3,7 +3,6 @@
 A run stores its model in the warehouse, and the next finds it there. MLflow gets a copy.
 """
 
-import hashlib
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -11,12 +10,13 @@ from typing import Any
 import pandas as pd
 
 from endcap.lake.inputs import PRODUCTS, PROMOTIONS
+from endcap.running.packing import pack, unpack
 from endcap.running.record import History
 from endcap.running.registry import Registry
+from endcap.running.reuse import recipe_of
 from endcap.running.run import Run
 from endcap.shopping_list.advice.parts import RANKER, packed_parts
 from endcap.shopping_list.model.features import REVISION
-from endcap.shopping_list.model.packing import pack, unpack
 from endcap.shopping_list.model.panel import Panel
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.training import LEAST_DAYS, train
@@ -119,8 +119,7 @@ def _takes_over(run: Run, trial: Trial, new: Ranker, standing: Ranker) -> bool:
 def _recipe(run: Run) -> str:
     """An input that comes or goes changes what the features mean."""
     inputs = [table.name for table in (PRODUCTS, PROMOTIONS) if run.has(table)]
-    parts = (REVISION, inputs, run.settings.model_dump_json(include=_SHAPING))
-    return hashlib.blake2s(repr(parts).encode(), digest_size=6).hexdigest()
+    return recipe_of(REVISION, inputs, run.settings.model_dump_json(include=_SHAPING))
 
 
 def _published(run: Run, recipe: str) -> list[Record]:

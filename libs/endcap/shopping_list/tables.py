@@ -1,6 +1,7 @@
 """The contracts of the tables that the job writes."""
 
 from endcap.lake.contract import Column, Table
+from endcap.running.parts import parts_table
 
 _SHOPPER = Column("shopper_id", "string", "The shopper", key=True)
 _STORE = Column("store_id", "string", "The store that the shopper has used most, recent visits counting more")
@@ -100,13 +101,10 @@ MODELS = Table(
     Column("model_name", "string", "Its name in MLflow's registry; empty where it is not registered", optional=True),
     Column("model_version", "string", "Its version there", optional=True),
 )
-PARTS = Table(
+PARTS = parts_table(
     "shopping_list_parts",
     "What the next run and endcap.list_maker load to make lists. It holds no shopper's id or baskets",
-    Column("part", "string", "ranker, chain, or store: and a store's id", key=True),
-    Column("piece", "int", "The piece of the part, from 0", key=True),
-    Column("revision", "int", "The revision of the features and of the content's layout"),
-    Column("content", "binary", "The piece's bytes; all pieces in order make an Arrow stream"),
+    parts="ranker, chain, or store: and a store's id",
 )
 OUTPUTS = (
     SHOPPING_LISTS,

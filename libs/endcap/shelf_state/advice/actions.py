@@ -44,7 +44,7 @@ CURES = {
     "backroom": Task("Pack out from the backroom", "store"),
     "not_carried": Task("Put it back on the shelf, or end it in the assortment", "category manager"),
     "not_orderable": Task("Fix the authorisation, so that the store can order", "category manager"),
-    "dc_oos": Task("Chase the warehouse", "supply chain"),
+    "dc_oos": Task("Chase the distribution centre", "supply chain"),
     "display_not_built": Task("Build the display", "merchandiser"),
     "demand_drop": Task("Review the price, the placement and the order level", "category manager"),
 }

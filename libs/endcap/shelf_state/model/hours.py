@@ -81,20 +81,24 @@ class HourLikelihoods:
 class TimedDays:
     """The days of some shelves that have till times. `series` and `day` say where each belongs."""
 
-    def __init__(self, shelves: Shelves, usual: np.ndarray) -> None:
-        """`usual` is the purchases expected, by series and day."""
+    def __init__(self, shelves: Shelves, usual: np.ndarray, *, backwards: bool = False) -> None:
+        """`usual` is the purchases expected, by series and day.
+
+        `backwards` reads each day from its close to its morning.
+        """
         self.series, self.day = np.nonzero((shelves.hours > 0) & shelves.watched)
-        hour = np.arange(HOURS, dtype=np.int32)
-        # The lowest bit is then the hour's own sale, and the higher ones are the later sales.
-        bits = shelves.hours[self.series, self.day][:, None] >> hour
-        self.sold = (bits & 1).astype(bool)
+        hour = np.arange(HOURS, dtype=np.int32)[:: -1 if backwards else 1]
+        bits = shelves.hours[self.series, self.day][:, None]
+        self.sold = (bits >> hour & 1).astype(bool)
+        sales_so_far = np.cumsum(self.sold, axis=1, dtype=np.int8)
+        before_last = sales_so_far < sales_so_far[:, -1:]
 
         calendar = shelves.calendar
         store = shelves.store[self.series]
         is_open = hour <= calendar.last_hour[store, self.day][:, None]
-        store_shares = calendar.hour_shares[store, self.day % WEEK] * is_open
+        store_shares = calendar.hour_shares[..., hour][store, self.day % WEEK] * is_open
         first_odds = store_shares * usual[self.series, self.day][:, None]
-        self.odds = self._fitted(shelves, first_odds, before_last=bits > 1)
+        self.odds = self._fitted(shelves, first_odds, before_last)
         self.shares = self.odds / self.odds.sum(axis=1, keepdims=True)
 
     def _fitted(self, shelves: Shelves, odds: np.ndarray, before_last: np.ndarray) -> np.ndarray:
@@ -139,6 +143,18 @@ class TimedDays:
         average = np.einsum("dh,dh->d", chance, self.shares)
         ran_out_in, bare = _against_stocked(chance, self.sold, self._run_out_shares(rates), rates.stray * average)
         return HourLikelihoods(chance, average, ran_out_in, bare)
+
+    def first_ratios(self) -> np.ndarray:
+        """By timed day: the likelihood ratio of a sell-out, before anything is learned."""
+        return self.likelihoods(HourRates.believed()).sold_out
+
+    def keep_only(self, kept: np.ndarray) -> None:
+        """Forget the times of the other days."""
+        self.series = self.series[kept]
+        self.day = self.day[kept]
+        self.sold = self.sold[kept]
+        self.odds = self.odds[kept]
+        self.shares = self.shares[kept]
 
     def _run_out_shares(self, rates: HourRates) -> np.ndarray:
         """P(runs out in h) of the formula, for a shelf that runs out at all."""

@@ -14,6 +14,7 @@ from endcap.shelf_state.model.evidence import SIGNALS
 from endcap.shelf_state.model.hours import HOUR_COUNTS
 from endcap.shelf_state.model.levels import STRAY_SALE, LevelInputs
 from endcap.shelf_state.model.observed import ObservedShelves
+from endcap.shelf_state.model.placebo import least_hour_ratio
 from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.reports import learned_rates
 from endcap.shelf_state.model.shelves import Shelves
@@ -86,11 +87,13 @@ def learn(
     demands = [estimate_demand(shelves, priors) for shelves in batches]
     level_rounds = math.ceil(rounds / 2)
     levels = prior.levels.learned(list(map(LevelInputs, batches, demands)), level_rounds)
+    least_ratio = least_hour_ratio(batches, demands)
     sample = [
-        ObservedShelves(shelves, demand, levels, priors) for shelves, demand in zip(batches, demands, strict=True)
+        ObservedShelves(shelves, demand, levels, priors, least_ratio)
+        for shelves, demand in zip(batches, demands, strict=True)
     ]
 
-    model = replace(prior, levels=levels)
+    model = replace(prior, levels=levels, least_hour_ratio=least_ratio)
     expected = ExpectedCounts(model, sample)
     for done in range(rounds):
         if done:  # The first round's counts are at hand, since even a run of no rounds reports them.

@@ -7,7 +7,7 @@ from endcap.shelf_state.model.circumstances import Circumstances, EndSign, class
 from endcap.shelf_state.model.demand import BaseDemand
 from endcap.shelf_state.model.evidence import SIGNALS
 from endcap.shelf_state.model.grids import day_numbers, last_day_with, sum_over_silence
-from endcap.shelf_state.model.hours import HourRates, TimedDays
+from endcap.shelf_state.model.hours import TimedDays
 from endcap.shelf_state.model.levels import LevelInputs, Levels
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.priors import Priors
@@ -23,14 +23,20 @@ class ObservedShelves:
     None of it depends on what the rounds of learning change, so all rounds share it.
     """
 
-    def __init__(self, shelves: Shelves, demand: BaseDemand, levels: Levels, priors: Priors) -> None:
+    def __init__(
+        self, shelves: Shelves, demand: BaseDemand, levels: Levels, priors: Priors, least_hour_ratio: float
+    ) -> None:
         self.shelves = shelves
         self.demand = demand
         self.forecast = levels.forecast(LevelInputs(shelves, demand), demand.mean)
         self.hours = TimedDays(shelves, self.forecast.usual)
+        if least_hour_ratio:
+            self.hours.keep_only(self.hours.first_ratios() > least_hour_ratio)
         self.sold_out_by_hours = self._first_sell_outs()
 
-        classes = classify(shelves, demand, self.forecast, self.sold_out_by_hours)
+        # Days that were chosen for looking like sell-outs make no record of how often a shelf sells out.
+        record = np.full(shelves.shape, np.nan, np.float32) if least_hour_ratio else self.sold_out_by_hours
+        classes = classify(shelves, demand, self.forecast, record)
         self.circumstances = Circumstances(classes, shelves.tracked)
 
         end_sign = classes["end_sign"]
@@ -41,7 +47,7 @@ class ObservedShelves:
 
     def _first_sell_outs(self) -> np.ndarray:
         """Series by days: the chance of a sell-out by that day's hours alone, or NaN without them."""
-        odds = FIRST_SELL_OUT_ODDS * self.hours.likelihoods(HourRates.believed()).sold_out
+        odds = FIRST_SELL_OUT_ODDS * self.hours.first_ratios()
         chances = np.full(self.shelves.shape, np.nan, np.float32)
         chances[self.hours.series, self.hours.day] = odds / (1 + odds)
         return chances

@@ -43,6 +43,8 @@ class StateModel:
     report_rates: np.ndarray
     """Sources by findings by phases."""
     hour_rates: HourRates
+    least_hour_ratio: float
+    """The hours of a day count only if they speak so strongly for a sell-out; see `placebo`. With 0 all count."""
     stray_sale: float
     """A bare shelf's chance of a sale, as when a unit turns up in another aisle, as a share of a stocked one's."""
 
@@ -58,12 +60,14 @@ class StateModel:
             signal_chances=[signal.believed for signal in SIGNALS],
             report_rates=np.reshape(rates, (len(sources), SIGHTINGS, PHASES)),
             hour_rates=HourRates.believed(),
+            least_hour_ratio=0.0,
             stray_sale=STRAY_SALE,
         )
 
     def observe(self, shelves: Shelves) -> ObservedShelves:
         """Fit these shelves' own demand, and read them under the chain of levels that was learned."""
-        return ObservedShelves(shelves, estimate_demand(shelves, self.priors), self.levels, self.priors)
+        demand = estimate_demand(shelves, self.priors)
+        return ObservedShelves(shelves, demand, self.levels, self.priors, self.least_hour_ratio)
 
     def posteriors(
         self, observed: ObservedShelves, counts: np.ndarray | None = None

@@ -12,7 +12,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
+from endcap.shelf_state.model.calendar import HOURS
 from endcap.shelf_state.model.shelves import Shelves
 
 MOST_USUAL_PURCHASES = 30  # A faster product is counted in larger lots, which loses nothing.
@@ -73,6 +75,7 @@ def count_purchases(shelves: Shelves, selling: np.ndarray) -> tuple[np.ndarray, 
 
     The smallest day's sales are one purchase, where the product is slow enough to have such days. For a fast product
     the swings from day to day tell: with Poisson arrivals, the variance over the mean is the size of a purchase.
+    Till times, where there are any, show when purchases are larger than either says.
     """
     units = shelves.units * shelves.sold
     smallest = _smallest_day(shelves, units)
@@ -84,6 +87,7 @@ def count_purchases(shelves: Shelves, selling: np.ndarray) -> tuple[np.ndarray, 
     selling_days = selling.sum(axis=1, dtype=np.float32)
     usual = (amounts * selling).sum(axis=1) / np.maximum(selling_days, 1)
     size = np.maximum(size, usual / MOST_USUAL_PURCHASES)
+    size = np.maximum(size, _size_by_hours(shelves, amounts))
 
     purchases = np.rint(amounts / size[:, None])
     purchases = np.clip(purchases, 1, MOST_PURCHASES) * shelves.sold
@@ -91,6 +95,27 @@ def count_purchases(shelves: Shelves, selling: np.ndarray) -> tuple[np.ndarray, 
     # One more purchase of that size keeps a series without sales from having none.
     mean_size = (amounts.sum(axis=1) + size) / (purchases.sum(axis=1) + 1)
     return purchases, mean_size * smallest
+
+
+def _size_by_hours(shelves: Shelves, amounts: np.ndarray) -> np.ndarray:
+    """By series, over its product: the size of a purchase as the till times show it; 0 without them.
+
+    Purchases fall into hours as balls into bins. So if h of a day's H hours have a sale, there were about
+    -H · log(1 - h / H) of them (linear counting; Whang and others 1990).
+    """
+    series, day = np.nonzero(shelves.hours)
+    hours_with_sales = np.bitwise_count(shelves.hours[series, day])
+    # Busy hours take more than their share, so a store has in effect fewer hours than it is open.
+    shares = shelves.calendar.hour_shares.mean(axis=1)
+    store_hours = 1 / np.maximum((shares**2).sum(axis=1), 1 / HOURS)
+    hours = np.maximum(store_hours[shelves.store[series]], hours_with_sales)
+    # This form of the logarithm counts one hour as one purchase exactly, and stays finite for a full day.
+    purchases = hours * (digamma(hours + 1) - digamma(hours - hours_with_sales + 1))
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return shelves.per_product(np.bincount(series, values, shelves.shape[0]))
+
+    return total(amounts[series, day]) / np.maximum(total(purchases), 1)
 
 
 def _smallest_day(shelves: Shelves, units: np.ndarray) -> np.ndarray:

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from endcap.running.packing import unpack
 from endcap.shopping_list.model.baskets import FULL_BASKET
 from endcap.shopping_list.model.network import Network
-from endcap.shopping_list.model.packing import unpack
 
 SIZE_EDGES = [2, 4, 9, 20, 45]
 """Baskets fall into six classes of size. These are the least sizes of all but the first."""

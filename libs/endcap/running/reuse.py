@@ -1,0 +1,46 @@
+"""Taking over what an earlier run has learned, where this one would learn the same."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date
+from typing import Generic, TypeVar
+
+from endcap.lake.contract import Table
+from endcap.running.packing import unpack
+from endcap.running.parts import packed_parts, part_rows
+from endcap.running.record import History
+from endcap.running.run import Run
+
+Part = TypeVar("Part")
+
+
+def recipe_of(*ingredients: object) -> str:
+    """A short name for all that shapes what is learned. Each ingredient must print alike in every process."""
+    return hashlib.blake2s(repr(ingredients).encode(), digest_size=6).hexdigest()
+
+
+@dataclass(frozen=True)
+class Memory(Generic[Part]):
+    """One part in a job's table of parts. It goes by its recipe, so a run of another recipe does not find it."""
+
+    run: Run
+    table: Table
+    kind: type[Part]
+    recipe: str
+    revision: int
+    """Raise it whenever the part's layout or meaning changes."""
+
+    def recall(self, until: date = date.max) -> tuple[str, Part] | None:
+        """The id of the job's latest published run up to that day, and its part, if it left this one."""
+        warehouse = self.run.warehouse
+        if not warehouse.describe(self.table.name):
+            return None
+        run_id = History.load(warehouse, self.run.job.name).latest(last=until)
+        if not run_id:
+            return None
+        packed = packed_parts(warehouse.fetch(self.table.name, run_id=run_id, part=self.recipe), self.revision)
+        return (run_id, unpack(self.kind, packed[self.recipe])) if packed else None
+
+    def keep(self, part: Part) -> None:
+        """Leave the part with this run. Also one that was recalled, since the earlier run may be removed."""
+        self.run.write(self.table, part_rows({self.recipe: part}, self.revision))

@@ -1,0 +1,93 @@
+"""What the driver does with the sample: learn the model or take over a recent one, and test its fit."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from endcap.running.reuse import Memory, recipe_of
+from endcap.shelf_state.advice.learned import what_was_learned
+from endcap.shelf_state.advice.report_value import DoubtfulWindows
+from endcap.shelf_state.model.fit import FitTest, replay
+from endcap.shelf_state.model.learning import ExpectedCounts, learn
+from endcap.shelf_state.model.observed import ObservedShelves
+from endcap.shelf_state.model.posterior import StateModel
+from endcap.shelf_state.model.shelves import Shelves
+from endcap.shelf_state.model.stored import REVISION, StoredModel
+from endcap.shelf_state.prepare.days import ShelfRun
+from endcap.shelf_state.tables import SHELF_PARTS, SHELF_REPORT_VALUE, SHELF_SOURCES
+
+_SHAPING = {"history_days", "history_start", "leave_out", "priors", "learning_rounds", "learning_series_days"}
+"""The settings that change what is learned."""
+
+
+@dataclass(frozen=True)
+class TestedModel:
+    """A model, with what came of replaying the sample under it."""
+
+    model: StateModel
+    expected: ExpectedCounts
+    fit: FitTest
+    windows: DoubtfulWindows
+
+    @classmethod
+    def of(cls, model: StateModel, sample: list[ObservedShelves], expected: ExpectedCounts) -> "TestedModel":
+        fit = FitTest()
+        windows = DoubtfulWindows()
+        for replayed in replay(model, sample):
+            fit.add(replayed)
+            windows.add(replayed)
+        return cls(model, expected, fit, windows)
+
+
+def tested_model(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> TestedModel:
+    """The model of a recent run, if it still passes the test of fit on today's sample; otherwise a new one."""
+    settings = run.settings
+    today = run.as_of.toordinal()
+    series_days = sum(int(shelves.watched.sum()) for shelves in batches)
+    recipe = recipe_of(sorted(run.sources.versions), sources, settings.model_dump_json(include=_SHAPING))
+    memory = Memory(run, SHELF_PARTS, StoredModel, recipe, REVISION)
+
+    # Only earlier days count, so that a day that is run again with corrected data does not meet its own model.
+    _, stored = memory.recall(until=run.as_of - timedelta(1)) or (None, None)
+    tested = None
+    if stored and stored.serves(today, series_days, settings.relearn_days):
+        model = stored.model(StateModel.believed(settings.priors, sources))
+        sample = [model.observe(shelves) for shelves in batches]
+        tested = TestedModel.of(model, sample, ExpectedCounts(model, sample))
+    if not (stored and tested) or tested.fit.failure():
+        tested = TestedModel.of(*learn(settings.priors, sources, batches, settings.learning_rounds))
+        stored = StoredModel.of(tested.model, today, series_days)
+
+    memory.keep(stored)
+    run.metric("all", "model_age_days", today - stored.learned_on)
+    _report(run, tested, sources)
+    if any(shelves.hours.any() for shelves in batches):
+        _report_hours(run, tested.model)
+    return tested
+
+
+def _report(run: ShelfRun, tested: TestedModel, sources: list[str]) -> None:
+    """Write what was learned, how well it fits, and what more reports would tell."""
+    settings = run.settings
+    learned = what_was_learned(sources, tested.expected, settings.priors)
+    run.write(SHELF_SOURCES, learned)
+    run.log_model({"learned": learned.drop(columns="prior").to_dict("records")})
+
+    transitions = tested.model.transitions
+    value = tested.windows.report_value(transitions, settings.report_coverages, settings.report_reliabilities)
+    run.write(SHELF_REPORT_VALUE, value)
+
+    for name, score in tested.fit.scores().items():
+        run.metric("all", name, score)
+    run.metric("all", "learning_series_days", tested.fit.days)
+    for source in sorted(set(settings.priors.source_reliability) - set(sources)):
+        run.problem("priors.source_reliability", f"{source!r} is no source in shelf_reports.")
+
+
+def _report_hours(run: ShelfRun, model: StateModel) -> None:
+    run.metric("all", "hours_show_sell_outs", not model.least_hour_ratio)
+    if model.least_hour_ratio:
+        cause = (
+            "The till times show few sell-outs: products are silent about as often at the start of a day as at its "
+            "end. So only the clearest silences count, and other days are judged by their totals."
+        )
+        run.problem("transactions.sold_at", cause)
