@@ -36,7 +36,7 @@ class EventLog:
 
     def stages(self) -> pd.DataFrame:
         """Each stage's `start` and `end` in seconds, and whether it `fits` groups."""
-        fitters = (n for n in self.nodes() if n["nodeName"] == "MapInArrow" and "groups_fitted" in n["simpleString"])
+        fitters = (n for n in self.nodes() if n["nodeName"] == "MapInArrow" and "fitted#" in n["simpleString"])
         counters = {metric["accumulatorId"] for node in fitters for metric in node["metrics"]}
         rows = [
             (

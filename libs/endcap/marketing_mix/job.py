@@ -4,7 +4,6 @@ from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from threadpoolctl import threadpool_limits
 
 from endcap.errors import EndcapError
 from endcap.marketing_mix.advice.findings import findings
@@ -25,8 +24,7 @@ def answer(run: MixRun) -> None:
     with run.step("Check markets and channels"):
         inputs = market_inputs(run)
         check_names(run, inputs)
-    # One thread, since the matrices are small, and more threads would change the last digits.
-    with run.step("Learn what the markets share"), threadpool_limits(1):
+    with run.step("Learn what the markets share"):
         pool = pool_markets(sampled_markets(inputs), run.settings) if run.settings.pool_markets else Pool()
     with run.step("Sample each market's posterior"):
         fit_one = partial(_fit, run.settings, pool)

@@ -14,3 +14,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(function, cache=True, error_model="numpy", nogil=True))
     except RuntimeError:  # Neither is writable, as on a locked-down executor: compile once per process.
         return cast(Function, numba.njit(function, error_model="numpy", nogil=True))
+
+
+@kernel
+def load_runtime() -> None:
+    """A process's first kernel takes half a second to load. Call this one while there is something to wait for."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 from pyspark.sql import functions as F
+from threadpoolctl import threadpool_limits
 
 from endcap import __version__, terminal
 from endcap.errors import EndcapError, MissingInput
@@ -91,7 +92,10 @@ def _run_and_record(
             first_day, row["as_of"] = settled_days(job, sources, settings, as_of)
         run = Run(job, run_id, row["as_of"], first_day, settings, warehouse, sources, tracker)
         terminal.note(f"{job.name} as of {run.as_of}")
-        import_module(job.module).answer(run)
+        answer = import_module(job.module).answer
+        # The driver's matrices are too small to share out, and more threads would change the last digits.
+        with threadpool_limits(1):
+            answer(run)
         with run.step("Write the tables"):
             tracker.log({"as_of": run.as_of, **recorded}, run.metrics)
             _write(run)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import gc
 import re
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
@@ -83,6 +84,8 @@ def _further_process() -> Executor:
 
 def _load(module: str) -> None:
     _sparing_the_collector(import_module, module)
+    if compiled := sys.modules.get("endcap.running.compiled"):  # Only some jobs have kernels.
+        _sparing_the_collector(compiled.load_runtime)
 
 
 def _sparing_the_collector(function: Callable[..., Answer], *arguments: Any) -> Answer:

@@ -5,8 +5,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 
 import pyarrow as pa
 from pyspark.sql import functions as F
-from threadpoolctl import threadpool_limits
 
+from endcap.running.compiled import load_runtime
 from endcap.running.groups import fit_groups
 from endcap.shopping_list import tables
 from endcap.shopping_list.advice import parts, scoring
@@ -32,14 +32,14 @@ _BANDS = [*_PIVOT.key, "days_to", "score_to"]
 
 
 def answer(run: ListRun) -> None:
-    # The driver's matrices are too small to share out. Its threads each take a part of the work instead.
-    with threadpool_limits(1), ThreadPoolExecutor(1) as background:
+    with ThreadPoolExecutor(1) as background:
         _answer(run, background)
 
 
 def _answer(run: ListRun, background: Executor) -> None:
     with run.step("Gather the baskets"):
         standing = background.submit(Standing.of, run)
+        background.submit(load_runtime)
         tills = Tills.of(run)
         if not tills.panel_is_everybody:
             run.warm_workers()
