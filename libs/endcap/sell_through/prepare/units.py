@@ -53,14 +53,16 @@ class UnitInputs:
     def shards(self) -> DataFrame:
         """The units that a worker needs, with their category and shard: those of the samples, and those to advise."""
         homes = self.plan.select("product_id", "category", "shard", "size", "category_share", "alike")
-        rows = self.units.join(F.broadcast(homes), "product_id")
+        # The large join comes first, while the engine can still tell that the changes are its smaller side.
+        rows = self._with_changes(self._with_backroom(self.units))
+        rows = rows.join(F.broadcast(homes), "product_id")
         flags = {
             "in_sample": lottery("unit_id") < F.col("category_share"),
             "in_history": lottery("unit_id") * F.col("size") < CAPS.shard,
         }
         is_advised = F.col("left").isNull() & ~F.col("alike")
         rows = rows.withColumns(flags).where(F.col("in_sample") | F.col("in_history") | is_advised)
-        return self._with_changes(self._with_backroom(rows.drop("size", "category_share", "alike")))
+        return rows.drop("size", "category_share", "alike")
 
     def alike(self) -> DataFrame:
         """The like units, with an empty name for no store."""

@@ -31,7 +31,8 @@ def by_home_store(run: ListRun, tills: Tills) -> dict[str, DataFrame]:
     inputs = {name: rows.join(F.broadcast(parts), "home") for name, rows in _store_rows(run, tills).items()}
     part = F.pmod(F.xxhash64("shopper_id"), F.col("parts"))
     shoppers = tills.shoppers.join(F.broadcast(homes), "home").withColumn("part", part)
-    return inputs | {"lines": tills.lines_of(shoppers, "home", "part")}
+    # Once it is kept its size is known, so that the engine can send it to the lines where it is small.
+    return inputs | {"lines": tills.lines_of(run.keep(shoppers), "home", "part")}
 
 
 def on_driver(run: ListRun, tills: Tills) -> dict[str, pa.Table] | None:
