@@ -6,7 +6,18 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from endcap.lake.contract import Column, Table
 from endcap.lake.frames import stacked
+
+SIGHTINGS = Table(
+    "sightings",
+    "The ids that were seen in either table of a check",
+    Column("input", "string", "The table whose ids are checked"),
+    Column("field", "string", "The ids' column"),
+    Column("other", "string", "The table that should have them all"),
+    Column("id", "string", "The id"),
+    Column("in_other", "boolean", "Whether it was seen in the other table, and not in the first"),
+)
 
 
 class Ids(NamedTuple):
@@ -35,20 +46,31 @@ class Match(NamedTuple):
 
 
 def match(checks: Sequence[Ids]) -> list[Match]:
-    """All checks in one query. A check whose second table has no ids says nothing."""
+    """All checks in one query."""
     if not checks:
         return []
-    ids = stacked(
-        frame.select(F.lit(number).alias("check"), F.col(check.column).alias("id"), F.lit(side == 0).alias("first"))
-        for number, check in enumerate(checks)
-        for side, frame in enumerate(check.frames.values())
+    sightings = []
+    for column, frames in checks:
+        table, other = frames
+        check = [F.lit(table).alias("input"), F.lit(column).alias("field"), F.lit(other).alias("other")]
+        for name, frame in frames.items():
+            sightings.append(frame.select(*check, F.col(column).alias("id"), F.lit(name == other).alias("in_other")))
+    return match_sightings(stacked(sightings))
+
+
+def match_sightings(sightings: DataFrame) -> list[Match]:
+    """From rows of `SIGHTINGS`, which may repeat. A check says nothing if its other table has no ids."""
+    check = ["input", "field", "other"]
+    by_id = sightings.dropna().groupBy(*check, "id")
+    ids = by_id.agg(F.max(~F.col("in_other")).alias("ours"), F.max("in_other").alias("theirs"))
+
+    unmatched = F.when(~F.col("theirs"), F.col("id"))
+    theirs = F.when(F.col("theirs"), F.col("id"))
+    counts = ids.groupBy(*check).agg(
+        F.count_if("ours").alias("total"),
+        F.count(unmatched).alias("unmatched"),
+        F.min(unmatched).alias("example"),
+        F.min(theirs).alias("counterpart"),
     )
-    sides = ids.dropna().groupBy("check", "id").agg(F.max("first").alias("ours"), (~F.min("first")).alias("theirs"))
-    alone, theirs = F.when(~F.col("theirs"), F.col("id")), F.when(F.col("theirs"), F.col("id"))
-    counts = sides.groupBy("check").agg(F.count_if("ours"), F.count(alone), F.min(alone), F.min(theirs))
-    matches = []
-    for number, total, unmatched, example, counterpart in sorted(counts.collect()):
-        column, (table, other) = checks[number]
-        if counterpart is not None:
-            matches.append(Match(table, column, other, total, unmatched, example, counterpart))
-    return matches
+    rows = sorted(counts.collect(), key=lambda row: row[: len(check)])
+    return [Match(*row) for row in rows if row["counterpart"] is not None]

@@ -7,9 +7,8 @@ from pyspark.sql import functions as F
 
 from endcap.lake.frames import day_value, exact_sum, stacked
 from endcap.running.groups import fit_groups
-from endcap.running.ids import Match
+from endcap.running.ids import SIGHTINGS, match_sightings
 from endcap.shelf_state.advice.answers import SERIES, STAKES, judge
-from endcap.shelf_state.advice.ids import IDS
 from endcap.shelf_state.model.calendar import Calendar
 from endcap.shelf_state.model.fit import FitTest
 from endcap.shelf_state.model.shelves import shelves_in
@@ -38,9 +37,11 @@ def answer(run: ShelfRun) -> None:
     with run.step("Judge every shelf"):
         # By product, because a product's stores share their demand pattern and are evidence for each other.
         work = partial(judge, calendar, tested.model, run.settings, trusted)
-        outputs = [SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, IDS]
+        outputs = [SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, SIGHTINGS]
         rows = fit_groups(run, {"facts": facts}, ["product_id"], work, outputs, together=True, ordered=False)
     with run.step("Sum up"):
+        for ids in match_sightings(rows[SIGHTINGS.name]):
+            run.report_ids(ids)
         _sum_up(run, rows, trusted)
 
     actions = rows[SHELF_ACTIONS.name]
@@ -78,7 +79,7 @@ def _rank(*columns: str) -> Column:
 
 
 def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
-    """Record the totals and the ids that match nothing, from one query."""
+    """Record the totals, from one query."""
     today = rows[SHELF_STATES.name].where(F.col("date") == day_value(run.as_of))
     has_ended = F.col("state") == "ended"
     sums = [
@@ -91,15 +92,12 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
         rows[SHELF_ACTIONS.name].agg(F.count("*").alias("actions"), *(exact_sum(name).alias(name) for name in STAKES)),
         rows[SHELF_HISTORY.name].agg(*(exact_sum(name).alias(name) for name in ("lost_units", "lost_value"))),
     ]
-    found = stacked([_count_ids(rows[IDS.name]), *sums]).toArrow().to_pandas()
-    for ids in found.dropna(subset="input").sort_values(["input", "field"]).itertuples():
-        run.report_ids(Match(ids.input, ids.field, "daily_sales", int(ids.total), int(ids.unmatched), ids.example))
+    found = stacked(sums).toArrow().to_pandas()
 
     # Sums of money stay out where there are no prices.
     totals = dict.fromkeys(["empty_shelves", "out_at_close", "units_at_stake", "lost_units"], 0.0)
     # Each total stands in one row and is null in the others.
-    names = [name for frame in sums for name in frame.columns]
-    totals |= found[names].astype(float).max().dropna().to_dict()
+    totals |= found.astype(float).max().dropna().to_dict()
     for name, value in totals.items():
         run.metric("all", name, value)
     if trusted:
@@ -109,13 +107,3 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
             f"About {totals['empty_shelves']:,.0f} of {totals['series']:,.0f} shelves are bare today. "
             f"The {totals['actions']:,.0f} tasks on the work lists put {stake} a week at stake."
         )
-
-
-def _count_ids(ids: DataFrame) -> DataFrame:
-    """The arguments of `Run.report_ids`, for each input and column."""
-    unmatched = F.when(~F.col("matched"), F.col("id"))
-    return (
-        ids.distinct()
-        .groupBy("input", "field")
-        .agg(F.count("id").alias("total"), F.count(unmatched).alias("unmatched"), F.min(unmatched).alias("example"))
-    )

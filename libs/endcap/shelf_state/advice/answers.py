@@ -5,9 +5,10 @@ from collections import defaultdict
 import pandas as pd
 
 from endcap.running.fitting import Group, Results
+from endcap.running.ids import SIGHTINGS
 from endcap.shelf_state.advice.actions import work_list
 from endcap.shelf_state.advice.diagnosis import Diagnosis
-from endcap.shelf_state.advice.ids import IDS, note_ids
+from endcap.shelf_state.advice.ids import note_ids
 from endcap.shelf_state.model.calendar import Calendar
 from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.shelves import shelves_in
@@ -21,7 +22,7 @@ STAKES = ["value_at_stake", "units_at_stake"]
 def judge(calendar: Calendar, model: StateModel, settings: ShelfStateSettings, trusted: bool, group: Group) -> Results:
     """Every output's rows for a group of products. Unless the model is `trusted`, they claim no trouble."""
     facts = group.coded("facts")
-    return answers(facts, calendar, model, settings, trusted) | {IDS.name: note_ids(facts, calendar)}
+    return answers(facts, calendar, model, settings, trusted) | {SIGHTINGS.name: note_ids(facts, calendar)}
 
 
 def answers(

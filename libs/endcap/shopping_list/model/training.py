@@ -34,7 +34,7 @@ LEAST_PAST = 7
 """Days before a cut-off, for its features."""
 LEAST_DAYS_APART = 2
 """Closer cut-offs would mostly learn from the same next visits."""
-CUTOFFS_PER_COMPANIONS = 7
+CUTOFFS_PER_COMPANIONS = 14
 NEXT_VISITS = 60_000
 """The most that are learned from, over all cut-offs."""
 LEAST_PURCHASES = 500
