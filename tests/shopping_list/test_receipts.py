@@ -66,6 +66,19 @@ def test_one_huge_order_sets_no_spend():
     assert shopper_spend(baskets, row, usual[[0, 0, 1, 0]]).tolist() == [12, 12, 36, 4]
 
 
+def fees_and_suspects(lines):
+    marked = lines.assign(single=lines.quantity == 1, free=lines.sales_value <= 0)
+    sales = marked.groupby("product_id", as_index=False).agg(
+        lines=("quantity", "size"),
+        single_lines=("single", "sum"),
+        free_lines=("free", "sum"),
+        money=("sales_value", "sum"),
+    )
+    products = pa.table(sales.assign(name=sales.product_id, section="all", category="all", reversed_share=0.0))
+    fee, suspect = find_fees(products, arrays.panel(lines).baskets)
+    return set(sales.product_id[fee]), set(sales.product_id[suspect])
+
+
 def test_a_fee_needs_both_its_text_and_its_sales():
     everyone = range(12)
     often = [(n, product, range(10)) for n in everyone for product in ("milk", "POSTAGE", "French carriage lantern")]
@@ -73,10 +86,15 @@ def test_a_fee_needs_both_its_text_and_its_sales():
     alone = [(n, "Unleaded fuel", range(20, 30)) for n in everyone]
     lines = arrays.bought(*often, *once, *alone)
     lines["sales_value"] = lines.product_id.map({"Bottle deposit": 0.1, "Coupon 10": -1.0}).fillna(5.0)
-    sales = lines.groupby("product_id", as_index=False).sales_value.agg(
-        lines="size", single_lines="size", money="sum", free_lines=lambda values: (values <= 0).sum()
-    )
-    products = pa.table(sales.assign(name=sales.product_id, section="all", category="all", reversed_share=0.0))
-    fee, suspect = find_fees(products, arrays.panel(lines).baskets)
-    assert set(sales.product_id[fee]) == {"POSTAGE", "Bottle deposit", "Coupon 10"}
-    assert set(sales.product_id[suspect]) == {"Baby carriage", "Unleaded fuel"}
+    fees, suspects = fees_and_suspects(lines)
+    assert fees == {"POSTAGE", "Bottle deposit", "Coupon 10"}
+    assert suspects == {"Baby carriage", "Unleaded fuel"}
+
+
+def test_what_a_wholesaler_sells_alone_and_singly_is_only_a_suspect():
+    bulk = [(n, "Tea light", range(10)) for n in range(12)]
+    with_goods = [(n, "Packing charge", [3]) for n in range(12)]
+    alone = [(n, product, [day]) for n in range(12) for product, day in (("Bank Charges", 20), ("Baby carriage", 21))]
+    lines = arrays.bought(*bulk, *with_goods, *alone)
+    lines.loc[lines.product_id == "Tea light", "quantity"] = 24.0
+    assert fees_and_suspects(lines) == ({"Packing charge"}, {"Bank Charges", "Baby carriage"})

@@ -27,6 +27,7 @@ FEE = (
 SUSPECT = r"\b(fuel|gasoline|petrol|diesel|unleaded|lottery|lotto|gift ?cards?|misc sales|dept key ring)\b"
 """No list is the worse for these if the retailer wants them there, so they only get a mention."""
 LEAST_LINES = 5
+"""With fewer sales, a product is neither left out nor suspected."""
 MOSTLY_ALONE = 0.3
 """A fee comes with goods. What is alone in more of its baskets than this is what people came for."""
 HABITUAL = 1 / 3
@@ -34,14 +35,16 @@ HABITUAL = 1 / 3
 TRIFLING = 0.15
 """Of the mean line's money."""
 ONE_AT_A_TIME = 0.85
+"""Of its lines, with a quantity of 1. It tells only at a wholesaler, where most lines are for more."""
 OFTEN_REVERSED = 0.25
+"""Of its lines in the panel."""
 
 
 def find_fees(products: pa.Table, baskets: Baskets) -> tuple[np.ndarray, np.ndarray]:
     """For each product, whether it is no good, and whether it is only suspected of that.
 
     `products` has the catalogue's text, and of all sales the `lines`, `free_lines`, `single_lines` and `money`.
-    Its `reversed_share` is that of the lines that are no sale.
+    Its `reversed_share` is the share of the panel's lines that are no sale, so anonymous refunds are not in it.
     """
     has_evidence = pc.greater_equal(products["lines"], LEAST_LINES)
     texts = [numbered(pc.if_else(has_evidence, products[column], "")) for column in ("name", "section", "category")]
@@ -69,9 +72,12 @@ def _bought_like_a_fee(sales: pd.DataFrame, baskets: Baskets, asked: np.ndarray)
     alone = ratio(total(baskets.visit_size[visit] == 1), total()) > MOSTLY_ALONE
     later_visits = total(baskets.visits_since[visit] * first)
     habitual = (total(~first) > HABITUAL * later_visits) & (later_visits >= LEAST_LINES)
+
     no_sale = (sales.free_lines > sales.lines / 2) | (sales.reversed_share > OFTEN_REVERSED)
-    trifling = sales.money / sales.lines < TRIFLING * sales.money.sum() / sales.lines.sum()
+    trifle = TRIFLING * sales.money.sum() / sales.lines.sum()
+    trifling = sales.money / sales.lines < trifle
     goods_come_in_bulk = sales.single_lines.sum() < sales.lines.sum() / 2
     single = (sales.single_lines > ONE_AT_A_TIME * sales.lines) & goods_come_in_bulk
+    # A charge on an invoice of its own sells just as a costly good does: alone and singly. So both stay.
     like_a_fee = no_sale | (~alone & (habitual | trifling | single))
     return like_a_fee.to_numpy()
