@@ -1,6 +1,7 @@
 """The loader that models registered by Endcap 0.1.0 name in MLflow. Newer ones name `model.ranker`.
 
-Such a model is a logistic regression on its features' asinh with boosted trees on top, and more trees for smallness.
+Such a model is a logistic regression on its features' asinh with boosted trees on top, and more trees for the
+product's share of the basket. That output keeps the name `smallness`, which those models' signatures hold.
 """
 
 import json
@@ -25,8 +26,11 @@ class TreeRanker:
         values = np.ascontiguousarray(features[self.names], np.float32)
         unknown = np.isnan(values)
         terms = np.arcsinh(np.where(unknown, 0, values) / self.line["scale"])
-        centre, slope = self.line["centre"], self.line["slope"]
-        line = (terms - centre[0]) @ slope[0] + (unknown - centre[1]) @ slope[1] + self.line["intercept"]
+        value_centre, unknown_centre = self.line["centre"]
+        value_slope, unknown_slope = self.line["slope"]
+        of_values = (terms - value_centre) @ value_slope
+        of_unknowns = (unknown - unknown_centre) @ unknown_slope
+        line = of_values + of_unknowns + self.line["intercept"]
         trees = self.chance.inplace_predict(values, predict_type="margin")
         smallness = self.smallness.inplace_predict(values)
         return pd.DataFrame({"probability": expit(line + trees), "smallness": smallness}, dtype=float)

@@ -55,9 +55,11 @@ def lower_medians(group: np.ndarray, values: np.ndarray, groups: int) -> tuple[n
     bits = np.abs(values[known]).astype(np.float32).view(np.uint32)
     ordered = np.sort((group[known].astype(np.int64) << 32) + bits)
     count = np.bincount(group[known], minlength=groups)
-    middle = np.cumsum(count) - count + (count - 1) // 2
+    group_start = np.cumsum(count) - count
+    middle = group_start + (count - 1) // 2
+    middle_keys = ordered[middle[count > 0]]
     medians = np.full(groups, np.nan, np.float32)
-    medians[count > 0] = ordered[middle[count > 0]].astype(np.uint32).view(np.float32)
+    medians[count > 0] = middle_keys.astype(np.uint32).view(np.float32)  # The low 32 bits are the value.
     return medians, count
 
 

@@ -25,7 +25,9 @@ class Baskets:
     product_count: int
     visit_shopper: np.ndarray
     visit_day: np.ndarray
+    """Counted from 1970."""
     visit_size: np.ndarray
+    """How many purchases the basket holds."""
     product: np.ndarray
     spend: np.ndarray
 
@@ -84,9 +86,11 @@ class Baskets:
 
     @cached_property
     def shopping_days(self) -> np.ndarray:
+        """The days with a visit. Several visits on one day count once."""
         return self.per_shopper(self.visit_gap != 0)
 
     def per_shopper(self, visit_values: np.ndarray) -> np.ndarray:
+        """Each shopper's sum over their visits."""
         return np.bincount(self.visit_shopper, visit_values, self.shopper_count)
 
     def on_last_visit(self, visit_values: np.ndarray) -> np.ndarray:
@@ -113,7 +117,7 @@ class Baskets:
 
     @cached_property
     def visit_basket_share(self) -> np.ndarray:
-        """The share of the basket that one product is."""
+        """How much of the basket one product is: 1 / size, and no less than in a `FULL_BASKET`."""
         return 1 / np.minimum(self.visit_size, FULL_BASKET)
 
     def share_of_basket(self, marked: np.ndarray) -> np.ndarray:
@@ -129,6 +133,7 @@ class Baskets:
     # By purchase
 
     def on_purchases(self, visit_values: np.ndarray) -> np.ndarray:
+        """Each visit's value, repeated for every purchase in it."""
         return np.repeat(visit_values, self.visit_size)
 
     @cached_property
@@ -182,6 +187,7 @@ class Pairs:
         return pairs
 
     def total(self, purchase_values: np.ndarray | None = None) -> np.ndarray:
+        """Each pair's sum over its purchases, or else their number."""
         return np.bincount(self.of_purchase, purchase_values, len(self.first))
 
 

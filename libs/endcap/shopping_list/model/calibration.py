@@ -13,6 +13,7 @@ from scipy.optimize import brentq
 WEEK_TO_WEEK = 0.02
 """How much the logarithm of the factor moves between weeks for no lasting reason."""
 _WIDEST = 6
+"""The factor's logarithm is sought within this distance of 0."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Calibration:
 
 
 def corrected(chance: np.ndarray, factor: np.ndarray | float) -> np.ndarray:
+    """The chance whose odds are `factor` times as high."""
     return chance * factor / (1 - chance + chance * factor)
 
 
@@ -46,6 +48,7 @@ def odds_factor(chance: np.ndarray, happened: np.ndarray, shopper: np.ndarray) -
     fitted = corrected(chance, np.exp(shift))
     information = (fitted * (1 - fitted)).sum()
     # A handful of shoppers cannot show their own spread, so independent outcomes set a floor.
-    spread = max((np.bincount(shopper, happened - fitted) ** 2).sum(), information)
+    residuals = np.bincount(shopper, happened - fitted)
+    spread = max((residuals**2).sum(), information)
     threshold = 2 * np.sqrt(spread / information**2 + WEEK_TO_WEEK**2)
     return 1.0 if abs(shift) <= threshold else float(np.exp(shift - threshold**2 / shift))

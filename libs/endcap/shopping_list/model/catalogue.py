@@ -31,17 +31,20 @@ class Catalogue:
     goods: np.ndarray
     """False for postage, deposits and the like, whose lines are not read."""
     listable: np.ndarray
+    """Goods that the settings do not exclude. An excluded product is still learned from."""
 
     @classmethod
     def of(cls, products: pa.Table) -> "Catalogue":
         """Number `products`, which has product_id and the `ATTRIBUTES`, and is sorted by the id."""
         count = len(products)
         category, categories = numbered(products["category"].fill_null(UNCATEGORISED))
-        # Two products are not alike just because nothing is known of either.
+        section_name, _ = numbered(products["section"])
+        section = _within(category, section_name)
+        # Two products are not alike just because nothing is known of either, so each gets a section of its own.
         unplaced = pc.and_(products["category"].is_null(), products["section"].is_null()).to_numpy()
-        section = _within(category, numbered(products["section"])[0])
         section = _within(section, np.where(unplaced, np.arange(1, count + 1), 0))
-        brand = _within(section, numbered(products["brand"])[0])
+        brand_name, _ = numbered(products["brand"])
+        brand = _within(section, brand_name)
         name, names = numbered(products["name"])
         stem, _ = numbered(without_size(names))
         return cls(

@@ -16,6 +16,9 @@ from endcap.shopping_list.model.baskets import Baskets
 COMMON_PRODUCTS = 2_000
 """Rarer products share too few baskets to be related."""
 COMPANIONS = 48
+"""Kept for each product."""
+SIZE_OFFSET = 3
+"""A basket counts by 1 / sqrt(its size + this), since two products meet in a large one by chance."""
 HALF_LIFE_DAYS = 120
 RIDGE = 2
 """In units of the Gram matrix's mean diagonal."""
@@ -30,6 +33,7 @@ class Companions:
     product: np.ndarray
     """Common products by their companions, the closest first."""
     weight: np.ndarray
+    """Of each of those companions, and never below 0."""
 
     @classmethod
     def of(cls, baskets: Baskets, day: int) -> "Companions":
@@ -37,8 +41,10 @@ class Companions:
         held = baskets.matrix()
         common = most(held.T @ recency.astype(np.float32), COMMON_PRODUCTS)
         usable = baskets.visit_size <= LARGEST_BASKET
-        visit_weight = np.sqrt(recency / np.sqrt(baskets.visit_size + 3))[usable].astype(np.float32)
-        weighted = sparse.diags_array(visit_weight) @ held[usable][:, common]
+        visit_weight = recency / np.sqrt(baskets.visit_size + SIZE_OFFSET)
+        # The Gram matrix multiplies each row by itself, so a row gets the root of its weight.
+        root_weight = np.sqrt(visit_weight)[usable].astype(np.float32)
+        weighted = sparse.diags_array(root_weight) @ held[usable][:, common]
         weights = regress_on_each_other((weighted.T @ weighted).toarray())
 
         count = min(COMPANIONS, len(common))

@@ -26,12 +26,14 @@ def group_substitutes(baskets: Baskets, catalogue: Catalogue) -> np.ndarray:
     before = previous[after]
     vote = np.where(baskets.visit[before] == baskets.visit[after], -1, 1)
     votes = sparse.coo_array((vote, (family[before], family[after])), (families, families))
-    votes = (votes + votes.T).tocoo()
+    votes = (votes + votes.T).tocoo()  # Families by families, whichever came first.
 
     bought = np.bincount(family, minlength=families)
     enough = np.maximum(LEAST_SWITCHES, LEAST_SWITCH_SHARE * bought[votes.row])
     links = pd.DataFrame({"small": votes.row, "large": votes.col, "switches": votes.data})
-    links = links[(votes.data >= enough) & (bought[votes.col] > bought[votes.row])]
+    to_larger = bought[votes.col] > bought[votes.row]
+    links = links[(votes.data >= enough) & to_larger]
+    # Each family keeps its strongest link.
     links = links.sort_values(["switches", "large"], ascending=[False, True]).drop_duplicates("small")
     # No chains of links: they would join things that nobody switches between.
     links = links[~links.large.isin(links.small)]

@@ -19,7 +19,7 @@ def own_products(shoppers: Shoppers) -> tuple[Candidates, np.ndarray]:
         visits=shoppers.totals["rule"][own.shopper],
         appeal=appeal_of(facts)[own.product],
         popularity=facts["popularity_now"][own.product],
-        company=0,
+        companions=0,
     )
     return own, chance.clip(max=HIGHEST_CHANCE)
 

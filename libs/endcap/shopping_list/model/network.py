@@ -19,6 +19,7 @@ from endcap.shopping_list.model.arrays import Columns
 LINEAR_BELOW = 0.3
 """Of a feature's mean size. Asinh is straight below its scale, and a logarithm above."""
 SCALING_ROWS = 30_000
+"""The most rows from which the features' scales are taken."""
 BLOCK_ROWS = 2_048
 """Few enough to stay in the processor's cache."""
 LEARNING_RATE = 0.006
@@ -26,6 +27,9 @@ WARM_UP_STEPS = 30
 WEIGHT_DECAY = 0.6
 MOMENTUM = 0.9
 SCALE_MOMENTUM = 0.99
+"""Adam's two betas: for the mean of the gradient, and for its mean square."""
+BATCHES_A_PASS = 100
+BATCH_ROWS_RANGE = (32, 1024)
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,10 @@ class Scaling:
 @dataclass(frozen=True)
 class Network:
     names: list[str]
+    """The features that it reads."""
     scaling: Scaling
     weights: Columns
+    """By their names in the formula. A matrix is its layer's inputs by its outputs."""
 
     @classmethod
     def fit(
@@ -116,12 +122,13 @@ def gradients(
 
 
 def _descend(inputs: np.ndarray, *targets: np.ndarray, width: int, passes: int) -> Columns:
+    """The fitted weights. `inputs` is rows by scaled features; `targets` are the labels, counts and offset."""
     random = np.random.default_rng(0)
     weights = _first_weights(inputs.shape[1], width, targets[0].shape[1], random)
     mean = {name: np.zeros_like(values) for name, values in weights.items()}
     mean_square = {name: np.zeros_like(values) for name, values in weights.items()}
 
-    batch_rows = np.clip(len(inputs) // 100, 32, 1024)
+    batch_rows = np.clip(len(inputs) // BATCHES_A_PASS, *BATCH_ROWS_RANGE)
     batch_count = math.ceil(len(inputs) / batch_rows)
     batches = [rows for _ in range(passes) for rows in np.array_split(random.permutation(len(inputs)), batch_count)]
     for step, rows in enumerate(batches, start=1):

@@ -14,9 +14,12 @@ DAYS_AHEAD = 14
 
 @dataclass(frozen=True)
 class Offers:
+    """Only the changes are held, so the size follows the promotions, and not products times days."""
+
     steps: sparse.csr_array
     """Products by `days`: how many more stores have the product on offer than on the day before."""
     days: np.ndarray
+    """Those on which any product's number of stores changes, in order."""
 
     @classmethod
     def of(cls, promotions: pa.Table | None, catalogue: Catalogue) -> "Offers":
@@ -29,7 +32,10 @@ class Offers:
         step_days = np.concatenate([known["first_day"].to_numpy(), known["last_day"].to_numpy() + 1])
         days = np.unique(step_days)
         cells = (np.tile(product[product >= 0], 2), np.searchsorted(days, step_days))
-        return cls(sparse.csr_array((np.concatenate([stores, -stores]), cells), (len(catalogue), len(days))), days)
+        # Up on a promotion's first day, and down on the day after its last.
+        steps = np.concatenate([stores, -stores])
+        shape = (len(catalogue), len(days))
+        return cls(sparse.csr_array((steps, cells), shape), days)
 
     def shares(self, products: np.ndarray, day: int, weeks: int) -> tuple[np.ndarray, np.ndarray]:
         """The share of its stores that have each product on offer: by week back from `day`, and by day ahead.
@@ -42,5 +48,6 @@ class Offers:
         of_week = (week_ends + 1 - self.days[:, None]).clip(0, 7) / 7
         of_day = days_ahead >= self.days[:, None]
         stores = self.steps[products] @ np.hstack([of_week, of_day]).astype(np.float32)
-        share = (stores / stores.max(axis=1, initial=1, keepdims=True)).clip(min=0)
+        most_stores = stores.max(axis=1, initial=1, keepdims=True)
+        share = (stores / most_stores).clip(min=0)
         return np.ascontiguousarray(share[:, :weeks]), np.ascontiguousarray(share[:, weeks:])

@@ -50,11 +50,14 @@ class Panel:
         """Each shopper's first basket after `day`, then the first of their next shopping day, and so on."""
         baskets = self.baskets
         within = (baskets.visit_day > day) & (baskets.visit_day <= last_day)
-        ahead = np.flatnonzero(within & (baskets.visit_gap != 0))
+        first_of_day = baskets.visit_gap != 0
+        ahead = np.flatnonzero(within & first_of_day)
+        # For each visit, its place among the shopper's coming ones; `count` for one that is not wanted.
         turn = np.full(len(baskets.visit_day), count)
         turn[ahead] = place_in_run(baskets.visit_shopper[ahead])
-        coming = baskets.only_visits(turn < count)
-        return [coming.only_visits(turn[turn < count] == number) for number in range(count)]
+        wanted = turn < count
+        coming = baskets.only_visits(wanted)
+        return [coming.only_visits(turn[wanted] == number) for number in range(count)]
 
 
 def anywhere_shortlist(shoppers: Shoppers, chosen: np.ndarray, length: int, listable: np.ndarray) -> Candidates:

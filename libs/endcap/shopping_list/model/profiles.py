@@ -13,7 +13,8 @@ ASSUMED_GAP = 30  # Days, for a shopper who has come once.
 ACTIVE_GAPS = 2  # Usual gaps away, up to which a shopper is active.
 GONE_GAPS = 6
 GONE_DAYS = 28  # A daily shopper on holiday has not gone.
-LAPSED_GAPS = 3
+LAPSED_GAPS = 3  # Usual gaps without a category, after which a buyer has dropped it.
+TEMPORARY_ABOVE = 0.5  # The share of a category's repeat buyers who dropped it.
 TIME_UNITS = {"day": 4, "week": 21, "month": 60, "quarter": 180, "year": np.inf}  # Each unit's longest usual gap.
 GAPS_THAT_MATTER = 6  # The history that a category needs.
 DAYS_THAT_MATTER = (28, 730)
@@ -25,7 +26,8 @@ def measurable_shoppers(baskets: Baskets) -> np.ndarray:
 
 def profile_shoppers(baskets: Baskets, day: int) -> pd.DataFrame:
     """One row per shopper. With visits at random, six usual gaps of silence happen once in 400 times."""
-    usual_gap = ratio(baskets.per_shopper(np.nan_to_num(baskets.visit_gap)), baskets.shopping_days - 1)
+    first_to_last = baskets.per_shopper(np.nan_to_num(baskets.visit_gap))
+    usual_gap = ratio(first_to_last, baskets.shopping_days - 1)
     away = baskets.on_last_visit(day - baskets.visit_day)
     gaps_away = away / np.nan_to_num(usual_gap, nan=ASSUMED_GAP)
     gone = (gaps_away > GONE_GAPS) & (away > GONE_DAYS)
@@ -72,7 +74,7 @@ def profile_categories(baskets: Baskets, catalogue: Catalogue) -> pd.DataFrame:
     rows["dropped_share"] = dropped_share.reindex(rows.index).where(rows.measurable)
     time_unit = pd.cut(rows.usual_gap_days, [0, *TIME_UNITS.values()], labels=list(TIME_UNITS))
     rows["time_unit"] = time_unit.astype(object).where(rows.measurable, None)
-    nature = (rows.dropped_share > 0.5).map({True: "Temporary", False: "Continuance"})
+    nature = (rows.dropped_share > TEMPORARY_ABOVE).map({True: "Temporary", False: "Continuance"})
     rows["nature"] = nature.where(rows.measurable, None)
     rows["history_days"] = np.ceil(GAPS_THAT_MATTER * rows.usual_gap_days).clip(*DAYS_THAT_MATTER)
     return rows
@@ -84,10 +86,11 @@ def _buyers(baskets: Baskets, catalogue: Catalogue) -> pd.DataFrame:
     previous = baskets.previous_of(category)
     pairs = Pairs.of(previous)
     shopper = baskets.shopper[pairs.first]
+    first_of_day = (previous < 0) | (baskets.day != baskets.day[previous])
     rows = pd.DataFrame(
         {
             "category": category[pairs.first],
-            "days": pairs.total((previous < 0) | (baskets.day != baskets.day[previous])),
+            "days": pairs.total(first_of_day),
             "first_day": baskets.day[pairs.first],
             "last_day": baskets.day[pairs.last],
             "last_visit": baskets.on_last_visit(baskets.visit_day)[shopper],

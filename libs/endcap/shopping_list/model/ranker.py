@@ -2,10 +2,11 @@
 
 Whether the next visit is a top-up or a full shop decides most of what is bought. So the two are learned apart:
 
-    probability = sum over sizes of P(size | shopper) * P(bought | size, shopper, product)
-    basket_share   = E[1 / size | bought]
+    probability  = sum over sizes of P(size | shopper) * P(bought | size, shopper, product)
+    basket_share = E[1 / min(size, FULL_BASKET) | bought]
 
-A list is right by the share of the basket that it names, and probability * basket_share is a product's expected share.
+So `basket_share` is how much of the basket the product is, if it is bought. A list is judged by how much of the basket
+it names, and a product is expected to add probability * basket_share to that.
 """
 
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ SIZE_EDGES = [2, 4, 9, 20, 45]
 SIZES = np.array([1, 2.4, 5.5, 13, 29, 65], np.float32)
 """A typical size in each class."""
 BASKET_SHARE = 1 / np.minimum(SIZES, FULL_BASKET)
+"""How much of a basket of each class one product is."""
 SIZE_ONLY = [
     "gaps_away",
     "basket_size_spread",
@@ -36,6 +38,10 @@ SIZE_ONLY = [
     "stocked_up",
 ]
 """Features that the purchase network does without: it would use them to tell single baskets apart."""
+OWN_SIZE_LOG_ODDS = -0.5
+"""Before training, of a class whose size is just the shopper's typical one."""
+SIZE_ELASTICITY = 0.7
+"""Before training, the odds of a purchase grow with the basket's size to this power."""
 _CHANCE_RANGE = (1e-5, 0.95)
 
 
@@ -44,10 +50,10 @@ class UntrainedRule:
     """Stands in for a `Ranker` where there is too little to learn from."""
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        probability = features["rule"].to_numpy().clip(*_CHANCE_RANGE)
+        # `small_baskets` is the product's mean share of the baskets that held it, over all shoppers.
         basket_share = np.sqrt(features["small_baskets"].to_numpy())
-        return pd.DataFrame(
-            {"probability": features["rule"].to_numpy().clip(*_CHANCE_RANGE), "basket_share": basket_share}
-        )
+        return pd.DataFrame({"probability": probability, "basket_share": basket_share})
 
     def visit_chance(self, features: pd.DataFrame) -> np.ndarray:
         return expit(features["start"].to_numpy())
@@ -55,6 +61,8 @@ class UntrainedRule:
 
 @dataclass(frozen=True)
 class Ranker:
+    """The trained model: networks for the next basket's size, for a purchase given that size, and for a visit."""
+
     size: Network
     purchase: Network
     visit: Network
@@ -68,11 +76,10 @@ class Ranker:
         # Both are rows by classes of size.
         size = expit(size_offset(features) + self.size.log_odds(features))
         bought = expit(purchase_offset(features) + self.purchase.log_odds(features))
-        both = bought.astype(float) * size / size.sum(axis=1, keepdims=True)
-        probability = both.sum(axis=1)
-        return pd.DataFrame(
-            {"probability": probability, "basket_share": (both * BASKET_SHARE).sum(axis=1) / probability}
-        )
+        joint = bought.astype(float) * size / size.sum(axis=1, keepdims=True)
+        probability = joint.sum(axis=1)
+        basket_share = (joint * BASKET_SHARE).sum(axis=1) / probability
+        return pd.DataFrame({"probability": probability, "basket_share": basket_share})
 
     def visit_chance(self, features: pd.DataFrame) -> np.ndarray:
         return expit(features["start"].to_numpy() + self.visit.log_odds(features)[:, 0])
@@ -80,15 +87,19 @@ class Ranker:
 
 def size_offset(features: pd.DataFrame) -> np.ndarray:
     """Rows by classes of size, in log odds: a class is likelier, the nearer it is to the shopper's typical basket."""
-    distance = np.log(SIZES / features["basket_size"].to_numpy(np.float32)[:, None])
-    return -0.5 - np.abs(distance)
+    return OWN_SIZE_LOG_ODDS - np.abs(_log_size_ratio(features))
 
 
 def purchase_offset(features: pd.DataFrame) -> np.ndarray:
     """Rows by classes of size, in log odds: the rule's chance, raised for a basket that is larger than usual."""
     rule = logit(features["rule"].to_numpy(np.float32).clip(*_CHANCE_RANGE))
-    larger = np.log(SIZES / features["basket_size"].to_numpy(np.float32)[:, None])
-    return rule[:, None] + 0.7 * larger
+    return rule[:, None] + SIZE_ELASTICITY * _log_size_ratio(features)
+
+
+def _log_size_ratio(features: pd.DataFrame) -> np.ndarray:
+    """Rows by classes of size: the class's size over the shopper's typical one, in logarithms."""
+    typical_size = features["basket_size"].to_numpy(np.float32)
+    return np.log(SIZES / typical_size[:, None])
 
 
 def _load_pyfunc(path: str) -> Ranker:

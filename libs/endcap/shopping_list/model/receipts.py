@@ -27,6 +27,7 @@ def read_baskets(lines: pa.Table, catalogue: Catalogue) -> Baskets:
     visit, visit_shopper, visit_day = _visits(lines, shopper)
 
     read = np.flatnonzero((product >= 0) & catalogue.goods[product])
+    # Sorted by visit and product, the lines of one purchase form a run. `opens` is where each run begins.
     key = visit[read] * len(catalogue) + product[read]
     by_key = np.argsort(key)
     order = read[by_key]
@@ -56,11 +57,12 @@ def _visits(lines: pa.Table, shopper: np.ndarray) -> tuple[np.ndarray, np.ndarra
     day = time // _MICROSECONDS_A_DAY
     store, _ = numbered(lines["store_id"])
     basket, _ = numbered(lines["basket_id"])
+    # Numbering afresh after each part keeps the combined key from overflowing.
     receipt = basket
     for part in (store, shopper, day - day.min()):
         receipt, distinct = pd.factorize(receipt * (part.max() + 1) + part)
 
-    a_line = np.empty(len(distinct), int)
+    a_line = np.empty(len(distinct), int)  # Any one line of each receipt.
     a_line[receipt] = np.arange(len(receipt))
     opened_at = time[a_line]
     np.minimum.at(opened_at, receipt, time)

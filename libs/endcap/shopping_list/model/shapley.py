@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 BLOCK_ROWS = 200
+"""Each becomes a row for every step, so they go through the model in blocks."""
 
 
 def shapley_values(
@@ -24,10 +25,12 @@ def shapley_values(
     shares = np.zeros(values.shape)
     for start in range(0, len(values), BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
+        # Rows by features: the step at which each feature is switched.
         forwards = random.random(values[block].shape).argsort(axis=1)
         for turn in (forwards, count - 1 - forwards):
             # Rows by steps by features. At each step, the features whose turn has passed are the row's own.
             mixed = np.where(turn[:, None] < steps[:, None], values[block, None], baseline.to_numpy(np.float32))
-            outputs = model(pd.DataFrame(mixed.reshape(-1, count), columns=rows.columns)).reshape(-1, count + 1)
+            mixed_rows = pd.DataFrame(mixed.reshape(-1, count), columns=rows.columns)
+            outputs = model(mixed_rows).reshape(-1, count + 1)
             shares[block] += np.take_along_axis(np.diff(outputs), turn, axis=1) / 2
     return pd.DataFrame(shares, rows.index, rows.columns)

@@ -1,4 +1,9 @@
-"""Shoppers as they stood on one day: how much each past visit counts, and their habits."""
+"""Shoppers as they stood on one day: how much each past visit counts, and their habits.
+
+A habit is a weighted mean over the shopper's visits, and most weights fade with the visit's age:
+
+    habit = sum(weight * value) / sum(weight),    weight = 2 ^ -(age / half-life)
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +15,27 @@ from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.demand import ChainDemand
 from endcap.shopping_list.model.offers import DAYS_AHEAD
 
-LARGE_BASKET = 20
+# Half-lives of a visit's weight, in days.
+PANTRY_HALF_LIFE = 4  # What was bought so lately is still at home.
+FORTNIGHT_HALF_LIFE = 14
+SEASON_HALF_LIFE = 60
+SLOW_HALF_LIFE = 120
+
 ASSUMED_GAP = 14
-"""Days, for the unknown break before a shopper's first visit."""
+"""Days, for the unknown break before a shopper's first visit, in the usual gap."""
+ASSUMED_BREAK = 7
+"""The same, in that visit's weight."""
+BREAK_RANGE = (0.1, 28)
+"""Days. A second visit on one day still counts a little, and one after months away does not outweigh the rest."""
+RULE_WEIGHT_SCALE = 1.6
+"""About the fourth root of 7, so that a weekly shopper's latest visit counts as one in the untrained rule."""
+
+ORDINARY_BASKET = 10
+"""Products. A basket of this size counts once under the weight `large`."""
+LARGE_BASKET = 20
+PRIOR_REPEATS = 1
+PRIOR_PURCHASES = 5
+"""Added to a shopper's own counts, so that a newcomer's `repeat_share` starts at a fifth."""
 
 
 @dataclass(frozen=True)
@@ -24,28 +47,36 @@ class Shoppers:
 
     @cached_property
     def visit_age(self) -> np.ndarray:
+        """For each visit, the days that have passed since."""
         return self.demand.day - self.baskets.visit_day
 
     @cached_property
     def weights(self) -> Columns:
-        """Ways to count each visit: by visits since, by days since, by the basket's size, by the break before it."""
+        """Ways to count each visit: by visits since, by days since, by the basket's size, by the break before it.
+
+        `last_3` halves with every three later visits. `small` favours small baskets, where a product is a large share.
+        """
         baskets = self.baskets
-        season = fading(self.visit_age, 60)
-        slow = fading(self.visit_age, 120)
+        season = fading(self.visit_age, SEASON_HALF_LIFE)
+        slow = fading(self.visit_age, SLOW_HALF_LIFE)
+        last_12 = fading(baskets.visits_since, half_life=12)
+        by_days_and_visits = (season + last_12) / 2
+
         # Any given day is likelier to fall in a long break, so the next visit resembles those that ended one.
-        after_break = np.sqrt(np.nan_to_num(baskets.visit_gap, nan=7).clip(0.1, 28))
+        break_days = np.nan_to_num(baskets.visit_gap, nan=ASSUMED_BREAK)
+        after_break = np.sqrt(break_days.clip(*BREAK_RANGE))
         return {
             "all": np.ones(len(season)),
-            "last_1": fading(baskets.visits_since, 1),
-            "last_3": fading(baskets.visits_since, 3),
-            "last_12": fading(baskets.visits_since, 12),
-            "fortnight": fading(self.visit_age, 14),
+            "last_1": fading(baskets.visits_since, half_life=1),
+            "last_3": fading(baskets.visits_since, half_life=3),
+            "last_12": last_12,
+            "fortnight": fading(self.visit_age, FORTNIGHT_HALF_LIFE),
             "season": season,
             "after_break": slow * after_break,
             "small": slow * baskets.visit_basket_share,
             "small_after_break": season * after_break * baskets.visit_basket_share,
-            "large": slow * np.sqrt(baskets.visit_size / 10),
-            "rule": (season + fading(baskets.visits_since, 12)) / 2 * after_break**0.5 / 1.6,
+            "large": slow * np.sqrt(baskets.visit_size / ORDINARY_BASKET),
+            "rule": by_days_and_visits * after_break**0.5 / RULE_WEIGHT_SCALE,
         }
 
     @cached_property
@@ -56,12 +87,14 @@ class Shoppers:
     @cached_property
     def usual_gap(self) -> np.ndarray:
         """Each shopper's days between visits, of late."""
-        return self._mean(np.nan_to_num(self.baskets.visit_gap, nan=ASSUMED_GAP), "last_12")
+        gaps = np.nan_to_num(self.baskets.visit_gap, nan=ASSUMED_GAP)
+        return self._mean(gaps, "last_12")
 
     @cached_property
     def arrival(self) -> np.ndarray:
         """Shoppers by days ahead: the chance that the next visit falls on the day, taken to be exponential."""
-        chance = np.exp(-np.arange(DAYS_AHEAD) / (self.usual_gap[:, None] + 1))
+        mean_wait = self.usual_gap[:, None] + 1
+        chance = np.exp(-np.arange(DAYS_AHEAD) / mean_wait)
         return (chance / chance.sum(axis=1, keepdims=True)).astype(np.float32)
 
     @cached_property
@@ -72,10 +105,7 @@ class Shoppers:
         log_size = np.log(baskets.visit_size)
         mean_log_size = self._mean(log_size, "after_break")
         variance = self._mean(log_size**2, "after_break") - mean_log_size**2
-        bought = baskets.visit_size * self.weights["season"]
-        repeats = bought * baskets.share_of_basket(baskets.days_between > 0)
-        could_repeat = bought * ~np.isnan(baskets.visit_gap)
-        just_bought = baskets.per_shopper(baskets.visit_size * fading(self.visit_age, 4))
+        just_bought = baskets.per_shopper(baskets.visit_size * fading(self.visit_age, PANTRY_HALF_LIFE))
         return {
             "visits": baskets.visits,
             "visit_gap": self.usual_gap,
@@ -90,8 +120,19 @@ class Shoppers:
             "large_baskets": self._mean(baskets.visit_size >= LARGE_BASKET, "after_break"),
             "last_basket_size": baskets.on_last_visit(baskets.visit_size),
             "stocked_up": just_bought / self._mean(baskets.visit_size, "season"),
-            "repeat_share": (baskets.per_shopper(repeats) + 1) / (baskets.per_shopper(could_repeat) + 5),
+            "repeat_share": self._repeat_share(),
         }
 
+    def _repeat_share(self) -> np.ndarray:
+        """The share of each shopper's purchases that they had made before. A first visit can hold no repeat."""
+        baskets = self.baskets
+        purchases = baskets.visit_size * self.weights["season"]
+        is_first_visit = np.isnan(baskets.visit_gap)
+        repeats = baskets.per_shopper(purchases * baskets.share_of_basket(baskets.days_between > 0))
+        could_repeat = baskets.per_shopper(purchases * ~is_first_visit)
+        return (repeats + PRIOR_REPEATS) / (could_repeat + PRIOR_PURCHASES)
+
     def _mean(self, visit_values: np.ndarray, weight: str) -> np.ndarray:
-        return ratio(self.baskets.per_shopper(visit_values * self.weights[weight]), self.totals[weight])
+        """Each shopper's mean over their visits, under one of the `weights`."""
+        weighted_sum = self.baskets.per_shopper(visit_values * self.weights[weight])
+        return ratio(weighted_sum, self.totals[weight])

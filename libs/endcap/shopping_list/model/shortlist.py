@@ -1,10 +1,10 @@
 """The untrained rule, and the shortlist of candidates that it picks for each shopper.
 
-    chance = (own * appeal + POPULAR * popularity + ACCOMPANIED * company) / (visits + PRIOR_VISITS)
+    chance = (own * appeal + POPULAR * popularity + ACCOMPANIED * companions) / (visits + PRIOR_VISITS)
 
 `own` counts the shopper's visits with the product and `visits` all of them, recent ones more. `appeal` is higher where
-buyers come back for the product and where it sells well now, as in TREx (Li and others 2024). `company` is how much of
-what goes with the product the shopper buys. So the fewer visits a shopper has, the more others' baskets count.
+buyers come back for the product and where it sells well now, as in TREx (Li and others 2024). `companions` is how much
+of what goes with the product the shopper buys. So the fewer visits a shopper has, the more others' baskets count.
 """
 
 from dataclasses import dataclass
@@ -52,19 +52,20 @@ class Candidates:
 
     @property
     def key(self) -> np.ndarray:
-        """One number for each pair."""
+        """One number for each pair: the shopper in the high 32 bits, and the product in the low."""
         return (self.shopper.astype(np.int64) << 32) + self.product
 
     def union(self, *others: "Candidates") -> "Candidates":
+        """Each pair once, in order of shopper and product."""
         key = np.sort(np.concatenate([self.key, *(other.key for other in others)]))
         key = key[changes(key)]
         return Candidates((key >> 32).astype(np.int32), (key % 2**32).astype(np.int32))
 
 
 @register_jitable
-def rule_chance(own: Any, visits: Any, appeal: Any, popularity: Any, company: Any) -> Any:
+def rule_chance(own: Any, visits: Any, appeal: Any, popularity: Any, companions: Any) -> Any:
     """The formula above, for numbers or for arrays."""
-    return (own * appeal + POPULAR * popularity + ACCOMPANIED * company) / (visits + PRIOR_VISITS)
+    return (own * appeal + POPULAR * popularity + ACCOMPANIED * companions) / (visits + PRIOR_VISITS)
 
 
 def appeal_of(facts: Columns) -> np.ndarray:
@@ -82,10 +83,11 @@ def shortlist(
     baskets = shoppers.baskets
     facts = shoppers.demand.facts
     companions = shoppers.demand.companions
-    best = np.full((len(chosen), length), -1, np.int32)
+    best_sellers = most(facts["popularity_now"], BEST_SELLERS + length)
+    best = np.full((len(chosen), length), -1, np.int32)  # Chosen shoppers by places.
     _fill_shortlists(
         (chosen.astype(np.int64), baskets.first_visit, baskets.visit_start, baskets.product, shoppers.weights["rule"]),
-        (appeal_of(facts), facts["popularity_now"], most(facts["popularity_now"], BEST_SELLERS + length)),
+        (appeal_of(facts), facts["popularity_now"], best_sellers),
         (companions.row, companions.product, companions.weight),
         (shelves, store.astype(np.int64)),
         (np.zeros(baskets.product_count), np.zeros(baskets.product_count), np.zeros(baskets.product_count, np.int32)),
@@ -105,11 +107,12 @@ def _fill_shortlists(
     appeal, popularity, best_sellers = demand
     companion_row, companion, companion_weight = companions
     shelves, store = stores
-    # `own` and `company` have a value per product, and `met` lists the products for which either is set.
-    own, company, met = work
+    # `own` and `accompanying` have a value per product, and `met` lists the products for which either is set.
+    own, accompanying, met = work
     trace = 1e-12  # Keeps a product from being met twice.
 
     for row in range(len(chosen)):
+        # The shopper's own products, then their companions, then the best sellers.
         count = 0
         visits = 0.0
         for visit in range(first_visit[chosen[row]], first_visit[chosen[row] + 1]):
@@ -123,26 +126,29 @@ def _fill_shortlists(
 
         for index in range(count):
             source = companion_row[met[index]]
-            for place in range(min(CLOSEST_COMPANIONS, companion.shape[1]) if source >= 0 else 0):
+            if source < 0:
+                continue
+            for place in range(min(CLOSEST_COMPANIONS, companion.shape[1])):
                 product = companion[source, place]
-                if own[product] == 0 and company[product] == 0:
+                if own[product] == 0 and accompanying[product] == 0:
                     met[count] = product
                     count += 1
-                company[product] += own[met[index]] * companion_weight[source, place] + trace
+                accompanying[product] += own[met[index]] * companion_weight[source, place] + trace
 
         for product in best_sellers:
-            if own[product] == 0 and company[product] == 0:
+            if own[product] == 0 and accompanying[product] == 0:
                 met[count] = product
                 count += 1
 
+        # Rank what the store may offer, and clear the work arrays for the next shopper.
         for index in range(count):
             product = met[index]
             shelf = shelves[store[row], product]
             if shelf < ELSEWHERE or (shelf == ELSEWHERE and own[product] > 0):
-                chance = rule_chance(own[product], visits, appeal[product], popularity[product], company[product])
+                chance = rule_chance(own[product], visits, appeal[product], popularity[product], accompanying[product])
                 _insert(product, chance, best[row], chances[row])
             own[product] = 0
-            company[product] = 0
+            accompanying[product] = 0
 
 
 @register_jitable

@@ -18,6 +18,7 @@ class Tally:
     sums: np.ndarray
     """Candidates by the columns of the visits' values."""
     purchase_sum: np.ndarray
+    """Of the purchases' values, taking one purchase from each visit."""
     last_purchase: np.ndarray
     """The last of the values in `purchase_sum`."""
     visits: np.ndarray
@@ -77,7 +78,9 @@ def _add_visits(history: tuple, candidates: tuple, levels: tuple, tallies: tuple
                     sums[row, column] += visit_values[visit, column]
 
 
-def company(baskets: Baskets, candidates: Candidates, companions: Companions, visit_values: np.ndarray) -> np.ndarray:
+def companion_sums(
+    baskets: Baskets, candidates: Candidates, companions: Companions, visit_values: np.ndarray
+) -> np.ndarray:
     """Candidates by the columns of `visit_values`: their sum over purchases of its companions, times their weights."""
     sums = np.zeros((len(candidates), visit_values.shape[1]), np.float32)
     _add_companions(
@@ -103,10 +106,14 @@ def _add_companions(history: tuple, candidates: tuple, companions: tuple, own: n
         for visit in range(first_visit[shopper], first_visit[shopper + 1]):
             for purchase in range(visit_start[visit], visit_start[visit + 1]):
                 product = common[purchased[purchase]]
-                for column in range(own.shape[1] if product >= 0 else 0):
+                if product < 0:
+                    continue
+                for column in range(own.shape[1]):
                     own[product, column] += visit_values[visit, column]
         for row in range(first_row[shopper], first_row[shopper + 1]):
-            for column in range(own.shape[1] if target[row] >= 0 else 0):
+            if target[row] < 0:
+                continue
+            for column in range(own.shape[1]):
                 total = 0.0
                 for place in range(companion.shape[1]):
                     total += weight[target[row], place] * own[companion[target[row], place], column]

@@ -21,6 +21,7 @@ from endcap.shopping_list.model.shortlist import SPARE, Candidates
 from endcap.shopping_list.model.visits import VISIT_DAYS, visit_features
 
 LENGTH = 20
+"""Of the lists that are measured, whatever the setting `length`."""
 TOPS = (5, 10, LENGTH)
 """The k of each r-precision@k."""
 MOST_SHOPPERS = 2_000
@@ -30,6 +31,7 @@ MOST_SHOPPERS = 2_000
 @dataclass(frozen=True)
 class Trial:
     shoppers: Shoppers
+    """As they stood on the day of the lists."""
     next_basket: Baskets
     chosen: np.ndarray
     """A sample of the shoppers who came again."""
@@ -38,7 +40,9 @@ class Trial:
     @classmethod
     def of(cls, panel: Panel, most_days: int) -> "Trial":
         """On the panel's last days. A short history spares an eighth of its days, or a week, and at most 1/4."""
-        spared = min(max(panel.days // 8, VISIT_DAYS), math.ceil((panel.days - 1) / 4))
+        wanted_days = max(panel.days // 8, VISIT_DAYS)
+        quarter = math.ceil((panel.days - 1) / 4)
+        spared = min(wanted_days, quarter)
         day = panel.last_day - min(most_days, spared)
         shoppers = panel.on(day)
         (next_basket,) = panel.next_baskets(day, panel.last_day, count=1)
@@ -82,7 +86,8 @@ class Trial:
         shopper = self.candidates.shopper
         probability = scores.probability.to_numpy()
         basket_share = scores.basket_share.to_numpy()
-        rows = best_in_order(by_claim(shopper, probability, basket_share), shopper, probability * basket_share, LENGTH)
+        ranked = by_claim(shopper, probability, basket_share)
+        rows = best_in_order(ranked, shopper, probability * basket_share, LENGTH)
         hit = holds(self.next_basket, self.candidates[rows])
         return pd.DataFrame({"shopper": shopper[rows], "probability": probability[rows], "hit": hit})
 
@@ -90,11 +95,13 @@ class Trial:
         """The baseline's lists. Its probability is the share of the shopper's visits; ties go to the best seller."""
         demand = self.shoppers.demand
         rows = self.own[demand.catalogue.listable[self.own["product"]]]
-        place = np.argsort(np.argsort(-demand.facts["popularity"], kind="stable"))
+        best_sellers = np.argsort(-demand.facts["popularity"], kind="stable")
+        sales_rank = np.argsort(best_sellers)
         purchases = rows.purchases.to_numpy()
-        # One key sorts many times faster than three.
+        # By shopper, then most purchases, then sales rank. One key sorts many times faster than three.
         key = rows.shopper.to_numpy(np.int64) * (purchases.max(initial=0) + 1) - purchases
-        rows = rows.iloc[np.argsort(key * len(place) + place[rows["product"]])]
+        key = key * len(sales_rank) + sales_rank[rows["product"]]
+        rows = rows.iloc[np.argsort(key)]
         rows = rows[place_in_run(rows.shopper.to_numpy()) < LENGTH]
         return rows.assign(probability=rows.purchases / self.shoppers.baskets.visits[rows.shopper])
 
@@ -105,12 +112,14 @@ class Trial:
         return measure(lists, pd.Series(size[measured], measured))
 
     def visits(self, ranker: Ranker | UntrainedRule) -> pd.DataFrame:
-        """A row per known shopper: the `chance` of a visit, and whether they `came`. None if the trial is too short."""
+        """A row per known shopper: the `chance` of a visit, and whether they `came`. Empty for a trial under a week."""
         known = (self.shoppers.baskets.visits > 0) & (self.days >= VISIT_DAYS)
         chance = ranker.visit_chance(visit_features(self.shoppers)[known])
         return pd.DataFrame({"chance": chance, "came": came_within(self.shoppers, self.next_basket)[known]})
 
     def calibration(self, lists: pd.DataFrame, visits: pd.DataFrame) -> Calibration:
+        """The factors on the odds that these results of `lists` and `visits` call for."""
+
         def factor(rows: pd.DataFrame, chance: str, happened: str) -> float:
             return odds_factor(rows[chance].to_numpy(), rows[happened].to_numpy(), rows.shopper.to_numpy())
 
@@ -142,8 +151,10 @@ def measure(lists: pd.DataFrame, size: pd.Series) -> dict[str, float]:
         r_precision = per_shopper(hit * (rank <= k)) / size.clip(upper=k)
         figures[f"r_precision_{k}"] = r_precision.mean()
         figures[f"r_precision_{k}_median"] = r_precision.median()
-    precision = hit * hit.groupby(rows.shopper).cumsum() / rank
-    misses_by_tenth = (hit - rows.probability).groupby(np.floor(rows.probability * 10)).sum()
+    hits_so_far = hit.groupby(rows.shopper).cumsum()
+    precision = hit * hits_so_far / rank
+    tenth = np.floor(rows.probability * 10)
+    misses_by_tenth = (hit - rows.probability).groupby(tenth).sum()
     return figures | {
         "map_20": (per_shopper(precision) / size.clip(upper=LENGTH)).mean(),
         "half_basket_20": (2 * per_shopper(hit) >= size).mean(),

@@ -18,6 +18,7 @@ from endcap.shopping_list.model.shoppers import Shoppers
 VISIT_DAYS = 7
 PRIOR_VISITS = 0.7
 PRIOR_DAYS = 12
+"""The shape and the rate of the gamma prior on a shopper's visits a day."""
 LOYALTY = 6
 """The odds against leaving after the first visit."""
 LEAST_CHANCE = 1e-5
@@ -32,10 +33,13 @@ def visit_features(shoppers: Shoppers) -> pd.DataFrame:
     chance = formula_chance(repeats, span, habits["days_away"])
     columns = {name: habits[name] for name in ("visit_gap", "days_away", "gaps_away", "basket_size", "stocked_up")}
     columns |= {f"visits_{name}": shoppers.totals[name] for name in ("fortnight", "season")}
-    return pd.DataFrame(columns | {"repeats": repeats, "start": logit(chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE))})
+    columns["repeats"] = repeats
+    columns["start"] = logit(chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE))
+    return pd.DataFrame(columns)
 
 
 def formula_chance(repeats: np.ndarray, span: np.ndarray, away: np.ndarray) -> np.ndarray:
+    """The formula above, with x as `repeats` and t as `span`. Each array has a value per shopper."""
     shape = PRIOR_VISITS + repeats
     days = PRIOR_DAYS + span
     still_coming = expit(np.log(LOYALTY + repeats) - shape * np.log1p(away / days))
