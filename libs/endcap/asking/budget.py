@@ -30,7 +30,8 @@ _NAMED_CURVES = 500
 MOST_CURVES = 25_000
 """Pairs of a market and a channel that one question may span."""
 CURVES_WITH_ALL_DRAWS = 500
-"""A larger question uses a quarter of the draws, so that it still takes seconds."""
+THINNING = 4
+"""A question with more curves uses one draw in so many, so that it still takes seconds."""
 
 
 def budget(
@@ -78,7 +79,7 @@ def budget(
     if margin is not None:
         overrides[f"{JOB}.margin"] = margin
     job_settings = cast(MarketingMixSettings, Settings.load(conf, overrides).of(JOB))
-    every = 1 if len(rows) <= CURVES_WITH_ALL_DRAWS else 4
+    every = 1 if len(rows) <= CURVES_WITH_ALL_DRAWS else THINNING
     curves = [stored_curves.from_row(row, every) for row in rows.to_dict("records")]
     result = answer(question, curves, job_settings)
     terminal.note(summary(result, question, outcome))
@@ -86,6 +87,7 @@ def budget(
 
 
 def _published_draws(place: Warehouse, market: str | None) -> pd.DataFrame:
+    """The latest run's rows of media_draws, one for each market and channel, in that order."""
     run = LatestRun(place, JOB)
     some = run.rows(MEDIA_DRAWS, limit=_NAMED_CURVES)
     only = {} if market is None else {"market": market}

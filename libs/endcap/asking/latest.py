@@ -35,6 +35,7 @@ class LatestRun:
         return self._warehouse.fetch(table.name, limit, run_id=self._run_id, **equal).select(table.names)
 
     def outdated(self, table: Table) -> EndcapError:
+        """The error to raise where the run lacks this table, or wrote it in an earlier form."""
         return EndcapError(
             f"The latest run of {self._job} left no {table.name} that this version of Endcap can answer from. "
             f"Run it again: `endcap run {self._job}`."

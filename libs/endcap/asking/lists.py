@@ -21,6 +21,8 @@ from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.maker import ScoredShoppers
 from endcap.shopping_list.advice.shelves import StoreShelves
 from endcap.shopping_list.model.arrays import fading
+from endcap.shopping_list.model.baskets import Baskets
+from endcap.shopping_list.model.demand import ChainDemand
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.receipts import HOME_HALF_LIFE, LINE_COLUMNS, read_baskets
 from endcap.shopping_list.model.shoppers import Shoppers
@@ -87,20 +89,15 @@ class ListMaker:
         demand = self._knowledge.demand.later(day)
         baskets = read_baskets(pa.table({name: lines[name] for name in LINE_COLUMNS}), demand.catalogue)
         home = _homes(lines, day, self._stores) if store_id is None else pd.Series(str(store_id), baskets.shopper_ids)
-        home = home[baskets.shopper_ids].to_numpy()
+        shopper_store = home[baskets.shopper_ids].to_numpy()
 
-        known = np.flatnonzero(baskets.visits > 0)
         lists = []
-        if len(known):
-            shoppers = Shoppers(baskets.only_shoppers(known), demand)
-            shelves = {store: self._shelves(store) for store in set(home[known])}
-            knowledge = replace(self._knowledge, demand=demand)
-            scored = ScoredShoppers(self._ranker, knowledge, shoppers, home[known], shelves)
-            rows = scored.lists()
-            lists.append(rows.assign(p_visit=scored.p_visit[rows.shopper]))
+        if baskets.visits.any():
+            lists.append(self._personal_lists(baskets, demand, shopper_store))
         # Someone whose lines hold no known purchase is as good as unknown.
         for shopper in np.flatnonzero(baskets.visits == 0):
-            rows = self._knowledge.store_lists({home[shopper]: self._shelves(home[shopper])})
+            store = shopper_store[shopper]
+            rows = self._knowledge.store_lists({store: self._shelves(store)})
             lists.append(rows.assign(shopper_id=baskets.shopper_ids[shopper], reason="A popular product"))
         return _plain(pd.concat(lists, ignore_index=True).reindex(columns=columns))
 
@@ -108,6 +105,17 @@ class ListMaker:
         """The rows of store_lists: the list for a shopper whom the store does not know."""
         store = str(store_id)
         return _plain(self._knowledge.store_lists({store: self._shelves(store)})[STORE_LISTS.names])
+
+    def _personal_lists(self, baskets: Baskets, demand: ChainDemand, shopper_store: np.ndarray) -> pd.DataFrame:
+        """The lists of the shoppers who have a purchase. `shopper_store` has a store's id for each one in `baskets`."""
+        known = np.flatnonzero(baskets.visits > 0)
+        shoppers = Shoppers(baskets.only_shoppers(known), demand)
+        store_ids = shopper_store[known]
+        shelves = {store: self._shelves(store) for store in set(store_ids)}
+        knowledge = replace(self._knowledge, demand=demand)
+        scored = ScoredShoppers(self._ranker, knowledge, shoppers, store_ids, shelves)
+        rows = scored.lists()
+        return rows.assign(p_visit=scored.p_visit[rows.shopper])
 
     def _shelves(self, store: str) -> StoreShelves:
         if store not in self._stores:
@@ -117,13 +125,9 @@ class ListMaker:
         return unpack(StoreShelves, self._stores[store])
 
     def _day(self, lines: pd.DataFrame, as_of: date | str | None) -> int:
+        """The day of the lists, counted from 1970. One that the run cannot serve is refused."""
         run_day = self._knowledge.demand.day
-        try:
-            day = (
-                (pd.Timestamp(as_of).date() - _EPOCH).days if as_of else int(lines.day.to_numpy().max(initial=run_day))
-            )
-        except ValueError:
-            raise EndcapError(f"as_of {as_of} is not a day. Write it as 2025-10-15.") from None
+        day = _parsed_day(as_of) if as_of else int(lines.day.to_numpy().max(initial=run_day))
         if not run_day <= day <= run_day + MOST_DAYS_LATER:
             raise EndcapError(
                 f"These lists would be as of {_EPOCH + timedelta(day)}, but the run of {self.as_of} serves its own day "
@@ -139,10 +143,18 @@ class ListMaker:
         self(pd.DataFrame([line]))
 
 
+def _parsed_day(as_of: date | str) -> int:
+    try:
+        return (pd.Timestamp(as_of).date() - _EPOCH).days
+    except ValueError:
+        raise EndcapError(f"as_of {as_of} is not a day. Write it as 2025-10-15.") from None
+
+
 def _typed(lines: pd.DataFrame) -> pd.DataFrame:
     """The lines in the types of transactions, with their `day`."""
     needed = [name for name in LINE_COLUMNS if name != "sales_value"]
-    if missing := [name for name in needed if name not in lines]:
+    missing = [name for name in needed if name not in lines]
+    if missing:
         raise EndcapError(f"The lines lack {', '.join(missing)}. They need the columns {', '.join(needed)}.")
     if len(lines) > MOST_LINES:
         raise EndcapError(f"A call takes {MOST_LINES:,} lines at most. For so many, run shopping_list.")
@@ -155,8 +167,11 @@ def _typed(lines: pd.DataFrame) -> pd.DataFrame:
         try:
             typed[name] = _typed_column(str(name), values)
         except (ValueError, TypeError) as error:
-            raise EndcapError(f"{name} of the lines cannot be read: {str(error).partition('You might')[0]}") from None
-    return pd.DataFrame(typed).assign(day=typed["sold_at"].astype("datetime64[D]").astype(int))
+            # pandas goes on to suggest arguments that the caller cannot pass here.
+            cause = str(error).partition("You might")[0]
+            raise EndcapError(f"{name} of the lines cannot be read: {cause}") from None
+    day = typed["sold_at"].astype("datetime64[D]").astype(int)
+    return pd.DataFrame(typed).assign(day=day)
 
 
 def _typed_column(name: str, values: pd.Series) -> np.ndarray:
@@ -173,9 +188,9 @@ def _typed_column(name: str, values: pd.Series) -> np.ndarray:
 
 def _homes(lines: pd.DataFrame, day: int, stores: Mapping[str, bytes]) -> pd.Series:
     """Each shopper's most visited store, as a run finds it. A store that the run knows goes before one that is new."""
-    receipts = lines.sort_values("quantity").drop_duplicates(
-        ["shopper_id", "store_id", "day", "basket_id"], keep="last"
-    )
+    # Each receipt keeps its largest line, which tells whether it holds a purchase.
+    receipt_key = ["shopper_id", "store_id", "day", "basket_id"]
+    receipts = lines.sort_values("quantity").drop_duplicates(receipt_key, keep="last")
     recency = fading(day - receipts.day, HOME_HALF_LIFE) * (receipts.quantity > 0)
     use = recency.groupby([receipts.shopper_id, receipts.store_id]).sum().reset_index(name="use")
     use["known"] = [store in stores for store in use.store_id]

@@ -56,7 +56,8 @@ def sites(
     close: the ids of stores that might close.
     together: all of it happens, and each row counts what it adds to those above. By default each is scored alone.
     """
-    closing = list(dict.fromkeys([close] if isinstance(close, str) else map(str, close)))
+    store_ids = [close] if isinstance(close, str) else map(str, close)
+    closing = list(dict.fromkeys(store_ids))
     points = _points(at)
     with opened(warehouse, Settings.load(conf, settings), spark, engine=candidates is not None) as place:
         scorer, market = _published(place)
@@ -76,6 +77,7 @@ def sites(
 
 
 def _published(place: Warehouse) -> tuple[SiteScorer, pd.Series]:
+    """A scorer of sites on the latest run's stores and homes, and that run's row of geo_market."""
     run = LatestRun(place, JOB.name)
 
     def rows(table: Table) -> pd.DataFrame:
@@ -94,6 +96,7 @@ def _points(at: Sequence[Point] | Mapping[str, Point]) -> list[tuple[str, float,
 
 
 def _point(name: str, point: Any) -> tuple[str, float, float]:
+    """A site's name, latitude and longitude. One without a name goes by its position."""
     parts = point
     if isinstance(point, str):
         given_name, _, numbers = point.rpartition("=")

@@ -37,6 +37,7 @@ _SHAPING = {
     "panel_purchases",
     "keep_products",
 }
+"""The settings that shape a model. After a change to one, no earlier model is used."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Standing:
     serves: bool
     """Whether this run uses it without training."""
     is_backfill: bool
+    """Whether a later day has been published. Such a run leaves the registry's aliases alone."""
 
     @classmethod
     def of(cls, run: Run[ShoppingListSettings]) -> "Standing":
@@ -80,7 +82,9 @@ def choose_model(
 
     registry = Registry(run.tracker, run.job.name)
     version = registry.register(pack(new), run.run_id, Ranker.__module__, new.names, ["probability", "basket_share"])
-    kept = standing.ranker if standing.ranker and not _takes_over(run, trial, new, standing.ranker) else None
+    kept = standing.ranker
+    if kept and _takes_over(run, trial, new, kept):
+        kept = None
     if version and not standing.is_backfill:
         registry.point("challenger" if kept else "champion", version)
     if kept:
@@ -109,6 +113,7 @@ def _say_untrained(run: Run, panel: Panel) -> None:
 
 
 def _takes_over(run: Run, trial: Trial, new: Ranker, standing: Ranker) -> bool:
+    """Whether the new model does no worse in the trial. Both figures are recorded."""
     challenger = merit(trial.measure(trial.lists(new)))
     champion = merit(trial.measure(trial.lists(standing)))
     run.metric("challenger", "mean_r_precision", challenger)

@@ -37,6 +37,7 @@ def answer(run: ListRun) -> None:
 
 
 def _answer(run: ListRun, background: Executor) -> None:
+    """`background` is one more thread, for work whose result is needed only later."""
     with run.step("Gather the baskets"):
         standing = background.submit(Standing.of, run)
         background.submit(load_runtime)
@@ -107,7 +108,7 @@ def _assess(run: ListRun, ranker: Ranker | UntrainedRule, trial: Trial) -> Calib
 
 
 def _list_here(run: ListRun, scorer: scoring.Scorer, panel: Panel, stores: Mapping[str, pa.Table]) -> dict[str, float]:
-    """A panel of all shoppers need not be read again, nor sent anywhere."""
+    """Write the lists and return the run's totals. A panel of all shoppers need not be read again, nor sent off."""
     rows = dict(scorer.answer(panel.baskets, stores, run.cores))
     cells = rows[_PIVOT.name].groupby(_BANDS, as_index=False).sum()
     rows[_PIVOT.name] = cells.assign(expected_buyers=cells.expected_buyers / MILLIONTHS)
@@ -119,6 +120,7 @@ def _list_here(run: ListRun, scorer: scoring.Scorer, panel: Panel, stores: Mappi
 
 
 def _list_on_workers(run: ListRun, tills: Tills, scorer: scoring.Scorer) -> dict[str, float]:
+    """The same for any number of shoppers. Each worker's cells of the pivot and its totals are added up."""
     inputs = by_home_store(run, tills)
     rows = fit_groups(run, inputs, ["home", "part"], scorer, scoring.OUTPUTS, together=True, ordered=False)
     cells = rows[_PIVOT.name].groupBy(*_BANDS)

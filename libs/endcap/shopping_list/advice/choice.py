@@ -16,8 +16,8 @@ STAND_INS = 3
 
 
 @dataclass(frozen=True)
-class Choice:
-    """Some shoppers before their stores' shelves."""
+class ShoppersInStores:
+    """Some shoppers, each with the shelves of the store for which their list is made."""
 
     knowledge: Knowledge
     shoppers: Shoppers

@@ -65,13 +65,15 @@ def _summary(values: pd.DataFrame, shap: pd.DataFrame) -> pd.DataFrame:
     def total(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.groupby(_SUBJECT).sum()
 
-    x = centred_ranks(values)
-    y = centred_ranks(shap.where(values.notna().to_numpy()))
+    value_ranks = centred_ranks(values)
+    shap_ranks = centred_ranks(shap.where(values.notna().to_numpy()))
+    covariance = total(value_ranks * shap_ranks.to_numpy())
+    spreads = np.sqrt(total(value_ranks**2) * total(shap_ranks**2))
     importance = shap.abs().groupby(_SUBJECT).mean()
     figures = {
         "rank": importance.rank(axis=1, method="first", ascending=False).astype(int),
         "importance": importance,
-        "direction": total(x * y.to_numpy()) / np.sqrt(total(x**2) * total(y**2)),
+        "direction": covariance / spreads,
     }
     rows = importance.index.repeat(importance.shape[1]).to_frame(index=False)
     return rows.assign(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from endcap.shopping_list.advice.choice import Choice
+from endcap.shopping_list.advice.choice import ShoppersInStores
 from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.lists import make_lists
 from endcap.shopping_list.advice.pivot import Bought
@@ -40,11 +40,12 @@ class ScoredShoppers:
 
         store, distinct_ids = pd.factorize(store_ids)
         stores = [shelves[store_id] for store_id in distinct_ids]
-        self._choice = Choice(knowledge, shoppers, stores, store, states=np.stack([one.state for one in stores]))
+        states = np.stack([one.state for one in stores])
+        self._in_stores = ShoppersInStores(knowledge, shoppers, stores, store, states)
 
         # The pivot's named products are scored too, though no list may be allowed to name them.
         self._own, self._rule_chance = own_products(shoppers)
-        self._listable = self._choice.listable(self._own)
+        self._listable = self._in_stores.listable(self._own)
         in_pivot = np.isin(self._own.product, knowledge.pivot_products)
         self._candidates = self._listable.union(self._own[in_pivot])
 
@@ -69,7 +70,7 @@ class ScoredShoppers:
             product=candidates.product,
             group=knowledge.group[candidates.product],
             section=catalogue.section[candidates.product],
-            unavailable=self._choice.state_of(candidates) == UNAVAILABLE,
+            unavailable=self._in_stores.state_of(candidates) == UNAVAILABLE,
         )
         may_be_listed = row_among(candidates, self._listable) >= 0
         rows = make_lists(scored[may_be_listed], knowledge.rules)

@@ -32,11 +32,13 @@ def pivot_cells(bought: Bought, catalogue: Catalogue, named: np.ndarray) -> pd.D
     """
     recent = np.flatnonzero(bought.days_since < DAY_BANDS[-1])
     categories = len(catalogue.categories)
+    # A buyer is a pair of a shopper and a category.
     key = bought.shopper[recent].astype(np.int64) * categories + catalogue.category[bought.product[recent]]
     buyer, keys = pd.factorize(key)
     days_since = np.full(len(keys), DAY_BANDS[-1], bought.days_since.dtype)
     np.minimum.at(days_since, buyer, bought.days_since[recent])
-    chance = -np.expm1(np.bincount(buyer, np.log1p(-bought.chance[recent]), len(keys)))
+    log_chance_of_none = np.bincount(buyer, np.log1p(-bought.chance[recent]), len(keys))
+    chance = -np.expm1(log_chance_of_none)
     by_category = _cells(keys % categories, days_since, chance, catalogue.categories)
 
     chosen = recent[np.isin(bought.product[recent], named)]

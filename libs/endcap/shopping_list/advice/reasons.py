@@ -12,6 +12,9 @@ ACCOMPANIED = 0.02
 DUE_FROM = 0.8
 DUE_TO = 2
 """Usual gaps since the last purchase. After that the habit has lapsed."""
+LEAST_PURCHASES_FOR_DUE = 3
+LEAST_GAP_FOR_DUE = 2
+"""Days. What is bought daily is always due, which tells the shopper nothing."""
 _TOLD = ["product_purchases", "visits", "product_days_since", "product_usual_gap", "section_share_season", "companions"]
 
 
@@ -34,13 +37,21 @@ def reasons(lists: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) -
 
 
 def _habit(purchases: float, visits: float, days: float, gap: float, section_share: float, companions: float) -> str:
+    """The reason for one row, from its features in the order of `_TOLD`."""
     if not purchases:
         if companions > ACCOMPANIED:
             return "Bought by shoppers with similar baskets"
         return "A popular choice from a shelf that the shopper buys from" if section_share > 0 else "A popular product"
-    when = f"{int(days)} days ago" if days > 1 else "yesterday" if days else "today"
+    when = _days_ago(days)
     if purchases == 1:
         return f"Bought once, {when}"
-    if purchases >= 3 and gap >= 2 and DUE_FROM <= days / gap <= DUE_TO:
+    has_rhythm = purchases >= LEAST_PURCHASES_FOR_DUE and gap >= LEAST_GAP_FOR_DUE
+    if has_rhythm and DUE_FROM <= days / gap <= DUE_TO:
         return f"Due: bought about every {gap:.0f} days, most recently {when}"
     return f"Bought on {int(purchases)} of {int(visits)} visits, most recently {when}"
+
+
+def _days_ago(days: float) -> str:
+    if days > 1:
+        return f"{int(days)} days ago"
+    return "yesterday" if days else "today"

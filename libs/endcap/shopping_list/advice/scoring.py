@@ -98,7 +98,8 @@ class Scorer:
         shelves = {}
         with_first_part = {}
         for number, store in enumerate(store_ids.to_pylist()):
-            rows = {"assortment": _NO_ROWS, "unavailable": _NO_ROWS} | {name: of[number] for name, of in inputs.items()}
+            rows = {"assortment": _NO_ROWS, "unavailable": _NO_ROWS}
+            rows |= {name: by_store[number] for name, by_store in inputs.items()}
             shelves[store] = StoreShelves.of(self.chain, StoreRows(**rows))
             if rows["traffic"]["part"][0] == 0:
                 with_first_part[store] = shelves[store]
@@ -131,6 +132,7 @@ class Scorer:
     def _by_store(self, table: pa.Table, stores: pa.Array) -> list[Columns]:
         """Each store's columns, with products by number. A store's rows come once for each part, and one copy stays."""
         columns = {name: table[name].to_numpy() for name in table.column_names if name not in ("home", "product_id")}
+        # Stores that were not asked for share one last number.
         store = pc.index_in(table["home"], stores).fill_null(len(stores)).to_numpy()
         first_part = np.full(len(stores) + 1, np.iinfo(np.int64).max)
         np.minimum.at(first_part, store, columns["part"].astype(np.int64))
@@ -142,10 +144,12 @@ class Scorer:
         rows = np.flatnonzero(kept)
         rows = rows[np.argsort(store[rows], kind="stable")]
         bounds = starts(store[rows], len(stores))
-        return [{name: values[some] for name, values in columns.items()} for some in np.split(rows, bounds[1:])[:-1]]
+        *rows_by_store, _of_other_stores = np.split(rows, bounds[1:])
+        return [{name: values[some] for name, values in columns.items()} for some in rows_by_store]
 
 
 def _totals(lists: pd.DataFrame, profiles: pd.DataFrame) -> pd.DataFrame:
+    """One batch's rows of `TOTALS`."""
     replaced = lists.replaces >= 0
     terms = {
         "shoppers": np.ones(len(profiles)),

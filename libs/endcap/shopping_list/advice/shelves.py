@@ -27,6 +27,7 @@ def stopped(sales: Columns, traffic: Columns) -> np.ndarray:
     """
     order = np.argsort(traffic["day"])
     days = traffic["day"][order]
+    # `passed` counts the baskets before each trading day. A product sold from day `start` until before day `end`.
     passed = np.append(0, np.cumsum(traffic["baskets"][order]))
     end = np.searchsorted(days, sales["last_day"], side="right")
     # One busy week does not set a rate.
@@ -37,6 +38,7 @@ def stopped(sales: Columns, traffic: Columns) -> np.ndarray:
 
 
 def _recent_baskets(traffic: Columns, today: int) -> float:
+    """The baskets, recent ones counting more. They are sorted so that the rows' order cannot change the sum."""
     return np.sort(traffic["baskets"] * fading(today - traffic["day"], RECENT_HALF_LIFE)).sum()
 
 
@@ -62,7 +64,9 @@ class ChainSales:
         """`sales` has a value per product: lines, recent_lines, first_day and last_day."""
         chance = sales["recent_lines"] / lines_per_purchase / _recent_baskets(traffic, today)
         ceased = stopped(sales, traffic)
-        best_sellers = most((chance + 1e-12) * (listable & ~ceased), CHAIN_BEST_SELLERS)
+        on_sale = listable & ~ceased
+        # `most` passes over zeros, and a product without a recent sale may still fill a list.
+        best_sellers = most((chance + 1e-12) * on_sale, CHAIN_BEST_SELLERS)
         share = sales["lines"] / sales["lines"].sum()
         return cls(today, share.astype(np.float32), chance, lines_per_purchase, listable, ceased, best_sellers)
 
@@ -100,7 +104,8 @@ class StoreShelves:
         recent_lines = np.zeros(len(products))
         recent_lines[np.searchsorted(products, sold)] = store.sales["recent_lines"]
         purchases = recent_lines / chain.lines_per_purchase[products]
-        chance = shrunk(purchases, _recent_baskets(store.traffic, chain.today), chain.chance[products], CHAIN_BASKETS)
+        baskets = _recent_baskets(store.traffic, chain.today)
+        chance = shrunk(purchases, baskets, chain.chance[products], CHAIN_BASKETS)
         order = np.argsort(-chance, kind="stable")
         order = order[state[products[order]] == OFFERED]
         return cls(state, products[order].astype(np.int32), chance[order].clip(max=1).astype(np.float32))
@@ -113,6 +118,8 @@ class StoreShelves:
 
 
 def _states(chain: ChainSales, store: StoreRows) -> np.ndarray:
+    """For each product, what this store's shelf says of it: a value such as `OFFERED`."""
+
     def marked(products: np.ndarray) -> np.ndarray:
         marks = np.zeros(len(chain.share), bool)
         marks[products] = True
@@ -126,15 +133,20 @@ def _states(chain: ChainSales, store: StoreRows) -> np.ndarray:
     unavailable = marked(_still_unavailable(store))
 
     # An outage is no delisting: the product keeps its place, and gives way to a substitute.
-    ceased = (chain.stopped | marked(sold[stopped(store.sales, store.traffic)])) & ~unavailable
-    carried = (current if complete else current | ~(named | ceased)) & chain.listable
+    stopped_here = marked(sold[stopped(store.sales, store.traffic)])
+    ceased = (chain.stopped | stopped_here) & ~unavailable
+    carried = current if complete else current | ~(named | ceased)
+    carried = carried & chain.listable
     if not carried.any():  # The store has closed, and its shoppers will go to another.
         carried = ~chain.stopped & chain.listable
-    elsewhere = (chain.share >= MISSING_SALES / max(float(lines.sum()), 1)) & ~marked(sold) & ~current
+    # With this share of the chain's sales, a product on the shelf would have sold here.
+    telling_share = MISSING_SALES / max(float(lines.sum()), 1)
+    elsewhere = (chain.share >= telling_share) & ~marked(sold) & ~current
 
     state = np.full(len(carried), OFFERED, np.int8)
-    for marks, value in ((elsewhere, ELSEWHERE), (unavailable, UNAVAILABLE), (~carried, NOT_CARRIED)):
-        state[np.flatnonzero(marks)] = value
+    state[np.flatnonzero(elsewhere)] = ELSEWHERE
+    state[np.flatnonzero(unavailable)] = UNAVAILABLE
+    state[np.flatnonzero(~carried)] = NOT_CARRIED
     return state
 
 

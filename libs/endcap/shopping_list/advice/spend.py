@@ -23,5 +23,7 @@ def product_spend(baskets: Baskets) -> np.ndarray:
 
 def shopper_spend(baskets: Baskets, row: np.ndarray, of_product: np.ndarray) -> np.ndarray:
     """For each list row. `row` is each purchase's list row, or -1; `of_product` is each row's `product_spend`."""
-    median, count = lower_medians(row[row >= 0], baskets.spend[row >= 0], len(of_product))
-    return np.select([count == 0, count == 1], [of_product, np.fmin(median, SINGLE_PURCHASE_CAP * of_product)], median)
+    listed = row >= 0
+    median, count = lower_medians(row[listed], baskets.spend[listed], len(of_product))
+    capped = np.fmin(median, SINGLE_PURCHASE_CAP * of_product)
+    return np.select([count == 0, count == 1], [of_product, capped], median)

@@ -21,10 +21,12 @@ from endcap.wording import counted
 
 NAMED_IN_A_PROBLEM = 12
 PROMOTION_DAYS = 91
+"""The products of promotions that ended within so many days are expected to have sold."""
 _LEVELS = ["department", "category", "section"]
 
 
 def check_ids(run: ListRun, tills: Tills, products: pa.Table, promotions: pa.Table | None) -> None:
+    """Refuse or report ids that do not match the sales, as when one table has lost its leading zeros."""
     sold = {TRANSACTIONS.name: tills.sales}
     checks = []
     unlisted = products["product_id"].filter(products["in_catalogue"].is_null())
@@ -52,7 +54,8 @@ def check_ids(run: ListRun, tills: Tills, products: pa.Table, promotions: pa.Tab
 def _check_promotions(run: Run, products: pa.Table, promotions: pa.Table) -> None:
     today = day_number(run.as_of)
     last_day = promotions["last_day"].to_numpy()
-    past = pc.unique(promotions["product_id"].filter((last_day < today) & (last_day >= today - PROMOTION_DAYS)))
+    ended_lately = (last_day < today) & (last_day >= today - PROMOTION_DAYS)
+    past = pc.unique(promotions["product_id"].filter(ended_lately))
     unsold = past.filter(pc.invert(pc.is_in(past, products["product_id"])))
     if len(unsold):
         cause = (
@@ -66,7 +69,8 @@ def with_exclusions(run: ListRun, products: pa.Table, catalogue: Catalogue, bask
     """The catalogue with its `goods` and `listable`. What is left out, or only suspected, is named in `problems`."""
     for setting in ("exclude_products", "keep_products", "pivot_products"):
         ids = sorted(set(getattr(run.settings, setting)))
-        if missing := [one for one, number in zip(ids, catalogue.find(ids), strict=True) if number < 0]:
+        missing = [one for one, number in zip(ids, catalogue.find(ids), strict=True) if number < 0]
+        if missing:
             run.problem(setting, f"{len(missing)} of these ids had no sales, such as {missing[0]!r}. 007 is not 7.")
     excluded = _excluded(run, products)
     kept = _among(products, run.settings.keep_products)

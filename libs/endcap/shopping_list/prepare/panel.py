@@ -27,6 +27,7 @@ MOST_PROMOTIONS = 10_000_000
 
 
 def gather(run: ListRun, tills: Tills, *, for_training: bool) -> tuple[Panel, ChainSales]:
+    """The panel, without its fees, and all stores' sales. Older promotions are read only `for_training`."""
     with ThreadPoolExecutor() as pool:  # The engine works on the later queries while the driver reads the first.
         lines = pool.submit(tills.panel_lines().toArrow)
         promotions = pool.submit(_promotions, run, tills, for_training)
@@ -41,18 +42,17 @@ def gather(run: ListRun, tills: Tills, *, for_training: bool) -> tuple[Panel, Ch
     sold_lines = np.bincount(line_product[is_sale], minlength=len(catalogue))
     all_lines = np.bincount(line_product[line_product >= 0], minlength=len(catalogue))
     purchases = np.bincount(baskets.product, minlength=len(catalogue))
-    products = products.append_column("reversed_share", pa.array(1 - (sold_lines + 1) / (all_lines + 1)))
+    reversed_share = 1 - (sold_lines + 1) / (all_lines + 1)
+    products = products.append_column("reversed_share", pa.array(reversed_share))
     catalogue = with_exclusions(run, products, catalogue, baskets)
+
     sales = {
         name: products[name].fill_null(0).to_numpy() for name in ("lines", "recent_lines", "first_day", "last_day")
     }
-    chain = ChainSales.of(
-        sales,
-        {name: traffic.result()[name].to_numpy() for name in ("day", "baskets")},
-        np.maximum(sold_lines, 1) / np.maximum(purchases, 1),
-        catalogue.listable,
-        day_number(run.as_of),
-    )
+    daily_baskets = {name: traffic.result()[name].to_numpy() for name in ("day", "baskets")}
+    lines_per_purchase = np.maximum(sold_lines, 1) / np.maximum(purchases, 1)
+    chain = ChainSales.of(sales, daily_baskets, lines_per_purchase, catalogue.listable, day_number(run.as_of))
+
     baskets = baskets.only_purchases(catalogue.goods[baskets.product])
     if not len(baskets.product):
         raise EndcapError("Every purchase with a shopper_id in transactions was returned, or is no good. Load more.")
@@ -88,9 +88,9 @@ def _promotions(run: ListRun, tills: Tills, for_training: bool) -> pa.Table | No
         return None
     # The trial looks back from its own day, which may lie some closed days before the run's.
     recent = run.as_of - timedelta(weeks=WEEKS + 1, days=run.settings.validation_days)
-    near = (F.col("ends_on") >= (run.first_day if for_training else max(run.first_day, recent))) & (
-        F.col("starts_on") <= run.as_of + timedelta(DAYS_AHEAD)
-    )
+    first_day = run.first_day if for_training else max(run.first_day, recent)
+    last_day = run.as_of + timedelta(DAYS_AHEAD)
+    near = (F.col("ends_on") >= first_day) & (F.col("starts_on") <= last_day)
     store_count = tills.receipts.select("store_id").distinct().count()
     by_period = run.read(PROMOTIONS).where(near).groupBy("product_id", "starts_on", "ends_on")
     offers = by_period.agg(F.sum(F.when(F.col("store_id").isNull(), store_count).otherwise(1)).alias("stores"))

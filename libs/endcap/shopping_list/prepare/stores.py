@@ -12,7 +12,9 @@ from endcap.running.threads import side_by_side
 from endcap.shopping_list.prepare.tills import SHOPPER_LINES, ListRun, Tills
 
 PART_LINES = 300_000
+"""About how many till lines make one part of a store's shoppers."""
 DRIVER_ROWS = 1_500_000
+"""The most rows of any one input that the driver holds to make the lists itself."""
 STOCK_DAYS = 28
 """Older book stock is not read. A product that has been out for longer shows in its missing sales."""
 _SHELF = ["store_id", "product_id"]
@@ -48,13 +50,15 @@ def on_driver(run: ListRun, tills: Tills) -> dict[str, pa.Table] | None:
 
 
 def _store_rows(run: ListRun, tills: Tills) -> dict[str, DataFrame]:
+    """The tables of `StoreRows` that this run has, with the store as `home`."""
     stores = {
         "traffic": tills.traffic("store_id"),
         "sales": tills.sales.select(*_SHELF, "lines", "recent_lines", "first_day", "last_day"),
     }
     if run.has(ASSORTMENT):
         stores["assortment"] = assortment(run)
-    if unavailable := [rows for rows in (_out_of_stock(run), _empty_shelves(run)) if rows is not None]:
+    unavailable = [rows for rows in (_out_of_stock(run), _empty_shelves(run)) if rows is not None]
+    if unavailable:
         stores["unavailable"] = stacked(unavailable)
     return {name: rows.withColumnRenamed("store_id", "home") for name, rows in stores.items()}
 

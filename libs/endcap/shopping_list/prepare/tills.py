@@ -62,7 +62,8 @@ class Tills:
 
     def panel_lines(self) -> DataFrame:
         """The lines of a sample of whole shoppers, which is the same for any order of the rows."""
-        return self.lines_of(F.broadcast(self.shoppers.where(draw("shopper_id", F.lit("sample")) < self.panel_share)))
+        in_panel = draw("shopper_id", F.lit("sample")) < self.panel_share
+        return self.lines_of(F.broadcast(self.shoppers.where(in_panel)))
 
     def lines_of(self, shoppers: DataFrame, *columns: str) -> DataFrame:
         """The lines of these rows of `shoppers`, with some of their columns.
@@ -75,6 +76,7 @@ class Tills:
 
 
 def _panel_share(run: ListRun, shoppers: DataFrame) -> float:
+    """The share of the shoppers whose lines come to about `panel_purchases`. Shared cards are reported here."""
     totals = shoppers.select(
         F.count("*").alias("shoppers"),
         F.sum(F.least("lines", F.lit(SHOPPER_LINES))).alias("lines"),
@@ -90,6 +92,7 @@ def _panel_share(run: ListRun, shoppers: DataFrame) -> float:
 
 
 def _recency(today: int, half_life: int) -> Column:
+    """A row's weight in whole millionths, which halves with every `half_life` days of age."""
     return F.ceil(MILLIONTHS * F.pow(0.5, (today - F.col("day")) / half_life))
 
 
