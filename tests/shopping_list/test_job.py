@@ -176,6 +176,20 @@ def test_lists_name_no_fee_nothing_sold_out_and_no_cancelled_order(spark, inputs
     assert "POST (Postage)" in read(tmp_path, "problems").set_index("subject").cause["products.no_goods"]
 
 
+def test_anonymous_refunds_show_a_charge_and_write_offs_show_nothing(spark, inputs, tmp_path):
+    named = pd.DataFrame({"product_id": ["bank", "pram"], "name": ["Bank Charges", "Baby carriage"]})
+    sold = [line(f"{n:03}", product, basket_id=product) for n in range(6) for product in named.product_id]
+    reversals = [line(None, product, -1.0, basket_id=f"C{n}") for n in range(6) for product in named.product_id]
+    reversals = pd.DataFrame(reversals).assign(sales_value=lambda rows: -2.5 * (rows.product_id == "bank"))
+    tables = {
+        "transactions": pd.concat([inputs["transactions"], pd.DataFrame(sold), reversals]),
+        "products": pd.concat([inputs["products"], named]),
+    }
+    problems = read(tmp_path, "problems", run(spark, "shopping_list", fill(tmp_path, tables), AS_OF))
+    cause = problems.set_index("subject").cause
+    assert "Bank Charges" in cause["products.no_goods"] and "Baby carriage" in cause["products.suspects"]
+
+
 def test_lists_avoid_empty_shelves_delisted_products_and_excluded_categories(spark, inputs, tmp_path):
     delisted = {"store_id": "S1", "product_id": "bread-B2", "starts_on": NOON - pd.Timedelta(days=400), "ends_on": NOON}
     fill(tmp_path, inputs | {"assortment": pd.DataFrame([delisted])})

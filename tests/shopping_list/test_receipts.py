@@ -74,7 +74,7 @@ def fees_and_suspects(lines):
         free_lines=("free", "sum"),
         money=("sales_value", "sum"),
     )
-    products = pa.table(sales.assign(name=sales.product_id, section="all", category="all", reversed_share=0.0))
+    products = pa.table(sales.assign(name=sales.product_id, section="all", category="all", refunds=0))
     fee, suspect = find_fees(products, arrays.panel(lines).baskets)
     return set(sales.product_id[fee]), set(sales.product_id[suspect])
 

@@ -36,15 +36,15 @@ TRIFLING = 0.15
 """Of the mean line's money."""
 ONE_AT_A_TIME = 0.85
 """Of its lines, with a quantity of 1. It tells only at a wholesaler, where most lines are for more."""
-OFTEN_REVERSED = 0.25
-"""Of its lines in the panel."""
+OFTEN_REFUNDED = 0.25
+"""Of its lines."""
 
 
 def find_fees(products: pa.Table, baskets: Baskets) -> tuple[np.ndarray, np.ndarray]:
     """For each product, whether it is no good, and whether it is only suspected of that.
 
     `products` has the catalogue's text, and of all sales the `lines`, `free_lines`, `single_lines` and `money`.
-    Its `reversed_share` is the share of the panel's lines that are no sale, so anonymous refunds are not in it.
+    Its `refunds` are the further lines that paid money back.
     """
     has_evidence = pc.greater_equal(products["lines"], LEAST_LINES)
     texts = [numbered(pc.if_else(has_evidence, products[column], "")) for column in ("name", "section", "category")]
@@ -54,7 +54,7 @@ def find_fees(products: pa.Table, baskets: Baskets) -> tuple[np.ndarray, np.ndar
         found = [pc.match_substring_regex(text, pattern).fill_null(False).take(number) for number, text in texts]
         return np.any([marks.to_numpy(zero_copy_only=False) for marks in found], axis=0)
 
-    sales = products.select(["lines", "free_lines", "single_lines", "money", "reversed_share"]).to_pandas()
+    sales = products.select(["lines", "free_lines", "single_lines", "money", "refunds"]).to_pandas()
     fee_by_name = named(FEE)
     fee = fee_by_name & _bought_like_a_fee(sales, baskets, fee_by_name)
     return fee, (fee_by_name | named(SUSPECT)) & ~fee
@@ -73,7 +73,8 @@ def _bought_like_a_fee(sales: pd.DataFrame, baskets: Baskets, asked: np.ndarray)
     later_visits = total(baskets.visits_since[visit] * first)
     habitual = (total(~first) > HABITUAL * later_visits) & (later_visits >= LEAST_LINES)
 
-    no_sale = (sales.free_lines > sales.lines / 2) | (sales.reversed_share > OFTEN_REVERSED)
+    refunded_share = sales.refunds / (sales.lines + sales.refunds + 1)
+    no_sale = (sales.free_lines > sales.lines / 2) | (refunded_share > OFTEN_REFUNDED)
     trifle = TRIFLING * sales.money.sum() / sales.lines.sum()
     trifling = sales.money / sales.lines < trifle
     goods_come_in_bulk = sales.single_lines.sum() < sales.lines.sum() / 2

@@ -40,10 +40,7 @@ def gather(run: ListRun, tills: Tills, *, for_training: bool) -> tuple[Panel, Ch
     line_product = catalogue.find(lines.result()["product_id"])
     is_sale = lines.result()["quantity"].to_numpy() > 0
     sold_lines = np.bincount(line_product[is_sale], minlength=len(catalogue))
-    all_lines = np.bincount(line_product[line_product >= 0], minlength=len(catalogue))
     purchases = np.bincount(baskets.product, minlength=len(catalogue))
-    reversed_share = 1 - (sold_lines + 1) / (all_lines + 1)
-    products = products.append_column("reversed_share", pa.array(reversed_share))
     catalogue = with_exclusions(run, products, catalogue, baskets)
 
     sales = {
@@ -79,7 +76,8 @@ def _products(run: ListRun, tills: Tills) -> pa.Table:
         f"shopping_list takes at most {MOST_PRODUCTS:,} products in transactions, and there are more. "
         "Shorten shopping_list.history_days, or give variants of a product one id."
     )
-    return _at_most(sold.join(known, "product_id", "left"), MOST_PRODUCTS, refusal).sort_by("product_id")
+    products = sold.join(known, "product_id", "left").join(tills.refunds(), "product_id", "left")
+    return _at_most(products.fillna({"refunds": 0}), MOST_PRODUCTS, refusal).sort_by("product_id")
 
 
 def _promotions(run: ListRun, tills: Tills, for_training: bool) -> pa.Table | None:

@@ -60,6 +60,12 @@ class Tills:
     def traffic(self, *by: str) -> DataFrame:
         return self.receipts.groupBy(*by, "day").agg(F.count("*").alias("baskets"))
 
+    def refunds(self) -> DataFrame:
+        """By product, the lines that paid money back. A reversal at no price only corrects the stock."""
+        pays_back = F.col("sales_value").isNull() | (F.col("sales_value") != 0)  # Tills differ in its sign.
+        refunds = self.lines.where((F.col("quantity") < 0) & pays_back)
+        return refunds.groupBy("product_id").agg(F.count("*").alias("refunds"))
+
     def panel_lines(self) -> DataFrame:
         """The lines of a sample of whole shoppers, which is the same for any order of the rows."""
         in_panel = draw("shopper_id", F.lit("sample")) < self.panel_share
