@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import date
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     from pyspark.sql import DataFrame
+
+# A run's day lies between these.
+EARLIEST_DAY = date(1900, 1, 1)
+LATEST_DAY = date(2200, 12, 31)
+
+_ARROW_NAMES = {"int": "int32", "bigint": "int64", "date": "date32", "boolean": "bool"}
+"""The types that Arrow calls otherwise than Spark."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,11 @@ class Table:
     """
 
     def __init__(self, name: str, comment: str, *columns: Column, day: str | None = None, repeats: bool = False):
-        self.name, self.comment, self.columns, self.day, self.repeats = name, comment, columns, day, repeats
+        self.name = name
+        self.comment = comment
+        self.columns = columns
+        self.day = day
+        self.repeats = repeats
 
     def __repr__(self) -> str:
         return f"Table({self.name!r})"
@@ -86,7 +98,11 @@ class Table:
     def arrow_schema(self) -> pa.Schema:
         import pyarrow as pa
 
-        return pa.schema([pa.field(c.name, _arrow_type(c.type), metadata={"comment": c.comment}) for c in self.columns])
+        fields = [
+            pa.field(column.name, _arrow_type(column.type), metadata={"comment": column.comment})
+            for column in self.columns
+        ]
+        return pa.schema(fields)
 
     def to_arrow(self, frame: pd.DataFrame) -> pa.Table:
         """A pandas frame in this table's types. NaN becomes null, and so does an optional column that is absent."""
@@ -123,7 +139,8 @@ def _arrow_type(name: str) -> pa.DataType:
     import pyarrow as pa
 
     if name.startswith("array<"):
-        return pa.list_(_arrow_type(name[6:-1]))
+        element = name.removeprefix("array<").removesuffix(">")
+        return pa.list_(_arrow_type(element))
     if name.startswith("timestamp"):
         return pa.timestamp("us", "UTC" if name == "timestamp" else None)
-    return pa.type_for_alias({"int": "int32", "bigint": "int64", "date": "date32", "boolean": "bool"}.get(name, name))
+    return pa.type_for_alias(_ARROW_NAMES.get(name, name))

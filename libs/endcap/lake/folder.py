@@ -17,14 +17,14 @@ from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import unquote
 
 from endcap.lake.commits import CHECKED, RECENT, Commit, is_checked
-from endcap.lake.contract import Table
+from endcap.lake.contract import EARLIEST_DAY, Table
 from endcap.lake.engine import SparkSettings
 from endcap.lake.location import Location, quoted
 from endcap.lake.warehouse import Stored, Warehouse, has_log, properties
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from deltalake import DeltaTable
+    from deltalake import CommitProperties, DeltaTable
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
 
@@ -85,7 +85,7 @@ class Folder(Warehouse):
 
     def read_days(self, table: Table, version: int | None, first: date | None, last: date) -> DataFrame:
         # Spark's log rounds times down to milliseconds, which makes no difference to whole days.
-        days = f"{table.day} >= '{first or '1900-01-01'}' AND {table.day} < '{last + timedelta(1)}'"
+        days = f"{table.day} >= '{first or EARLIEST_DAY}' AND {table.day} < '{last + timedelta(1)}'"
         return self._scan(self.delta(table.name, version), days if table.day else None)
 
     def read_outside(self, table: str) -> tuple[DataFrame, int | None] | None:
@@ -133,6 +133,8 @@ class Folder(Warehouse):
         from pyspark.sql import functions as F
         from pyspark.sql.types import StructField, StructType
 
+        from endcap.lake.frames import union
+
         logged = StructType.fromJson(json.loads(delta.schema().to_json()))
         schema = StructType([StructField(field.name, field.dataType) for field in logged])
         partitions = _files_by_partition(delta, condition) if _is_plain(delta) else None
@@ -141,15 +143,17 @@ class Folder(Warehouse):
 
         names = delta.metadata().partition_columns
         in_files = StructType([field for field in schema if field.name not in names])
-        whole = None
+        parts = []
         for values, files in partitions.items():
-            constants = {
-                name: F.lit(value).cast(schema[name].dataType) for name, value in zip(names, values, strict=True)
-            }
             part = self.read_parquet(files, in_files)
-            part = part.withColumns(constants).select([F.col(quoted(name)) for name in schema.names]) if names else part
-            whole = part if whole is None else whole.union(part)
-        return self.read_parquet([], schema) if whole is None else whole
+            if names:  # A partition's values stand in the log, and not in its files.
+                constants = {
+                    name: F.lit(value).cast(schema[name].dataType) for name, value in zip(names, values, strict=True)
+                }
+                in_order = [F.col(quoted(name)) for name in schema.names]
+                part = part.withColumns(constants).select(in_order)
+            parts.append(part)
+        return union(parts) if parts else self.read_parquet([], schema)
 
     def _copy(self, delta: DeltaTable, condition: str | None) -> Path:
         """The rows as one plain file."""
@@ -207,16 +211,14 @@ class Folder(Warehouse):
     def cut_log(self, name: str) -> None:
         """Leave of the log only its present state. Old entries name the least and greatest values of deleted files."""
         import pyarrow as pa
-        from deltalake import CommitProperties, write_deltalake
+        from deltalake import write_deltalake
 
         with self.lock(name):
             delta = self.delta(name)
             # A new commit is where the log then begins. It changes no row, and passes on whether they are checked.
             note = CHECKED if is_checked(self.commits(name)) else ""
-            mark = CommitProperties(custom_metadata={"userMetadata": note})
-            write_deltalake(
-                delta, pa.schema(delta.schema().to_arrow()).empty_table(), mode="append", commit_properties=mark
-            )
+            no_rows = pa.schema(delta.schema().to_arrow()).empty_table()
+            write_deltalake(delta, no_rows, mode="append", commit_properties=_noted(note))
             delta.create_checkpoint()
             newest = f"{delta.version():020}"
             for file in sorted((self.path / name / "_delta_log").iterdir()):
@@ -232,7 +234,7 @@ class Folder(Warehouse):
         partitions: Sequence[str],
         replace: bool | str,
     ) -> None:
-        from deltalake import CommitProperties, write_deltalake
+        from deltalake import write_deltalake
 
         note = self._mark(table, replace) if stored else CHECKED
         options: dict[str, Any] = {"mode": "overwrite" if replace else "append"}
@@ -243,13 +245,13 @@ class Folder(Warehouse):
             rows,
             schema_mode="merge",
             target_file_size=_FILE_BYTES,
-            commit_properties=CommitProperties(custom_metadata={"userMetadata": note}),
+            commit_properties=_noted(note),
             **options,
         )
 
     def _with_all_columns(self, table: Table, stored: Stored | None, partitions: Sequence[str]) -> DeltaTable:
         """The table, made if it is missing, with all of its contract's columns and comments."""
-        from deltalake import CommitProperties, DeltaTable, Schema
+        from deltalake import DeltaTable, Schema
 
         if not stored:
             return DeltaTable.create(
@@ -259,17 +261,26 @@ class Folder(Warehouse):
                 description=table.comment,
                 configuration=properties(table),
                 raise_if_key_not_exists=False,
-                commit_properties=CommitProperties(custom_metadata={"userMetadata": CHECKED}),
+                commit_properties=_noted(CHECKED),
             )
         delta = self.delta(table.name)
         present = {field.name for field in delta.schema().fields}
-        if new := [field for field in Schema.from_arrow(table.arrow_schema).fields if field.name not in present]:
+        wanted = Schema.from_arrow(table.arrow_schema).fields
+        new = [field for field in wanted if field.name not in present]
+        if new:
             delta.alter.add_columns(new)
         # deltalake refuses rows whose comments differ from the stored ones, as an earlier version's may.
         for field in delta.schema().fields:
             if field.name in table.names and field.metadata.get("comment") != table[field.name].comment:
                 delta.alter.set_column_metadata(field.name, {"comment": table[field.name].comment})
         return delta
+
+
+def _noted(note: str) -> CommitProperties:
+    """A commit's note, under the name that Spark's history gives it too."""
+    from deltalake import CommitProperties
+
+    return CommitProperties(custom_metadata={"userMetadata": note})
 
 
 def _is_plain(delta: DeltaTable) -> bool:
@@ -284,6 +295,7 @@ def _equal_to(values: dict[str, str]) -> str | None:
 
 
 def _files_by_partition(delta: DeltaTable, condition: str | None) -> dict[tuple[Any, ...], list[Path]]:
+    """The files that may hold a row that meets the condition, by their values of the partition columns."""
     import pyarrow as pa
 
     files = [Path(file) for file in delta.file_uris(file_pruning_predicate=condition)]
@@ -291,10 +303,12 @@ def _files_by_partition(delta: DeltaTable, condition: str | None) -> dict[tuple[
     if not names:
         return {(): files}
     log = pa.table(delta.get_add_actions(flatten=True)).select(["path", *(f"partition.{name}" for name in names)])
-    values = {Path(unquote(path)).name: tuple(rest) for path, *rest in zip(*log.to_pydict().values(), strict=True)}
+    values_of_file = {}
+    for path, *values in zip(*log.to_pydict().values(), strict=True):
+        values_of_file[Path(unquote(path)).name] = tuple(values)
     partitions = defaultdict(list)
     for file in files:
-        partitions[values[file.name]].append(file)
+        partitions[values_of_file[file.name]].append(file)
     return partitions
 
 

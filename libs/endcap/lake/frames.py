@@ -11,6 +11,14 @@ from pyspark.sql.types import DataType, NullType
 
 from endcap.errors import EndcapError
 
+_MILLIONTHS = 1e6
+_DRAW_STEPS = 2**30
+
+
+def union(frames: Iterable[DataFrame]) -> DataFrame:
+    """The rows of frames that have the same columns in the same order."""
+    return reduce(lambda one, other: one.union(other), frames)
+
 
 def stacked(frames: Iterable[DataFrame]) -> DataFrame:
     """The rows of all frames, matched by name. A column that a frame lacks is null there."""
@@ -18,15 +26,17 @@ def stacked(frames: Iterable[DataFrame]) -> DataFrame:
     if len(frames) == 1:
         return frames[0]
     types: dict[str, DataType] = {}
-    for field in (field for frame in frames for field in frame.schema):
-        if isinstance(types.get(field.name, NullType()), NullType):
-            types[field.name] = field.dataType
+    for frame in frames:
+        for field in frame.schema:
+            type_so_far = types.get(field.name, NullType())
+            if isinstance(type_so_far, NullType):
+                types[field.name] = field.dataType
 
     def completed(frame: DataFrame) -> DataFrame:  # Sail would leave a missing column without a type.
         present = set(frame.columns)
         return frame.select([name if name in present else F.lit(None).cast(types[name]).alias(name) for name in types])
 
-    return reduce(lambda one, other: one.union(other), map(completed, frames))
+    return union(map(completed, frames))
 
 
 def no_rows(spark: SparkSession, types: Mapping[str, DataType | str]) -> DataFrame:
@@ -47,12 +57,13 @@ def exact_sum(column: Column | str) -> Column:
 
 def sum_of_lines(column: str) -> Column:
     """The same for a few till lines, in whole millionths, which is several times as fast as in decimals."""
-    return F.sum(F.rint(F.nanvl(column, F.lit(None)) * 1e6)) / 1e6
+    values = F.nanvl(column, F.lit(None))
+    return F.sum(F.rint(values * _MILLIONTHS)) / _MILLIONTHS
 
 
 def draw(*columns: Column | str) -> Column:
     """A number from 0 to below 1 that looks random but depends on the values alone, so samples repeat."""
-    return F.pmod(F.xxhash64(*columns), F.lit(2**30)) / 2**30
+    return F.pmod(F.xxhash64(*columns), F.lit(_DRAW_STEPS)) / _DRAW_STEPS
 
 
 def at_most(frame: DataFrame, limit: int, refusal: str) -> pd.DataFrame:

@@ -65,7 +65,8 @@ def _submitted_properties() -> dict[str, str]:
     """What spark-submit was told of the properties that Endcap sets. They must be known before the session is made."""
     from py4j.java_gateway import GatewayParameters, JavaGateway
 
-    port, secret = int(os.environ["PYSPARK_GATEWAY_PORT"]), os.environ["PYSPARK_GATEWAY_SECRET"]
+    port = int(os.environ["PYSPARK_GATEWAY_PORT"])
+    secret = os.environ["PYSPARK_GATEWAY_SECRET"]
     with closing(JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=secret))) as java:
         values = {name: java.jvm.System.getProperty(name) for name in (*DELTA, *_LEAN)}
     return {name: value for name, value in values.items() if value}

@@ -35,6 +35,7 @@ ROWS_PER_FILE = 2_000_000
 _CONFLICTS = ("Concurrent", "ProtocolChanged", "MetadataChanged", "ALREADY_EXISTS", "NON_EMPTY_LOCATION")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING", "DOES_NOT_EXIST")
 _changing = ContextVar("changing", default=False)
+"""Whether a `change` is under way. One within it leaves the trying again to the outer one."""
 _RETENTION = "delta.deletedFileRetentionDuration"
 
 
@@ -50,6 +51,7 @@ class Stored:
 
 
 def properties(table: Table) -> dict[str, str]:
+    """The Delta properties with which a table is created."""
     # Deletion vectors, a default on Databricks, would shut out deltalake's readers.
     chosen = {OWNER: table.name, "delta.enableDeletionVectors": "false"}
     if "shopper_id" in table.names:
@@ -287,7 +289,8 @@ class Warehouse:
                     commit(self.claim(name))
                 return
             except Exception as error:
-                if attempt == attempts or not any(sign in f"{type(error)} {error}" for sign in _CONFLICTS):
+                is_conflict = any(sign in f"{type(error)} {error}" for sign in _CONFLICTS)
+                if attempt == attempts or not is_conflict:
                     raise
                 time.sleep(attempt)
             finally:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _UNNARROWED = "all_"
+"""Before a table's name in a query, this asks for all published rows, whatever the report is narrowed to."""
 _MOST_NAMES = 200_000
 
 
@@ -48,10 +49,13 @@ class Answers:
 
     def failure(self, job: str) -> str | None:
         """Why the job's newest run failed, if it did."""
-        newest = max((run_id for run_id, row in self._records.items() if row["job"] == job), default=None)
-        if newest is None or self._records[newest]["status"] != "failed":
+        run_ids = [run_id for run_id, row in self._records.items() if row["job"] == job]
+        if not run_ids:
             return None
-        return self._records[newest]["message"] or "It gave no reason."
+        newest = self._records[max(run_ids)]
+        if newest["status"] != "failed":
+            return None
+        return newest["message"] or "It gave no reason."
 
     def read(self, name: str, job: str) -> DataFrame:
         """A table's published rows, in today's columns: none, if its job has not run or did not write it then.
@@ -68,6 +72,8 @@ class Answers:
 
     def names(self, kind: str) -> list[str]:
         """Every store, category or market that the catalogue or a published table knows."""
+        from endcap.lake.frames import union
+
         column = SUBJECT_COLUMNS[kind]
         outputs = jobs.outputs()
         frames = [self.read(name, job) for name, job in self._owners.items() if column in outputs[name].names]
@@ -75,14 +81,15 @@ class Answers:
         values = [frame.select(column) for frame in (*frames, *listings) if frame is not None]
         if not values:
             return []
-        distinct = reduce(lambda one, other: one.union(other), values).distinct().limit(_MOST_NAMES)
+        distinct = union(values).distinct().limit(_MOST_NAMES)
         return sorted(distinct.toArrow()[column].drop_null().to_pylist())
 
     def check(self, selection: Selection) -> None:
         """A misspelt store must not get a page that says that all is well."""
         for kind, names in selection.kinds.items():
             known = self.names(kind)
-            if missing := set(names).difference(known):
+            missing = set(names).difference(known)
+            if missing:
                 raise unknown(kind, min(missing), known)
 
     def still_stand(self) -> bool:
@@ -93,6 +100,8 @@ class Answers:
 
 @dataclass(frozen=True)
 class Published:
+    """One job's published run, narrowed to the stores, categories or markets that the report is about."""
+
     answers: Answers
     record: dict[str, Any]
     """Its row in `runs`."""
