@@ -7,6 +7,7 @@ import pytest
 
 import endcap
 from endcap.cli import main
+from endcap.lake.inputs import INPUTS
 from endcap.terminal import redacted
 from tests.running.toy import sales
 from tests.warehouses import fill, publish
@@ -33,6 +34,14 @@ def test_tables_and_show_need_no_engine(warehouse):
     assert lines["shelf_state"] == "shelf_state job can run"
     assert lines["marketing_mix"].startswith("marketing_mix job lacks")
     assert "007" in printed[1] and "[red]?[2J" in printed[1]
+
+
+def test_tables_leads_with_the_jobs_and_names_the_missing_inputs_once(warehouse):
+    listing = endcap.tables(warehouse=warehouse)
+    assert list(dict.fromkeys(listing.kind)) == ["job", "input", "output", "missing"]
+    assert listing[listing.kind == "input"].name.tolist() == ["products", "daily_sales"]
+    (missing,) = listing[listing.kind == "missing"].note
+    assert set(missing.replace(",", " ").split()) == set(INPUTS) - {"products", "daily_sales"}
 
 
 def test_help_loads_no_heavy_library():

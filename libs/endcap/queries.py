@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from endcap.running.record import RUNS, SHARED, latest_runs, records
 from endcap.running.views import ACTIONS_WITH_LISTS, NO_LISTS, WITH_LISTS
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened, within_memory
+from endcap.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +25,12 @@ if TYPE_CHECKING:
 
 _LEADING_COMMENTS = r"(?s)^(\s|--[^\n]*|/\*.*?\*/)*"
 _ONLY_LOOKS = r"(?i)(describe|desc|show|explain)\b"
+_QUERY = r"(?i)[(\s]*(select|with)\b"
 _CHANGES = r"(?i)\b(insert|update|delete|merge|create|drop|alter|truncate|replace)\b"
+_NOTE_WIDTH = 80
+
+_Entry = tuple[str, str, int | None, str]
+"""A line of `endcap tables`: name, kind, rows and note."""
 
 
 def tables(
@@ -34,7 +41,7 @@ def tables(
     settings: Mapping[str, Any] | None = None,
     spark: SparkSession | None = None,
 ) -> pd.DataFrame:
-    """One table's contract, or else all tables with their row counts and all jobs with what they lack."""
+    """One table's contract, or else the jobs with what they lack, the tables that exist, and the missing inputs."""
     import pandas as pd
 
     known = jobs.contracts()
@@ -43,21 +50,47 @@ def tables(
             raise unknown("table", table, known)
         return pd.DataFrame(known[table].described())
     chosen = Settings.load(conf, settings)
-    named = {name: source.table for name, source in chosen.platform.inputs.items() if source.table}
     with opened(warehouse, chosen, spark, engine=False) as place:
         counts = {name: place.count(name) for name in known if place.describe(name)}
-    present = {*counts, *named}
-    if TRANSACTIONS.name in present:
-        present.add(DAILY_SALES.name)
-    rows: list[tuple[str, str, int | None, str]] = [
-        (name, "input", counts.get(name), f"read from {named[name]}" if name in named else contract.comment)
-        for name, contract in INPUTS.items()
+
+    inputs = _present_inputs(counts, chosen)
+    outputs = [(name, "output", count, known[name].comment) for name, count in counts.items() if name not in INPUTS]
+    entries = [
+        *(_job_entry(name, inputs) for name in jobs.NAMES),
+        *((name, "input", counts.get(name), note) for name, note in inputs.items()),
+        *outputs,
+        *_missing_inputs(inputs),
     ]
-    rows += [(name, "output", counts[name], known[name].comment) for name in counts if name not in INPUTS]
-    for name in jobs.NAMES:
-        lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
-        rows.append((name, "job", None, f"lacks {', '.join(lacking)}" if lacking else "can run"))
-    return pd.DataFrame(rows, columns=["name", "kind", "rows", "note"]).astype({"rows": "Int64"})
+    return pd.DataFrame(entries, columns=["name", "kind", "rows", "note"]).astype({"rows": "Int64"})
+
+
+def _present_inputs(stored: Collection[str], settings: Settings) -> dict[str, str]:
+    """A note on each input that a run would find, by its name."""
+    notes = {}
+    for name, contract in INPUTS.items():
+        source = settings.platform.inputs.get(name)
+        if source and source.table:
+            notes[name] = f"read from {source.table}"
+        elif name in stored:
+            notes[name] = contract.comment
+    if TRANSACTIONS.name in notes:
+        notes.setdefault(DAILY_SALES.name, "added up from transactions")
+    return notes
+
+
+def _job_entry(name: str, present: Collection[str]) -> _Entry:
+    lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
+    note = f"lacks {', '.join(lacking)}" if lacking else "can run"
+    return name, "job", None, note
+
+
+def _missing_inputs(present: Collection[str]) -> list[_Entry]:
+    """One entry for them all, since most warehouses have only a few of the inputs."""
+    missing = [name for name in INPUTS if name not in present]
+    if not missing:
+        return []
+    names = textwrap.fill(", ".join(missing), _NOTE_WIDTH)
+    return [(counted(len(missing), "input"), "missing", None, names)]
 
 
 def show(
@@ -119,12 +152,13 @@ def _refuse_changes(spark: SparkSession, query: str) -> None:
     from pyspark.errors import PySparkException
 
     statement = re.sub(_LEADING_COMMENTS, "", query).rstrip("; \t\r\n")
-    if re.match(_ONLY_LOOKS, statement) and not re.search(_CHANGES, statement):
+    may_change = re.search(_CHANGES, statement)
+    if re.match(_ONLY_LOOKS, statement) and not may_change:
         return
     try:
         spark.sql(f"SELECT 1 FROM (\n{statement}\n) asked").schema  # noqa: B018 (Connect parses only when asked)
     except PySparkException as error:
-        if not re.search(_CHANGES, statement) and re.match(r"(?i)[(\s]*(select|with)\b", statement):
+        if re.match(_QUERY, statement) and not may_change:
             return  # A query with a mistake, which the engine describes best without our wrapping.
         raise EndcapError(
             f"endcap sql only reads, and this is no query that it can answer. Change inputs with `endcap ingest`. "
@@ -156,9 +190,14 @@ def _latest(place: Warehouse, table: str) -> DataFrame:
     if len(run_ids) == 1:
         return place.read(table, None, run_id=run_ids[0])
     rows = place.read(table)
-    return rows.where(rows["run_id"].isin(["", *run_ids]))
+    return rows.where(rows["run_id"].isin(["", *run_ids]))  # The empty id keeps the list from being empty.
 
 
 def _writers(table: str) -> Sequence[str]:
     """The jobs that write to a table."""
-    return [name for name in jobs.NAMES if table in [output.name for output in (*jobs.job(name).outputs, *SHARED)]]
+    writers = []
+    for name in jobs.NAMES:
+        written = (*jobs.job(name).outputs, *SHARED)
+        if any(output.name == table for output in written):
+            writers.append(name)
+    return writers
