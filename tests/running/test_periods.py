@@ -99,6 +99,27 @@ def test_tills_carry_on_where_each_stores_totals_end(spark, tmp_path):
     assert units == {"A": 2 * (30 + 10 * 10), "B": 2 * (10 + 30 * 10)}
 
 
+@pytest.mark.parametrize("last_day_in", ["daily_sales", "transactions"])
+def test_a_run_says_why_it_ends_before_the_data(spark, tmp_path, capsys, last_day_in):
+    totals = sales([f"S{number}" for number in range(20)], days=21)
+    half_loaded = totals[(totals.date < "2025-01-21") | (totals.store_id == "S0")]
+    tables = {"daily_sales": half_loaded}
+    if last_day_in == "transactions":
+        tills = half_loaded.rename(columns={"date": "sold_at"}).assign(basket_id="1", quantity=1)
+        tables = {"daily_sales": totals[totals.date < "2025-01-21"], "transactions": tills}
+    fill(tmp_path, tables)
+
+    assert seen(spark, tmp_path)[0].as_of == date(2025, 1, 20)
+    assert "goes on to 2025-01-21, but what follows 2025-01-20 looks incomplete" in capsys.readouterr().err
+    seen(spark, tmp_path, date(2025, 1, 20))
+    assert "incomplete" not in capsys.readouterr().err
+
+
+def test_a_run_to_the_end_of_the_last_week_leaves_nothing_out(spark, tmp_path, capsys):
+    seen(spark, fill(tmp_path, {"daily_sales": rows(A=WEEKS)}))
+    assert "incomplete" not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("as_of", "cause"), [(date(2025, 2, 18), "nothing between"), (date(2024, 1, 1), "begins on")])
 def test_a_run_is_not_published_for_a_day_outside_its_facts(spark, tmp_path, as_of, cause):
     with pytest.raises(EndcapError, match=cause):

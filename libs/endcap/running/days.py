@@ -16,18 +16,29 @@ USUAL_DAYS = 56
 _USUAL_GAPS = 3
 """Where facts are sparse, it may lie this many of their usual gaps after it."""
 
+_DOUBTED_DAYS = 7
+"""At most so many last days are taken for half loaded. A longer slump is real."""
+_FULL_SHARE = 0.6
+"""A full day has this share of its weekday's usual facts."""
+_POISSON_DEVIATIONS = 3
+"""Small counts swing by chance, so a shortfall must also exceed so many standard deviations."""
+
+# Stray days hold at most this share of the facts, and lie beyond a gap that is long both in days and in usual gaps.
+_STRAY_SHARE = 0.01
+_STRAY_DAYS = 28
+_STRAY_GAPS = 5
+
 
 def last_full_day(counts: Mapping[date, int]) -> date:
     """The last day with facts that is neither stray nor half loaded."""
-    days = _without_strays(sorted(counts, reverse=True), counts)[::-1]
-    for index in range(len(days) - 1, max(len(days) - 8, 0), -1):
-        day, before = days[index], days[max(index - USUAL_DAYS, 0) : index]
-        alike = [other for other in before if other.weekday() == day.weekday()]
-        usual = median(counts[other] for other in (alike if len(alike) >= 2 else before))
-        # Small counts swing by chance, so the shortfall must also exceed three Poisson deviations.
-        if counts[day] >= min(0.6 * usual, usual - 3 * sqrt(usual)):
+    newest_first = _without_strays(sorted(counts, reverse=True), counts)
+    # The oldest day has none to be compared with.
+    doubted = newest_first[:-1][:_DOUBTED_DAYS]
+    for place, day in enumerate(doubted):
+        before = newest_first[place + 1 :][:USUAL_DAYS]
+        if _is_full(day, before, counts):
             return day
-    return days[-1]
+    return newest_first[0]
 
 
 def first_full_day(counts: Mapping[date, int]) -> date:
@@ -38,28 +49,49 @@ def first_full_day(counts: Mapping[date, int]) -> date:
 def check_covered(as_of: date, counts: Mapping[date, int], table: str, covered_to: date | None = None) -> None:
     """Refuse a day that the facts say nothing about. The last of them may stand for the days to `covered_to`."""
     known = sorted(day for day in counts if day <= as_of)
-    period = period_of_table(known[-USUAL_DAYS:])
-    last_covered = max(covered_to or known[-1], span(period, known[-1], by_last_day=False, weeks=known).last)
-    gaps = [(later - earlier).days for earlier, later in pairwise(known[-USUAL_DAYS:])]
-    sparse = period == "day" and gaps and covered_to in (None, known[-1])
-    silence = max(CLOSED_DAYS, _USUAL_GAPS * median(gaps)) if sparse else CLOSED_DAYS
-    if (as_of - last_covered).days > silence:
+    last_dated = known[-1]
+    recent = known[-USUAL_DAYS:]
+    period = period_of_table(recent)
+    last_row = span(period, last_dated, by_last_day=False, weeks=known)
+    last_covered = max(covered_to or last_dated, last_row.last)
+
+    allowed_days: float = CLOSED_DAYS
+    rows_are_days = period == "day" and covered_to in (None, last_dated)
+    if rows_are_days and len(recent) > 1:
+        allowed_days = max(CLOSED_DAYS, _USUAL_GAPS * median(_gaps(recent)))
+    if (as_of - last_covered).days > allowed_days:
         raise EndcapError(
-            f"{table} has nothing between {max(known)} and the run's day, {as_of}. "
+            f"{table} has nothing between {last_dated} and the run's day, {as_of}. "
             "Load the missing days, or choose an earlier --as-of."
         )
 
 
+def _is_full(day: date, before: list[date], counts: Mapping[date, int]) -> bool:
+    """Whether the day has about as many facts as its weekday had before, or as all days had if those are too few."""
+    same_weekday = [other for other in before if other.weekday() == day.weekday()]
+    compared = same_weekday if len(same_weekday) >= 2 else before
+    usual = median(counts[other] for other in compared)
+    least_by_chance = usual - _POISSON_DEVIATIONS * sqrt(usual)
+    return counts[day] >= min(_FULL_SHARE * usual, least_by_chance)
+
+
+def _gaps(days: list[date]) -> list[int]:
+    return [abs((one - other).days) for one, other in pairwise(days)]
+
+
 def _without_strays(days: list[date], counts: Mapping[date, int]) -> list[date]:
     """Drop the days at the head of the list that hold next to nothing and lie far from the rest."""
-    gaps = [abs((one - other).days) for one, other in pairwise(days)]
-    if len(gaps) < 3:
+    gaps = _gaps(days)
+    if len(gaps) < 3:  # Too few to show what a usual gap is.
         return days
-    far, total = max(28, 5 * median(gaps)), sum(counts.values())
-    start = passed = 0
+    far = max(_STRAY_DAYS, _STRAY_GAPS * median(gaps))
+    most_strays = max(_STRAY_SHARE * sum(counts.values()), 1)
+
+    start = 0
+    facts_passed = 0
     for index, gap in enumerate(gaps):
-        passed += counts[days[index]]
-        if passed > max(0.01 * total, 1):
+        facts_passed += counts[days[index]]
+        if facts_passed > most_strays:
             break
         if gap > far:
             start = index + 1

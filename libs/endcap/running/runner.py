@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import reduce
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +18,7 @@ from endcap import __version__, terminal
 from endcap.errors import EndcapError, MissingInput
 from endcap.lake.contract import Table
 from endcap.lake.faults import explain
+from endcap.lake.frames import union
 from endcap.lake.warehouse import Warehouse
 from endcap.running import workers
 from endcap.running.job import Job
@@ -32,6 +32,9 @@ from endcap.running.views import create_views
 from endcap.running.window import settled_days
 
 _LONGEST_TRACE = 20_000
+"""Characters. A longer trace keeps its end, where the fault is."""
+_TIME_TO_PUBLISH = timedelta(hours=1)
+"""A run must be published before another can take it for dead and delete its rows."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Result:
 def run_job(
     job: Job, warehouse: Warehouse, settings: JobSettings, platform: PlatformSettings, as_of: date | None
 ) -> Result:
+    """Run the job and publish its tables. A failure is recorded in `runs` and raised."""
     try:
         return _run_and_record(job, warehouse, settings, platform, as_of)
     finally:
@@ -61,27 +65,20 @@ def _run_and_record(
 ) -> Result:
     started_at = datetime.now(UTC)
     sources = Sources(warehouse, job.inputs, platform.inputs, platform.sales)
-    if lacking := job.lacks(sources.has):
-        raise MissingInput(
-            f"{job.name} needs {' and '.join(lacking)}, which {warehouse.location} lacks. "
-            f"Load it with `endcap ingest {lacking[0]} FILE`, or name your own table under `inputs` in the settings."
-        )
-    warehouse.create()
-    names = [table.name for table in (*job.outputs, *SHARED, RUNS)]
-    stored = dict(zip(names, side_by_side(warehouse.claim, names), strict=True))
-    new_tables = {name for name in names if not stored[name]}
+    _refuse_missing_inputs(job, sources, warehouse)
+    new_tables = _claim_tables(job, warehouse)
     if job.warm_workers:
         workers.warm_up(warehouse, job.module)
 
     run_id = new_run_id(started_at)
     tracker = Tracker(warehouse, platform.tracking, job.name, run_id)
-    recorded = settings.model_dump(mode="json")
+    recorded_settings = settings.model_dump(mode="json")
     row: dict[str, Any] = {
         "run_id": run_id,
         "job": job.name,
         "as_of": as_of,
         "started_at": started_at,
-        "settings": terminal.redacted(json.dumps(recorded)),
+        "settings": terminal.redacted(json.dumps(recorded_settings)),
         "input_versions": json.dumps(sources.versions),
         "endcap_version": __version__,
         "engine": warehouse.engine,
@@ -89,30 +86,55 @@ def _run_and_record(
     run = None
     try:
         with terminal.step("Find the days with facts"):
-            first_day, row["as_of"] = settled_days(job, sources, settings, as_of)
-        run = Run(job, run_id, row["as_of"], first_day, settings, warehouse, sources, tracker)
+            days = settled_days(job, sources, settings, as_of)
+        row["as_of"] = days.as_of
+        run = Run(job, run_id, days.as_of, days.first_day, settings, warehouse, sources, tracker)
         terminal.note(f"{job.name} as of {run.as_of}")
+        if days.remark:
+            terminal.note(days.remark)
+
         answer = import_module(job.module).answer
         # The driver's matrices are too small to share out, and more threads would change the last digits.
         with threadpool_limits(1):
             answer(run)
         with run.step("Write the tables"):
-            tracker.log({"as_of": run.as_of, **recorded}, run.metrics)
+            tracker.log({"as_of": run.as_of, **recorded_settings}, run.metrics)
             _write(run)
-        if datetime.now(UTC) - started_at > LONGEST_RUN - timedelta(hours=1):
+        if datetime.now(UTC) - started_at > LONGEST_RUN - _TIME_TO_PUBLISH:
             raise EndcapError(f"A run may take {LONGEST_RUN.days} days at most. Give {job.name} a larger cluster.")
     except Exception as error:
         with suppress(Exception):  # The first fault is the one to report: a full disk would refuse this row too.
             if not isinstance(error, MissingInput):
-                _record(warehouse, row | _ending(run, "failed", explain(error)) | {"trace": _trace(error)}, tracker)
+                row |= _ending(run, "failed", explain(error))
+                row["trace"] = _trace(error)
+                _record(warehouse, row, tracker)
             tracker.finish(succeeded=False)
         raise
-    _record(warehouse, row | _ending(run, "succeeded", "\n".join(run.findings)), tracker)
+
+    row |= _ending(run, "succeeded", "\n".join(run.findings))
+    _record(warehouse, row, tracker)  # This commit publishes the run.
     tracker.finish(succeeded=True)
     _tidy(run, new_tables)
     if tracker.failure:
         terminal.note(tracker.failure)
     return Result(job.name, run_id, run.as_of, run.findings, run.metrics, run.seconds)
+
+
+def _refuse_missing_inputs(job: Job, sources: Sources, warehouse: Warehouse) -> None:
+    lacking = job.lacks(sources.has)
+    if lacking:
+        raise MissingInput(
+            f"{job.name} needs {' and '.join(lacking)}, which {warehouse.location} lacks. "
+            f"Load it with `endcap ingest {lacking[0]} FILE`, or name your own table under `inputs` in the settings."
+        )
+
+
+def _claim_tables(job: Job, warehouse: Warehouse) -> set[str]:
+    """Refuse, before any work, to write to somebody else's table. Returns the tables that do not exist yet."""
+    warehouse.create()
+    names = [table.name for table in (*job.outputs, *SHARED, RUNS)]
+    described = side_by_side(warehouse.claim, names)
+    return {name for name, stored in zip(names, described, strict=True) if not stored}
 
 
 def _write(run: Run) -> None:
@@ -121,9 +143,11 @@ def _write(run: Run) -> None:
     run.write(METRICS, pd.DataFrame(figures, columns=["scope", "name", "value"]))
     with ThreadPoolExecutor(MOST_THREADS) as pool:
         writes = [pool.submit(_append, run, table) for table in (*run.job.outputs, METRICS)]
-        if failure := run.tracker.failure:  # This waits for MLflow, so it comes last.
+        failure = run.tracker.failure  # This waits for MLflow, so the problems come last.
+        if failure:
             run.problem("tracking", failure)
-        run.write(PROBLEMS, pd.DataFrame(dict.fromkeys(run.problems).keys(), columns=["subject", "cause"]))
+        distinct_problems = list(dict.fromkeys(run.problems))
+        run.write(PROBLEMS, pd.DataFrame(distinct_problems, columns=["subject", "cause"]))
         _append(run, PROBLEMS)
         for write in writes:
             write.result()
@@ -132,21 +156,28 @@ def _write(run: Run) -> None:
 def _append(run: Run, table: Table) -> None:
     """One commit. A table without rows gets one too, so that it exists, with all of its columns."""
     stored = stamped(table)
-    stamps = {"as_of": run.as_of, "run_id": run.run_id} | ({"job": run.job.name} if table in SHARED else {})
-    held = [part for part in run.parts[table.name] if isinstance(part, pd.DataFrame) and len(part)]
-    spread = [part for part in run.parts[table.name] if not isinstance(part, pd.DataFrame)]
-    rows = stored.to_arrow(pd.concat(held, ignore_index=True).assign(**stamps) if held else pd.DataFrame())
-    if not spread:
+    stamps = {"as_of": run.as_of, "run_id": run.run_id}
+    if table in SHARED:
+        stamps["job"] = run.job.name
+
+    parts = run.parts[table.name]
+    on_driver = [part for part in parts if isinstance(part, pd.DataFrame) and len(part)]
+    in_engine = [part for part in parts if not isinstance(part, pd.DataFrame)]
+    driver_rows = pd.concat(on_driver, ignore_index=True).assign(**stamps) if on_driver else pd.DataFrame()
+    rows = stored.to_arrow(driver_rows)
+    if not in_engine:
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
         return
+
     constants = {name: F.lit(str(value)) for name, value in stamps.items()}
-    frames = [stored.select(part.withColumns(constants)) for part in spread]
-    if held:
+    frames = [stored.select(part.withColumns(constants)) for part in in_engine]
+    if on_driver:
         frames.append(run.spark.createDataFrame(rows, stored.ddl))
-    run.warehouse.write(stored, reduce(lambda one, other: one.union(other), frames), partitions=partitions(table))
+    run.warehouse.write(stored, union(frames), partitions=partitions(table))
 
 
 def _ending(run: Run | None, status: str, message: str) -> dict[str, Any]:
+    """The columns of `runs` that are known only at the end. There is no `run` if its day could not be settled."""
     return {
         "status": status,
         "finished_at": datetime.now(UTC),
@@ -161,7 +192,8 @@ def _trace(error: Exception) -> str:
 
 
 def _record(warehouse: Warehouse, row: Mapping[str, Any], tracker: Tracker) -> None:
-    warehouse.append_arrow(RUNS, RUNS.to_arrow(pd.DataFrame([{**row, "mlflow_run_id": tracker.mlflow_run_id}])))
+    frame = pd.DataFrame([{**row, "mlflow_run_id": tracker.mlflow_run_id}])
+    warehouse.append_arrow(RUNS, RUNS.to_arrow(frame))
 
 
 def _tidy(run: Run, new_tables: Collection[str]) -> None:

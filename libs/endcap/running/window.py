@@ -1,72 +1,117 @@
 """Settling a run's day, and the first day of its facts, from its input tables."""
 
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from endcap.errors import EndcapError, MissingInput
-from endcap.lake.contract import Table
+from endcap.lake.contract import LATEST_DAY, Table
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
 from endcap.running import days
 from endcap.running.job import Job
 from endcap.running.settings import JobSettings
 from endcap.running.sources import Sources
 
-_LAST_DAY = date(2200, 12, 31)
 _SPARE_DAYS = 14
 """Without a stated day, the facts are first looked for in a window that may end this long before today."""
 
 
-def settled_days(job: Job, sources: Sources, settings: JobSettings, as_of: date | None) -> tuple[date, date]:
-    """The first day with facts, and the run's day."""
+class RunDays(NamedTuple):
+    first_day: date
+    """The first day with facts in the window that the settings allow."""
+    as_of: date
+    remark: str | None
+    """Why a day that the user did not choose lies before the end of the facts."""
+
+
+class _FactCounts(NamedTuple):
+    """How many facts each day has. Totals and till lines are different things, so their counts stay apart."""
+
+    own: dict[date, int]
+    tills: dict[date, int]
+    """The till lines around and after the end of daily_sales."""
+
+    @property
+    def tills_carry_on(self) -> bool:
+        return bool(self.tills) and days.last_full_day(self.tills) > days.last_full_day(self.own)
+
+    @property
+    def last_full_day(self) -> date:
+        return days.last_full_day(self.tills if self.tills_carry_on else self.own)
+
+    @property
+    def last_day(self) -> date:
+        return max([*self.own, *self.tills])
+
+
+def settled_days(job: Job, sources: Sources, settings: JobSettings, as_of: date | None) -> RunDays:
+    """The days that a run covers. Without `as_of`, it ends with the last full day or period."""
     table = next(filter(sources.has, job.facts))
     end = as_of or date.today()
-    # Files before the window are read only if it is all but empty.
-    first: date | None = end - timedelta(settings.history_days + _SPARE_DAYS)
-    counts, later_counts = _facts_per_day(sources, table, first, end)
-    recent = later_counts or counts
-    if not recent or (as_of is None and (end - days.last_full_day(recent)).days > _SPARE_DAYS):
-        counts, later_counts = _facts_per_day(sources, table, None, end)
-    if not counts:
-        _refuse_for_lack_of_facts(sources, table, end)
+    facts = _counts_for_window(sources, table, settings, end, end_is_stated=as_of is not None)
+    counts = facts.own | facts.tills if facts.tills_carry_on else facts.own
+    day = as_of or facts.last_full_day
 
-    day = as_of or days.last_full_day(later_counts or counts)
-    counts |= later_counts
+    totals = sources.totals(settings.window_start(day), day) if table is DAILY_SALES else None
     covered_to = None
-    if table is DAILY_SALES and (totals := sources.totals(settings.window_start(day), day)):
+    if totals:
         if job.needs_days and totals.usual != "day":
             raise MissingInput(f"{job.name} needs sales by the day, and a row of daily_sales is a {totals.usual}.")
-        covered_to = totals.last_day(max(one for one in counts if one <= day))
+        last_dated = max(dated for dated in counts if dated <= day)
+        covered_to = totals.last_day(last_dated)
         day = as_of or min(max(day, covered_to), end)
     days.check_covered(day, counts, table.name, covered_to)
 
-    window = {one: count for one, count in counts.items() if settings.window_start(day) <= one <= day}
+    start = settings.window_start(day)
+    window = {dated: count for dated, count in counts.items() if start <= dated <= day}
     if not window:
         raise EndcapError(
-            f"{table.name} has nothing from {settings.window_start(day)} to {day}. "
+            f"{table.name} has nothing from {start} to {day}. "
             f"Change {job.name}.history_start or {job.name}.history_days."
         )
     first_day = days.first_full_day(window)
-    return (totals.first_day(first_day) if covered_to and totals else first_day), day
+    if totals:
+        first_day = totals.first_day(first_day)
+
+    remark = None
+    if facts.last_day > day:
+        remark = (
+            f"The data goes on to {facts.last_day}, but what follows {day} looks incomplete and is left out "
+            f"(--as-of {facts.last_day} takes it in)."
+        )
+    return RunDays(first_day, day, remark)
 
 
-def _facts_per_day(
-    sources: Sources, table: Table, first: date | None, last: date
-) -> tuple[dict[date, int], dict[date, int]]:
-    """The table's own counts and, after daily_sales' last day, those of the tills. The two count different things."""
+def _counts_for_window(
+    sources: Sources, table: Table, settings: JobSettings, end: date, *, end_is_stated: bool
+) -> _FactCounts:
+    """The counts up to `end`. Older files are read only if the facts stop well before it."""
+    first = end - timedelta(settings.history_days + _SPARE_DAYS)
+    facts = _facts_per_day(sources, table, first, end)
+    if facts.own and (end_is_stated or (end - facts.last_full_day).days <= _SPARE_DAYS):
+        return facts
+
+    facts = _facts_per_day(sources, table, None, end)
+    if not facts.own:
+        _refuse_for_lack_of_facts(sources, table, end)
+    return facts
+
+
+def _facts_per_day(sources: Sources, table: Table, first: date | None, last: date) -> _FactCounts:
     counts = sources.facts_per_day(table, first, last)
     if table is not DAILY_SALES:
-        return counts, {}
+        return _FactCounts(counts, {})
     if not counts:
-        return sources.facts_per_day(TRANSACTIONS, first, last), {}
+        return _FactCounts(sources.facts_per_day(TRANSACTIONS, first, last), {})
     last_total = days.last_full_day(counts)
     if last_total == last:
-        return counts, {}
+        return _FactCounts(counts, {})
     # Some weeks before the totals' end show what a full day of the tills looks like.
-    tills = sources.facts_per_day(TRANSACTIONS, last_total - timedelta(days.USUAL_DAYS), last)
-    return counts, (tills if tills and days.last_full_day(tills) > last_total else {})
+    tills_from = last_total - timedelta(days.USUAL_DAYS)
+    return _FactCounts(counts, sources.facts_per_day(TRANSACTIONS, tills_from, last))
 
 
 def _refuse_for_lack_of_facts(sources: Sources, table: Table, end: date) -> None:
-    later, _ = _facts_per_day(sources, table, None, _LAST_DAY)
+    later = _facts_per_day(sources, table, None, LATEST_DAY).own
     if later:
         raise EndcapError(f"{table.name} begins on {min(later)}, after the run's day, {end}. Choose a later --as-of.")
     raise EndcapError(f"{table.name} has no rows. Load some with `endcap ingest {table.name} FILE`.")
