@@ -22,7 +22,10 @@ def job(name: str) -> Job:
 
 def in_order(names: Collection[str]) -> list[str]:
     """The named jobs, or with "all" every job, each once and in the order in which they run."""
-    return list(NAMES) if "all" in names else sorted({job(name).name for name in names}, key=NAMES.index)
+    if "all" in names:
+        return list(NAMES)
+    checked = {job(name).name for name in names}
+    return sorted(checked, key=NAMES.index)
 
 
 def outputs() -> dict[str, Table]:
@@ -32,4 +35,5 @@ def outputs() -> dict[str, Table]:
 
 
 def contracts() -> dict[str, Table]:
+    """The inputs, the outputs, and the tables that ingest and forget keep for themselves."""
     return INPUTS | outputs() | {table.name: table for table in (REJECTED_ROWS, FORGOTTEN)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,22 +19,34 @@ Model = TypeVar("Model", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Settings:
+    """All settings of one call, checked."""
+
     platform: PlatformSettings
     given: Mapping[str, JobSettings]
+    """Those of the jobs for which the user has set something, by the job's name."""
 
     @classmethod
     def load(cls, conf: Conf = None, overrides: Mapping[str, Any] | None = None) -> "Settings":
         """`overrides` may be nested, or have dotted names such as `shelf_state.history_days`."""
         files = [conf] if isinstance(conf, str | PathLike) else list(conf or ())
-        layers = [*(_read(Path(file)) for file in files), overrides or {}]
+        layers = [_read(Path(file)) for file in files]
+        layers.append(overrides or {})
         values: dict[str, Any] = {}
-        for name, value in (item for layer in layers for item in layer.items()):
-            values = _merged(values, reduce(lambda inner, key: {key: inner}, _path(str(name))[::-1], value))
+        for layer in layers:
+            for name, value in layer.items():
+                values = _merged(values, _nested(str(name), value))
+
         sections = [*jobs.NAMES, *PlatformSettings.model_fields]
-        if strange := set(values) - set(sections):
+        strange = set(values) - set(sections)
+        if strange:
             raise unknown("group of settings", min(strange), sections)
+
+        # A heading with nothing below it reads as None.
         values = {name: value for name, value in values.items() if value is not None}
-        given = {n: _checked(jobs.job(n).settings, values.pop(n), n) for n in jobs.NAMES if n in values}
+        given = {}
+        for job in jobs.NAMES:
+            if job in values:
+                given[job] = _checked(jobs.job(job).settings, values.pop(job), job)
         return cls(_checked(PlatformSettings, values), given)
 
     def of(self, job: str) -> JobSettings:
@@ -58,7 +69,8 @@ class _TextLoader(yaml.BaseLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         names = [key.value for key, _ in node.value]
-        if twice := [name for name in names if names.count(name) > 1]:
+        twice = [name for name in names if names.count(name) > 1]
+        if twice:
             raise yaml.MarkedYAMLError(problem=f"{twice[0]} stands twice", problem_mark=node.start_mark)
         return super().construct_mapping(node, deep)
 
@@ -69,8 +81,9 @@ def _yaml(source: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:  # Its own message would quote the line, and a line may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         text = source if isinstance(source, str) else source.decode(errors="replace")
-        unseen = " Use plain spaces: the text has tabs or no-break spaces." * ("\t" in text or "\u00a0" in text)
-        raise EndcapError(f"{origin} is not valid YAML at line {line}: {error.problem}.{unseen}") from None
+        has_odd_spaces = "\t" in text or "\u00a0" in text
+        hint = " Use plain spaces: the text has tabs or no-break spaces." if has_odd_spaces else ""
+        raise EndcapError(f"{origin} is not valid YAML at line {line}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise EndcapError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -84,18 +97,23 @@ def _read(file: Path) -> Mapping[str, Any]:
     return values
 
 
-def _path(name: str) -> list[str]:
-    """Spark's own property names hold dots, so nothing is split after `spark.conf`."""
-    return name.split(".", 2 if name.startswith("spark.conf.") else -1)
+def _nested(dotted_name: str, value: Any) -> Any:
+    """`a.b` and 1 as {"a": {"b": 1}}. Spark's own property names hold dots, so nothing is split after `spark.conf`."""
+    most_splits = 2 if dotted_name.startswith("spark.conf.") else -1
+    for key in reversed(dotted_name.split(".", most_splits)):
+        value = {key: value}
+    return value
 
 
 def _merged(base: Any, over: Any) -> Any:
+    """Groups are merged key by key, at every depth. Anything else, a list too, is replaced."""
     if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
         return over
     return {**base, **{key: _merged(base.get(key), value) for key, value in over.items()}}
 
 
 def _checked(model: type[Model], values: Any, *prefix: str) -> Model:
+    """The group of settings, or an error that names all of its faults at once. `prefix` is the group's own name."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -115,6 +133,8 @@ def _names(model: type[BaseModel], *prefix: str) -> list[str]:
     """The dotted names of all settings in a group."""
     names = []
     for name, field in model.model_fields.items():
-        nested = isinstance(field.default, BaseModel)
-        names += _names(type(field.default), *prefix, name) if nested else [".".join((*prefix, name))]
+        if isinstance(field.default, BaseModel):
+            names += _names(type(field.default), *prefix, name)
+        else:
+            names.append(".".join((*prefix, name)))
     return names

@@ -62,6 +62,7 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _cell(column: str, value: Any) -> str:
+    """Positions keep about a metre, small numbers four digits, and large ones their cents."""
     if isinstance(value, float):
         if column in _DEGREES:
             return f"{value:.5f}"

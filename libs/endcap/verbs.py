@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from endcap import jobs, terminal
 from endcap.errors import EndcapError, MissingInput, NoEngine
+from endcap.lake.contract import EARLIEST_DAY, LATEST_DAY
 from endcap.lake.faults import explain, is_join_too_large
 from endcap.lake.folder import Folder
 from endcap.lake.location import Location
@@ -82,7 +83,8 @@ def ingest(
     from endcap.ingest.loading import load, wanted
     from endcap.ingest.options import Options, as_command
 
-    chosen, folder = Settings.load(conf, settings), Location.parse(warehouse).folder
+    chosen = Settings.load(conf, settings)
+    folder = Location.parse(warehouse).folder
     command = as_command(arguments, None if warehouse == DEFAULT_WAREHOUSE else warehouse)
     given = Options(**options, inputs=chosen.platform.inputs, command=command)
     if folder and (folder / DEMO_MARK).exists() and not given.check:
@@ -90,8 +92,9 @@ def ingest(
     sources = wanted(arguments, given)
     everything = [one for some in sources.values() for one in some]
     addresses = [one.address for one in everything if isinstance(one, File)]
-    frames: list[Any] = [one for one in everything if hasattr(type(one), "sparkSession")]
-    spark = spark or next((frame.sparkSession for frame in frames), None)
+    spark_frames: list[Any] = [one for one in everything if hasattr(type(one), "sparkSession")]
+    if spark_frames and not spark:  # Only its own session can read a frame.
+        spark = spark_frames[0].sparkSession
 
     def work(spill_joins: bool) -> dict[str, Loaded]:
         with opened(warehouse, chosen, spark, incoming=addresses, spill_joins=spill_joins) as place:
@@ -117,7 +120,9 @@ def run(
     """
     if not names:
         raise EndcapError(f"Name a job to run: all, {', '.join(jobs.NAMES)}.")
-    wanted, chosen, day = jobs.in_order(names), Settings.load(conf, settings), _day(as_of)
+    wanted = jobs.in_order(names)
+    chosen = Settings.load(conf, settings)
+    day = _day(as_of)
     folder = Location.parse(warehouse).folder
     if folder and not folder.is_dir() and not chosen.platform.inputs:
         raise EndcapError(f"There is no warehouse at {folder}. Fill one with `endcap ingest`, or try `endcap demo`.")
@@ -152,12 +157,15 @@ def run(
 
 
 def _day(as_of: date | str | None) -> date | None:
+    """The day that the user has stated, if any. A workflow's parameter that is left open comes as empty text."""
+    if not as_of:
+        return None
     if isinstance(as_of, datetime):
         return as_of.date()
     try:
-        day = date.fromisoformat(as_of.strip()) if isinstance(as_of, str) and as_of else as_of or None
+        day = date.fromisoformat(as_of.strip()) if isinstance(as_of, str) else as_of
     except ValueError:
         raise EndcapError(f"--as-of {as_of} is not a day. Write it as 2025-10-15.") from None
-    if day and not 1900 <= day.year <= 2200:
-        raise EndcapError(f"--as-of {day} is not between the years 1900 and 2200.")
+    if not EARLIEST_DAY <= day <= LATEST_DAY:
+        raise EndcapError(f"--as-of {day} is not between the years {EARLIEST_DAY.year} and {LATEST_DAY.year}.")
     return day

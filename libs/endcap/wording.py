@@ -6,9 +6,15 @@ _LONGEST_NAME = 60
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:
-    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+    """Such as "1 store" or "1,200 stores". `plural` is for a noun that does not just take an s."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,.0f} {noun}"
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
-    shown = [repr(name[:_LONGEST_NAME]) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    """The first names in quotes, and how many more there are."""
+    quoted = [repr(name[:_LONGEST_NAME]) for name in names]
+    shown = ", ".join(quoted[:most])
+    left_over = len(quoted) - most
+    return f"{shown} and {left_over} more" if left_over > 0 else shown

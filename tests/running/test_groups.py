@@ -22,17 +22,18 @@ def task_of(group):
     }
 
 
-def deal(run):
+def record_tasks(run):
     run.write(TOTALS, fit_groups(run, {"sales": run.read(DAILY_SALES)}, ["store_id"], task_of, [TOTALS])["totals"])
 
 
 @pytest.mark.jvm
-def test_few_groups_are_dealt_evenly_and_the_session_is_left_as_it_was(spark, tmp_path):
+def test_few_groups_are_spread_evenly_and_the_session_is_left_as_it_was(spark, tmp_path):
     fill(tmp_path, {"daily_sales": sales(list("ABCDEFGH"))})
-    assert read(tmp_path, "totals", run_toy(spark, tmp_path, work=deal)).draw.value_counts().tolist() == [4, 4]
+    result = run_toy(spark, tmp_path, work=record_tasks)
+    assert read(tmp_path, "totals", result).draw.value_counts().tolist() == [4, 4]
     assert spark.conf.get(BATCH_BYTES, None) is None
     spark.conf.set(BATCH_BYTES, "7m")
-    run_toy(spark, tmp_path, work=deal)
+    run_toy(spark, tmp_path, work=record_tasks)
     kept = spark.conf.get(BATCH_BYTES)
     spark.conf.unset(BATCH_BYTES)
     assert kept == "7m"

@@ -23,7 +23,9 @@ COUNTS = ("fitted", "refused", "crashed")
 
 def seed_of(*key: object) -> int:
     """A seed that depends on the key alone, in every process."""
-    return int.from_bytes(hashlib.blake2s(repr(tuple(map(str, key))).encode(), digest_size=4).digest())
+    text = repr(tuple(map(str, key)))
+    digest = hashlib.blake2s(text.encode(), digest_size=4).digest()
+    return int.from_bytes(digest)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Fitting:
+    """All that a worker must know to fit groups. `fit_groups` explains the fields."""
+
     fit: Callable[[Group], Results]
     by: list[str]
     outputs: Sequence[Table]
@@ -86,14 +90,15 @@ class Fitting:
         yield from self._group_by_group({name: table.combine_chunks() for name, table in tables.items()})
 
     def _group_by_group(self, tables: Mapping[str, pa.Table]) -> Iterator[Outcome]:
+        """Fit each group alone or, where they go together, halve the lot until the failing groups stand alone."""
         members = {name: _members(table, self.by) for name, table in tables.items()}
         keys = list(next(iter(members.values())))
-        nobody = np.empty(0, np.int64)
+        no_rows = np.empty(0, np.int64)
 
         def attempt(some: list[Key]) -> Iterator[Outcome]:
             theirs = {}
             for name, table in tables.items():
-                numbers = np.concatenate([members[name].get(key, nobody) for key in some])
+                numbers = np.concatenate([members[name].get(key, no_rows) for key in some])
                 theirs[name] = table.take(np.sort(numbers))
             try:
                 results = self._typed(self.fit(Group(() if self.together else some[0], theirs)))
@@ -108,8 +113,11 @@ class Fitting:
             yield from attempt(some[:half])
             yield from attempt(some[half:])
 
-        for some in [keys] if self.together else ([key] for key in keys):
-            yield from attempt(some)
+        if self.together:
+            yield from attempt(keys)
+        else:
+            for key in keys:
+                yield from attempt([key])
 
     def _failure(self, key: Key, error: Exception) -> Outcome:
         is_bug = not isinstance(error, EndcapError)
@@ -118,7 +126,9 @@ class Fitting:
             "cause": f"{type(error).__name__}: {error}" if is_bug else str(error),
             "trace": "".join(traceback.format_exception(error)) if is_bug else None,
         }
-        return Outcome({"crashed" if is_bug else "refused": 1}, self._typed({PROBLEMS.name: pd.DataFrame([problem])}))
+        verdict = "crashed" if is_bug else "refused"
+        tables = self._typed({PROBLEMS.name: pd.DataFrame([problem])})
+        return Outcome({verdict: 1}, tables)
 
     def _typed(self, results: Results) -> dict[str, pa.Table]:
         contracts = {table.name: table for table in self.outputs}
@@ -131,6 +141,7 @@ def _joined(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
 
 
 def _sorted(table: pa.Table) -> pa.Table:
+    """By every column that Arrow can sort, so that a fit does not depend on the order in which rows arrive."""
     order = [(field.name, "ascending") for field in table.schema if not pa.types.is_nested(field.type)]
     return table.combine_chunks().sort_by(order)
 

@@ -78,6 +78,7 @@ def _arrow_schema(frame: DataFrame) -> pa.Schema:
 
 
 def _judge_failures(run: Run, tally: Mapping[str, int], problems: DataFrame) -> None:
+    """Fail the run if nothing was fitted or bugs are many. A few bugs are only told of."""
     from pyspark.sql import functions as F
 
     example = problems.orderBy(F.col("trace").isNull(), "subject", "cause").limit(1).collect()[0]

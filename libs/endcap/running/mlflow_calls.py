@@ -56,7 +56,9 @@ class Server:
         logging.getLogger("alembic").setLevel(logging.ERROR)
         from mlflow import MlflowClient
 
-        return MlflowClient(self.uri, self.uri.replace("databricks", "databricks-uc", self.is_databricks))
+        # On Databricks, models are registered in Unity Catalog.
+        registry_uri = self.uri.replace("databricks", "databricks-uc", 1) if self.is_databricks else self.uri
+        return MlflowClient(self.uri, registry_uri)
 
 
 def sqlite(file: Path) -> str:
@@ -70,9 +72,9 @@ def begin(server: Server, experiment: str, name: str, tags: Mapping[str, str]) -
     with FileLock(server.folder / ".locks" / "mlflow") if server.folder else nullcontext():
         if server.own_database and not server.own_database.exists():
             _create_database(server.own_database)
-        return (
-            server.client().create_run(_experiment_id(server, experiment), run_name=name, tags=dict(tags)).info.run_id
-        )
+        experiment_id = _experiment_id(server, experiment)
+        run = server.client().create_run(experiment_id, run_name=name, tags=dict(tags))
+        return run.info.run_id
 
 
 def log_figures(server: Server, run: str, settings: Mapping[str, str], metrics: Mapping[str, float]) -> None:
@@ -162,7 +164,8 @@ def _saved(model: bytes, folder: Path, loader: str, inputs: Sequence[str], outpu
     from mlflow.types import ColSpec, Schema
 
     (folder / _MODEL_FILE).write_bytes(model)
-    takes, gives = (Schema([ColSpec("double", name) for name in names]) for names in (inputs, outputs))
+    takes = Schema([ColSpec("double", name) for name in inputs])
+    gives = Schema([ColSpec("double", name) for name in outputs])
     with warnings.catch_warnings(action="ignore"):  # MLflow asks for an example, which would be a shopper's data.
         pyfunc.save_model(
             str(folder / "model"),

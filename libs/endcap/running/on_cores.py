@@ -32,6 +32,7 @@ _INDEX = f"{parcels.SLOT} int, input string, bytes bigint, file string, start bi
 _CALLS_PER_CORE = 4
 """Groups differ in cost. With several calls each, the cores finish at about the same time."""
 _HELD_ROWS = 100_000
+"""A worker writes an output's rows to its file about this often."""
 _FITTING = "fitting.pickle"
 
 
@@ -53,15 +54,18 @@ def fit_all(
         for name, frame in inputs.items()
     )
     index = stored.toArrow().to_pandas()
-    with_groups = index[parcels.SLOT][index["input"] == next(iter(inputs))]
-    index = index[index[parcels.SLOT].isin(with_groups)]
+    # The first input says which groups there are, so a slot without its rows has nothing to fit.
+    is_first_input = index["input"] == next(iter(inputs))
+    slots_with_groups = index[parcels.SLOT][is_first_input]
+    index = index[index[parcels.SLOT].isin(slots_with_groups)]
 
     # Groups that are fitted together share their overheads, so they get fewer and larger calls.
     wanted = cores * (1 if fitting.together else _CALLS_PER_CORE)
     tally: Counter[str] = Counter()
     with workers.pool(cores) as pool:
-        calls = enumerate(_calls(index, wanted, call_bytes))
-        for done in as_completed([pool.submit(_answer_call, folder, number, call) for number, call in calls]):
+        calls = _calls(index, wanted, call_bytes)
+        answers = [pool.submit(_answer_call, folder, number, call) for number, call in enumerate(calls)]
+        for done in as_completed(answers):
             tally.update(done.result())
     for file in folder.glob("*.parcels"):
         file.unlink()
@@ -69,9 +73,8 @@ def fit_all(
     rows = {}
     for table in fitting.outputs:
         files = sorted(folder.glob(f"{table.name}-*.parquet"))
-        rows[table.name] = warehouse.read_parquet(
-            files, from_arrow_schema(table.arrow_schema, prefer_timestamp_ntz=True)
-        )
+        schema = from_arrow_schema(table.arrow_schema, prefer_timestamp_ntz=True)
+        rows[table.name] = warehouse.read_parquet(files, schema)
     return tally, rows
 
 
@@ -93,9 +96,12 @@ def _calls(index: pd.DataFrame, wanted: int, call_bytes: int) -> list[pd.DataFra
     """The parcels of each call, largest call first: whole slots, in a multiple of `wanted` calls of like size."""
     sizes = index.groupby(parcels.SLOT)["bytes"].sum()
     rounds = sizes.sum() // (wanted * call_bytes) + 1
+    # Lay the slots end to end and cut the line into equal lengths. A slot goes where its middle falls.
     middles = sizes.cumsum() - sizes / 2
-    call_of_slot = (middles / max(sizes.sum(), 1) * rounds * wanted).astype(int)
-    calls = [call for _, call in index.groupby(index[parcels.SLOT].map(call_of_slot))]
+    share_of_line = middles / max(sizes.sum(), 1)
+    call_of_slot = (share_of_line * rounds * wanted).astype(int)
+    call_of_parcel = index[parcels.SLOT].map(call_of_slot)
+    calls = [call for _, call in index.groupby(call_of_parcel)]
     return sorted(calls, key=lambda call: -call["bytes"].sum())
 
 
@@ -128,6 +134,7 @@ def _answer_call(folder: Path, number: int, index: pd.DataFrame) -> Counter[str]
 
 
 def _opened(folder: Path, index: pd.DataFrame) -> dict[str, list[pa.RecordBatch]]:
+    """The rows in these parcels, by their input's name."""
     rows = defaultdict(list)
     for file, places in index.groupby("file"):
         with (folder / str(file)).open("rb") as source:

@@ -20,16 +20,18 @@ from endcap.running.record import SHARED
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _TASKS_WHERE_AUTO = 64
 _CHUNK_ROWS = 5_000
+"""How many of an output's rows travel back to Spark as one value."""
 _HELD_ROWS = 100_000
+"""A task hands its results on whenever it holds so many rows."""
 
 
 def fit_all(
     warehouse: Warehouse, fitting: Fitting, inputs: Mapping[str, DataFrame], call_bytes: int
 ) -> tuple[Counter[str], dict[str, DataFrame]]:
     """The tally of groups and of the shared tables' chunks, and each output's rows."""
-    dealt = _dealt(warehouse, inputs, fitting.by)
+    by_task = _parcels_by_task(warehouse, inputs, fitting.by)
     work = partial(answer_task, fitting, call_bytes)
-    answers = warehouse.cache(dealt.mapInArrow(work, from_arrow_schema(_answer_schema(fitting))))
+    answers = warehouse.cache(by_task.mapInArrow(work, from_arrow_schema(_answer_schema(fitting))))
 
     groups = [F.coalesce(F.sum(name), F.lit(0)).alias(name) for name in COUNTS]
     chunks = [F.count(table.name).alias(table.name) for table in SHARED]
@@ -57,7 +59,7 @@ def answer_task(fitting: Fitting, call_bytes: int, batches: Iterable[pa.RecordBa
     yield _row(schema, {name: pa.array([tally[name]], pa.int64()) for name in COUNTS})
 
 
-def _dealt(warehouse: Warehouse, inputs: Mapping[str, DataFrame], by: Sequence[str]) -> DataFrame:
+def _parcels_by_task(warehouse: Warehouse, inputs: Mapping[str, DataFrame], by: Sequence[str]) -> DataFrame:
     """All parcels, with about equally many slots for each task. Hashing would overload one where groups are few."""
     # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
     partitions = str(warehouse.spark.conf.get("spark.sql.shuffle.partitions"))
@@ -68,7 +70,7 @@ def _dealt(warehouse: Warehouse, inputs: Mapping[str, DataFrame], by: Sequence[s
     )
     with _batches_unweighed(warehouse.spark):
         packed = warehouse.cache(packed)
-        packed.count()
+        packed.count()  # A cache is lazy, and the packing must happen within this block.
     return packed.repartitionByRange(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
 
 

@@ -18,9 +18,11 @@ def pack(whole: Any) -> bytes:
     schema = []
     for path, value in _leaves(whole, ""):
         if isinstance(value, pa.Array):
-            flat, shape = value, [len(value)]
+            flat = value
+            shape = [len(value)]
         else:
-            flat, shape = pa.array(np.ravel(value)), list(np.shape(value))
+            flat = pa.array(np.ravel(value))
+            shape = list(np.shape(value))
         columns.append(pa.ListArray.from_arrays([0, len(flat)], flat))
         schema.append(pa.field(path, columns[-1].type, metadata={"shape": json.dumps(shape)}))
     row = pa.record_batch(columns, schema=pa.schema(schema))
@@ -35,6 +37,7 @@ def unpack(kind: type[Packed], packed: bytes) -> Packed:
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Each array or number within the value, with its path, such as /model/weights."""
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
@@ -45,6 +48,7 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
 
 
 def _build(kind: Any, path: str, row: pa.RecordBatch) -> Any:
+    """What was packed under this path. The type hints say what to make of each column."""
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(**{name: _build(part, f"{path}/{name}", row) for name, part in get_type_hints(kind).items()})
     if get_origin(kind) is dict:

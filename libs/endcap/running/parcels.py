@@ -19,7 +19,13 @@ SCHEMA = f"{SLOT} int, input string, bytes bigint, parcel binary"
 """`bytes` is a parcel's size once it is opened."""
 
 _BUFFER_BYTES = 64 * 2**20
+"""So many bytes of rows are sorted into parcels at a time."""
 _BATCH_BYTES = 4 * 2**20
+"""Parcels go back to the engine in batches of about this size, as they are when opened."""
+_SLOTS_PER_TASK = 128
+_FEWEST_SLOTS = 1024
+_MOST_SLOTS = 2**16
+"""`pack` sorts slots as numbers of 16 bits."""
 # A slot's ids repeat, so its rows shrink several times before they are copied, shuffled and sorted.
 _PACKING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _OPENING = pa.ipc.IpcReadOptions(use_threads=False)
@@ -29,9 +35,10 @@ def slotted(frame: DataFrame, by: Sequence[str], tasks: int) -> DataFrame:
     """The rows with their group's slot. A slot is never split, so a larger cluster's data needs more of them."""
     from pyspark.sql import functions as F
 
-    slots = min(max(128 * tasks, 1024), 2**16)
+    slots = min(max(_SLOTS_PER_TASK * tasks, _FEWEST_SLOTS), _MOST_SLOTS)
     digest = F.xxhash64(*(F.col(name).cast("string") for name in by))
-    return frame.withColumn(SLOT, digest.bitwiseAND(2**31 - 1).cast("int") % slots)
+    not_negative = digest.bitwiseAND(2**31 - 1).cast("int")
+    return frame.withColumn(SLOT, not_negative % slots)
 
 
 def pack(name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -23,6 +23,8 @@ _LONGEST_WEEKS_DAYS = 35
 
 _PROOF_OF_WEEKS = 8
 """In a chain with daily sales, a small store's few dates can fall on one weekday by chance."""
+_UNBROKEN_SHARE = 0.9
+"""So a store counts in weeks only if it also has a row in this share of them."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,14 @@ def periods_of(stores: Mapping[str, Dates], stated: Mapping[str, SalesPeriod]) -
         return shown
     usual = rows.most_common(1)[0][0]
     chain = [stores[store] for store, period in shown.items() if period == usual]
-    first, last = min(dates.first for dates in chain), max(dates.last for dates in chain)
+    chain_first = min(dates.first for dates in chain)
+    chain_last = max(dates.last for dates in chain)
 
     others_count_months = any(period in MONTHS for period in rows if period != usual)
 
     def settled(store: str) -> SalesPeriod | None:
-        period, dates = shown[store], stores[store]
+        period = shown[store]
+        dates = stores[store]
         if store in stated or period == usual or (period and _is_proved(period, dates, usual)):
             return period
         if not _fits(usual, dates):
@@ -80,7 +84,7 @@ def periods_of(stores: Mapping[str, Dates], stated: Mapping[str, SalesPeriod]) -
         if dates.count > 1 or not (dates.on_firsts or dates.on_lasts):
             return usual
         # One row at a month's edge may be a new store's first, or a whole year's total.
-        among_the_others = first <= dates.first <= last
+        among_the_others = chain_first <= dates.first <= chain_last
         return usual if among_the_others and not others_count_months else None
 
     return {store: settled(store) for store in stores}
@@ -120,6 +124,7 @@ def period_of_table(days: Collection[date]) -> SalesPeriod:
 
 
 def _shown_by(dates: Dates) -> SalesPeriod | None:
+    """The period that these dates suggest by themselves. One date suggests none."""
     if dates.count < 2:
         return None
     if dates.on_firsts or dates.on_lasts:
@@ -134,7 +139,7 @@ def _is_proved(period: SalesPeriod, dates: Dates, usual: SalesPeriod) -> bool:
     if period != "week" or not _fits(usual, dates):
         return True
     weeks = (dates.last - dates.first).days // _WEEK_DAYS + 1
-    return dates.count >= max(_PROOF_OF_WEEKS, 0.9 * weeks)
+    return dates.count >= max(_PROOF_OF_WEEKS, _UNBROKEN_SHARE * weeks)
 
 
 def _fits(period: SalesPeriod, dates: Dates) -> bool:
@@ -146,10 +151,15 @@ def _fits(period: SalesPeriod, dates: Dates) -> bool:
 
 def _days_of_weeks(dated: date, by_last_day: bool, weeks: Sequence[date]) -> int:
     """Seven, unless all dates lie several weeks apart. A row then reaches to its neighbour."""
-    gaps = {(later if by_last_day else earlier): (later - earlier).days for earlier, later in pairwise(weeks)}
+    gaps = {}
+    for earlier, later in pairwise(weeks):
+        row_date = later if by_last_day else earlier
+        gaps[row_date] = (later - earlier).days
     shortest = min(gaps.values(), default=_WEEK_DAYS)
-    if len(gaps) < 2 or not _WEEK_DAYS < shortest <= _LONGEST_WEEKS_DAYS or shortest % _WEEK_DAYS:
+    is_several_weeks = _WEEK_DAYS < shortest <= _LONGEST_WEEKS_DAYS and shortest % _WEEK_DAYS == 0
+    if len(gaps) < 2 or not is_several_weeks:
         return _WEEK_DAYS
+    # One week more is the five of four, four and five. A longer gap is a row that is missing.
     gap = gaps.get(dated, shortest)
     return gap if gap <= shortest + _WEEK_DAYS else shortest
 

@@ -105,6 +105,7 @@ class History:
     published: dict[date, str]
     """The run that stands, for each day."""
     finished: list[str]
+    """The ids of all runs that have a row in `runs`, whatever their status."""
 
     @classmethod
     def load(cls, warehouse: Warehouse, job: str) -> History:
@@ -130,7 +131,9 @@ class History:
         too_old = _oldest_alive()
         standing = set(self.published.values())
         over = [run_id for run_id in self.finished if run_id >= too_old and run_id not in standing]
-        condition = f"run_id IN {sql_list(over)} OR (run_id < '{too_old}' AND run_id NOT IN {sql_list(standing)})"
+        is_over = f"run_id IN {sql_list(over)}"
+        is_dead = f"run_id < '{too_old}' AND run_id NOT IN {sql_list(standing)}"
+        condition = f"{is_over} OR ({is_dead})"
         if as_of:
             condition += f" OR (as_of = '{as_of}' AND run_id < '{self.published[as_of]}')"
         return f"job = '{self.job}' AND ({condition})" if table in SHARED else condition

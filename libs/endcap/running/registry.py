@@ -11,17 +11,21 @@ class Registry:
     """A model is bytes, which `_load_pyfunc(path)` in its `loader` module turns into something with `predict`."""
 
     def __init__(self, tracker: Tracker, job: str):
-        self._tracker, self._job = tracker, job
+        self._tracker = tracker
+        self._job = job
 
     @property
     def name(self) -> str:
         """One name per warehouse, since many may share a server. Unity Catalog wants catalog.schema.model."""
         warehouse = self._tracker.warehouse
-        name = f"endcap_{self._job}_{hashlib.blake2s(str(warehouse.location).encode(), digest_size=4).hexdigest()}"
-        if not (self._tracker.server and self._tracker.server.is_databricks):
+        digest = hashlib.blake2s(str(warehouse.location).encode(), digest_size=4).hexdigest()
+        name = f"endcap_{self._job}_{digest}"
+        server = self._tracker.server
+        if not (server and server.is_databricks):
             return name
         catalog = warehouse.spark.catalog
-        return ".".join([*(warehouse.location.schema or (catalog.currentCatalog(), catalog.currentDatabase())), name])
+        schema = warehouse.location.schema or (catalog.currentCatalog(), catalog.currentDatabase())
+        return ".".join([*schema, name])
 
     def register(
         self, model: bytes, run_id: str, loader: str, inputs: Sequence[str], outputs: Sequence[str]

@@ -28,26 +28,31 @@ from endcap.running.sources import Sources
 from endcap.running.tracking import Tracker
 from endcap.wording import listed
 
-Settings = TypeVar("Settings", bound=JobSettings)
+OwnSettings = TypeVar("OwnSettings", bound=JobSettings)
 
 
 @dataclass
-class Run(Generic[Settings]):
+class Run(Generic[OwnSettings]):
+    """What a job's `answer` is given. It gathers the job's results, and the runner publishes them."""
+
     job: Job
     run_id: str
     as_of: date
     first_day: date
     """The first day with facts in the window that the settings allow."""
-    settings: Settings
+    settings: OwnSettings
     warehouse: Warehouse
     sources: Sources
     tracker: Tracker
     parts: dict[str, list[DataFrame | pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+    """The rows that wait to be written, by their table's name."""
     metrics: dict[tuple[str, str], float] = field(default_factory=dict)
     problems: list[tuple[str, str]] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    """The wall time of each step, by its title."""
     linked_runs: dict[str, str] = field(default_factory=dict)
+    """The run of each other job whose tables were read, by the job's name."""
 
     @property
     def spark(self) -> SparkSession:
@@ -79,7 +84,8 @@ class Run(Generic[Settings]):
             return self._no_rows(DAILY_SALES).withColumn("days", F.lit(1))
         first, leave_out = self._window(whole_history)
         sales = self.sources.read_sales(first, self.as_of, leave_out)
-        if not (totals := self.sources.totals(first, self.as_of)):
+        totals = self.sources.totals(first, self.as_of)
+        if not totals:
             return sales
         if totals.unknown and totals.question not in self.findings:
             self.problem("daily_sales.date", totals.question)
@@ -154,7 +160,9 @@ class Run(Generic[Settings]):
 
     def _window(self, whole_history: bool) -> tuple[date | None, Sequence[Period]]:
         """The first day to read, and the periods to leave out."""
-        return (None, ()) if whole_history else (self.settings.window_start(self.as_of), self.settings.leave_out)
+        if whole_history:
+            return None, ()
+        return self.settings.window_start(self.as_of), self.settings.leave_out
 
     def _no_rows(self, table: Table) -> DataFrame:
         return no_rows(self.spark, {column.name: column.type for column in table.columns})

@@ -43,6 +43,7 @@ class Totals:
 
     @property
     def question(self) -> str:
+        """What to ask the user about the stores whose period is unknown."""
         store = self.unknown[0]
         cure = f"sales.periods.{store}" if self.periods else "sales.period"
         return (
@@ -95,7 +96,8 @@ class Totals:
 def survey(sales: DataFrame, stores: Mapping[str, Dates], settings: SalesSettings) -> Totals:
     """The rows are asked for their dates only if some stand for more than a day."""
     stated = dict.fromkeys(stores, settings.period) if settings.period else {}
-    periods = {store: period for store, period in periods_of(stores, stated | settings.periods).items() if period}
+    found = periods_of(stores, stated | settings.periods)
+    periods = {store: period for store, period in found.items() if period}
     if stores and not periods:
         raise EndcapError(Totals(stores, periods, {}).question)
 
@@ -111,9 +113,13 @@ def survey(sales: DataFrame, stores: Mapping[str, Dates], settings: SalesSetting
 
 
 def from_tills(transactions: DataFrame) -> DataFrame:
-    days = transactions.groupBy("store_id", "product_id", F.to_date("sold_at").alias("date"))
-    sums = sum_of_lines("quantity").alias("units"), sum_of_lines("sales_value").alias("sales_value")
-    return days.agg(*sums).withColumn("days", F.lit(1))
+    """Till lines added up to the columns of daily_sales, with `days`."""
+    by_day = transactions.groupBy("store_id", "product_id", F.to_date("sold_at").alias("date"))
+    totals = by_day.agg(
+        sum_of_lines("quantity").alias("units"),
+        sum_of_lines("sales_value").alias("sales_value"),
+    )
+    return totals.withColumn("days", F.lit(1))
 
 
 def after_the_totals(usual_end: date, other_ends: Mapping[str, date]) -> Column:

@@ -12,7 +12,7 @@ from endcap.errors import EndcapError
 from endcap.lake.checks import check
 from endcap.lake.commits import Commit, is_checked, last_change
 from endcap.lake.conform import Conformed, conformed
-from endcap.lake.contract import Table
+from endcap.lake.contract import EARLIEST_DAY, Table
 from endcap.lake.forgotten import is_forgotten
 from endcap.lake.frames import day_value
 from endcap.lake.inputs import DAILY_SALES, TRANSACTIONS
@@ -22,14 +22,16 @@ from endcap.running import sales
 from endcap.running.settings import InputSource, Period, SalesSettings
 from endcap.running.threads import side_by_side
 
-_FIRST_DAY = date(1900, 1, 1)
 _ENOUGH_DATES = 3
 """With fewer in a run's window, older rows are asked what period a row stands for."""
 
 
 @dataclass(frozen=True)
 class _Found:
+    """An input table that exists."""
+
     origin: str
+    """What messages call it."""
     version: int | None
     unchecked: DataFrame | None = None
     """The whole table, where it has rows that no ingest has typed and checked."""
@@ -39,6 +41,8 @@ class _Found:
 
 
 class Sources:
+    """Each table is read at the version that it had when this was made, whatever is ingested meanwhile."""
+
     def __init__(
         self,
         warehouse: Warehouse,
@@ -78,20 +82,23 @@ class Sources:
         if table.day:
             frame = frame.where(_between(table, first, as_of) | F.col(table.day).isNull())
         found = self._found[table.name]
-        if found.unchecked is not None and (table.name, first) not in self._checked:
+        is_unchecked = found.unchecked is not None
+        if is_unchecked and (table.name, first) not in self._checked:
             check(frame, table, found.origin)
             self._checked.add((table.name, first))
-        for period in leave_out if table.day else ():
-            frame = frame.where(~_between(table, period.first, period.last))
-        hidden = {
-            column.name: F.when(F.col(column.outcome_of) > day_value(as_of), None).otherwise(F.col(column.name))
-            for column in table.columns
-            if column.outcome_of
-        }
+        if table.day:
+            for period in leave_out:
+                frame = frame.where(~_between(table, period.first, period.last))
+
+        values = {column.name: F.col(column.name) for column in table.columns}
+        for column in table.columns:
+            if column.outcome_of:
+                is_later = F.col(column.outcome_of) > day_value(as_of)
+                values[column.name] = F.when(is_later, None).otherwise(F.col(column.name))
         # Endcap cannot take a forgotten shopper out of somebody else's table, but it can look away.
-        if found.unchecked is not None and "shopper_id" in table.names and self._forgotten is not None:
-            hidden["shopper_id"] = F.when(~self._forgotten, F.col("shopper_id"))
-        return frame.select([hidden.get(name, F.col(name)).alias(name) for name in table.names])
+        if is_unchecked and "shopper_id" in table.names and self._forgotten is not None:
+            values["shopper_id"] = F.when(~self._forgotten, F.col("shopper_id"))
+        return frame.select([value.alias(name) for name, value in values.items()])
 
     def read_sales(self, first: date | None, as_of: date, leave_out: Sequence[Period] = ()) -> DataFrame:
         """daily_sales with the `days` that each row stands for. The tills carry on where its totals end."""
@@ -129,16 +136,18 @@ class Sources:
             days = frame.select(F.explode(F.array(str(table.day), *outcomes)).alias("day"))
         else:
             days = frame.where(_between(table, first, last)).select(F.to_date(str(table.day)).alias("day"))
-        days = days.where(F.col("day").between(day_value(first or _FIRST_DAY), day_value(last)))
+        days = days.where(F.col("day").between(day_value(first or EARLIEST_DAY), day_value(last)))
         return {row["day"]: row["count"] for row in days.groupBy("day").count().toArrow().to_pylist()}
 
     def _later_tills(
         self, totals: sales.Totals, first: date | None, as_of: date, leave_out: Sequence[Period]
     ) -> DataFrame | None:
+        """The till lines that follow each store's last total, if there can be any."""
         if TRANSACTIONS.name not in self._found:
             return None
         usual_end, other_ends = totals.ends()
-        earliest = max(min([usual_end, *other_ends.values()]) + timedelta(1), first or date.min)
+        first_end = min([usual_end, *other_ends.values()])
+        earliest = max(first_end + timedelta(1), first or date.min)
         if earliest > as_of:
             return None
         lines = self.read(TRANSACTIONS, earliest, as_of, leave_out)
@@ -160,7 +169,8 @@ class Sources:
 
     def _find(self, name: str, source: InputSource) -> _Found | None:
         if source.table:
-            if not (outside := self._warehouse.read_outside(source.table)):
+            outside = self._warehouse.read_outside(source.table)
+            if not outside:
                 raise EndcapError(
                     f"inputs.{name}.table names {source.table}, which cannot be read. "
                     "Give catalog.schema.table, or the absolute path of a Delta table."
@@ -168,19 +178,27 @@ class Sources:
             rows, version = outside
             return _Found(source.table, version, rows, source)
 
-        if not (stored := self._warehouse.describe(name)):
+        stored = self._warehouse.describe(name)
+        if not stored:
             return None
         origin = f"The table {name} in {self._warehouse.location}"
         commits = self._warehouse.commits(name)
         version = commits[0].version if commits else None
         if stored.ours and is_checked(commits):
             return _Found(origin, version, change=last_change(commits))
+        # A table that ingest made has Endcap's own columns, so the user's names for them do not apply.
         return _Found(origin, version, self._warehouse.read(name, version), InputSource() if stored.ours else source)
 
 
 def _between(table: Table, first: date | None, last: date) -> Column:
     """Compares the bare column with constants, so that Delta can skip files by their statistics."""
     name = str(table.day)
-    day, kind = F.col(name), table[name].type
-    before_end = day < F.lit(str(last + timedelta(1))).cast(kind)
-    return before_end if first is None else before_end & (day >= F.lit(str(first)).cast(kind))
+    kind = table[name].type
+
+    def start_of(day: date) -> Column:
+        return F.lit(str(day)).cast(kind)
+
+    before_end = F.col(name) < start_of(last + timedelta(1))
+    if first is None:
+        return before_end
+    return before_end & (F.col(name) >= start_of(first))

@@ -53,7 +53,8 @@ class Tracker:
     def log(self, settings: Mapping[str, Any], metrics: Mapping[tuple[str, str], float]) -> None:
         texts = {key: redacted(str(value))[:_LONGEST_SETTING] for key, value in settings.items()}
         figures = {f"{_key(scope)}/{_key(name)}": value for (scope, name), value in metrics.items()}
-        self.ask(mlflow_calls.log_figures, texts, dict(list(figures.items())[:_MOST_METRICS]))
+        first_figures = dict(list(figures.items())[:_MOST_METRICS])
+        self.ask(mlflow_calls.log_figures, texts, first_figures)
 
     def finish(self, *, succeeded: bool) -> None:
         self.ask(mlflow_calls.finish, succeeded).result()
@@ -75,7 +76,8 @@ class Tracker:
 def _tracking_uri(warehouse: Warehouse, settings: TrackingSettings) -> str | None:
     if not settings.enabled:
         return None
-    if uri := settings.uri or os.environ.get("MLFLOW_TRACKING_URI"):
+    uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI")
+    if uri:
         return uri
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return "databricks"

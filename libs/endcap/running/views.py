@@ -20,6 +20,7 @@ ACTIONS_WITH_LISTS = """
 """The view's query over one run of each job. The report asks it too. Without any lists, the count is unknown."""
 
 _DEFINITION = "endcap.definition"
+"""The property that holds a hash of a view's query and columns."""
 NO_LISTS = (
     "SELECT CAST(NULL AS date) AS as_of, CAST(NULL AS string) AS shopper_id, CAST(NULL AS string) AS store_id, "
     "CAST(NULL AS string) AS replaces_product_id"
@@ -54,8 +55,10 @@ def create_views(warehouse: Warehouse, tables: Collection[str]) -> None:
 
 def _define(warehouse: Warehouse, name: str, query: str) -> None:
     """A view is never replaced, which would drop its grants. It is altered only if its query or columns change."""
-    spark, view = warehouse.spark, warehouse.location.identifier(name)
-    definition = hashlib.blake2s(repr((query, spark.sql(query).columns)).encode(), digest_size=8).hexdigest()
+    spark = warehouse.spark
+    view = warehouse.location.identifier(name)
+    columns = spark.sql(query).columns
+    definition = hashlib.blake2s(repr((query, columns)).encode(), digest_size=8).hexdigest()
     properties = f"TBLPROPERTIES ('{OWNER}' = '{name}', '{_DEFINITION}' = '{definition}')"
     stored = warehouse.claim(name)
     if not stored:
