@@ -36,12 +36,11 @@ def test_tables_and_show_need_no_engine(warehouse):
     assert "007" in printed[1] and "[red]?[2J" in printed[1]
 
 
-def test_tables_leads_with_the_jobs_and_names_the_missing_inputs_once(warehouse):
+def test_tables_leads_with_the_jobs_and_ends_with_the_missing_inputs(warehouse):
     listing = endcap.tables(warehouse=warehouse)
-    assert list(dict.fromkeys(listing.kind)) == ["job", "input", "output", "missing"]
-    assert listing[listing.kind == "input"].name.tolist() == ["products", "daily_sales"]
-    (missing,) = listing[listing.kind == "missing"].note
-    assert set(missing.replace(",", " ").split()) == set(INPUTS) - {"products", "daily_sales"}
+    assert list(dict.fromkeys(listing.kind)) == ["job", "input", "output"]
+    missing = set(INPUTS) - {"products", "daily_sales"}
+    assert set(listing.name[listing.note.str.startswith("missing")]) == set(listing.name[-len(missing) :]) == missing
 
 
 def test_help_loads_no_heavy_library():

@@ -58,7 +58,7 @@ def make(
     if days:
         lines = lines[lines.sold_at >= pd.Timestamp(day - timedelta(days - 1))]
     if split > 1:
-        lines = _dealt_out(lines, split, np.random.default_rng(seed))
+        lines = _split_among_ids(lines, split, np.random.default_rng(seed))
 
     no_goods = pd.DataFrame({"product_id": str(fees).split("+")})
     future_fee = lines.product_id.isin(no_goods.product_id) & (lines.sold_at >= pd.Timestamp(day + timedelta(1)))
@@ -71,7 +71,7 @@ def make(
     return case
 
 
-def _dealt_out(lines: pd.DataFrame, most_ids: int, random: np.random.Generator) -> pd.DataFrame:
+def _split_among_ids(lines: pd.DataFrame, most_ids: int, random: np.random.Generator) -> pd.DataFrame:
     shopper, shoppers = pd.factorize(lines.shopper_id)
     basket, receipts = pd.factorize(lines.basket_id)
     id_count = random.integers(1, most_ids + 1, len(shoppers))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,6 @@ from endcap.running.record import RUNS, SHARED, latest_runs, records
 from endcap.running.views import ACTIONS_WITH_LISTS, NO_LISTS, WITH_LISTS
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened, within_memory
-from endcap.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +25,6 @@ _LEADING_COMMENTS = r"(?s)^(\s|--[^\n]*|/\*.*?\*/)*"
 _ONLY_LOOKS = r"(?i)(describe|desc|show|explain)\b"
 _QUERY = r"(?i)[(\s]*(select|with)\b"
 _CHANGES = r"(?i)\b(insert|update|delete|merge|create|drop|alter|truncate|replace)\b"
-_NOTE_WIDTH = 80
 
 _Entry = tuple[str, str, int | None, str]
 """A line of `endcap tables`: name, kind, rows and note."""
@@ -59,7 +56,7 @@ def tables(
         *(_job_entry(name, inputs) for name in jobs.NAMES),
         *((name, "input", counts.get(name), note) for name, note in inputs.items()),
         *outputs,
-        *_missing_inputs(inputs),
+        *((name, "input", None, f"missing: {INPUTS[name].comment}") for name in INPUTS if name not in inputs),
     ]
     return pd.DataFrame(entries, columns=["name", "kind", "rows", "note"]).astype({"rows": "Int64"})
 
@@ -82,15 +79,6 @@ def _job_entry(name: str, present: Collection[str]) -> _Entry:
     lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
     note = f"lacks {', '.join(lacking)}" if lacking else "can run"
     return name, "job", None, note
-
-
-def _missing_inputs(present: Collection[str]) -> list[_Entry]:
-    """One entry for them all, since most warehouses have only a few of the inputs."""
-    missing = [name for name in INPUTS if name not in present]
-    if not missing:
-        return []
-    names = textwrap.fill(", ".join(missing), _NOTE_WIDTH)
-    return [(counted(len(missing), "input"), "missing", None, names)]
 
 
 def show(
