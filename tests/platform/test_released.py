@@ -65,5 +65,7 @@ def test_the_embedded_engine_reads_it_whole_and_carries_on(spark, released, reta
 def test_spark_carries_it_on(released, retailer, tmp_path):
     path = shutil.copytree(released, tmp_path / "warehouse")
     names = ["shelf_state", "sell_through"]
-    finish(start(sys.executable, "-m", "endcap", "run", *names, "--warehouse", path, *ON_SPARK))
+    products = released.parent / "exports" / "products.parquet"  # With the columns that 0.1.0 did not keep.
+    for words in (["ingest", "products", products], ["run", *names]):
+        finish(start(sys.executable, "-m", "endcap", *words, "--warehouse", path, *ON_SPARK))
     assert_same_answers(retailer, path, names)

@@ -37,7 +37,7 @@ class _Found:
     """The whole table, where it has rows that no ingest has typed and checked."""
     source: InputSource = field(default_factory=InputSource)
     change: Commit | None = None
-    """The commit that last changed its rows, where it is a table that ingest has checked."""
+    """The commit that last changed its rows, where it is one of Endcap's own tables."""
 
 
 class Sources:
@@ -184,10 +184,11 @@ class Sources:
         origin = f"The table {name} in {self._warehouse.location}"
         commits = self._warehouse.commits(name)
         version = commits[0].version if commits else None
-        if stored.ours and is_checked(commits):
-            return _Found(origin, version, change=last_change(commits))
+        if not stored.ours:
+            return _Found(origin, version, self._warehouse.read(name, version), source)
         # A table that ingest made has Endcap's own columns, so the user's names for them do not apply.
-        return _Found(origin, version, self._warehouse.read(name, version), InputSource() if stored.ours else source)
+        unchecked = None if is_checked(commits) else self._warehouse.read(name, version)
+        return _Found(origin, version, unchecked, change=last_change(commits))
 
 
 def _between(table: Table, first: date | None, last: date) -> Column:
