@@ -17,6 +17,7 @@ from endcap.lake.folder import Folder
 from endcap.lake.location import Location
 from endcap.lake.session import open_warehouse
 from endcap.lake.warehouse import Warehouse
+from endcap.running import tracking
 from endcap.settings import Conf, Settings
 
 if TYPE_CHECKING:
@@ -126,6 +127,7 @@ def run(
     folder = Location.parse(warehouse).folder
     if folder and not folder.is_dir() and not chosen.platform.inputs:
         raise EndcapError(f"There is no warehouse at {folder}. Fill one with `endcap ingest`, or try `endcap demo`.")
+    tracking.warm_up(Location.parse(warehouse), chosen.platform.tracking)
 
     def work(name: str, spill_joins: bool) -> Result:
         with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place:

@@ -36,7 +36,8 @@ def test_ids_that_match_nothing_are_reported_with_their_share(spark, tmp_path):
         ids = {name: spark.createDataFrame(rows, "id string") for name, rows in tables.items()}
         run.check_ids(Ids("id", {"sales": ids["sales"], "stores": ids["some"]}))
         with pytest.raises(EndcapError, match=r"No id of sales is in stores, such as '007'.* like '7'"):
-            run.check_ids(*(Ids("id", {"sales": ids["sales"], "stores": ids[other]}) for other in ("sales", "none")))
+            matching = Ids("id", {"sales": ids["sales"], "products": ids["sales"]})
+            run.check_ids(matching, Ids("id", {"sales": ids["sales"], "stores": ids["none"]}))
 
     run_toy(spark, fill(tmp_path, {"daily_sales": sales()}), work=compare)
     assert read(tmp_path, "problems").cause[0].startswith("1 of 2 ids (50.0%) are not in stores, such as '007'")

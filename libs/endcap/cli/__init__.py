@@ -80,8 +80,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _carry_out(options: dict[str, Any]) -> None:
-    import pandas as pd
-
     from endcap import terminal
     from endcap.settings import parse_override
 
@@ -90,6 +88,8 @@ def _carry_out(options: dict[str, Any]) -> None:
         settings["spark.verbose"] = True
     verb = getattr(endcap, options.pop("verb"))
     answer = verb(*options.pop("positional", ()), settings=settings, **options)
+    import pandas as pd  # Only now, so that a verb can start its other processes first.
+
     if isinstance(answer, pd.DataFrame):
         terminal.grid(list(answer.columns), answer.astype(object).where(answer.notna(), None).itertuples(index=False))
         if len(answer) == options.get("limit"):

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -50,15 +51,20 @@ class Server:
         return self.folder / DATABASE if self.folder and self.uri == sqlite(self.folder / DATABASE) else None
 
     def client(self) -> MlflowClient:
-        """Quiet and without telemetry. MLflow reads some of these settings as it is imported."""
-        for name, value in _ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        logging.getLogger("alembic").setLevel(logging.ERROR)
+        load()
         from mlflow import MlflowClient
 
         # On Databricks, models are registered in Unity Catalog.
         registry_uri = self.uri.replace("databricks", "databricks-uc", 1) if self.is_databricks else self.uri
         return MlflowClient(self.uri, registry_uri)
+
+
+def load() -> None:
+    """Import MLflow, quiet and without telemetry. It reads some of these settings as it is imported."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    logging.getLogger("alembic").setLevel(logging.ERROR)
+    import_module("mlflow")
 
 
 def sqlite(file: Path) -> str:

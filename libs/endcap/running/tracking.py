@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from endcap.lake.location import Location
 from endcap.lake.warehouse import Warehouse
 from endcap.running import mlflow_calls, workers
 from endcap.running.mlflow_calls import DATABASE, Server, sqlite
@@ -23,8 +24,7 @@ class Tracker:
 
     def __init__(self, warehouse: Warehouse, settings: TrackingSettings, job: str, run_id: str):
         self.warehouse = warehouse
-        uri = _tracking_uri(warehouse, settings)
-        self.server = Server(uri, warehouse.location.folder) if uri else None
+        self.server = _server(warehouse.location, settings)
         self._failure: str | None = None
         self._queue = ThreadPoolExecutor(1)
 
@@ -73,7 +73,19 @@ class Tracker:
             return None
 
 
-def _tracking_uri(warehouse: Warehouse, settings: TrackingSettings) -> str | None:
+def warm_up(location: Location, settings: TrackingSettings) -> None:
+    """Have MLflow load in its own process while this one loads the engine, if it will work there."""
+    server = _server(location, settings)
+    if server and server.own_database:
+        workers.begin_apart(mlflow_calls.load)
+
+
+def _server(location: Location, settings: TrackingSettings) -> Server | None:
+    uri = _tracking_uri(location, settings)
+    return Server(uri, location.folder) if uri else None
+
+
+def _tracking_uri(location: Location, settings: TrackingSettings) -> str | None:
     if not settings.enabled:
         return None
     uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI")
@@ -81,7 +93,7 @@ def _tracking_uri(warehouse: Warehouse, settings: TrackingSettings) -> str | Non
         return uri
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return "databricks"
-    return sqlite(warehouse.location.folder / DATABASE) if warehouse.location.folder else None
+    return sqlite(location.folder / DATABASE) if location.folder else None
 
 
 def _key(text: str) -> str:

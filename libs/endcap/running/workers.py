@@ -11,7 +11,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -66,6 +66,12 @@ def apart(function: Callable[..., Answer], *arguments: Any) -> Answer:
     except BrokenExecutor:
         _further_process.cache_clear()
         raise
+
+
+def begin_apart(function: Callable[[], object]) -> None:
+    """As `apart`, without waiting. A fault shows at the next call."""
+    with suppress(BrokenExecutor):
+        _further_process().submit(_sparing_the_collector, function)
 
 
 def _executor(cores: int) -> Any:
