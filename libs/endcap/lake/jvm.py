@@ -29,6 +29,9 @@ _LEAN = {
     "spark.sql.ui.explainMode": "simple",
 }
 _JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m"
+# Only millions of rows repay the optimising compiler, which takes most of a core for a minute, and the 64 MB that each
+# task would otherwise clear for its first row.
+_FOR_SMALL_DATA = {"spark.driver.extraJavaOptions": f"{_JVM} -XX:TieredStopAtLevel=1", "spark.buffer.pageSize": "2m"}
 _START_FAULTS = {
     "unresolved dependency": "Spark could not fetch Delta's JARs from Maven. Connect once so that they are cached, "
     "or name a mirror under spark.conf as spark.jars.repositories.",
@@ -38,8 +41,8 @@ _START_FAULTS = {
 }
 
 
-def find_or_start(settings: SparkSettings, *, catalog: bool = False) -> SparkSession:
-    """The session is left running. `catalog` tells a new local one that tables have names."""
+def find_or_start(settings: SparkSettings, *, catalog: bool = False, small: bool = False) -> SparkSession:
+    """The session is left running. A new local one is told whether tables have names, and whether they are small."""
     if not util.find_spec("pyspark"):
         raise NoEngine("There is no Spark here. Run on a cluster, or install Endcap with its extra `local`.")
     from pyspark.sql import SparkSession
@@ -51,7 +54,7 @@ def find_or_start(settings: SparkSettings, *, catalog: bool = False) -> SparkSes
     with terminal.step("Start Spark"):
         if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM.
             return SparkSession.builder.config(map=with_delta(_submitted_properties())).getOrCreate()
-        return _start_local(settings, catalog)
+        return _start_local(settings, catalog, small)
 
 
 def with_delta(own: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,7 +81,7 @@ def delta_package() -> str:
     return f"io.delta:delta-spark_{spark}_2.13:{metadata.version('delta-spark')}"
 
 
-def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
+def _start_local(settings: SparkSettings, catalog: bool, small: bool) -> SparkSession:
     from pyspark.sql import SparkSession
 
     cores = settings.core_count
@@ -98,6 +101,7 @@ def _start_local(settings: SparkSettings, catalog: bool) -> SparkSession:
         "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
         # The default catalog forgets its tables at exit; Hive's keeps them in the working folder.
         "spark.sql.catalogImplementation": "hive" if catalog else "in-memory",
+        **(_FOR_SMALL_DATA if small else {}),
     }
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     with tempfile.TemporaryFile() as log:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from endcap.errors import NoEngine
 from endcap.lake.embedded import embedded_session, is_embedded
 from endcap.lake.engine import SparkSettings, chosen_engine
 from endcap.lake.folder import Folder
+from endcap.lake.inputs import INPUTS
 from endcap.lake.jvm import find_or_start
 from endcap.lake.location import Location
 from endcap.lake.warehouse import Warehouse
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _WHILE_WORKING = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
 _ERROR_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
 _OLDEST_SPARK = 4
+_SMALL_BYTES = 20 * 2**20
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def open_warehouse(
     settings: SparkSettings,
     given: SparkSession | None = None,
     *,
-    tables: Iterable[str] = (),
+    tables: Collection[str] = (),
     spill_joins: bool = False,
 ) -> Iterator[Warehouse]:
     """The warehouse with a session. A session of Apache Spark is left running, with its properties as they were.
@@ -44,7 +46,8 @@ def open_warehouse(
             spark = given or stack.enter_context(embedded_session(settings, spill_joins=spill_joins))
             warehouse = Folder(location, spark, settings)
         else:
-            spark = given or find_or_start(settings, catalog=bool(location.schema))
+            small = not tables and _is_small(location)
+            spark = given or find_or_start(settings, catalog=bool(location.schema), small=small)
             if is_embedded(spark):
                 raise NoEngine("This call needs Apache Spark, which cannot start inside a call on the embedded engine.")
             _refuse_old(spark.version)
@@ -52,6 +55,14 @@ def open_warehouse(
         _set_up(spark, stack, quiet=not settings.verbose)
         stack.callback(warehouse.release)
         yield warehouse
+
+
+def _is_small(location: Location) -> bool:
+    """Whether it is a local folder with few rows of input."""
+    if not location.folder:
+        return False
+    files = (file for name in INPUTS for file in (location.folder / name).glob("*.parquet"))
+    return sum(file.stat().st_size for file in files) < _SMALL_BYTES
 
 
 def _refuse_old(version: str) -> None:
