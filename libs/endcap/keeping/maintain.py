@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from endcap.lake.contract import Table
 from endcap.lake.inputs import INPUTS
 from endcap.lake.warehouse import Warehouse
 from endcap.running.record import RUNS, SHARED, History, is_abandoned
+from endcap.running.threads import side_by_side
 from endcap.settings import Conf, Settings
 from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 _GOOD_FILE_BYTES = 16 * 2**20
 _SPARE_FILES = 8
 """A table is compacted once it has so many more files than it would need at a good size."""
-_TABLES_AT_ONCE = 4
 _MOST_DAYS = 50_000
 """More than any history, and few enough to take from a date."""
 
@@ -52,8 +51,8 @@ def maintain(
                 _prune(place, name, keep_days)
             for name in filter(is_abandoned, place.names()):
                 place.drop(name)
-        with terminal.step("Compact and vacuum"), ThreadPoolExecutor(_TABLES_AT_ONCE) as pool:
-            rows = list(pool.map(lambda name: _compact(place, contracts[name]), ours))
+        with terminal.step("Compact and vacuum"):
+            rows = side_by_side(lambda name: _compact(place, contracts[name]), ours)
     return pd.DataFrame(rows, columns=["table", "files_before", "files_after"])
 
 

@@ -5,6 +5,7 @@ from datetime import date
 from functools import reduce
 
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, NullType
@@ -68,7 +69,12 @@ def draw(*columns: Column | str) -> Column:
 
 def at_most(frame: DataFrame, limit: int, refusal: str) -> pd.DataFrame:
     """The rows on the driver, unless there are more than it should hold."""
+    return arrow_at_most(frame, limit, refusal).to_pandas()
+
+
+def arrow_at_most(frame: DataFrame, limit: int, refusal: str) -> pa.Table:
+    """The same rows as Arrow."""
     rows = frame.limit(limit + 1).toArrow()
     if len(rows) > limit:
         raise EndcapError(refusal)
-    return rows.to_pandas()
+    return rows

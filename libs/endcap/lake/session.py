@@ -46,8 +46,7 @@ def open_warehouse(
             spark = given or stack.enter_context(embedded_session(settings, spill_joins=spill_joins))
             warehouse = Folder(location, spark, settings)
         else:
-            small = not tables and _is_small(location)
-            spark = given or find_or_start(settings, catalog=bool(location.schema), small=small)
+            spark = given or find_or_start(settings, catalog=bool(location.schema), small=_is_small(location, tables))
             if is_embedded(spark):
                 raise NoEngine("This call needs Apache Spark, which cannot start inside a call on the embedded engine.")
             _refuse_old(spark.version)
@@ -57,9 +56,9 @@ def open_warehouse(
         yield warehouse
 
 
-def _is_small(location: Location) -> bool:
-    """Whether it is a local folder with few rows of input."""
-    if not location.folder:
+def _is_small(location: Location, other_tables: Collection[str]) -> bool:
+    """Whether it is a local folder with few rows of input, and nothing is read beside it."""
+    if other_tables or not location.folder:
         return False
     files = (file for name in INPUTS for file in (location.folder / name).glob("*.parquet"))
     return sum(file.stat().st_size for file in files) < _SMALL_BYTES

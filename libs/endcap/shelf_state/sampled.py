@@ -50,10 +50,8 @@ def tested_model(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> T
     _, stored = memory.recall(until=run.as_of - timedelta(1)) or (None, None)
     tested = None
     if stored and stored.serves(today, series_days, settings.relearn_days):
-        model = stored.model(StateModel.believed(settings.priors, sources))
-        sample = [model.observe(shelves) for shelves in batches]
-        tested = TestedModel.of(model, sample, ExpectedCounts(model, sample))
-    if not (stored and tested) or tested.fit.failure():
+        tested = _still_fitting(stored.model(StateModel.believed(settings.priors, sources)), batches)
+    if stored is None or tested is None:
         tested = TestedModel.of(*learn(settings.priors, sources, batches, settings.learning_rounds))
         stored = StoredModel.of(tested.model, today, series_days)
 
@@ -63,6 +61,13 @@ def tested_model(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> T
     if any(shelves.hours.any() for shelves in batches):
         _report_hours(run, tested.model)
     return tested
+
+
+def _still_fitting(model: StateModel, batches: list[Shelves]) -> TestedModel | None:
+    """An earlier run's model on today's sample; None if it fails the test of fit."""
+    sample = [model.observe(shelves) for shelves in batches]
+    tested = TestedModel.of(model, sample, ExpectedCounts(model, sample))
+    return None if tested.fit.failure() else tested
 
 
 def _report(run: ShelfRun, tested: TestedModel, sources: list[str]) -> None:

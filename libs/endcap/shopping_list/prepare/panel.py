@@ -5,11 +5,10 @@ from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
-from endcap.lake.frames import stacked, sum_of_lines
+from endcap.lake.frames import arrow_at_most, stacked, sum_of_lines
 from endcap.lake.inputs import ASSORTMENT, PRODUCTS, PROMOTIONS
 from endcap.shopping_list.advice.shelves import ChainSales
 from endcap.shopping_list.model.catalogue import ATTRIBUTES, Catalogue
@@ -77,7 +76,7 @@ def _products(run: ListRun, tills: Tills) -> pa.Table:
         "Shorten shopping_list.history_days, or give variants of a product one id."
     )
     products = sold.join(known, "product_id", "left").join(tills.refunds(), "product_id", "left")
-    return _at_most(products.fillna({"refunds": 0}), MOST_PRODUCTS, refusal).sort_by("product_id")
+    return arrow_at_most(products.fillna({"refunds": 0}), MOST_PRODUCTS, refusal).sort_by("product_id")
 
 
 def _promotions(run: ListRun, tills: Tills, for_training: bool) -> pa.Table | None:
@@ -97,11 +96,4 @@ def _promotions(run: ListRun, tills: Tills, for_training: bool) -> pa.Table | No
         f"shopping_list takes at most {MOST_PROMOTIONS:,} products and periods in promotions, and there are more. "
         "Shorten shopping_list.history_days."
     )
-    return _at_most(offers.select("product_id", *period, "stores"), MOST_PROMOTIONS, refusal)
-
-
-def _at_most(frame: DataFrame, limit: int, refusal: str) -> pa.Table:
-    rows = frame.limit(limit + 1).toArrow()
-    if len(rows) > limit:
-        raise EndcapError(refusal)
-    return rows
+    return arrow_at_most(offers.select("product_id", *period, "stores"), MOST_PROMOTIONS, refusal)
