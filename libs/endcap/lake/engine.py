@@ -11,6 +11,14 @@ from endcap.lake.location import Location, is_local_path
 
 Engine = Literal["embedded", "jvm"]
 
+KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+}
+"""The environment of a process that fits models. By default glibc gives each large array back to the system as it is
+freed, and the next one then pays for fresh pages, which can be a fifth of a model's time. See mallopt(3)."""
+
+# The variables by which a platform shows that it has a session, each with what messages call it.
 _PLATFORMS = {
     "DATABRICKS_RUNTIME_VERSION": "Databricks",
     "SPARK_REMOTE": "SPARK_REMOTE",
@@ -40,6 +48,7 @@ class SparkSettings(BaseModel):
 
     @property
     def core_count(self) -> int:
+        """`cores`, with the machine's number in place of 0."""
         if self.cores:
             return self.cores
         from loky import cpu_count  # Unlike the standard library's, it knows a container's limit.
@@ -56,6 +65,16 @@ def chosen_engine(
     location: Location, settings: SparkSettings, *, session_given: bool = False, tables: Iterable[str] = ()
 ) -> Engine:
     """The embedded engine, unless something calls for Spark. `tables` are those that are read beside the warehouse."""
+    reasons = _reasons_for_spark(location, settings, session_given, tables)
+    if reasons and settings.engine == "embedded":
+        raise NoEngine(f"spark.engine is embedded, but {reasons[0]} needs Apache Spark. Take one of the two away.")
+    return "jvm" if reasons or settings.engine == "jvm" else "embedded"
+
+
+def _reasons_for_spark(
+    location: Location, settings: SparkSettings, session_given: bool, tables: Iterable[str]
+) -> list[str]:
+    """All that the embedded engine cannot serve, each in words for a message."""
     reasons = [platform for variable, platform in _PLATFORMS.items() if variable in os.environ]
     if session_given:
         reasons.append("a given Spark session")
@@ -66,7 +85,4 @@ def chosen_engine(
         reasons.append("spark.packages")
     if settings.conf:
         reasons.append("spark.conf")
-
-    if reasons and settings.engine == "embedded":
-        raise NoEngine(f"spark.engine is embedded, but {reasons[0]} needs Apache Spark. Take one of the two away.")
-    return "jvm" if reasons or settings.engine == "jvm" else "embedded"
+    return reasons

@@ -15,7 +15,9 @@ from endcap.lake.contract import Table
 from endcap.running.record import PROBLEMS
 
 Results = Mapping[str, pd.DataFrame]
+"""What a fit returns: rows by their table's name."""
 Key = tuple[Any, ...]
+"""A group's values in the grouping columns."""
 
 COUNTS = ("fitted", "refused", "crashed")
 """A group has an answer, or has none because of its data, or has met a bug."""
@@ -35,6 +37,7 @@ class Group:
     key: Key
     """The values of the grouping columns; empty where many groups come together."""
     tables: Mapping[str, pa.Table]
+    """The rows of each input, by its name."""
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         """An input's rows as a new pandas frame, with dates as datetime64."""
@@ -56,6 +59,7 @@ class Outcome:
     counts: Mapping[str, int]
     """How many groups, by one of `COUNTS`."""
     tables: Mapping[str, pa.Table]
+    """Their rows of each output, by its name."""
 
 
 @dataclass(frozen=True)
@@ -72,22 +76,26 @@ class Fitting:
 
     def outcomes(self, rows: Mapping[str, list[pa.RecordBatch]]) -> Iterator[Outcome]:
         """Fit the groups of one call, from each input's rows."""
-        tables = {name: _joined(rows.get(name, []), schema) for name, schema in self.schemas.items()}
+        tables = {}
+        for name, schema in self.schemas.items():
+            table = _joined(rows.get(name, []), schema)
+            tables[name] = _sorted(table) if self.ordered else table
         first = next(iter(tables.values()))
         if not len(first):
             return
-        if self.ordered:
-            tables = {name: _sorted(table) for name, table in tables.items()}
+
         if self.together:
             try:
                 results = self._typed(self.fit(Group((), tables)))
             except Exception:  # The halving below finds the groups that are to blame.
                 pass
             else:
-                count = len(first.group_by(self.by, use_threads=False).aggregate([]))
-                yield Outcome({"fitted": count}, results)
+                keys = first.group_by(self.by, use_threads=False).aggregate([])
+                yield Outcome({"fitted": len(keys)}, results)
                 return
-        yield from self._group_by_group({name: table.combine_chunks() for name, table in tables.items()})
+        # Taking rows from a table of many chunks would join them anew for each group.
+        tables = {name: table.combine_chunks() for name, table in tables.items()}
+        yield from self._group_by_group(tables)
 
     def _group_by_group(self, tables: Mapping[str, pa.Table]) -> Iterator[Outcome]:
         """Fit each group alone or, where they go together, halve the lot until the failing groups stand alone."""
@@ -95,13 +103,16 @@ class Fitting:
         keys = list(next(iter(members.values())))
         no_rows = np.empty(0, np.int64)
 
-        def attempt(some: list[Key]) -> Iterator[Outcome]:
+        def rows_of(some: list[Key]) -> Group:
             theirs = {}
             for name, table in tables.items():
                 numbers = np.concatenate([members[name].get(key, no_rows) for key in some])
                 theirs[name] = table.take(np.sort(numbers))
+            return Group(() if self.together else some[0], theirs)
+
+        def attempt(some: list[Key]) -> Iterator[Outcome]:
             try:
-                results = self._typed(self.fit(Group(() if self.together else some[0], theirs)))
+                results = self._typed(self.fit(rows_of(some)))
             except Exception as error:
                 if len(some) == 1:
                     yield self._failure(some[0], error)
@@ -120,9 +131,11 @@ class Fitting:
                 yield from attempt([key])
 
     def _failure(self, key: Key, error: Exception) -> Outcome:
+        """A row of `problems` for the group. An error that Endcap did not raise on purpose is a bug, with a trace."""
         is_bug = not isinstance(error, EndcapError)
+        named = [f"{name} {value}" for name, value in zip(self.by, key, strict=True)]
         problem = {
-            "subject": ", ".join(f"{name} {value}" for name, value in zip(self.by, key, strict=True)),
+            "subject": ", ".join(named),
             "cause": f"{type(error).__name__}: {error}" if is_bug else str(error),
             "trace": "".join(traceback.format_exception(error)) if is_bug else None,
         }
@@ -131,8 +144,13 @@ class Fitting:
         return Outcome({verdict: 1}, tables)
 
     def _typed(self, results: Results) -> dict[str, pa.Table]:
+        """The frames that have rows, each in the types of its table's contract."""
         contracts = {table.name: table for table in self.outputs}
-        return {name: contracts[name].to_arrow(frame) for name, frame in results.items() if len(frame)}
+        typed = {}
+        for name, frame in results.items():
+            if len(frame):
+                typed[name] = contracts[name].to_arrow(frame)
+        return typed
 
 
 def _joined(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
@@ -148,7 +166,11 @@ def _sorted(table: pa.Table) -> pa.Table:
 
 def _members(table: pa.Table, by: list[str]) -> dict[Key, np.ndarray]:
     """The row numbers of each key."""
-    numbered = table.select(by).append_column("_row", pa.array(np.arange(len(table))))
+    row_numbers = pa.array(np.arange(len(table)))
+    numbered = table.select(by).append_column("_row", row_numbers)
     groups = numbered.group_by(by, use_threads=False).aggregate([("_row", "list")])
-    keys = zip(*(groups[name].to_pylist() for name in by), strict=True)
-    return {key: rows.values.to_numpy() for key, rows in zip(keys, groups["_row_list"], strict=True)}
+
+    key_columns = [groups[name].to_pylist() for name in by]
+    keys = zip(*key_columns, strict=True)
+    numbers = [rows.values.to_numpy() for rows in groups["_row_list"]]
+    return dict(zip(keys, numbers, strict=True))

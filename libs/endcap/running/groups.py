@@ -62,7 +62,8 @@ def fit_groups(
     else:
         tally, rows = on_spark.fit_all(run.warehouse, fitting, inputs, call_bytes)
 
-    if tally["crashed"] or (tally["refused"] and not tally["fitted"]):
+    all_refused = tally["refused"] and not tally["fitted"]
+    if tally["crashed"] or all_refused:
         _judge_failures(run, tally, rows[PROBLEMS.name])
     for table in SHARED:
         if tally[table.name]:
@@ -81,14 +82,16 @@ def _judge_failures(run: Run, tally: Mapping[str, int], problems: DataFrame) -> 
     """Fail the run if nothing was fitted or bugs are many. A few bugs are only told of."""
     from pyspark.sql import functions as F
 
-    example = problems.orderBy(F.col("trace").isNull(), "subject", "cause").limit(1).collect()[0]
+    bugs_first = problems.orderBy(F.col("trace").isNull(), "subject", "cause")
+    (example,) = bugs_first.limit(1).collect()
     for_example = f"For example, {example['subject']}: {example['cause']}"
     if not tally["crashed"]:
         raise EndcapError(f"{run.job.name} could fit nothing. {for_example}")
 
     groups = tally["fitted"] + tally["refused"] + tally["crashed"]
     count = f"{tally['crashed']:,} of {counted(groups, 'group')} met a fault of Endcap's own"
-    if tally["crashed"] < _TOO_MANY_BUGS * groups and tally["fitted"]:
+    bugs_are_few = tally["crashed"] < _TOO_MANY_BUGS * groups
+    if bugs_are_few and tally["fitted"]:
         terminal.note(f"{count}, and have no answer. problems.trace shows where. {for_example}")
         return
     error = EndcapError(f"{count}, so nothing is published. runs.trace shows where. {for_example}")

@@ -34,13 +34,16 @@ class Match(NamedTuple):
     column: str
     other: str
     total: int
+    """The number of distinct ids in the table."""
     unmatched: int
     example: str
+    """One of the ids that the other table lacks."""
     counterpart: str = ""
     """One of the other table's ids."""
 
     @property
     def hint(self) -> str:
+        """The end of a message, which shows an id of each table and names the usual cause."""
         contrast = f", where {self.other} has ids like {self.counterpart!r}" if self.counterpart else ""
         return f"such as {self.example!r}{contrast}. Ids are text: 007 is not 7"
 
@@ -52,9 +55,15 @@ def match(checks: Sequence[Ids]) -> list[Match]:
     sightings = []
     for column, frames in checks:
         table, other = frames
-        check = [F.lit(table).alias("input"), F.lit(column).alias("field"), F.lit(other).alias("other")]
         for name, frame in frames.items():
-            sightings.append(frame.select(*check, F.col(column).alias("id"), F.lit(name == other).alias("in_other")))
+            seen = frame.select(
+                F.lit(table).alias("input"),
+                F.lit(column).alias("field"),
+                F.lit(other).alias("other"),
+                F.col(column).alias("id"),
+                F.lit(name == other).alias("in_other"),
+            )
+            sightings.append(seen)
     return match_sightings(stacked(sightings))
 
 
@@ -62,7 +71,11 @@ def match_sightings(sightings: DataFrame) -> list[Match]:
     """From rows of `SIGHTINGS`, which may repeat. A check says nothing if its other table has no ids."""
     check = ["input", "field", "other"]
     by_id = sightings.dropna().groupBy(*check, "id")
-    ids = by_id.agg(F.max(~F.col("in_other")).alias("ours"), F.max("in_other").alias("theirs"))
+    # For each id: whether the checked table has it, and whether the other one has.
+    ids = by_id.agg(
+        F.max(~F.col("in_other")).alias("ours"),
+        F.max("in_other").alias("theirs"),
+    )
 
     unmatched = F.when(~F.col("theirs"), F.col("id"))
     theirs = F.when(F.col("theirs"), F.col("id"))

@@ -37,6 +37,8 @@ _MODEL_FILE = "model.arrow"
 
 @dataclass(frozen=True)
 class Server:
+    """Where MLflow keeps its runs: a server, a Databricks workspace or a database."""
+
     uri: str
     folder: Path | None
     """The warehouse's folder, if it has one."""
@@ -48,7 +50,10 @@ class Server:
     @property
     def own_database(self) -> Path | None:
         """The database, if it is the one inside the warehouse."""
-        return self.folder / DATABASE if self.folder and self.uri == sqlite(self.folder / DATABASE) else None
+        if not self.folder:
+            return None
+        database = self.folder / DATABASE
+        return database if self.uri == sqlite(database) else None
 
     def client(self) -> MlflowClient:
         load()
@@ -75,7 +80,9 @@ def begin(server: Server, experiment: str, name: str, tags: Mapping[str, str]) -
     """Make a run in MLflow, and return its id."""
     from filelock import FileLock
 
-    with FileLock(server.folder / ".locks" / "mlflow") if server.folder else nullcontext():
+    # Two jobs that start together must not both make the database or the experiment.
+    lock = FileLock(server.folder / ".locks" / "mlflow") if server.folder else nullcontext()
+    with lock:
         if server.own_database and not server.own_database.exists():
             _create_database(server.own_database)
         experiment_id = _experiment_id(server, experiment)
@@ -129,15 +136,20 @@ def register(
 
 
 def point(server: Server, run: str, name: str, alias: str, version: str) -> None:
+    """Move an alias, such as champion, to a version of the registered model."""
     server.client().set_registered_model_alias(name, alias, version)
 
 
 def _experiment_id(server: Server, name: str) -> str:
+    """The id of the experiment of this name, which is made if it is missing."""
     client = server.client()
     from mlflow.exceptions import MlflowException
 
     # Beside a database, artifacts would otherwise land in the working folder.
-    artifacts = (server.folder / "mlruns").as_uri() if server.folder and server.uri.startswith("sqlite") else None
+    artifacts = None
+    if server.folder and server.uri.startswith("sqlite"):
+        artifacts = (server.folder / "mlruns").as_uri()
+
     if found := client.get_experiment_by_name(name):
         if not server.own_database or found.artifact_location == artifacts:
             return str(found.experiment_id)
@@ -154,7 +166,7 @@ def _experiment_id(server: Server, name: str) -> str:
 def _create_database(file: Path) -> None:
     """MLflow makes its tables in many steps, and cannot use a database in which they were cut short."""
     draft = file.with_name(f".{secrets.token_hex(4)}-{file.name}")
-    Server(sqlite(draft), None).client().search_registered_models()
+    Server(sqlite(draft), None).client().search_registered_models()  # The first question makes the tables.
     whole = draft.with_name(f"{draft.name}-whole")
     shutil.copyfile(draft, whole)  # MLflow keeps the draft open, and Windows renames no open file.
     whole.replace(file)

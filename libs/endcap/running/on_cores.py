@@ -8,7 +8,7 @@ from __future__ import annotations
 import pickle
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import ExitStack
 from functools import partial
@@ -34,6 +34,7 @@ _CALLS_PER_CORE = 4
 _HELD_ROWS = 100_000
 """A worker writes an output's rows to its file about this often."""
 _FITTING = "fitting.pickle"
+"""The file that tells the workers what to do. It may hold a large model, which is so pickled only once."""
 
 
 def fit_all(
@@ -43,27 +44,17 @@ def fit_all(
     import cloudpickle
     from pyspark.sql.pandas.types import from_arrow_schema
 
-    from endcap.lake.frames import stacked
-
     cores = warehouse.settings.core_count
     folder = warehouse.new_scratch()
     folder.mkdir()
     (folder / _FITTING).write_bytes(cloudpickle.dumps(fitting))
-    stored = stacked(
-        parcels.slotted(frame, fitting.by, cores).mapInArrow(partial(_store, folder, name), _INDEX)
-        for name, frame in inputs.items()
-    )
-    index = stored.toArrow().to_pandas()
-    # The first input says which groups there are, so a slot without its rows has nothing to fit.
-    is_first_input = index["input"] == next(iter(inputs))
-    slots_with_groups = index[parcels.SLOT][is_first_input]
-    index = index[index[parcels.SLOT].isin(slots_with_groups)]
+    index = _stored_parcels(folder, inputs, fitting.by, cores)
 
     # Groups that are fitted together share their overheads, so they get fewer and larger calls.
-    wanted = cores * (1 if fitting.together else _CALLS_PER_CORE)
+    wanted = cores if fitting.together else cores * _CALLS_PER_CORE
+    calls = _calls(index, wanted, call_bytes)
     tally: Counter[str] = Counter()
     with workers.pool(cores) as pool:
-        calls = _calls(index, wanted, call_bytes)
         answers = [pool.submit(_answer_call, folder, number, call) for number, call in enumerate(calls)]
         for done in as_completed(answers):
             tally.update(done.result())
@@ -78,6 +69,23 @@ def fit_all(
     return tally, rows
 
 
+def _stored_parcels(folder: Path, inputs: Mapping[str, DataFrame], by: Sequence[str], cores: int) -> pd.DataFrame:
+    """Have the engine pack all inputs into files in the folder. Returns the `_INDEX` of the parcels that matter."""
+    from endcap.lake.frames import stacked
+
+    stored = []
+    for name, frame in inputs.items():
+        slotted = parcels.slotted(frame, by, cores)
+        stored.append(slotted.mapInArrow(partial(_store, folder, name), _INDEX))
+    index = stacked(stored).toArrow().to_pandas()
+
+    # The first input says which groups there are, so a slot without its rows has nothing to fit.
+    first_input = next(iter(inputs))
+    slot = index[parcels.SLOT]
+    slots_with_groups = slot[index["input"] == first_input]
+    return index[slot.isin(slots_with_groups)]
+
+
 def _store(folder: Path, name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Write one stream of an input's rows to a file of parcels, and return their rows of the index."""
     file = f"{secrets.token_hex(8)}.parcels"
@@ -87,19 +95,24 @@ def _store(folder: Path, name: str, batches: Iterable[pa.RecordBatch]) -> Iterat
             lengths = np.array([len(content) for content in contents], np.int64)
             starts = sink.tell() + np.cumsum(lengths) - lengths
             sink.writelines(contents)
-            places = [pa.repeat(file, len(batch)), pa.array(starts), pa.array(lengths)]
-            described = batch.drop_columns("parcel")
-            yield pa.record_batch([*described.columns, *places], [*described.schema.names, "file", "start", "length"])
+
+            index = batch.drop_columns("parcel")
+            index = index.append_column("file", pa.repeat(file, len(batch)))
+            index = index.append_column("start", pa.array(starts))
+            yield index.append_column("length", pa.array(lengths))
 
 
 def _calls(index: pd.DataFrame, wanted: int, call_bytes: int) -> list[pd.DataFrame]:
     """The parcels of each call, largest call first: whole slots, in a multiple of `wanted` calls of like size."""
     sizes = index.groupby(parcels.SLOT)["bytes"].sum()
-    rounds = sizes.sum() // (wanted * call_bytes) + 1
+    total = sizes.sum()
+    rounds = total // (wanted * call_bytes) + 1
+
     # Lay the slots end to end and cut the line into equal lengths. A slot goes where its middle falls.
     middles = sizes.cumsum() - sizes / 2
-    share_of_line = middles / max(sizes.sum(), 1)
+    share_of_line = middles / max(total, 1)
     call_of_slot = (share_of_line * rounds * wanted).astype(int)
+
     call_of_parcel = index[parcels.SLOT].map(call_of_slot)
     calls = [call for _, call in index.groupby(call_of_parcel)]
     return sorted(calls, key=lambda call: -call["bytes"].sum())
@@ -115,9 +128,11 @@ def _answer_call(folder: Path, number: int, index: pd.DataFrame) -> Counter[str]
     with ExitStack() as stack:
 
         def flush(name: str) -> None:
+            """Write the rows that are held for one output."""
             rows = pa.concat_tables(held.pop(name)).combine_chunks()
             if name not in writers:
-                writers[name] = stack.enter_context(pq.ParquetWriter(folder / f"{name}-{number}.parquet", rows.schema))
+                writer = pq.ParquetWriter(folder / f"{name}-{number}.parquet", rows.schema)
+                writers[name] = stack.enter_context(writer)
             writers[name].write_table(rows)
 
         for outcome in fitting.outcomes(_opened(folder, index)):
@@ -140,5 +155,6 @@ def _opened(folder: Path, index: pd.DataFrame) -> dict[str, list[pa.RecordBatch]
         with (folder / str(file)).open("rb") as source:
             for name, start, length in zip(places["input"], places["start"], places["length"], strict=True):
                 source.seek(start)
-                rows[name].append(parcels.unpacked(source.read(length)))
+                parcel = source.read(length)
+                rows[name].append(parcels.unpacked(parcel))
     return rows

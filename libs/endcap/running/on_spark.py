@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -19,6 +20,7 @@ from endcap.running.record import SHARED
 
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _TASKS_WHERE_AUTO = 64
+"""On serverless compute the number of shuffle partitions is `auto`, which says nothing of the cluster's size."""
 _CHUNK_ROWS = 5_000
 """How many of an output's rows travel back to Spark as one value."""
 _HELD_ROWS = 100_000
@@ -31,12 +33,19 @@ def fit_all(
     """The tally of groups and of the shared tables' chunks, and each output's rows."""
     by_task = _parcels_by_task(warehouse, inputs, fitting.by)
     work = partial(answer_task, fitting, call_bytes)
-    answers = warehouse.cache(by_task.mapInArrow(work, from_arrow_schema(_answer_schema(fitting))))
+    schema = from_arrow_schema(_answer_schema(fitting))
+    # Cached, or each output that is read would have all groups fitted again.
+    answers = warehouse.cache(by_task.mapInArrow(work, schema))
 
+    # This query is what makes Spark fit the groups.
     groups = [F.coalesce(F.sum(name), F.lit(0)).alias(name) for name in COUNTS]
     chunks = [F.count(table.name).alias(table.name) for table in SHARED]
-    tally = Counter(answers.select(*groups, *chunks).collect()[0].asDict())
-    return tally, {table.name: answers.select(F.inline(table.name)) for table in fitting.outputs}
+    (totals,) = answers.select(*groups, *chunks).collect()
+
+    rows = {}
+    for table in fitting.outputs:
+        rows[table.name] = answers.select(F.inline(table.name))
+    return Counter(totals.asDict()), rows
 
 
 def answer_task(fitting: Fitting, call_bytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -56,22 +65,32 @@ def answer_task(fitting: Fitting, call_bytes: int, batches: Iterable[pa.RecordBa
                 held.clear()
                 held_rows = 0
     yield from _chunks(schema, held)
-    yield _row(schema, {name: pa.array([tally[name]], pa.int64()) for name in COUNTS})
+    counts = {name: pa.array([tally[name]], pa.int64()) for name in COUNTS}
+    yield _row(schema, counts)
 
 
 def _parcels_by_task(warehouse: Warehouse, inputs: Mapping[str, DataFrame], by: Sequence[str]) -> DataFrame:
     """All parcels, with about equally many slots for each task. Hashing would overload one where groups are few."""
-    # A stated number of tasks: Spark would otherwise give small but slow groups to a single one.
-    partitions = str(warehouse.spark.conf.get("spark.sql.shuffle.partitions"))
-    tasks = warehouse.settings.tasks or (int(partitions) if partitions.isdigit() else _TASKS_WHERE_AUTO)
-    packed = stacked(
-        parcels.slotted(frame, by, tasks).mapInArrow(partial(parcels.pack, name), parcels.SCHEMA)
-        for name, frame in inputs.items()
-    )
+    tasks = _task_count(warehouse)
+    packed_inputs = []
+    for name, frame in inputs.items():
+        slotted = parcels.slotted(frame, by, tasks)
+        packed_inputs.append(slotted.mapInArrow(partial(parcels.pack, name), parcels.SCHEMA))
+
+    # Cached, since Spark reads the parcels twice: to find the ranges, and to send them there.
     with _batches_unweighed(warehouse.spark):
-        packed = warehouse.cache(packed)
+        packed = warehouse.cache(stacked(packed_inputs))
         packed.count()  # A cache is lazy, and the packing must happen within this block.
-    return packed.repartitionByRange(tasks, parcels.SLOT).sortWithinPartitions(parcels.SLOT)
+    by_task = packed.repartitionByRange(tasks, parcels.SLOT)
+    return by_task.sortWithinPartitions(parcels.SLOT)
+
+
+def _task_count(warehouse: Warehouse) -> int:
+    """The number must be stated, or Spark would give small but slow groups to a single task."""
+    if warehouse.settings.tasks:
+        return warehouse.settings.tasks
+    partitions = str(warehouse.spark.conf.get("spark.sql.shuffle.partitions"))
+    return int(partitions) if partitions.isdigit() else _TASKS_WHERE_AUTO
 
 
 @contextmanager
@@ -84,7 +103,10 @@ def _batches_unweighed(spark: SparkSession) -> Iterator[None]:
         with suppress(PySparkException):
             before = spark.conf.get(_BATCH_BYTES, None)
             spark.conf.set(_BATCH_BYTES, 2**31 - 1)
-            restore.callback(partial(spark.conf.set, value=before) if before else spark.conf.unset, _BATCH_BYTES)
+            if before:
+                restore.callback(spark.conf.set, _BATCH_BYTES, before)
+            else:
+                restore.callback(spark.conf.unset, _BATCH_BYTES)
         yield
 
 
@@ -93,8 +115,9 @@ def _calls(batches: Iterable[pa.RecordBatch], call_bytes: int) -> Iterator[dict[
     call: dict[str, list[pa.RecordBatch]] = defaultdict(list)
     size = 0
     last_slot = None
-    for row in (row for batch in batches for row in batch.to_pylist()):
-        if row[parcels.SLOT] != last_slot and size >= call_bytes:
+    for row in chain.from_iterable(batch.to_pylist() for batch in batches):
+        opens_slot = row[parcels.SLOT] != last_slot
+        if opens_slot and size >= call_bytes:
             yield call
             call.clear()
             size = 0
@@ -107,21 +130,25 @@ def _calls(batches: Iterable[pa.RecordBatch], call_bytes: int) -> Iterator[dict[
 
 def _answer_schema(fitting: Fitting) -> pa.Schema:
     """One fit feeds several tables. So a row holds a chunk of one table's rows, or else a task's counts of groups."""
-    counts = [(name, pa.int64()) for name in COUNTS]
-    chunks = [
-        (table.name, pa.list_(pa.struct([(field.name, field.type) for field in table.arrow_schema])))
-        for table in fitting.outputs
-    ]
-    return pa.schema([*counts, *chunks])
+    fields = [(name, pa.int64()) for name in COUNTS]
+    for table in fitting.outputs:
+        columns = [(column.name, column.type) for column in table.arrow_schema]
+        fields.append((table.name, pa.list_(pa.struct(columns))))
+    return pa.schema(fields)
 
 
 def _chunks(schema: pa.Schema, held: Mapping[str, list[pa.Table]]) -> Iterator[pa.RecordBatch]:
+    """The outputs' rows as rows of `_answer_schema`: each has one chunk, as a list of structs."""
     for name, tables in held.items():
         kind = schema.field(name).type
-        for batch in pa.concat_tables(tables).combine_chunks().to_batches(_CHUNK_ROWS):
-            rows = pa.StructArray.from_arrays(batch.columns, fields=list(kind.value_type))
-            yield _row(schema, {name: pa.ListArray.from_arrays([0, len(rows)], rows, kind)})
+        whole = pa.concat_tables(tables).combine_chunks()
+        for batch in whole.to_batches(_CHUNK_ROWS):
+            structs = pa.StructArray.from_arrays(batch.columns, fields=list(kind.value_type))
+            chunk = pa.ListArray.from_arrays([0, len(structs)], structs, kind)
+            yield _row(schema, {name: chunk})
 
 
 def _row(schema: pa.Schema, values: Mapping[str, pa.Array]) -> pa.RecordBatch:
-    return pa.record_batch([values.get(field.name, pa.nulls(1, field.type)) for field in schema], schema=schema)
+    """One row with these values, and nulls in all other columns."""
+    columns = [values.get(field.name, pa.nulls(1, field.type)) for field in schema]
+    return pa.record_batch(columns, schema=schema)

@@ -23,9 +23,11 @@ def pack(whole: Any) -> bytes:
         else:
             flat = pa.array(np.ravel(value))
             shape = list(np.shape(value))
-        columns.append(pa.ListArray.from_arrays([0, len(flat)], flat))
-        schema.append(pa.field(path, columns[-1].type, metadata={"shape": json.dumps(shape)}))
+        one_list = pa.ListArray.from_arrays([0, len(flat)], flat)
+        columns.append(one_list)
+        schema.append(pa.field(path, one_list.type, metadata={"shape": json.dumps(shape)}))
     row = pa.record_batch(columns, schema=pa.schema(schema))
+
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, row.schema, options=_COMPRESSED) as stream:
         stream.write(row)
@@ -33,7 +35,9 @@ def pack(whole: Any) -> bytes:
 
 
 def unpack(kind: type[Packed], packed: bytes) -> Packed:
-    return _build(kind, "", pa.ipc.open_stream(packed).read_next_batch())
+    """The dataclass of this kind, from the bytes that `pack` made of one."""
+    row = pa.ipc.open_stream(packed).read_next_batch()
+    return _build(kind, "", row)
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
@@ -50,14 +54,20 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
 def _build(kind: Any, path: str, row: pa.RecordBatch) -> Any:
     """What was packed under this path. The type hints say what to make of each column."""
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: _build(part, f"{path}/{name}", row) for name, part in get_type_hints(kind).items()})
-    if get_origin(kind) is dict:
-        inside = [name for name in row.schema.names if name.startswith(f"{path}/")]
-        return {name.removeprefix(f"{path}/"): _build(np.ndarray, name, row) for name in inside}
+        values = {}
+        for name, hint in get_type_hints(kind).items():
+            values[name] = _build(hint, f"{path}/{name}", row)
+        return kind(**values)
+
+    if get_origin(kind) is dict:  # Its values are arrays, and its keys are the ends of their paths.
+        prefix = f"{path}/"
+        inside = [name for name in row.schema.names if name.startswith(prefix)]
+        return {name.removeprefix(prefix): _build(np.ndarray, name, row) for name in inside}
+
     flat = row[path].values
     if kind is pa.Array:
         return flat
     shape = json.loads(row.schema.field(path).metadata[b"shape"])
     # Writable, since numba would compile its loops again for arrays that are not.
     array = flat.to_numpy(zero_copy_only=False, writable=True).reshape(shape)
-    return array if kind is np.ndarray else array.tolist()
+    return array if kind is np.ndarray else array.tolist()  # Without axes, that gives a plain number.

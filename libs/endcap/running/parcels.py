@@ -18,8 +18,9 @@ SLOT = "_slot"
 SCHEMA = f"{SLOT} int, input string, bytes bigint, parcel binary"
 """`bytes` is a parcel's size once it is opened."""
 
-_BUFFER_BYTES = 64 * 2**20
-"""So many bytes of rows are sorted into parcels at a time."""
+_BUFFER_BYTES = 32 * 2**20
+"""So many bytes of rows are sorted into parcels at a time. More would miss the processor's cache, and fewer would
+make the parcels too small to repay their headers."""
 _BATCH_BYTES = 4 * 2**20
 """Parcels go back to the engine in batches of about this size, as they are when opened."""
 _SLOTS_PER_TASK = 128
@@ -35,37 +36,58 @@ def slotted(frame: DataFrame, by: Sequence[str], tasks: int) -> DataFrame:
     """The rows with their group's slot. A slot is never split, so a larger cluster's data needs more of them."""
     from pyspark.sql import functions as F
 
-    slots = min(max(_SLOTS_PER_TASK * tasks, _FEWEST_SLOTS), _MOST_SLOTS)
-    digest = F.xxhash64(*(F.col(name).cast("string") for name in by))
+    slots = max(_SLOTS_PER_TASK * tasks, _FEWEST_SLOTS)
+    slots = min(slots, _MOST_SLOTS)
+    # As text, so that a key has the same hash in all inputs, whatever its type in each.
+    key = [F.col(name).cast("string") for name in by]
+    digest = F.xxhash64(*key)
     not_negative = digest.bitwiseAND(2**31 - 1).cast("int")
     return frame.withColumn(SLOT, not_negative % slots)
 
 
 def pack(name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """One parcel per slot from each buffer full of rows."""
+    """Rows of `SCHEMA`, from `slotted` rows of the input of this name: one parcel per slot from each buffer full."""
     for buffer in _buffers(batches):
+        rows = buffer.drop_columns(SLOT)
         slot_of_row = buffer[SLOT].to_numpy().astype(np.uint16)  # NumPy sorts 16 bits by radix.
-        rows = buffer.drop_columns(SLOT).take(np.argsort(slot_of_row, kind="stable"))
+        by_slot = np.argsort(slot_of_row, kind="stable")
+
+        # For each slot: its number of rows, and where they begin and end in `by_slot`.
         counts = np.bincount(slot_of_row)
-        starts = np.cumsum(counts) - counts
+        ends = np.cumsum(counts)
+        starts = ends - counts
+
         filled = np.flatnonzero(counts)
         batch_count = min(rows.nbytes // _BATCH_BYTES + 1, len(filled))
-        for some in np.array_split(filled, batch_count):
-            contents = [rows.slice(starts[slot], counts[slot]) for slot in some]
-            columns = {
-                SLOT: pa.array(some, pa.int32()),
-                "input": pa.repeat(name, len(some)),
-                "bytes": pa.array([content.nbytes for content in contents], pa.int64()),
-                "parcel": pa.array(map(_packed, contents), pa.binary()),
-            }
-            yield pa.record_batch(columns)
+        for slots in np.array_split(filled, batch_count):
+            # Gathering a few slots at a time reuses one small stretch of memory. Fresh memory is slow to touch.
+            first = starts[slots[0]]
+            end = ends[slots[-1]]
+            gathered = rows.take(by_slot[first:end])
+            contents = [gathered.slice(starts[slot] - first, counts[slot]) for slot in slots]
+            yield _parcel_rows(name, slots, contents)
 
 
 def unpacked(parcel: bytes) -> pa.RecordBatch:
+    """The rows that a parcel holds."""
     return pa.ipc.open_stream(parcel, options=_OPENING).read_next_batch()
 
 
+def _parcel_rows(name: str, slots: np.ndarray, contents: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """A row of `SCHEMA` for each of the slots, whose rows are the `contents`."""
+    sizes = [content.nbytes for content in contents]
+    parcels = [_packed(content) for content in contents]
+    columns = {
+        SLOT: pa.array(slots, pa.int32()),
+        "input": pa.repeat(name, len(slots)),
+        "bytes": pa.array(sizes, pa.int64()),
+        "parcel": pa.array(parcels, pa.binary()),
+    }
+    return pa.record_batch(columns)
+
+
 def _packed(rows: pa.RecordBatch) -> bytes:
+    """The rows as a compressed Arrow stream."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, rows.schema, options=_PACKING) as writer:
         writer.write_batch(rows)
@@ -73,6 +95,7 @@ def _packed(rows: pa.RecordBatch) -> bytes:
 
 
 def _buffers(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows, in batches of about `_BUFFER_BYTES`."""
     held: list[pa.RecordBatch] = []
     size = 0
     for batch in batches:

@@ -32,6 +32,7 @@ class Dates:
     """The dates of one store's rows, summed up."""
 
     count: int
+    """How many different dates there are."""
     first: date
     last: date
     rows: int
@@ -61,6 +62,8 @@ class Span:
 def periods_of(stores: Mapping[str, Dates], stated: Mapping[str, SalesPeriod]) -> dict[str, SalesPeriod | None]:
     """Each store's period, or None where only the user can tell. `stated` is what the user has told."""
     shown = {store: stated.get(store) or _shown_by(dates) for store, dates in stores.items()}
+
+    # The chain's usual period is the one with the most rows.
     rows: Counter[SalesPeriod] = Counter()
     for store, period in shown.items():
         if period:
@@ -75,9 +78,12 @@ def periods_of(stores: Mapping[str, Dates], stated: Mapping[str, SalesPeriod]) -
     others_count_months = any(period in MONTHS for period in rows if period != usual)
 
     def settled(store: str) -> SalesPeriod | None:
+        """What the store's own dates show, unless that may be chance and the chain's period fits them too."""
         period = shown[store]
         dates = stores[store]
-        if store in stated or period == usual or (period and _is_proved(period, dates, usual)):
+        if store in stated or period == usual:
+            return period
+        if period and _is_proved(period, dates, usual):
             return period
         if not _fits(usual, dates):
             return period

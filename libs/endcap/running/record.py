@@ -71,6 +71,7 @@ def partitions(table: Table) -> tuple[str, ...]:
 
 
 def new_run_id(started_at: datetime) -> str:
+    """The time makes ids sort, and the random end parts two runs that start in the same microsecond."""
     return f"{started_at:%Y%m%dT%H%M%S%f}-{secrets.token_hex(3)}"
 
 
@@ -115,8 +116,11 @@ class History:
     def of(cls, job: str, rows: Iterable[Mapping[str, Any]]) -> History:
         """From `records`, which may hold other jobs' too."""
         own = [row for row in rows if row["job"] == job]
-        published = {row["as_of"]: row["run_id"] for row in own if row["status"] == "succeeded"}
-        return cls(job, published, [row["run_id"] for row in own])
+        published = {}
+        for row in own:  # They are in order, so a day's later run takes the place of an earlier one.
+            if row["status"] == "succeeded":
+                published[row["as_of"]] = row["run_id"]
+        return cls(job, published, finished=[row["run_id"] for row in own])
 
     def latest(self, first: date = date.min, last: date = date.max) -> str | None:
         """The published run with the greatest day between the two."""
@@ -130,7 +134,9 @@ class History:
         """
         too_old = _oldest_alive()
         standing = set(self.published.values())
-        over = [run_id for run_id in self.finished if run_id >= too_old and run_id not in standing]
+        # Naming only the recent ones keeps the condition short, however long the history.
+        recent = [run_id for run_id in self.finished if run_id >= too_old]
+        over = [run_id for run_id in recent if run_id not in standing]
         is_over = f"run_id IN {sql_list(over)}"
         is_dead = f"run_id < '{too_old}' AND run_id NOT IN {sql_list(standing)}"
         condition = f"{is_over} OR ({is_dead})"

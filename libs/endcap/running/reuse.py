@@ -26,7 +26,9 @@ class Memory(Generic[Part]):
     run: Run
     table: Table
     kind: type[Part]
+    """The part's dataclass."""
     recipe: str
+    """From `recipe_of`."""
     revision: int
     """Raise it whenever the part's layout or meaning changes."""
 
@@ -38,8 +40,11 @@ class Memory(Generic[Part]):
         run_id = History.load(warehouse, self.run.job.name).latest(last=until)
         if not run_id:
             return None
-        packed = packed_parts(warehouse.fetch(self.table.name, run_id=run_id, part=self.recipe), self.revision)
-        return (run_id, unpack(self.kind, packed[self.recipe])) if packed else None
+        pieces = warehouse.fetch(self.table.name, run_id=run_id, part=self.recipe)
+        packed = packed_parts(pieces, self.revision)
+        if not packed:
+            return None
+        return run_id, unpack(self.kind, packed[self.recipe])
 
     def keep(self, part: Part) -> None:
         """Leave the part with this run. Also one that was recalled, since the earlier run may be removed."""

@@ -47,7 +47,9 @@ class Run(Generic[OwnSettings]):
     parts: dict[str, list[DataFrame | pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     """The rows that wait to be written, by their table's name."""
     metrics: dict[tuple[str, str], float] = field(default_factory=dict)
+    """By scope and name."""
     problems: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's subject and cause."""
     findings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     """The wall time of each step, by its title."""
@@ -101,7 +103,9 @@ class Run(Generic[OwnSettings]):
         if table not in self.job.reads.get(job, ()):
             raise ValueError(f"{self.job.name} does not declare in Job.reads that it reads {table} of {job}")
         earliest = self.as_of - timedelta(LINK_DAYS)
-        run_id = self.linked_runs.get(job) or History.load(self.warehouse, job).latest(earliest, self.as_of)
+        run_id = self.linked_runs.get(job)
+        if not run_id:
+            run_id = History.load(self.warehouse, job).latest(earliest, self.as_of)
         if not run_id or not self.warehouse.describe(table):
             return None
         self.linked_runs[job] = run_id
@@ -148,6 +152,7 @@ class Run(Generic[OwnSettings]):
         self.metrics[scope, name] = float(value)
 
     def problem(self, subject: str, cause: str) -> None:
+        """Record in `problems` what could not be answered, or only with a doubt. The cause should name a cure."""
         self.problems.append((subject, cause))
 
     def say(self, finding: str) -> None:

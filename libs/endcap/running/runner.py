@@ -45,9 +45,11 @@ class Result:
     run_id: str
     as_of: date
     findings: list[str]
+    """The sentences that the job had for the person who ran it."""
     metrics: dict[tuple[str, str], float]
     """By scope and name. Figures per group are in the table `metrics` only."""
     seconds: dict[str, float]
+    """The wall time of each step, by its title."""
 
 
 def run_job(
@@ -73,6 +75,7 @@ def _run_and_record(
     run_id = new_run_id(started_at)
     tracker = Tracker(warehouse, platform.tracking, job.name, run_id)
     recorded_settings = settings.model_dump(mode="json")
+    # The run's row of `runs`, which is filled as it goes and written once, at its end.
     row: dict[str, Any] = {
         "run_id": run_id,
         "job": job.name,
@@ -93,10 +96,7 @@ def _run_and_record(
         if days.remark:
             terminal.note(days.remark)
 
-        answer = import_module(job.module).answer
-        # The driver's matrices are too small to share out, and more threads would change the last digits.
-        with threadpool_limits(1):
-            answer(run)
+        _answer(run)
         with run.step("Write the tables"):
             tracker.log({"as_of": run.as_of, **recorded_settings}, run.metrics)
             _write(run)
@@ -118,6 +118,14 @@ def _run_and_record(
     if tracker.failure:
         terminal.note(tracker.failure)
     return Result(job.name, run_id, run.as_of, run.findings, run.metrics, run.seconds)
+
+
+def _answer(run: Run) -> None:
+    """Let the job do its work. It leaves its results in the run."""
+    module = import_module(run.job.module)
+    # The driver's matrices are too small to share out, and more threads would change the last digits.
+    with threadpool_limits(1):
+        module.answer(run)
 
 
 def _refuse_missing_inputs(job: Job, sources: Sources, warehouse: Warehouse) -> None:
@@ -160,10 +168,18 @@ def _append(run: Run, table: Table) -> None:
     if table in SHARED:
         stamps["job"] = run.job.name
 
-    parts = run.parts[table.name]
-    on_driver = [part for part in parts if isinstance(part, pd.DataFrame) and len(part)]
-    in_engine = [part for part in parts if not isinstance(part, pd.DataFrame)]
-    driver_rows = pd.concat(on_driver, ignore_index=True).assign(**stamps) if on_driver else pd.DataFrame()
+    # A job may give a table's rows in pandas frames, in the engine's frames, or in both.
+    on_driver = []
+    in_engine = []
+    for part in run.parts[table.name]:
+        if not isinstance(part, pd.DataFrame):
+            in_engine.append(part)
+        elif len(part):
+            on_driver.append(part)
+
+    driver_rows = pd.DataFrame()
+    if on_driver:
+        driver_rows = pd.concat(on_driver, ignore_index=True).assign(**stamps)
     rows = stored.to_arrow(driver_rows)
     if not in_engine:
         run.warehouse.append_arrow(stored, rows, partitions=partitions(table))
@@ -188,10 +204,13 @@ def _ending(run: Run | None, status: str, message: str) -> dict[str, Any]:
 
 
 def _trace(error: Exception) -> str:
-    return terminal.redacted("".join(traceback.format_exception(error)))[-_LONGEST_TRACE:]
+    """Where in the code the error arose, without any credential that its message may hold."""
+    trace = "".join(traceback.format_exception(error))
+    return terminal.redacted(trace)[-_LONGEST_TRACE:]
 
 
 def _record(warehouse: Warehouse, row: Mapping[str, Any], tracker: Tracker) -> None:
+    """Add the run's row to `runs`."""
     frame = pd.DataFrame([{**row, "mlflow_run_id": tracker.mlflow_run_id}])
     warehouse.append_arrow(RUNS, RUNS.to_arrow(frame))
 
@@ -204,7 +223,11 @@ def _tidy(run: Run, new_tables: Collection[str]) -> None:
         # A table that was missing when the run began holds no earlier rows, unless another run has finished meanwhile.
         alone = history.finished == [run.run_id]
         used = [table for table in tables if not (alone and table.name in new_tables)]
-        side_by_side(lambda table: run.warehouse.delete(table.name, history.obsolete(table, run.as_of)), used)
+
+        def delete_obsolete(table: Table) -> None:
+            run.warehouse.delete(table.name, history.obsolete(table, run.as_of))
+
+        side_by_side(delete_obsolete, used)
         if run.warehouse.location.schema:
             create_views(run.warehouse, [table.name for table in tables])
     except Exception as error:

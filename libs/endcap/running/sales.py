@@ -1,9 +1,9 @@
 """A run's sales: the totals of daily_sales, each with the days that it stands for, and the tills where those end."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from statistics import mode
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -22,6 +22,7 @@ class Totals:
     """What the rows of daily_sales stand for."""
 
     stores: Mapping[str, Dates]
+    """The dates of each store's rows, by its id."""
     periods: Mapping[str, SalesPeriod]
     """By store. A store whose period is unknown is left out, here and in `with_days`."""
     spans: Mapping[tuple[SalesPeriod, date], Span]
@@ -29,6 +30,7 @@ class Totals:
 
     @property
     def unknown(self) -> list[str]:
+        """The stores whose dates do not show what a row stands for."""
         return sorted(set(self.stores) - set(self.periods))
 
     @property
@@ -39,7 +41,7 @@ class Totals:
     @property
     def usual(self) -> SalesPeriod:
         """The period of most stores."""
-        return Counter(self.periods.values()).most_common(1)[0][0] if self.periods else "day"
+        return mode(self.periods.values()) if self.periods else "day"
 
     @property
     def question(self) -> str:
@@ -69,18 +71,24 @@ class Totals:
         if not self.coarse:
             return sales.withColumn("days", F.lit(1))
 
-        spark = sales.sparkSession
-        periods = pa.table({"store_id": list(self.periods), "_period": list(self.periods.values())})
-        spans = pa.Table.from_pylist(
+        def small_table(rows: list[dict[str, object]]) -> DataFrame:
+            frame = sales.sparkSession.createDataFrame(pa.Table.from_pylist(rows))
+            return F.broadcast(frame)
+
+        periods = small_table([{"store_id": store, "_period": period} for store, period in self.periods.items()])
+        spans = small_table(
             [
                 {"_period": period, "date": dated, "_first": one.first, "_days": one.days}
                 for (period, dated), one in self.spans.items()
             ]
         )
-        joined = sales.join(F.broadcast(spark.createDataFrame(periods)), "store_id", "left")
-        joined = joined.join(F.broadcast(spark.createDataFrame(spans)), ["_period", "date"], "left")
+        joined = sales.join(periods, "store_id", "left")
+        joined = joined.join(spans, ["_period", "date"], "left")
+
+        # The row of a store that counts in days finds no span.
+        first_day = F.coalesce("_first", "date")
         days = F.coalesce("_days", F.lit(1)).cast("int")
-        return joined.withColumn("date", F.coalesce("_first", "date")).select(*sales.columns, days.alias("days"))
+        return joined.withColumn("date", first_day).select(*sales.columns, days.alias("days"))
 
     def ends(self) -> tuple[date, dict[str, date]]:
         """The last day that the totals cover, and the earlier one of each store whose totals stopped well before."""
@@ -88,9 +96,13 @@ class Totals:
         for store, period in self.periods.items():
             dated = self.stores[store].last
             ends[store] = dated if period == "day" else self.spans[period, dated].last
-        usual_end = max(end for store, end in ends.items() if self.periods[store] == self.usual)
+        usual = self.usual
+        usual_end = max(end for store, end in ends.items() if self.periods[store] == usual)
+
+        # A store whose totals stop a few days early was closed, and is no exception.
         near = usual_end - timedelta(CLOSED_DAYS)
-        return usual_end, {store: end for store, end in ends.items() if not near <= end <= usual_end}
+        other_ends = {store: end for store, end in ends.items() if not near <= end <= usual_end}
+        return usual_end, other_ends
 
 
 def survey(sales: DataFrame, stores: Mapping[str, Dates], settings: SalesSettings) -> Totals:
@@ -105,8 +117,11 @@ def survey(sales: DataFrame, stores: Mapping[str, Dates], settings: SalesSetting
     longer: set[SalesPeriod] = set(periods.values()) - {"day"}
     for period in sorted(longer):
         members = [store for store in periods if periods[store] == period]
-        theirs = sales if len(members) == len(stores) else sales.where(F.col("store_id").isin(members))
-        dates = sorted(theirs.select("date").distinct().toArrow()["date"].to_pylist())
+        theirs = sales
+        if len(members) < len(stores):
+            theirs = sales.where(F.col("store_id").isin(members))
+        distinct = theirs.select("date").distinct().toArrow()
+        dates = sorted(distinct["date"].to_pylist())
         for dated in dates:
             spans[period, dated] = span(period, dated, settings.dated_by == "last", dates)
     return Totals(stores, periods, spans)
@@ -129,25 +144,35 @@ def after_the_totals(usual_end: date, other_ends: Mapping[str, date]) -> Column:
         stores_by_end.setdefault(end, []).append(store)
     last = day_value(usual_end)
     if stores_by_end:
-        cases = [
-            F.when(F.col("store_id").isin(stores), day_value(end)) for end, stores in sorted(stores_by_end.items())
-        ]
+        cases = []
+        for end, stores in sorted(stores_by_end.items()):
+            is_theirs = F.col("store_id").isin(stores)
+            cases.append(F.when(is_theirs, day_value(end)))
         last = F.coalesce(*cases, last)
     return F.to_date("sold_at") > last
 
 
 def dates_by_store(sales: DataFrame) -> dict[str, Dates]:
+    """A summary of each store's dates, from which `periods_of` tells what its rows stand for."""
+
+    def different(values: Column) -> Column:
+        return F.size(F.collect_set(values))
+
     day = F.col("date")
-    days = sales.groupBy("store_id", "date").agg(F.count("*").alias("rows"))
-    summaries = days.groupBy("store_id").agg(
+    store_days = sales.groupBy("store_id", "date").agg(F.count("*").alias("rows"))
+    summaries = store_days.groupBy("store_id").agg(
         F.count("*").alias("count"),
         F.min(day).alias("first"),
         F.max(day).alias("last"),
         F.sum("rows").alias("rows"),
-        F.size(F.collect_set(F.dayofweek(day))).alias("weekdays"),
+        different(F.dayofweek(day)).alias("weekdays"),
         F.bool_and(F.dayofmonth(day) == 1).alias("on_firsts"),
         F.bool_and(F.last_day(day) == day).alias("on_lasts"),
-        F.size(F.collect_set(F.month(day))).alias("months"),
-        F.size(F.collect_set(F.month(day) % 3)).alias("months_of_quarter"),
+        different(F.month(day)).alias("months"),
+        different(F.month(day) % 3).alias("months_of_quarter"),
     )
-    return {row.pop("store_id"): Dates(**row) for row in summaries.toArrow().to_pylist()}
+    by_store = {}
+    for row in summaries.toArrow().to_pylist():
+        store = row.pop("store_id")
+        by_store[store] = Dates(**row)
+    return by_store

@@ -33,9 +33,11 @@ class _Found:
     origin: str
     """What messages call it."""
     version: int | None
+    """Delta's number for its present state; None for a view or a table of another format."""
     unchecked: DataFrame | None = None
     """The whole table, where it has rows that no ingest has typed and checked."""
     source: InputSource = field(default_factory=InputSource)
+    """What the settings say of its columns."""
     change: Commit | None = None
     """The commit that last changed its rows, where it is one of Endcap's own tables."""
 
@@ -50,23 +52,33 @@ class Sources:
         named: Mapping[str, InputSource],
         sales_settings: SalesSettings | None = None,
     ):
+        """`named` has the user's own tables that stand in for inputs, by the input's name."""
         self._warehouse = warehouse
         self._sales_settings = sales_settings or SalesSettings()
         names = {table.name for table in tables}
-        if DAILY_SALES.name in names:
+        if DAILY_SALES.name in names:  # Till lines can stand in for the totals, or carry on after them.
             names.add(TRANSACTIONS.name)
-        found = side_by_side(lambda name: (name, self._find(name, named.get(name) or InputSource())), sorted(names))
-        self._found = {name: source for name, source in found if source}
+
+        def look_for(name: str) -> tuple[str, _Found | None]:
+            return name, self._find(name, named.get(name) or InputSource())
+
+        self._found = {name: found for name, found in side_by_side(look_for, sorted(names)) if found}
+
+        # Each of these costs a pass over a table, and so is done once.
         self._checked: set[tuple[str, date | None]] = set()
         self._conformed: dict[str, Conformed] = {}
         self._totals: dict[tuple[date | None, date], sales.Totals] = {}
 
     @property
     def versions(self) -> dict[str, int | None]:
+        """The version that is read of each table that exists, by its name."""
         return {name: found.version for name, found in self._found.items()}
 
     def has(self, table: Table) -> bool:
-        return table.name in self._found or (table is DAILY_SALES and TRANSACTIONS.name in self._found)
+        """Whether the table exists. Till lines count as daily_sales too, since they add up to it."""
+        if table is DAILY_SALES and TRANSACTIONS.name in self._found:
+            return True
+        return table.name in self._found
 
     def last_change(self, table: Table) -> str | None:
         """A text that stays the same for as long as the table's rows do; None where that cannot be told."""
@@ -79,7 +91,7 @@ class Sources:
     def read(self, table: Table, first: date | None, as_of: date, leave_out: Sequence[Period] = ()) -> DataFrame:
         """The facts from `first` to `as_of`, with later outcomes unknown. Plans and catalogues come whole."""
         frame = self._typed(table, first, as_of)
-        if table.day:
+        if table.day:  # A row without a day stays, so that the check can refuse it.
             frame = frame.where(_between(table, first, as_of) | F.col(table.day).isNull())
         found = self._found[table.name]
         is_unchecked = found.unchecked is not None
@@ -90,11 +102,7 @@ class Sources:
             for period in leave_out:
                 frame = frame.where(~_between(table, period.first, period.last))
 
-        values = {column.name: F.col(column.name) for column in table.columns}
-        for column in table.columns:
-            if column.outcome_of:
-                is_later = F.col(column.outcome_of) > day_value(as_of)
-                values[column.name] = F.when(is_later, None).otherwise(F.col(column.name))
+        values = _as_known(table, as_of)
         # Endcap cannot take a forgotten shopper out of somebody else's table, but it can look away.
         if is_unchecked and "shopper_id" in table.names and self._forgotten is not None:
             values["shopper_id"] = F.when(~self._forgotten, F.col("shopper_id"))
@@ -119,7 +127,8 @@ class Sources:
         if (first, last) not in self._totals:
             rows = self.read(DAILY_SALES, first, last)
             stores = sales.dates_by_store(rows)
-            if first and stores and max(dates.count for dates in stores.values()) < _ENOUGH_DATES:
+            most_dates = max((dates.count for dates in stores.values()), default=0)
+            if first and 0 < most_dates < _ENOUGH_DATES:
                 rows = self.read(DAILY_SALES, None, last)
                 stores = sales.dates_by_store(rows)
             self._totals[first, last] = sales.survey(rows, stores, self._sales_settings)
@@ -131,13 +140,17 @@ class Sources:
         if table.name not in self._found:
             return {}
         outcomes = [column.name for column in table.columns if column.outcome_of == column.name]
-        frame = self._typed(table, None if outcomes else first, last)
-        if outcomes:
-            days = frame.select(F.explode(F.array(str(table.day), *outcomes)).alias("day"))
+        if outcomes:  # A row from before the first day may have its outcome within the days.
+            rows = self._typed(table, None, last)
+            day = F.explode(F.array(str(table.day), *outcomes))
         else:
-            days = frame.where(_between(table, first, last)).select(F.to_date(str(table.day)).alias("day"))
-        days = days.where(F.col("day").between(day_value(first or EARLIEST_DAY), day_value(last)))
-        return {row["day"]: row["count"] for row in days.groupBy("day").count().toArrow().to_pylist()}
+            rows = self._typed(table, first, last).where(_between(table, first, last))
+            day = F.to_date(str(table.day))
+
+        is_wanted = F.col("day").between(day_value(first or EARLIEST_DAY), day_value(last))
+        days = rows.select(day.alias("day")).where(is_wanted)
+        counts = days.groupBy("day").count().toArrow()
+        return {row["day"]: row["count"] for row in counts.to_pylist()}
 
     def _later_tills(
         self, totals: sales.Totals, first: date | None, as_of: date, leave_out: Sequence[Period]
@@ -155,6 +168,7 @@ class Sources:
 
     @cached_property
     def _forgotten(self) -> Column | None:
+        """Whether a row's shopper has asked to be forgotten; None if nobody has."""
         return is_forgotten(self._warehouse)
 
     def _typed(self, table: Table, first: date | None, last: date) -> DataFrame:
@@ -163,11 +177,14 @@ class Sources:
         if found.unchecked is None:
             return table.select(self._warehouse.read_days(table, found.version, first, last))
         if table.name not in self._conformed:  # Numbers and dates that are kept as text cost a pass.
-            hints = Hints(**found.source.model_dump(exclude={"table"}), setting=f"inputs.{table.name}")
-            self._conformed[table.name] = conformed(Raw.of(found.unchecked, found.origin), table, hints)
+            stated = found.source.model_dump(exclude={"table"})
+            hints = Hints(**stated, setting=f"inputs.{table.name}")
+            raw = Raw.of(found.unchecked, found.origin)
+            self._conformed[table.name] = conformed(raw, table, hints)
         return self._conformed[table.name].around(first, last)
 
     def _find(self, name: str, source: InputSource) -> _Found | None:
+        """The table that the settings name for this input, or else the warehouse's table of its name."""
         if source.table:
             outside = self._warehouse.read_outside(source.table)
             if not outside:
@@ -189,6 +206,18 @@ class Sources:
         # A table that ingest made has Endcap's own columns, so the user's names for them do not apply.
         unchecked = None if is_checked(commits) else self._warehouse.read(name, version)
         return _Found(origin, version, unchecked, change=last_change(commits))
+
+
+def _as_known(table: Table, as_of: date) -> dict[str, Column]:
+    """Each column's value as it was known on that day: an outcome that came later, such as a delivery, is null."""
+    values = {}
+    for column in table.columns:
+        value = F.col(column.name)
+        if column.outcome_of:
+            is_later = F.col(column.outcome_of) > day_value(as_of)
+            value = F.when(is_later, None).otherwise(value)
+        values[column.name] = value
+    return values
 
 
 def _between(table: Table, first: date | None, last: date) -> Column:

@@ -17,6 +17,8 @@ Answer = TypeVar("Answer")
 
 _MOST_METRICS = 500
 _LONGEST_SETTING = 6000
+"""Characters. MLflow refuses a longer value."""
+_LONGEST_REASON = 200
 
 
 class Tracker:
@@ -28,14 +30,14 @@ class Tracker:
         self._failure: str | None = None
         self._queue = ThreadPoolExecutor(1)
 
-        # A workspace wants an absolute path whose parent exists.
-        on_databricks = self.server and self.server.is_databricks
-        usual = f"/Shared/endcap-{_key(str(warehouse.location))}" if on_databricks else "endcap"
-        tags = {"endcap.job": job, "endcap.run_id": run_id, "endcap.warehouse": str(warehouse.location)}
-        self._beginning = self._queue.submit(self._call, mlflow_calls.begin, settings.experiment or usual, job, tags)
+        place = str(warehouse.location)
+        experiment = settings.experiment or _usual_experiment(self.server, place)
+        tags = {"endcap.job": job, "endcap.run_id": run_id, "endcap.warehouse": place}
+        self._beginning = self._queue.submit(self._call, mlflow_calls.begin, experiment, job, tags)
 
     @property
     def mlflow_run_id(self) -> str | None:
+        """It waits until the run has been made in MLflow. None where tracking is off or has failed."""
         return self._beginning.result()
 
     @property
@@ -51,15 +53,18 @@ class Tracker:
         self.ask(mlflow_calls.log_model, dict(model))
 
     def log(self, settings: Mapping[str, Any], metrics: Mapping[tuple[str, str], float]) -> None:
+        """Queue the settings and the first of the metrics. The table `metrics` has them all."""
         texts = {key: redacted(str(value))[:_LONGEST_SETTING] for key, value in settings.items()}
         figures = {f"{_key(scope)}/{_key(name)}": value for (scope, name), value in metrics.items()}
         first_figures = dict(list(figures.items())[:_MOST_METRICS])
         self.ask(mlflow_calls.log_figures, texts, first_figures)
 
     def finish(self, *, succeeded: bool) -> None:
+        """End the run in MLflow, and wait for all that was queued."""
         self.ask(mlflow_calls.finish, succeeded).result()
 
     def _call(self, call: Callable[..., Answer], *arguments: Any) -> Answer | None:
+        """Make one call. After the first fault, all further ones are skipped."""
         if not self.server or self._failure:
             return None
         try:
@@ -68,7 +73,8 @@ class Tracker:
                 return workers.apart(call, self.server, *arguments)
             return call(self.server, *arguments)
         except Exception as error:
-            reason = str(error).strip().partition("\n")[0][:200]
+            first_line = str(error).strip().partition("\n")[0]
+            reason = first_line[:_LONGEST_REASON]
             self._failure = redacted(f"MLflow at {self.server.uri} failed, so this run is not tracked there: {reason}")
             return None
 
@@ -80,12 +86,19 @@ def warm_up(location: Location, settings: TrackingSettings) -> None:
         workers.begin_apart(mlflow_calls.load)
 
 
+def _usual_experiment(server: Server | None, warehouse: str) -> str:
+    if server and server.is_databricks:  # A workspace wants an absolute path whose parent exists.
+        return f"/Shared/endcap-{_key(warehouse)}"
+    return "endcap"
+
+
 def _server(location: Location, settings: TrackingSettings) -> Server | None:
     uri = _tracking_uri(location, settings)
     return Server(uri, location.folder) if uri else None
 
 
 def _tracking_uri(location: Location, settings: TrackingSettings) -> str | None:
+    """The stated address, or else the platform's, or else a database in a local warehouse. None turns tracking off."""
     if not settings.enabled:
         return None
     uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI")

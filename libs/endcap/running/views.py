@@ -25,6 +25,7 @@ NO_LISTS = (
     "SELECT CAST(NULL AS date) AS as_of, CAST(NULL AS string) AS shopper_id, CAST(NULL AS string) AS store_id, "
     "CAST(NULL AS string) AS replaces_product_id"
 )
+"""What stands in for shopping_lists before there are any: one row of nulls."""
 
 
 def latest(location: Location, table: str) -> str:
@@ -47,7 +48,9 @@ def with_lists(warehouse: Warehouse) -> str | None:
 def create_views(warehouse: Warehouse, tables: Collection[str]) -> None:
     """Make, in the warehouse's catalog, the views that show these tables."""
     queries = {f"{table}_latest": latest(warehouse.location, table) for table in tables}
-    if braced(ACTIONS_WITH_LISTS) & set(tables) and (joined := with_lists(warehouse)):
+    touches_join = braced(ACTIONS_WITH_LISTS) & set(tables)
+    joined = with_lists(warehouse) if touches_join else None
+    if joined:
         queries[WITH_LISTS] = joined
     for name, query in queries.items():
         _define(warehouse, name, query)
@@ -58,7 +61,8 @@ def _define(warehouse: Warehouse, name: str, query: str) -> None:
     spark = warehouse.spark
     view = warehouse.location.identifier(name)
     columns = spark.sql(query).columns
-    definition = hashlib.blake2s(repr((query, columns)).encode(), digest_size=8).hexdigest()
+    described = repr((query, columns))
+    definition = hashlib.blake2s(described.encode(), digest_size=8).hexdigest()
     properties = f"TBLPROPERTIES ('{OWNER}' = '{name}', '{_DEFINITION}' = '{definition}')"
     stored = warehouse.claim(name)
     if not stored:

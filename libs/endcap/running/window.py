@@ -27,11 +27,13 @@ class _FactCounts(NamedTuple):
     """How many facts each day has. Totals and till lines are different things, so their counts stay apart."""
 
     own: dict[date, int]
+    """Of the table that sets the job's day."""
     tills: dict[date, int]
     """The till lines around and after the end of daily_sales."""
 
     @property
     def tills_carry_on(self) -> bool:
+        """Whether the till lines have a later full day than the totals."""
         return bool(self.tills) and days.last_full_day(self.tills) > days.last_full_day(self.own)
 
     @property
@@ -40,6 +42,7 @@ class _FactCounts(NamedTuple):
 
     @property
     def last_day(self) -> date:
+        """The last day with any fact, however few."""
         return max([*self.own, *self.tills])
 
 
@@ -51,6 +54,7 @@ def settled_days(job: Job, sources: Sources, settings: JobSettings, as_of: date 
     counts = facts.own | facts.tills if facts.tills_carry_on else facts.own
     day = as_of or facts.last_full_day
 
+    # A row of weekly or monthly sales reaches beyond its date, and so may the run.
     totals = sources.totals(settings.window_start(day), day) if table is DAILY_SALES else None
     covered_to = None
     if totals:
@@ -97,6 +101,7 @@ def _counts_for_window(
 
 
 def _facts_per_day(sources: Sources, table: Table, first: date | None, last: date) -> _FactCounts:
+    """The table's counts and, where daily_sales ends early, those of the tills. With no totals, the tills stand in."""
     counts = sources.facts_per_day(table, first, last)
     if table is not DAILY_SALES:
         return _FactCounts(counts, {})
@@ -111,6 +116,7 @@ def _facts_per_day(sources: Sources, table: Table, first: date | None, last: dat
 
 
 def _refuse_for_lack_of_facts(sources: Sources, table: Table, end: date) -> None:
+    """Tell a table that is empty from one that begins after the run's day."""
     later = _facts_per_day(sources, table, None, LATEST_DAY).own
     if later:
         raise EndcapError(f"{table.name} begins on {min(later)}, after the run's day, {end}. Choose a later --as-of.")

@@ -17,6 +17,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from endcap.errors import EndcapError
+from endcap.lake.engine import KEEP_FREED_MEMORY
 
 if TYPE_CHECKING:
     from endcap.lake.warehouse import Warehouse
@@ -30,8 +31,12 @@ _THREAD_COUNTS = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
-# loky takes a worker that has grown by 300 MB for leaking, and would start another, which loads everything again.
-_ENVIRONMENT = dict.fromkeys(_THREAD_COUNTS, "1") | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+_ENVIRONMENT = {
+    **dict.fromkeys(_THREAD_COUNTS, "1"),
+    **KEEP_FREED_MEMORY,
+    # loky takes a worker that has grown by 300 MB for leaking, and would start another, which loads everything again.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
+}
 _IDLE_SECONDS = 120
 """A worker outlives a run, so that the next finds its libraries loaded. It ends once it has been idle for this long."""
 
@@ -75,6 +80,7 @@ def begin_apart(function: Callable[[], object]) -> None:
 
 
 def _executor(cores: int) -> Any:
+    """The workers of the last call, if they are still there and as many; else new ones."""
     from loky import get_reusable_executor
 
     return get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
@@ -89,8 +95,9 @@ def _further_process() -> Executor:
 
 
 def _load(module: str) -> None:
+    """In a worker: import a job and, if that has brought in numba, have numba set itself up too."""
     _sparing_the_collector(import_module, module)
-    if compiled := sys.modules.get("endcap.running.compiled"):  # Only some jobs have kernels.
+    if compiled := sys.modules.get("endcap.running.compiled"):
         _sparing_the_collector(compiled.load_runtime)
 
 
@@ -105,6 +112,7 @@ def _sparing_the_collector(function: Callable[..., Answer], *arguments: Any) -> 
 
 
 def _cause_of_death(error: BrokenExecutor) -> str:
+    """A message for the user, from the exit codes that loky names in its own."""
     codes = re.search(r"exit codes of the workers are \{(.+)\}", str(error))
     if codes and "SIGKILL" not in codes[1]:
         return f"A process that fits the models crashed with {codes[1]}, so nothing is published."
