@@ -8,12 +8,13 @@ from sklearn.neural_network import MLPClassifier
 
 from endcap.running.packing import pack, unpack
 from endcap.shopping_list.advice.drivers import drivers
-from endcap.shopping_list.model import network, visits
+from endcap.shopping_list.model import descent, network, visits
+from endcap.shopping_list.model.accuracy import measure
 from endcap.shopping_list.model.calibration import corrected, odds_factor
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.shapley import shapley_values
 from endcap.shopping_list.model.training import train
-from endcap.shopping_list.model.trial import Trial, measure
+from endcap.shopping_list.model.trial import Trial
 from tests.shopping_list import arrays
 from tests.shopping_list.arrays import TODAY
 
@@ -32,7 +33,7 @@ def test_a_stored_model_predicts_the_same(trial, ranker):
 
 def test_the_gradients_are_those_of_the_weighted_log_loss():
     random = np.random.default_rng(0)
-    shapes = {name: values.shape for name, values in network._first_weights(3, 4, 2, random).items()}
+    shapes = {name: values.shape for name, values in descent.first_weights(3, 4, 2, random).items()}
     weights = {name: random.normal(size=shape) for name, shape in shapes.items()}
     inputs = random.normal(size=(9, 3))
     labels, counts, offset = random.random((3, 9, 2))
@@ -42,7 +43,7 @@ def test_the_gradients_are_those_of_the_weighted_log_loss():
         log_odds = offset + inputs @ w["direct"] + hidden @ w["last"] + w["last_bias"]
         return (counts * (np.logaddexp(0, log_odds) - labels * log_odds)).sum()
 
-    for name, gradient in network.gradients(weights, inputs, labels, counts, offset).items():
+    for name, gradient in descent.gradients(weights, inputs, labels, counts, offset).items():
         step = 1e-6 * random.normal(size=shapes[name])
         change = loss(weights | {name: weights[name] + step}) - loss(weights)
         assert change == pytest.approx((gradient * step).sum(), rel=1e-3)

@@ -1,6 +1,11 @@
 """Which model makes a run's lists: retrain weekly, score daily, and let a new model in only if it is no worse.
 
-A run stores its model in the warehouse, and the next finds it there. MLflow gets a copy.
+A run stores its model in the warehouse, and the next finds it there. MLflow gets a copy. Each run records its decision:
+
+    reused     the standing model is young enough, so nothing is trained
+    trained    a new model makes the lists
+    kept       a new model did worse in the trial, so the standing one stays
+    untrained  there is too little to learn from, so the rule makes the lists
 """
 
 from dataclasses import dataclass
@@ -16,11 +21,12 @@ from endcap.running.registry import Registry
 from endcap.running.reuse import recipe_of
 from endcap.running.run import Run
 from endcap.shopping_list.advice.parts import RANKER, packed_parts
+from endcap.shopping_list.model.accuracy import mean_r_precision
 from endcap.shopping_list.model.features import REVISION
 from endcap.shopping_list.model.panel import Panel
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
 from endcap.shopping_list.model.training import LEAST_DAYS, train
-from endcap.shopping_list.model.trial import Trial, merit
+from endcap.shopping_list.model.trial import Trial
 from endcap.shopping_list.settings import ShoppingListSettings
 from endcap.shopping_list.tables import DRIVERS, MODELS, PARTS
 from endcap.wording import counted
@@ -45,7 +51,9 @@ class Standing:
     """The model that the latest run up to this run's day used, if it is of the same recipe."""
 
     record: Record
+    """Empty where there is no such run."""
     ranker: Ranker | None
+    """None where that run left no trained model."""
     serves: bool
     """Whether this run uses it without training."""
     is_backfill: bool
@@ -54,52 +62,80 @@ class Standing:
     @classmethod
     def of(cls, run: Run[ShoppingListSettings]) -> "Standing":
         records = _published(run, _recipe(run))
-        record = next((record for record in records if record["as_of"] <= run.as_of), {})
-        ranker = _load(run, record) if record else None
-        young = ranker is not None and not is_due(record, run.as_of, run.settings.retrain_days)
-        is_backfill = any(record["as_of"] > run.as_of for record in records)
-        return cls(record, ranker, young and not run.settings.force_training, is_backfill)
+        # A later day's model has seen baskets that this run must not.
+        earlier = [record for record in records if record["as_of"] <= run.as_of]
+        is_backfill = len(earlier) < len(records)
+        if not earlier:
+            return cls(record={}, ranker=None, serves=False, is_backfill=is_backfill)
+
+        record = earlier[0]
+        ranker = _load(run, record)
+        must_train = run.settings.force_training or _is_due(record, run.as_of, run.settings.retrain_days)
+        return cls(
+            record=record,
+            ranker=ranker,
+            serves=ranker is not None and not must_train,
+            is_backfill=is_backfill,
+        )
 
     def drivers(self, run: Run) -> pd.DataFrame:
-        """They describe the model, so they stand for as long as it does."""
-        return run.warehouse.fetch(DRIVERS.name, run_id=self.record["run_id"]).select(DRIVERS.names).to_pandas()
+        """That run's rows of shopping_list_drivers. They describe the model, so they stand for as long as it does."""
+        rows = run.warehouse.fetch(DRIVERS.name, run_id=self.record["run_id"])
+        return rows.select(DRIVERS.names).to_pandas()
 
 
 def choose_model(
     run: Run[ShoppingListSettings], standing: Standing, panel: Panel, trial: Trial
 ) -> Ranker | UntrainedRule:
-    """Every model is trained on days before its own run's trial, so neither of two has seen the later one's."""
+    """The model for this run's lists. The decision goes into shopping_list_models, and a new model into the registry.
+
+    Every model is trained on days before its own run's trial, so neither of two has seen the later one's.
+    """
     if standing.ranker and standing.serves:
         _write(run, standing.record, decision="reused")
         return standing.ranker
 
-    new = train(panel, trial.shoppers.demand.day, run.settings.cutoffs, run.cores)
-    fresh = {"recipe": _recipe(run), "trained_as_of": run.as_of, "trained_by": run.run_id, "last_training": run.as_of}
+    trial_day = trial.shoppers.demand.day
+    new = train(panel, trial_day, run.settings.cutoffs, run.cores)
+    new_record = {
+        "recipe": _recipe(run),
+        "trained_as_of": run.as_of,
+        "trained_by": run.run_id,
+        "last_training": run.as_of,
+    }
     if new is None:
-        _write(run, fresh, decision="untrained")
+        _write(run, new_record, decision="untrained")
         _say_untrained(run, panel)
         return UntrainedRule()
 
     registry = Registry(run.tracker, run.job.name)
+    # There is no version where MLflow is off or down.
     version = registry.register(pack(new), run.run_id, Ranker.__module__, new.names, ["probability", "basket_share"])
-    kept = standing.ranker
-    if kept and _takes_over(run, trial, new, kept):
-        kept = None
-    if version and not standing.is_backfill:
-        registry.point("challenger" if kept else "champion", version)
-    if kept:
+
+    def set_alias(alias: str) -> None:
+        if version and not standing.is_backfill:
+            registry.point(alias, version)
+
+    if standing.ranker and not _takes_over(run, trial, new, standing.ranker):
+        set_alias("challenger")
         _write(run, standing.record, decision="kept", last_training=run.as_of)
-        return kept
-    _write(run, fresh, decision="trained", model_name=version and registry.name, model_version=version)
+        return standing.ranker
+
+    set_alias("champion")
+    model_name = registry.name if version else None
+    _write(run, new_record, decision="trained", model_name=model_name, model_version=version)
     return new
 
 
-def is_due(record: Record, as_of: date, retrain_days: int) -> bool:
-    """A day that has run before keeps the model recorded for it."""
-    return record["as_of"] < as_of and (as_of - record["last_training"]).days >= retrain_days
+def _is_due(record: Record, as_of: date, retrain_days: int) -> bool:
+    """Whether it is time to train again. A day that has run before keeps the model recorded for it."""
+    is_new_day = record["as_of"] < as_of
+    days_since_training = (as_of - record["last_training"]).days
+    return is_new_day and days_since_training >= retrain_days
 
 
 def _write(run: Run, record: Record, **changes: Any) -> None:
+    """Write this run's one row of shopping_list_models."""
     run.write(MODELS, pd.DataFrame([record | changes]))
 
 
@@ -114,31 +150,40 @@ def _say_untrained(run: Run, panel: Panel) -> None:
 
 def _takes_over(run: Run, trial: Trial, new: Ranker, standing: Ranker) -> bool:
     """Whether the new model does no worse in the trial. Both figures are recorded."""
-    challenger = merit(trial.measure(trial.lists(new)))
-    champion = merit(trial.measure(trial.lists(standing)))
+
+    def score(ranker: Ranker) -> float:
+        lists = trial.lists(ranker)
+        return mean_r_precision(trial.measure(lists))
+
+    challenger = score(new)
+    champion = score(standing)
     run.metric("challenger", "mean_r_precision", challenger)
     run.metric("champion", "mean_r_precision", champion)
     return challenger >= champion
 
 
 def _recipe(run: Run) -> str:
-    """An input that comes or goes changes what the features mean."""
+    """A digest of all that shapes a model. An input that comes or goes is part of it: it changes what features mean."""
     inputs = [table.name for table in (PRODUCTS, PROMOTIONS) if run.has(table)]
-    return recipe_of(REVISION, inputs, run.settings.model_dump_json(include=_SHAPING))
+    settings = run.settings.model_dump_json(include=_SHAPING)
+    return recipe_of(REVISION, inputs, settings)
 
 
 def _published(run: Run, recipe: str) -> list[Record]:
     """The models of this recipe that published runs have used, the latest day first."""
     if not run.warehouse.describe(MODELS.name):
         return []
-    published = set(History.load(run.warehouse, run.job.name).published.values())
-    records = run.warehouse.fetch(MODELS.name, recipe=recipe).sort_by([("as_of", "descending")]).to_pylist()
-    return [record for record in records if record["run_id"] in published]
+    history = History.load(run.warehouse, run.job.name)
+    published_runs = set(history.published.values())
+    rows = run.warehouse.fetch(MODELS.name, recipe=recipe)
+    records = rows.sort_by([("as_of", "descending")]).to_pylist()
+    return [record for record in records if record["run_id"] in published_runs]
 
 
 def _load(run: Run, record: Record) -> Ranker | None:
-    """None where that run used the untrained rule, or its parts were removed."""
+    """The model of the record's run; None where that run used the untrained rule, or its parts were removed."""
     if not run.warehouse.describe(PARTS.name):
         return None
-    parts = packed_parts(run.warehouse.fetch(PARTS.name, run_id=record["run_id"], part=RANKER))
+    rows = run.warehouse.fetch(PARTS.name, run_id=record["run_id"], part=RANKER)
+    parts = packed_parts(rows)
     return unpack(Ranker, parts[RANKER]) if parts else None

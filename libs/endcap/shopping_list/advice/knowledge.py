@@ -6,16 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from endcap.shopping_list.advice.lists import Rules
+from endcap.shopping_list.advice.lists import CHANCE_DECIMALS, Rules
 from endcap.shopping_list.advice.shelves import StoreShelves
 from endcap.shopping_list.model.arrays import as_text
 from endcap.shopping_list.model.calibration import Calibration
 from endcap.shopping_list.model.demand import ChainDemand
 
+MONEY_DECIMALS = 4
+
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Its size follows the catalogue, and not the shoppers, so every worker can get a copy."""
+    """All that a list needs besides the ranker, the shopper's own baskets and the store's shelves.
+
+    Its size follows the catalogue, and not the shoppers, so every worker can get a copy. A run stores it for
+    `endcap.list_maker` under the names of these fields, and of the fields within them.
+    """
 
     demand: ChainDemand
     calibration: Calibration
@@ -28,29 +34,34 @@ class Knowledge:
     """The numbers of the products that have rows of their own in the pivot."""
 
     def store_lists(self, stores: Mapping[str, StoreShelves]) -> pd.DataFrame:
-        """Each store's list for a shopper whom it does not know."""
+        """The rows of store_lists for these stores, which are given by their ids."""
+        ranks = []
         products = []
         chances = []
         for shelves in stores.values():
             top = self.fillers(shelves)
+            ranks.append(np.arange(1, len(top) + 1))
             products.append(shelves.best_sellers[top])
             chances.append(shelves.chance[top])
 
         lengths = [len(listed) for listed in products]
-        rows = {
-            "store_id": np.repeat(list(stores), lengths),
-            "rank": np.concatenate([np.arange(1, length + 1) for length in lengths]),
-            "product": np.concatenate(products),
-            "probability": np.concatenate(chances).astype(float).round(6),
-        }
-        return self.described(pd.DataFrame(rows))
+        rows = pd.DataFrame(
+            {
+                "store_id": np.repeat(list(stores), lengths),
+                "rank": np.concatenate(ranks),
+                "product": np.concatenate(products),
+                "probability": np.concatenate(chances).astype(float).round(CHANCE_DECIMALS),
+            }
+        )
+        return self.described(rows)
 
     def fillers(self, shelves: StoreShelves) -> np.ndarray:
         """The places, among the store's best sellers, of enough to fill a list."""
-        return shelves.top(self.rules.length, self.group if self.rules.one_per_group else None)
+        group = self.group if self.rules.one_per_group else None
+        return shelves.top(self.rules.length, group)
 
     def described(self, rows: pd.DataFrame, spend: np.ndarray | None = None) -> pd.DataFrame:
-        """List rows with their product's id, name and expected value. The `spend` is by default the product's."""
+        """List rows with their product's id, name and expected value. A row's `spend` is by default its product's."""
         catalogue = self.demand.catalogue
         product = rows["product"].to_numpy()
         if spend is None:
@@ -58,5 +69,5 @@ class Knowledge:
         return rows.assign(
             product_id=as_text(catalogue.ids, product),
             name=as_text(catalogue.names, product),
-            expected_value=(rows.probability * spend).round(4),
+            expected_value=(rows.probability * spend).round(MONEY_DECIMALS),
         )

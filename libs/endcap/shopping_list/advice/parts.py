@@ -6,9 +6,12 @@ from endcap.running import parts
 from endcap.shopping_list.model.features import REVISION
 
 RANKER = "ranker"
+"""The trained `Ranker`. A run that used the untrained rule has none."""
 CHAIN = "chain"
+"""The run's `Knowledge`."""
 STORE = "store:"
-"""It is followed by the store's id."""
+"""One store's `StoreShelves`. The name is followed by the store's id."""
 
+# Parts are written under the features' revision, and those of another are not read.
 part_rows = partial(parts.part_rows, revision=REVISION)
 packed_parts = partial(parts.packed_parts, revision=REVISION)

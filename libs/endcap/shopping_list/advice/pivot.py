@@ -1,4 +1,9 @@
-"""Who is due to buy again: buyers counted by their days since the last purchase and by their chance of another."""
+"""Who is due to buy again: buyers counted by their days since the last purchase and by their chance of another.
+
+A shopper's chance in a category is that of buying any of their own products in it again, taken as independent:
+
+    chance = 1 - product over those products of (1 - the product's chance)
+"""
 
 from dataclasses import dataclass
 
@@ -9,6 +14,7 @@ import pyarrow as pa
 from endcap.shopping_list.model.arrays import as_text
 from endcap.shopping_list.model.catalogue import Catalogue
 
+# The edges of the bands. A band holds its lower edge, and not its upper.
 DAY_BANDS = np.array([0, 8, 15, 29, 57, 92, 183, 365])
 SCORE_BANDS = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 1])
 MILLIONTHS = 1_000_000
@@ -17,49 +23,70 @@ MILLIONTHS = 1_000_000
 
 @dataclass(frozen=True)
 class Bought:
-    """A value for each shopper and product that they have bought."""
+    """Each array has a value for each shopper and product that they have bought."""
 
     shopper: np.ndarray
     product: np.ndarray
     days_since: np.ndarray
+    """Since their last purchase of it."""
     chance: np.ndarray
+    """That their next basket holds it."""
 
 
 def pivot_cells(bought: Bought, catalogue: Catalogue, named: np.ndarray) -> pd.DataFrame:
-    """The cells of all categories, and of the `named` products.
+    """These shoppers' share of repurchase_pivot: the cells of all categories, and of the `named` products.
 
-    A shopper's chance in a category is that of buying any product of it again, taken as independent.
+    `expected_buyers` is in `MILLIONTHS`, until the cells of all shoppers have been added up.
     """
     recent = np.flatnonzero(bought.days_since < DAY_BANDS[-1])
-    categories = len(catalogue.categories)
-    # A buyer is a pair of a shopper and a category.
-    key = bought.shopper[recent].astype(np.int64) * categories + catalogue.category[bought.product[recent]]
-    buyer, keys = pd.factorize(key)
-    days_since = np.full(len(keys), DAY_BANDS[-1], bought.days_since.dtype)
-    np.minimum.at(days_since, buyer, bought.days_since[recent])
-    log_chance_of_none = np.bincount(buyer, np.log1p(-bought.chance[recent]), len(keys))
-    chance = -np.expm1(log_chance_of_none)
-    by_category = _cells(keys % categories, days_since, chance, catalogue.categories)
+    by_category = _category_cells(bought, recent, catalogue)
 
-    chosen = recent[np.isin(bought.product[recent], named)]
-    by_product = _cells(bought.product[chosen], bought.days_since[chosen], bought.chance[chosen], catalogue.ids)
+    of_named = recent[np.isin(bought.product[recent], named)]
+    by_product = _cells(
+        subject=bought.product[of_named],
+        days_since=bought.days_since[of_named],
+        chance=bought.chance[of_named],
+        names=catalogue.ids,
+    )
     return pd.concat([by_category.assign(level="category"), by_product.assign(level="product")])
 
 
+def _category_cells(bought: Bought, rows: np.ndarray, catalogue: Catalogue) -> pd.DataFrame:
+    """The cells from these `rows` of `bought`. A buyer is a pair of a shopper and a category, and counts once."""
+    category_count = len(catalogue.categories)
+    shopper = bought.shopper[rows].astype(np.int64)
+    category = catalogue.category[bought.product[rows]]
+    buyer, buyer_keys = pd.factorize(shopper * category_count + category)
+    buyer_count = len(buyer_keys)
+
+    days_since = np.full(buyer_count, DAY_BANDS[-1], bought.days_since.dtype)
+    np.minimum.at(days_since, buyer, bought.days_since[rows])
+    log_chance_of_none = np.bincount(buyer, np.log1p(-bought.chance[rows]), buyer_count)
+    return _cells(
+        subject=buyer_keys % category_count,
+        days_since=days_since,
+        chance=-np.expm1(log_chance_of_none),
+        names=catalogue.categories,
+    )
+
+
 def _cells(subject: np.ndarray, days_since: np.ndarray, chance: np.ndarray, names: pa.Array) -> pd.DataFrame:
-    """Each of the first three arrays has a value per buyer and subject."""
+    """A row per cell that has a buyer. The three arrays have a value per buyer, and `subject` is a place in `names`."""
+    day_band = np.digitize(days_since, DAY_BANDS[1:-1])
+    score_band = np.digitize(chance, SCORE_BANDS[1:-1])
     shape = (len(names), len(DAY_BANDS), len(SCORE_BANDS))
-    bands = (subject, np.digitize(days_since, DAY_BANDS[1:-1]), np.digitize(chance, SCORE_BANDS[1:-1]))
-    cell, cells = pd.factorize(np.ravel_multi_index(bands, shape))
-    subject, days, score = np.unravel_index(cells, shape)
+    keys = np.ravel_multi_index((subject, day_band, score_band), shape)
+    cell_of_buyer, cell_keys = pd.factorize(keys)
+
+    cell_subject, cell_days, cell_score = np.unravel_index(cell_keys, shape)
     return pd.DataFrame(
         {
-            "subject": as_text(names, subject),
-            "days_from": DAY_BANDS[days],
-            "days_to": DAY_BANDS[days + 1] - 1,
-            "score_from": SCORE_BANDS[score],
-            "score_to": SCORE_BANDS[score + 1],
-            "shoppers": np.bincount(cell),
-            "expected_buyers": np.bincount(cell, np.rint(chance * MILLIONTHS)),
+            "subject": as_text(names, cell_subject),
+            "days_from": DAY_BANDS[cell_days],
+            "days_to": DAY_BANDS[cell_days + 1] - 1,
+            "score_from": SCORE_BANDS[cell_score],
+            "score_to": SCORE_BANDS[cell_score + 1],
+            "shoppers": np.bincount(cell_of_buyer),
+            "expected_buyers": np.bincount(cell_of_buyer, np.rint(chance * MILLIONTHS)),
         }
     )

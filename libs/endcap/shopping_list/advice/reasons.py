@@ -1,52 +1,76 @@
-"""Why a product is on a list, in words that the shopper would recognise."""
+"""Why a product is on a list, in words that the shopper would recognise.
+
+A reason states facts from the row's features. What moved the model's chance is in `drivers`.
+"""
 
 import numpy as np
 import pandas as pd
 
 from endcap.shopping_list.model.catalogue import Catalogue
 
+POPULAR = "A popular product"
+"""The reason where nothing in the shopper's own history points to the product."""
 WIDELY_PROMOTED = 0.5
-"""Of the product's stores."""
-ACCOMPANIED = 0.02
-"""The value of the feature `companions` from which it is given as the reason."""
+"""The value of the feature `offer_ahead` above which the promotion is mentioned."""
+LEAST_COMPANIONS = 0.02
+"""The value of the feature `companions` above which it is given as the reason."""
 DUE_FROM = 0.8
 DUE_TO = 2
 """Usual gaps since the last purchase. After that the habit has lapsed."""
 LEAST_PURCHASES_FOR_DUE = 3
 LEAST_GAP_FOR_DUE = 2
 """Days. What is bought daily is always due, which tells the shopper nothing."""
-_TOLD = ["product_purchases", "visits", "product_days_since", "product_usual_gap", "section_share_season", "companions"]
+_FEATURES = [
+    "product_purchases",
+    "visits",
+    "product_days_since",
+    "product_usual_gap",
+    "section_share_season",
+    "companions",
+]
 
 
 def reasons(lists: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) -> list[str]:
-    """A sentence for each list row. `features` has a row for each."""
-    told = [_habit(*facts) for facts in features[_TOLD].to_numpy().tolist()]
-    for row in np.flatnonzero(features.offer_ahead > WIDELY_PROMOTED):
-        told[row] += "; widely on promotion"
-
-    product, replaces, substitute = (lists[name].to_numpy() for name in ("product", "replaces", "substitute"))
-    for row in np.flatnonzero(replaces >= 0):
-        lost = catalogue.label(replaces[row])
-        if lost == catalogue.label(product[row]):  # Catalogues give one name to several products.
-            lost = f"another {lost}"
-        if substitute[row]:
-            told[row] = f"Instead of {lost}, which is probably unavailable"
+    """A sentence for each row of `lists`, as `make_lists` gives them. `features` has a row for each."""
+    sentences = []
+    for purchases, visits, days_since, gap, section_share, companions in features[_FEATURES].to_numpy().tolist():
+        if purchases:
+            sentences.append(_bought_before(purchases, visits, days_since, gap))
         else:
-            told[row] += f"; added as {lost} is probably unavailable and has no substitute"
-    return told
+            sentences.append(_never_bought(section_share, companions))
+
+    for row in np.flatnonzero(features.offer_ahead > WIDELY_PROMOTED):
+        sentences[row] += "; widely on promotion"
+
+    product = lists["product"].to_numpy()
+    replaces = lists.replaces.to_numpy()
+    is_substitute = lists.substitute.to_numpy()
+    for row in np.flatnonzero(replaces >= 0):
+        replaced = catalogue.label(replaces[row])
+        if replaced == catalogue.label(product[row]):  # Catalogues give one name to several products.
+            replaced = f"another {replaced}"
+        if is_substitute[row]:
+            sentences[row] = f"Instead of {replaced}, which is probably unavailable"
+        else:
+            sentences[row] += f"; added as {replaced} is probably unavailable and has no substitute"
+    return sentences
 
 
-def _habit(purchases: float, visits: float, days: float, gap: float, section_share: float, companions: float) -> str:
-    """The reason for one row, from its features in the order of `_TOLD`."""
-    if not purchases:
-        if companions > ACCOMPANIED:
-            return "Bought by shoppers with similar baskets"
-        return "A popular choice from a shelf that the shopper buys from" if section_share > 0 else "A popular product"
-    when = _days_ago(days)
+def _never_bought(section_share: float, companions: float) -> str:
+    if companions > LEAST_COMPANIONS:
+        return "Bought by shoppers with similar baskets"
+    if section_share > 0:
+        return "A popular choice from a shelf that the shopper buys from"
+    return POPULAR
+
+
+def _bought_before(purchases: float, visits: float, days_since: float, gap: float) -> str:
+    """`visits` are all of the shopper's, and `gap` is their usual days between two purchases of the product."""
+    when = _days_ago(days_since)
     if purchases == 1:
         return f"Bought once, {when}"
     has_rhythm = purchases >= LEAST_PURCHASES_FOR_DUE and gap >= LEAST_GAP_FOR_DUE
-    if has_rhythm and DUE_FROM <= days / gap <= DUE_TO:
+    if has_rhythm and DUE_FROM <= days_since / gap <= DUE_TO:
         return f"Due: bought about every {gap:.0f} days, most recently {when}"
     return f"Bought on {int(purchases)} of {int(visits)} visits, most recently {when}"
 

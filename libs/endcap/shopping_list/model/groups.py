@@ -1,4 +1,12 @@
-"""Which products stand in for each other."""
+"""Which products stand in for each other.
+
+A family is one brand's products of one name but for the size. A switch is one family on a shopper's visit to a section
+and another on their next. A family joins a larger one where
+
+    switches between the two - times that they shared a basket >= max(LEAST_SWITCHES, LEAST_SWITCH_SHARE * purchases)
+
+So families that share a basket as often as they follow each other are bought for variety, and stay apart.
+"""
 
 import numpy as np
 import pandas as pd
@@ -14,50 +22,61 @@ LEAST_SWITCH_SHARE = 0.15
 
 
 def group_substitutes(baskets: Baskets, catalogue: Catalogue) -> np.ndarray:
-    """Each product's group: its family, or the larger family of its section to which its buyers switch.
-
-    A switch is one family on a visit to the section and another on the next. Families that share a basket as often as
-    they follow each other are bought for variety, and stay apart.
-    """
-    families = int(catalogue.family.max()) + 1
+    """Each product's group: the number of its family, or of the larger one in its section to which buyers switch."""
+    family_count = int(catalogue.family.max()) + 1
     family = catalogue.family[baskets.product]
-    previous = baskets.previous_of(catalogue.section[baskets.product])
-    after = np.flatnonzero((previous >= 0) & (family != family[previous]))
-    before = previous[after]
-    vote = np.where(baskets.visit[before] == baskets.visit[after], -1, 1)
-    votes = sparse.coo_array((vote, (family[before], family[after])), (families, families))
-    votes = (votes + votes.T).tocoo()  # Families by families, whichever came first.
+    section = catalogue.section[baskets.product]
+    switches = _net_switches(baskets, family, section, family_count)
+    purchases = np.bincount(family, minlength=family_count)
+    links = _strongest_links(switches, purchases)
 
-    bought = np.bincount(family, minlength=families)
-    enough = np.maximum(LEAST_SWITCHES, LEAST_SWITCH_SHARE * bought[votes.row])
-    links = pd.DataFrame({"small": votes.row, "large": votes.col, "switches": votes.data})
-    to_larger = bought[votes.col] > bought[votes.row]
-    links = links[(votes.data >= enough) & to_larger]
-    # Each family keeps its strongest link.
-    links = links.sort_values(["switches", "large"], ascending=[False, True]).drop_duplicates("small")
+    group_of_family = np.arange(family_count, dtype=np.int32)
+    group_of_family[links.small] = links.large
+    return group_of_family[catalogue.family]
+
+
+def _net_switches(baskets: Baskets, family: np.ndarray, section: np.ndarray, family_count: int) -> sparse.coo_array:
+    """Families by families: the formula's left side. `family` and `section` have a value per purchase."""
+    previous = baskets.previous_of(section)
+    is_change = (previous >= 0) & (family != family[previous])
+    after = np.flatnonzero(is_change)
+    before = previous[after]
+    same_basket = baskets.visit[before] == baskets.visit[after]
+    vote = np.where(same_basket, -1, 1)
+
+    cells = (family[before], family[after])
+    one_way = sparse.coo_array((vote, cells), shape=(family_count, family_count))
+    return (one_way + one_way.T).tocoo()
+
+
+def _strongest_links(switches: sparse.coo_array, purchases: np.ndarray) -> pd.DataFrame:
+    """A row for each `small` family that joins a `large` one. `purchases` has a value per family."""
+    links = pd.DataFrame({"small": switches.row, "large": switches.col, "switches": switches.data})
+    enough = np.maximum(LEAST_SWITCHES, LEAST_SWITCH_SHARE * purchases[switches.row])
+    to_larger = purchases[switches.col] > purchases[switches.row]
+    links = links[(switches.data >= enough) & to_larger]
+    links = links.sort_values(["switches", "large"], ascending=[False, True])
+    links = links.drop_duplicates("small")
     # No chains of links: they would join things that nobody switches between.
-    links = links[~links.large.isin(links.small)]
-    leader = np.arange(families, dtype=np.int32)
-    leader[links.small] = links.large
-    return leader[catalogue.family]
+    return links[~links.large.isin(links.small)]
 
 
 def describe_groups(group: np.ndarray, catalogue: Catalogue, sales: np.ndarray) -> pd.DataFrame:
-    """A row per product. A group goes by the id of its best seller."""
+    """The rows of product_groups. A group goes by the id of its best seller, which `sales` by product tells."""
     product = np.argsort(-sales, kind="stable")
     members = pd.Series(product).groupby(group[product])
-    leader = members.transform("first").to_numpy()
+    best_seller = members.transform("first").to_numpy()
     size = members.transform("size").to_numpy()
-    same_family = catalogue.family[product] == catalogue.family[leader]
-    basis = pd.Categorical.from_codes(
-        np.select([size == 1, same_family], [0, 1], 2), ["alone", "catalogue", "switching"]
-    )
+
+    same_family = catalogue.family[product] == catalogue.family[best_seller]
+    bases = ["alone", "catalogue", "switching"]
+    basis = np.select([size == 1, same_family], [0, 1], default=2)  # A place in `bases`.
     return pd.DataFrame(
         {
             "product_id": as_text(catalogue.ids, product),
             "name": as_text(catalogue.names, product),
-            "group_id": as_text(catalogue.ids, leader),
+            "group_id": as_text(catalogue.ids, best_seller),
             "group_size": size,
-            "basis": basis,
+            "basis": pd.Categorical.from_codes(basis, bases),
         }
     )

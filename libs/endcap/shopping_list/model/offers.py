@@ -1,4 +1,4 @@
-"""Promotions across the chain."""
+"""Promotions across the chain: in how many stores each product is on offer, day by day."""
 
 from dataclasses import dataclass
 
@@ -23,31 +23,47 @@ class Offers:
 
     @classmethod
     def of(cls, promotions: pa.Table | None, catalogue: Catalogue) -> "Offers":
-        """Arrange `promotions`: product_id, first_day, last_day, and the number of `stores` that run it."""
+        """Arrange `promotions`: product_id, first_day, last_day, and the number of `stores` that run it.
+
+        Those of products that the catalogue lacks are passed over.
+        """
         if promotions is None:
-            return cls(sparse.csr_array((len(catalogue), 0), dtype=np.float32), np.empty(0, int))
+            no_steps = sparse.csr_array((len(catalogue), 0), dtype=np.float32)
+            return cls(no_steps, days=np.empty(0, int))
         product = catalogue.find(promotions["product_id"])
-        known = promotions.filter(product >= 0)
+        is_known = product >= 0
+        known = promotions.filter(is_known)
         stores = known["stores"].to_numpy().astype(np.float32)
-        step_days = np.concatenate([known["first_day"].to_numpy(), known["last_day"].to_numpy() + 1])
-        days = np.unique(step_days)
-        cells = (np.tile(product[product >= 0], 2), np.searchsorted(days, step_days))
-        # Up on a promotion's first day, and down on the day after its last.
-        steps = np.concatenate([stores, -stores])
-        shape = (len(catalogue), len(days))
-        return cls(sparse.csr_array((steps, cells), shape), days)
+        first_day = known["first_day"].to_numpy()
+        last_day = known["last_day"].to_numpy()
+
+        # A promotion makes two steps: up on its first day, and down on the day after its last.
+        step_size = np.concatenate([stores, -stores])
+        step_day = np.concatenate([first_day, last_day + 1])
+        step_product = np.tile(product[is_known], 2)
+
+        days = np.unique(step_day)
+        cells = (step_product, np.searchsorted(days, step_day))
+        steps = sparse.csr_array((step_size, cells), shape=(len(catalogue), len(days)))
+        return cls(steps, days)
 
     def shares(self, products: np.ndarray, day: int, weeks: int) -> tuple[np.ndarray, np.ndarray]:
-        """The share of its stores that have each product on offer: by week back from `day`, and by day ahead.
+        """How widely these products are on offer: products by weeks back from `day`, and products by days ahead.
 
-        A product's stores are the most that had it on offer in any of these weeks and days.
+        A value is the stores with the offer, over the most that had it in any of these weeks and days.
         """
         week_ends = day - 7 * np.arange(weeks)
         days_ahead = day + 1 + np.arange(DAYS_AHEAD)
+
         # Step days by periods: the share of the period that comes on or after the step.
-        of_week = (week_ends + 1 - self.days[:, None]).clip(0, 7) / 7
-        of_day = days_ahead >= self.days[:, None]
-        stores = self.steps[products] @ np.hstack([of_week, of_day]).astype(np.float32)
+        step_day = self.days[:, None]
+        of_week = (week_ends + 1 - step_day).clip(0, 7) / 7
+        of_day = days_ahead >= step_day
+        of_period = np.hstack([of_week, of_day]).astype(np.float32)
+
+        stores = self.steps[products] @ of_period  # Products by periods.
         most_stores = stores.max(axis=1, initial=1, keepdims=True)
-        share = (stores / most_stores).clip(min=0)
-        return np.ascontiguousarray(share[:, :weeks]), np.ascontiguousarray(share[:, weeks:])
+        share = (stores / most_stores).clip(min=0)  # Rounding may leave a step down larger than its step up.
+        by_week = np.ascontiguousarray(share[:, :weeks])
+        by_day = np.ascontiguousarray(share[:, weeks:])
+        return by_week, by_day

@@ -7,6 +7,8 @@ Whether the next visit is a top-up or a full shop decides most of what is bought
 
 So `basket_share` is how much of the basket the product is, if it is bought. A list is judged by how much of the basket
 it names, and a product is expected to add probability * basket_share to that.
+
+Models in MLflow's registry name this module as their loader, and stored ones name the fields of `Ranker`.
 """
 
 from dataclasses import dataclass
@@ -43,6 +45,7 @@ OWN_SIZE_LOG_ODDS = -0.5
 SIZE_ELASTICITY = 0.7
 """Before training, the odds of a purchase grow with the basket's size to this power."""
 _CHANCE_RANGE = (1e-5, 0.95)
+"""The rule's chance is held within it, since its formula may give 0, or more than 1."""
 
 
 @dataclass(frozen=True)
@@ -50,39 +53,50 @@ class UntrainedRule:
     """Stands in for a `Ranker` where there is too little to learn from."""
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Each candidate's `probability` and `basket_share`."""
         probability = features["rule"].to_numpy().clip(*_CHANCE_RANGE)
         # `small_baskets` is the product's mean share of the baskets that held it, over all shoppers.
         basket_share = np.sqrt(features["small_baskets"].to_numpy())
         return pd.DataFrame({"probability": probability, "basket_share": basket_share})
 
     def visit_chance(self, features: pd.DataFrame) -> np.ndarray:
+        """Each shopper's chance of a visit within a week, from their row of `visit_features`."""
         return expit(features["start"].to_numpy())
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """The trained model: networks for the next basket's size, for a purchase given that size, and for a visit."""
+    """The trained model. Each network gives the log odds that are added to its offset."""
 
     size: Network
+    """That the next basket is of each class of size."""
     purchase: Network
+    """That a basket of each class holds the candidate."""
     visit: Network
+    """That the shopper comes within a week."""
 
     @property
     def names(self) -> list[str]:
-        """The features that `predict` reads."""
+        """The features that `predict` reads, each once."""
         return list(dict.fromkeys(self.size.names + self.purchase.names))
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
-        # Both are rows by classes of size.
+        """Each candidate's `probability` and `basket_share`, by the formulas above."""
+        # These three are candidates by classes of size.
         size = expit(size_offset(features) + self.size.log_odds(features))
         bought = expit(purchase_offset(features) + self.purchase.log_odds(features))
+        # The classes' chances are learned one by one, so they are scaled to sum to 1.
         joint = bought.astype(float) * size / size.sum(axis=1, keepdims=True)
+
         probability = joint.sum(axis=1)
         basket_share = (joint * BASKET_SHARE).sum(axis=1) / probability
         return pd.DataFrame({"probability": probability, "basket_share": basket_share})
 
     def visit_chance(self, features: pd.DataFrame) -> np.ndarray:
-        return expit(features["start"].to_numpy() + self.visit.log_odds(features)[:, 0])
+        """Each shopper's chance of a visit within a week, from their row of `visit_features`."""
+        offset = features["start"].to_numpy()
+        learned = self.visit.log_odds(features)[:, 0]
+        return expit(offset + learned)
 
 
 def size_offset(features: pd.DataFrame) -> np.ndarray:
@@ -92,8 +106,8 @@ def size_offset(features: pd.DataFrame) -> np.ndarray:
 
 def purchase_offset(features: pd.DataFrame) -> np.ndarray:
     """Rows by classes of size, in log odds: the rule's chance, raised for a basket that is larger than usual."""
-    rule = logit(features["rule"].to_numpy(np.float32).clip(*_CHANCE_RANGE))
-    return rule[:, None] + SIZE_ELASTICITY * _log_size_ratio(features)
+    rule_chance = features["rule"].to_numpy(np.float32).clip(*_CHANCE_RANGE)
+    return logit(rule_chance)[:, None] + SIZE_ELASTICITY * _log_size_ratio(features)
 
 
 def _log_size_ratio(features: pd.DataFrame) -> np.ndarray:

@@ -33,6 +33,7 @@ RULE_WEIGHT_SCALE = 1.6
 ORDINARY_BASKET = 10
 """Products. A basket of this size counts once under the weight `large`."""
 LARGE_BASKET = 20
+"""Products. From this size a basket counts towards the habit `large_baskets`."""
 PRIOR_REPEATS = 1
 PRIOR_PURCHASES = 5
 """Added to a shopper's own counts, so that a newcomer's `repeat_share` starts at a fifth."""
@@ -40,9 +41,10 @@ PRIOR_PURCHASES = 5
 
 @dataclass(frozen=True)
 class Shoppers:
-    """`baskets` end on `demand.day`. Nothing about one shopper depends on the others here."""
+    """Some shoppers at the close of one day. Nothing about one shopper depends on the others here."""
 
     baskets: Baskets
+    """They end on `demand.day`."""
     demand: ChainDemand
 
     @cached_property
@@ -52,9 +54,13 @@ class Shoppers:
 
     @cached_property
     def weights(self) -> Columns:
-        """Ways to count each visit: by visits since, by days since, by the basket's size, by the break before it.
+        """Ways to count a visit, each with a value per visit.
 
-        `last_3` halves with every three later visits. `small` favours small baskets, where a product is a large share.
+        last_1, last_3, last_12  halves with every so many later visits
+        fortnight, season        halves with its age in days
+        after_break              favours a visit that ended a long break
+        small, large             favours a small basket, where a product is a large share, or a large one
+        rule                     the untrained rule's blend of age, later visits and the break
         """
         baskets = self.baskets
         season = fading(self.visit_age, SEASON_HALF_LIFE)
@@ -66,7 +72,6 @@ class Shoppers:
         break_days = np.nan_to_num(baskets.visit_gap, nan=ASSUMED_BREAK)
         after_break = np.sqrt(break_days.clip(*BREAK_RANGE))
         return {
-            "all": np.ones(len(season)),
             "last_1": fading(baskets.visits_since, half_life=1),
             "last_3": fading(baskets.visits_since, half_life=3),
             "last_12": last_12,
@@ -94,33 +99,48 @@ class Shoppers:
     def arrival(self) -> np.ndarray:
         """Shoppers by days ahead: the chance that the next visit falls on the day, taken to be exponential."""
         mean_wait = self.usual_gap[:, None] + 1
-        chance = np.exp(-np.arange(DAYS_AHEAD) / mean_wait)
-        return (chance / chance.sum(axis=1, keepdims=True)).astype(np.float32)
+        density = np.exp(-np.arange(DAYS_AHEAD) / mean_wait)
+        chance = density / density.sum(axis=1, keepdims=True)
+        return chance.astype(np.float32)
 
     @cached_property
     def habits(self) -> Columns:
         """The features of a shopper alone, with a value per shopper."""
+        return self._rhythm() | self._basket_habits() | {"repeat_share": self._repeat_share()}
+
+    def _rhythm(self) -> Columns:
+        """How often each shopper comes, and how long they have been away."""
+        days_away = self.baskets.on_last_visit(self.visit_age)
+        return {
+            "visits": self.baskets.visits,
+            "visit_gap": self.usual_gap,
+            "days_away": days_away,
+            "gaps_away": days_away / (self.usual_gap + 1),
+        }
+
+    def _basket_habits(self) -> Columns:
+        """How large each shopper's baskets are, and what points to the size of the next.
+
+        `basket_size` is a geometric mean, and its spread and `basket_size_ahead` are in logarithms. `stocked_up` is
+        what was bought in the last few days, in usual baskets.
+        """
         baskets = self.baskets
-        away = baskets.on_last_visit(self.visit_age)
-        log_size = np.log(baskets.visit_size)
+        size = baskets.visit_size
+        log_size = np.log(size)
         mean_log_size = self._mean(log_size, "after_break")
         variance = self._mean(log_size**2, "after_break") - mean_log_size**2
-        just_bought = baskets.per_shopper(baskets.visit_size * fading(self.visit_age, PANTRY_HALF_LIFE))
+        still_at_home = fading(self.visit_age, PANTRY_HALF_LIFE)
+        just_bought = baskets.per_shopper(size * still_at_home)
         return {
-            "visits": baskets.visits,
-            "visit_gap": self.usual_gap,
-            "days_away": away,
-            "gaps_away": away / (self.usual_gap + 1),
             "basket_size": np.exp(mean_log_size),
             "basket_size_spread": np.sqrt(variance.clip(min=0)),
             "basket_size_ahead": (self.arrival * self.demand.size_ahead).sum(axis=1),
             "basket_share": self._mean(baskets.visit_basket_share, "after_break"),
             "basket_share_lately": self._mean(baskets.visit_basket_share, "last_3"),
-            "single_product_baskets": self._mean(baskets.visit_size == 1, "after_break"),
-            "large_baskets": self._mean(baskets.visit_size >= LARGE_BASKET, "after_break"),
-            "last_basket_size": baskets.on_last_visit(baskets.visit_size),
-            "stocked_up": just_bought / self._mean(baskets.visit_size, "season"),
-            "repeat_share": self._repeat_share(),
+            "single_product_baskets": self._mean(size == 1, "after_break"),
+            "large_baskets": self._mean(size >= LARGE_BASKET, "after_break"),
+            "last_basket_size": baskets.on_last_visit(size),
+            "stocked_up": just_bought / self._mean(size, "season"),
         }
 
     def _repeat_share(self) -> np.ndarray:
@@ -128,7 +148,8 @@ class Shoppers:
         baskets = self.baskets
         purchases = baskets.visit_size * self.weights["season"]
         is_first_visit = np.isnan(baskets.visit_gap)
-        repeats = baskets.per_shopper(purchases * baskets.share_of_basket(baskets.days_between > 0))
+        repeated_share = baskets.share_of_basket(baskets.days_between > 0)
+        repeats = baskets.per_shopper(purchases * repeated_share)
         could_repeat = baskets.per_shopper(purchases * ~is_first_visit)
         return (repeats + PRIOR_REPEATS) / (could_repeat + PRIOR_PURCHASES)
 

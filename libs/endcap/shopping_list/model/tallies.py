@@ -1,11 +1,14 @@
-"""The loops that sum a shopper's history for each candidate. They allocate nothing, which makes them compile fast."""
+"""The loops that sum a shopper's history for each candidate, from which `features` are made.
+
+The compiled loops allocate nothing, which makes them compile fast: they fill arrays that they are given.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from endcap.running.compiled import kernel
-from endcap.shopping_list.model.arrays import starts
+from endcap.shopping_list.model.arrays import Columns, starts
 from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.companions import Companions
 from endcap.shopping_list.model.shortlist import Candidates
@@ -13,108 +16,187 @@ from endcap.shopping_list.model.shortlist import Candidates
 
 @dataclass(frozen=True)
 class Tally:
-    """For each candidate, the shopper's visits that held it, or anything that shares a level with it."""
+    """The shopper's visits that held a candidate, or anything that shares a level with it.
 
-    sums: np.ndarray
-    """Candidates by the columns of the visits' values."""
+    Each array has a value per candidate, which is 0 where there is no such visit.
+    """
+
+    sums: Columns
+    """Of each kind of the visits' values."""
     purchase_sum: np.ndarray
     """Of the purchases' values, taking one purchase from each visit."""
     last_purchase: np.ndarray
     """The last of the values in `purchase_sum`."""
     visits: np.ndarray
+    """How many such visits there are."""
     first: np.ndarray
-    """The first of those visits; 0 where there is none."""
+    """The number of the earliest."""
     last: np.ndarray
+    """The number of the latest."""
 
 
 def tally(
-    baskets: Baskets, candidates: Candidates, level: np.ndarray, visit_values: np.ndarray, purchase_values: np.ndarray
+    baskets: Baskets, candidates: Candidates, level: np.ndarray, visit_values: Columns, purchase_values: np.ndarray
 ) -> Tally:
-    """`level` gives each product's number at a level, such as its section. `visit_values` is visits by columns."""
+    """Add up values over the visits on which each candidate's shopper bought something with its key.
+
+    `level` gives each product's key: the number of its section, say, or its own number.
+    """
     count = len(candidates)
-    sums = np.zeros((count, visit_values.shape[1]), np.float32)
+    sums = np.zeros((count, len(visit_values)), np.float32)
     purchase_sum, last_purchase = np.zeros((2, count), np.float32)
-    visits, first, last, source = np.zeros((4, count), np.int32)
-    tallies = (sums, purchase_sum, last_purchase, visits, first, last)
+    visits, first, last, shared_row = np.zeros((4, count), np.int32)
     _add_visits(
-        (baskets.first_visit, baskets.visit_start, baskets.product, visit_values, purchase_values),
-        (starts(candidates.shopper, baskets.shopper_count), level[candidates.product], source),
-        (level, np.full(len(level), -1, np.int32)),
-        tallies,
+        first_visit=baskets.first_visit,
+        visit_start=baskets.visit_start,
+        purchased=baskets.product,
+        visit_values=_stacked(visit_values),
+        purchase_values=purchase_values,
+        level=level,
+        first_row=starts(candidates.shopper, baskets.shopper_count),
+        key=level[candidates.product],
+        row_of_key=np.full(len(level), -1, np.int32),
+        shared_row=shared_row,
+        sums=sums,
+        purchase_sum=purchase_sum,
+        last_purchase=last_purchase,
+        visits=visits,
+        first=first,
+        last=last,
     )
-    return Tally(*(values[source] for values in tallies))
+    return Tally(
+        sums=_named(sums[shared_row], visit_values),
+        purchase_sum=purchase_sum[shared_row],
+        last_purchase=last_purchase[shared_row],
+        visits=visits[shared_row],
+        first=first[shared_row],
+        last=last[shared_row],
+    )
+
+
+def companion_sums(baskets: Baskets, candidates: Candidates, companions: Companions, visit_values: Columns) -> Columns:
+    """For each kind of the visits' values and each candidate: how much of its companions the shopper has bought.
+
+    That is the sum, over their purchases of its companions, of the visit's value times the companion's weight.
+    """
+    kinds = len(visit_values)
+    sums = np.zeros((len(candidates), kinds), np.float32)
+    _add_companions(
+        first_visit=baskets.first_visit,
+        visit_start=baskets.visit_start,
+        purchased=baskets.product,
+        visit_values=_stacked(visit_values),
+        first_row=starts(candidates.shopper, baskets.shopper_count),
+        common_of_product=companions.row,
+        common_of_row=companions.row[candidates.product],
+        companion=companions.row[companions.product],
+        weight=companions.weight,
+        own=np.zeros((len(companions.product), kinds), np.float32),
+        sums=sums,
+    )
+    return _named(sums, visit_values)
+
+
+def _stacked(visit_values: Columns) -> np.ndarray:
+    """Visits by kinds of value, in the one type for which the loops are compiled."""
+    return np.stack(list(visit_values.values()), axis=1, dtype=np.float32)
+
+
+def _named(sums: np.ndarray, visit_values: Columns) -> Columns:
+    """The columns of `sums`, under the names of the values that were added up."""
+    return dict(zip(visit_values, sums.T, strict=True))
 
 
 @kernel
-def _add_visits(history: tuple, candidates: tuple, levels: tuple, tallies: tuple) -> None:
-    """A shopper's candidates with one key share the tallies of the first of them, their `source`.
+def _add_visits(
+    first_visit: np.ndarray,
+    visit_start: np.ndarray,
+    purchased: np.ndarray,  # Each purchase's product.
+    visit_values: np.ndarray,  # Visits by kinds of value.
+    purchase_values: np.ndarray,
+    level: np.ndarray,  # Each product's key.
+    first_row: np.ndarray,  # Where each shopper's candidates begin.
+    key: np.ndarray,  # Each candidate's key.
+    row_of_key: np.ndarray,  # Work space, with a value per key.
+    shared_row: np.ndarray,
+    sums: np.ndarray,
+    purchase_sum: np.ndarray,
+    last_purchase: np.ndarray,
+    visits: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+) -> None:
+    """Fill `shared_row` and the arrays after it, which are those of a `Tally`. A row is a candidate.
 
-    `row_of_key` holds that row for each key, and is stale where it lies before the current shopper's rows.
+    A shopper's candidates with one key have the same tallies, so only the first of them is filled: their `shared_row`.
+    `row_of_key` holds that row. It is never cleared, and is stale where it lies before the current shopper's rows.
     """
-    first_visit, visit_start, purchased, visit_values, purchase_values = history
-    first_row, key, source = candidates
-    level, row_of_key = levels
-    sums, purchase_sum, last_purchase, visits, first, last = tallies
     for shopper in range(len(first_row) - 1):
         start = first_row[shopper]
-        if start == first_row[shopper + 1]:
+        end = first_row[shopper + 1]
+        if start == end:
             continue
-        for row in range(start, first_row[shopper + 1]):
+        for row in range(start, end):
             if row_of_key[key[row]] < start:
                 row_of_key[key[row]] = row
-            source[row] = row_of_key[key[row]]
+            shared_row[row] = row_of_key[key[row]]
+
         for visit in range(first_visit[shopper], first_visit[shopper + 1]):
             for purchase in range(visit_start[visit], visit_start[visit + 1]):
                 row = row_of_key[level[purchased[purchase]]]
-                if row < start or (visits[row] > 0 and last[row] == visit):
+                if row < start:  # No candidate of this shopper has the key.
                     continue
                 if visits[row] == 0:
                     first[row] = visit
+                elif last[row] == visit:  # A visit counts once, however many of the key's products it held.
+                    continue
                 last[row] = visit
-                last_purchase[row] = purchase_values[purchase]
                 visits[row] += 1
+                last_purchase[row] = purchase_values[purchase]
                 purchase_sum[row] += purchase_values[purchase]
-                for column in range(visit_values.shape[1]):
-                    sums[row, column] += visit_values[visit, column]
-
-
-def companion_sums(
-    baskets: Baskets, candidates: Candidates, companions: Companions, visit_values: np.ndarray
-) -> np.ndarray:
-    """Candidates by the columns of `visit_values`: their sum over purchases of its companions, times their weights."""
-    sums = np.zeros((len(candidates), visit_values.shape[1]), np.float32)
-    _add_companions(
-        (baskets.first_visit, baskets.visit_start, baskets.product, visit_values),
-        (starts(candidates.shopper, baskets.shopper_count), companions.row[candidates.product]),
-        (companions.row, companions.row[companions.product], companions.weight),
-        np.zeros((len(companions.product), visit_values.shape[1]), np.float32),
-        sums,
-    )
-    return sums
+                for kind in range(visit_values.shape[1]):
+                    sums[row, kind] += visit_values[visit, kind]
 
 
 @kernel
-def _add_companions(history: tuple, candidates: tuple, companions: tuple, own: np.ndarray, sums: np.ndarray) -> None:
-    """`own` is common products by columns, and holds the current shopper's purchases."""
-    first_visit, visit_start, purchased, visit_values = history
-    first_row, target = candidates
-    common, companion, weight = companions
+def _add_companions(
+    first_visit: np.ndarray,
+    visit_start: np.ndarray,
+    purchased: np.ndarray,  # Each purchase's product.
+    visit_values: np.ndarray,  # Visits by kinds of value.
+    first_row: np.ndarray,  # Where each shopper's candidates begin.
+    common_of_product: np.ndarray,  # Each product's number among the common ones, or -1.
+    common_of_row: np.ndarray,  # The same for each candidate.
+    companion: np.ndarray,  # Common products by places: the companion's number among the common ones.
+    weight: np.ndarray,  # Common products by places.
+    own: np.ndarray,  # Work space: common products by kinds of value.
+    sums: np.ndarray,
+) -> None:
+    """Fill `sums`, which is candidates by kinds of value. A rare product has no companions, and keeps its zeros."""
+    kinds = own.shape[1]
+    places = companion.shape[1]
     for shopper in range(len(first_row) - 1):
-        if first_row[shopper] == first_row[shopper + 1]:
+        start = first_row[shopper]
+        end = first_row[shopper + 1]
+        if start == end:
             continue
+
+        # What this shopper has bought of each common product.
         own.fill(0)
         for visit in range(first_visit[shopper], first_visit[shopper + 1]):
             for purchase in range(visit_start[visit], visit_start[visit + 1]):
-                product = common[purchased[purchase]]
-                if product < 0:
+                common = common_of_product[purchased[purchase]]
+                if common < 0:
                     continue
-                for column in range(own.shape[1]):
-                    own[product, column] += visit_values[visit, column]
-        for row in range(first_row[shopper], first_row[shopper + 1]):
-            if target[row] < 0:
+                for kind in range(kinds):
+                    own[common, kind] += visit_values[visit, kind]
+
+        for row in range(start, end):
+            common = common_of_row[row]
+            if common < 0:
                 continue
-            for column in range(own.shape[1]):
+            for kind in range(kinds):
                 total = 0.0
-                for place in range(companion.shape[1]):
-                    total += weight[target[row], place] * own[companion[target[row], place], column]
-                sums[row, column] = total
+                for place in range(places):
+                    total += weight[common, place] * own[companion[common, place], kind]
+                sums[row, kind] = total
