@@ -1,4 +1,8 @@
-"""A few shoppers' lists on demand, from the model of the latest published run."""
+"""A few shoppers' lists on demand, from the model of the latest published run.
+
+The caller brings the shoppers' till lines. All else is what the run left in shopping_list_parts, and the lists are made
+by the run's own code, so the same lines give the same lists. Days are counted from 1970, as in the model.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,7 @@ from endcap.shopping_list import JOB
 from endcap.shopping_list.advice import parts
 from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.maker import ScoredShoppers
+from endcap.shopping_list.advice.reasons import POPULAR
 from endcap.shopping_list.advice.shelves import StoreShelves
 from endcap.shopping_list.model.arrays import fading
 from endcap.shopping_list.model.baskets import Baskets
@@ -33,10 +38,13 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 MOST_LINES = 1_000_000
+"""In one call, which works in the caller's memory."""
 MOST_DAYS_LATER = 28
 """After the run's day. By then its shelves and best sellers say little."""
 _EPOCH = date(1970, 1, 1)
 _IDS = ["shopper_id", "store_id", "basket_id", "product_id"]
+_NEEDED = [name for name in LINE_COLUMNS if name != "sales_value"]
+_ANSWER_COLUMNS = [*SHOPPING_LISTS.names, "p_visit"]
 
 
 def list_maker(
@@ -47,7 +55,8 @@ def list_maker(
     spark: SparkSession | None = None,
 ) -> ListMaker:
     """Load what the latest run of shopping_list learned. A local folder needs no engine, and the result never does."""
-    with opened(warehouse, Settings.load(conf, settings), spark, engine=False) as place:
+    all_settings = Settings.load(conf, settings)
+    with opened(warehouse, all_settings, spark, engine=False) as place:
         run = LatestRun(place, JOB.name)
         packed = parts.packed_parts(run.rows(PARTS))
     if parts.CHAIN not in packed:
@@ -59,11 +68,17 @@ class ListMaker:
     """Call it with shoppers' till lines to get their lists. It changes nothing, so threads may share it."""
 
     def __init__(self, packed: Mapping[str, bytes]):
-        self._ranker = unpack(Ranker, packed[parts.RANKER]) if parts.RANKER in packed else UntrainedRule()
+        """`packed` has one run's parts by their names."""
+        self._ranker: Ranker | UntrainedRule = UntrainedRule()
+        if parts.RANKER in packed:
+            self._ranker = unpack(Ranker, packed[parts.RANKER])
         self._knowledge = unpack(Knowledge, packed[parts.CHAIN])
-        self._stores = {
-            name.removeprefix(parts.STORE): part for name, part in packed.items() if name.startswith(parts.STORE)
-        }
+
+        # A store's shelves hold a value for every product, so they stay packed until they are asked for.
+        self._stores: dict[str, bytes] = {}
+        for name, part in packed.items():
+            if name.startswith(parts.STORE):
+                self._stores[name.removeprefix(parts.STORE)] = part
         self._warm_up()
 
     @property
@@ -83,37 +98,47 @@ class ListMaker:
         lines = _typed(lines)
         day = self._day(lines, as_of)
         lines = lines[lines.day <= day]
-        columns = [*SHOPPING_LISTS.names, "p_visit"]
         if lines.empty:
-            return pd.DataFrame(columns=columns)
+            return pd.DataFrame(columns=_ANSWER_COLUMNS)
+
         demand = self._knowledge.demand.later(day)
-        baskets = read_baskets(pa.table({name: lines[name] for name in LINE_COLUMNS}), demand.catalogue)
-        home = _homes(lines, day, self._stores) if store_id is None else pd.Series(str(store_id), baskets.shopper_ids)
-        shopper_store = home[baskets.shopper_ids].to_numpy()
+        table = pa.table({name: lines[name] for name in LINE_COLUMNS})
+        baskets = read_baskets(table, demand.catalogue)
+        if store_id is None:
+            store_by_id = _homes(lines, day, self._stores)
+        else:
+            store_by_id = pd.Series(str(store_id), index=baskets.shopper_ids)
+        shopper_store = store_by_id[baskets.shopper_ids].to_numpy()
 
         lists = []
         if baskets.visits.any():
             lists.append(self._personal_lists(baskets, demand, shopper_store))
         # Someone whose lines hold no known purchase is as good as unknown.
         for shopper in np.flatnonzero(baskets.visits == 0):
-            store = shopper_store[shopper]
-            rows = self._knowledge.store_lists({store: self._shelves(store)})
-            lists.append(rows.assign(shopper_id=baskets.shopper_ids[shopper], reason="A popular product"))
-        return _plain(pd.concat(lists, ignore_index=True).reindex(columns=columns))
+            rows = self._store_list(shopper_store[shopper])
+            lists.append(rows.assign(shopper_id=baskets.shopper_ids[shopper], reason=POPULAR))
+        answer = pd.concat(lists, ignore_index=True)
+        return _plain(answer.reindex(columns=_ANSWER_COLUMNS))
 
     def for_store(self, store_id: str) -> pd.DataFrame:
         """The rows of store_lists: the list for a shopper whom the store does not know."""
-        store = str(store_id)
-        return _plain(self._knowledge.store_lists({store: self._shelves(store)})[STORE_LISTS.names])
+        rows = self._store_list(str(store_id))
+        return _plain(rows[STORE_LISTS.names])
+
+    def _store_list(self, store: str) -> pd.DataFrame:
+        return self._knowledge.store_lists({store: self._shelves(store)})
 
     def _personal_lists(self, baskets: Baskets, demand: ChainDemand, shopper_store: np.ndarray) -> pd.DataFrame:
         """The lists of the shoppers who have a purchase. `shopper_store` has a store's id for each one in `baskets`."""
         known = np.flatnonzero(baskets.visits > 0)
-        shoppers = Shoppers(baskets.only_shoppers(known), demand)
         store_ids = shopper_store[known]
-        shelves = {store: self._shelves(store) for store in set(store_ids)}
-        knowledge = replace(self._knowledge, demand=demand)
-        scored = ScoredShoppers(self._ranker, knowledge, shoppers, store_ids, shelves)
+        scored = ScoredShoppers(
+            ranker=self._ranker,
+            knowledge=replace(self._knowledge, demand=demand),
+            shoppers=Shoppers(baskets.only_shoppers(known), demand),
+            store_ids=store_ids,
+            shelves={store: self._shelves(store) for store in set(store_ids)},
+        )
         rows = scored.lists()
         return rows.assign(p_visit=scored.p_visit[rows.shopper])
 
@@ -127,7 +152,8 @@ class ListMaker:
     def _day(self, lines: pd.DataFrame, as_of: date | str | None) -> int:
         """The day of the lists, counted from 1970. One that the run cannot serve is refused."""
         run_day = self._knowledge.demand.day
-        day = _parsed_day(as_of) if as_of else int(lines.day.to_numpy().max(initial=run_day))
+        latest_day = int(lines.day.to_numpy().max(initial=run_day))
+        day = _parsed_day(as_of) if as_of else latest_day
         if not run_day <= day <= run_day + MOST_DAYS_LATER:
             raise EndcapError(
                 f"These lists would be as of {_EPOCH + timedelta(day)}, but the run of {self.as_of} serves its own day "
@@ -138,8 +164,15 @@ class ListMaker:
     def _warm_up(self) -> None:
         """Load the compiled loops now, so that the first call is as fast as the others."""
         catalogue = self._knowledge.demand.catalogue
-        product = catalogue.ids[int(catalogue.goods.argmax())].as_py()
-        line = dict.fromkeys(_IDS, min(self._stores)) | {"product_id": product, "sold_at": self.as_of, "quantity": 1}
+        first_good = int(catalogue.goods.argmax())
+        line = {
+            "shopper_id": "anyone",
+            "store_id": min(self._stores),
+            "basket_id": "any",
+            "product_id": catalogue.ids[first_good].as_py(),
+            "sold_at": self.as_of,
+            "quantity": 1,
+        }
         self(pd.DataFrame([line]))
 
 
@@ -151,19 +184,18 @@ def _parsed_day(as_of: date | str) -> int:
 
 
 def _typed(lines: pd.DataFrame) -> pd.DataFrame:
-    """The lines in the types of transactions, with their `day`."""
-    needed = [name for name in LINE_COLUMNS if name != "sales_value"]
-    missing = [name for name in needed if name not in lines]
+    """The lines in the types of transactions, with their `day`. What cannot be read is refused, by its column."""
+    missing = [name for name in _NEEDED if name not in lines]
     if missing:
-        raise EndcapError(f"The lines lack {', '.join(missing)}. They need the columns {', '.join(needed)}.")
+        raise EndcapError(f"The lines lack {', '.join(missing)}. They need the columns {', '.join(_NEEDED)}.")
     if len(lines) > MOST_LINES:
         raise EndcapError(f"A call takes {MOST_LINES:,} lines at most. For so many, run shopping_list.")
+
     typed = {}
     for name, values in lines.reindex(columns=LINE_COLUMNS).items():
-        if name in needed and values.isna().any():
-            raise EndcapError(
-                f"{name} is empty in row {values.isna().idxmax()} of the lines. Fill it, or drop the row."
-            )
+        if name in _NEEDED and values.isna().any():
+            first_empty = values.isna().idxmax()
+            raise EndcapError(f"{name} is empty in row {first_empty} of the lines. Fill it, or drop the row.")
         try:
             typed[name] = _typed_column(str(name), values)
         except (ValueError, TypeError) as error:
@@ -176,10 +208,20 @@ def _typed(lines: pd.DataFrame) -> pd.DataFrame:
 
 def _typed_column(name: str, values: pd.Series) -> np.ndarray:
     if name in _IDS:
-        # pandas reads whole numbers as 7.0 where a column had a gap.
-        return (values.astype("int64") if values.dtype.kind == "f" else values).astype(str).to_numpy()
-    if name != "sold_at":
-        return values.to_numpy(float, na_value=np.nan)
+        return _as_ids(values)
+    if name == "sold_at":
+        return _as_times(values)
+    return values.to_numpy(float, na_value=np.nan)
+
+
+def _as_ids(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "f":  # pandas reads whole numbers as 7.0 where a column had a gap.
+        values = values.astype("int64")
+    return values.astype(str).to_numpy()
+
+
+def _as_times(values: pd.Series) -> np.ndarray:
+    """Only ISO 8601 is read, since 03/04/2025 is March in one country and April in another."""
     times = pd.to_datetime(values, format="ISO8601")
     if times.dt.tz:
         raise ValueError("it has a time zone. Give the time on the store's own clock, without one.")
@@ -191,12 +233,17 @@ def _homes(lines: pd.DataFrame, day: int, stores: Mapping[str, bytes]) -> pd.Ser
     # Each receipt keeps its largest line, which tells whether it holds a purchase.
     receipt_key = ["shopper_id", "store_id", "day", "basket_id"]
     receipts = lines.sort_values("quantity").drop_duplicates(receipt_key, keep="last")
-    recency = fading(day - receipts.day, HOME_HALF_LIFE) * (receipts.quantity > 0)
-    use = recency.groupby([receipts.shopper_id, receipts.store_id]).sum().reset_index(name="use")
-    use["known"] = [store in stores for store in use.store_id]
-    return use.sort_values(["known", "use", "store_id"]).groupby("shopper_id").store_id.last()
+    is_visit = receipts.quantity > 0
+    weight = fading(day - receipts.day, HOME_HALF_LIFE) * is_visit
+
+    by_store = weight.groupby([receipts.shopper_id, receipts.store_id])
+    visited = by_store.sum().reset_index(name="visits")
+    visited["known"] = [store in stores for store in visited.store_id]
+    best_last = visited.sort_values(["known", "visits", "store_id"])
+    return best_last.groupby("shopper_id").store_id.last()
 
 
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:
     """With text as Python's own, and None where there is none, as `endcap.show` gives it."""
-    return pa.Table.from_pandas(rows, preserve_index=False).to_pandas(ignore_metadata=True)
+    table = pa.Table.from_pandas(rows, preserve_index=False)
+    return table.to_pandas(ignore_metadata=True)
