@@ -131,6 +131,8 @@ def test_the_list_maker_gives_the_runs_lists_and_follows_a_new_visit(first, inpu
         ({"sold_at": NOON.tz_localize("UTC")}, "time zone"),
         ({"quantity": "two"}, "quantity of the lines cannot be read"),
         ({"shopper_id": None}, "shopper_id is empty in row 0"),
+        ({"shopper_id": ""}, "shopper_id is empty in row 0"),
+        ({"shopper_id": 7.5}, "7.5 is no whole number"),
     ],
 )
 def test_the_list_maker_names_what_is_wrong_with_its_lines(first, change, message):

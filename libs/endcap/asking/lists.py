@@ -193,8 +193,11 @@ def _typed(lines: pd.DataFrame) -> pd.DataFrame:
 
     typed = {}
     for name, values in lines.reindex(columns=LINE_COLUMNS).items():
-        if name in _NEEDED and values.isna().any():
-            first_empty = values.isna().idxmax()
+        is_empty = values.isna()
+        if name == "shopper_id":  # To a run, a blank id is an anonymous sale, and no shopper.
+            is_empty |= values.isin([""])
+        if name in _NEEDED and is_empty.any():
+            first_empty = is_empty.idxmax()
             raise EndcapError(f"{name} is empty in row {first_empty} of the lines. Fill it, or drop the row.")
         try:
             typed[name] = _typed_column(str(name), values)
@@ -216,6 +219,9 @@ def _typed_column(name: str, values: pd.Series) -> np.ndarray:
 
 def _as_ids(values: pd.Series) -> np.ndarray:
     if values.dtype.kind == "f":  # pandas reads whole numbers as 7.0 where a column had a gap.
+        fractions = values[values % 1 != 0]
+        if len(fractions):
+            raise ValueError(f"{fractions.iloc[0]} is no whole number. Give the ids as text.")
         values = values.astype("int64")
     return values.astype(str).to_numpy()
 
