@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from endcap.shopping_list.advice.lists import Rules, make_lists
 from endcap.shopping_list.advice.pivot import Bought, pivot_cells
+from endcap.shopping_list.advice.reasons import reasons
 from endcap.shopping_list.advice.shelves import ChainSales, StoreRows, StoreShelves, stopped
-from endcap.shopping_list.model.shortlist import OFFERED, UNAVAILABLE
+from endcap.shopping_list.model.features import features
+from endcap.shopping_list.model.shortlist import OFFERED, UNAVAILABLE, Candidates
 from tests.shopping_list import arrays, case
 
 CATALOGUE = arrays.catalogue(case.catalogue())
@@ -59,6 +61,14 @@ def test_any_list_is_as_full_as_can_be_distinct_available_and_falling(seed, leng
     assert lists.probability.is_monotonic_decreasing
     assert not empty[lists["product"]].any()
     assert set(lists.lost) <= {"", *ids[empty]}
+
+
+def test_a_promotion_in_one_store_is_not_called_wide():
+    promotion = {"product_id": ["tea-A1"], "first_day": [10], "last_day": [30], "stores": [1]}
+    shop = arrays.panel(arrays.bought((1, "tea-A1", [9])), case.catalogue(), promotion)
+    tea = Candidates(np.array([0]), CATALOGUE.find(["tea-A1"]))
+    told = reasons(listed({"tea-A1": 0.5}), features(shop.on(9), tea), CATALOGUE)
+    assert told == ["Bought once, today; on promotion in some or all stores"]
 
 
 def test_the_pivot_counts_each_buyer_of_the_year_once():

@@ -10,8 +10,11 @@ from endcap.shopping_list.model.catalogue import Catalogue
 
 POPULAR = "A popular product"
 """The reason where nothing in the shopper's own history points to the product."""
-WIDELY_PROMOTED = 0.5
-"""The value of the feature `offer_ahead` above which the promotion is mentioned."""
+LEAST_OFFER = 0.5
+"""The value of the feature `offer_ahead` above which the promotion is mentioned.
+
+The feature is against the product's own widest promotion, so it cannot tell one store from the whole chain.
+"""
 LEAST_COMPANIONS = 0.02
 """The value of the feature `companions` above which it is given as the reason."""
 DUE_FROM = 0.8
@@ -39,8 +42,8 @@ def reasons(lists: pd.DataFrame, features: pd.DataFrame, catalogue: Catalogue) -
         else:
             sentences.append(_never_bought(section_share, companions))
 
-    for row in np.flatnonzero(features.offer_ahead > WIDELY_PROMOTED):
-        sentences[row] += "; widely on promotion"
+    for row in np.flatnonzero(features.offer_ahead > LEAST_OFFER):
+        sentences[row] += "; on promotion in some or all stores"
 
     product = lists["product"].to_numpy()
     replaces = lists.replaces.to_numpy()
