@@ -23,8 +23,11 @@ _A_WEEK = 7 * 24 * 3600
 _CHANNEL = {"grpc.enable_http_proxy": 0, "grpc.compression_enabled_algorithms_bitset": 1}
 
 _running: list[object] = []
+"""The sessions that are open now, in any thread."""
 _connect_mode = ExitStack()
+"""Holds pyspark in Connect's mode for as long as one of them is."""
 _lock = threading.Lock()
+"""Guards those two, and the environment while Sail reads it."""
 
 
 def is_embedded(spark: object) -> bool:
@@ -89,6 +92,7 @@ def _variables(settings: SparkSettings, spill_joins: bool) -> dict[str, object]:
 
 @contextmanager
 def _environment(variables: Mapping[str, object]) -> Iterator[None]:
+    """Set environment variables for the length of the block."""
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update({name: str(value) for name, value in variables.items()})
     try:

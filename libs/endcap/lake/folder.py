@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,6 +44,7 @@ class Folder(Warehouse):
         self.path = Path(location.text)
 
     def delta(self, name: str, version: int | None = None) -> DeltaTable:
+        """deltalake's view of a table, at a version or as it is now."""
         from deltalake import DeltaTable
 
         return DeltaTable(self.path / name, version)
@@ -51,7 +52,9 @@ class Folder(Warehouse):
     # Looking
 
     def describe(self, name: str) -> Stored | None:
-        return Stored(self.delta(name).metadata().configuration) if has_log(self.path / name) else None
+        if not has_log(self.path / name):
+            return None
+        return Stored(self.delta(name).metadata().configuration)
 
     def commits(self, name: str, limit: int = RECENT) -> list[Commit]:
         return [
@@ -68,8 +71,9 @@ class Folder(Warehouse):
         import pyarrow as pa
         from deltalake import QueryBuilder
 
-        counting = QueryBuilder().register("rows", self.delta(name)).execute("SELECT count(*) FROM rows")
-        return pa.table(counting.read_all())[0][0].as_py()
+        queries = QueryBuilder().register("rows", self.delta(name))
+        answer = pa.table(queries.execute("SELECT count(*) AS total FROM rows").read_all())
+        return answer["total"][0].as_py()
 
     def files(self, name: str) -> tuple[int, int]:
         sizes = self.delta(name).get_add_actions()["size_bytes"].to_pylist()
@@ -102,9 +106,11 @@ class Folder(Warehouse):
 
         batches = _stream(self.delta(name), _equal_to(equal))
         taken = []
+        row_count = 0
         for batch in batches:
             taken.append(batch)
-            if limit is not None and sum(map(len, taken)) >= limit:
+            row_count += len(batch)
+            if limit is not None and row_count >= limit:
                 break
         return pa.Table.from_batches(taken, batches.schema)[:limit]
 
@@ -120,40 +126,54 @@ class Folder(Warehouse):
         return Path(self._kept.enter_context(folder)) / "rows"
 
     def read_parquet(self, files: Sequence[Path], schema: StructType) -> DataFrame:
+        """The rows of plain files, which may be none."""
         from endcap.lake.frames import no_rows
 
-        if missing := [file for file in files if not file.exists()]:  # Sail would read no rows, without a word.
+        missing = [file for file in files if not file.exists()]
+        if missing:  # Sail would read no rows, without a word.
             raise FileNotFoundError(f"{missing[0]} does not exist, though its table needs it")
         if not files:
             return no_rows(self.spark, {field.name: field.dataType for field in schema})
-        return self.spark.read.schema(schema).parquet(*(file.as_uri() for file in files))
+        addresses = [file.as_uri() for file in files]
+        return self.spark.read.schema(schema).parquet(*addresses)
 
     def _scan(self, delta: DeltaTable, condition: str | None) -> DataFrame:
         """At least the rows that meet the condition: those of the files that, by the log, may hold one."""
-        from pyspark.sql import functions as F
         from pyspark.sql.types import StructField, StructType
 
         from endcap.lake.frames import union
 
         logged = StructType.fromJson(json.loads(delta.schema().to_json()))
-        schema = StructType([StructField(field.name, field.dataType) for field in logged])
+        schema = StructType([StructField(field.name, field.dataType) for field in logged])  # Without the comments.
         partitions = _files_by_partition(delta, condition) if _is_plain(delta) else None
         if partitions is None or len(partitions) > _MOST_PARTITIONS:
             return self.read_parquet([self._copy(delta, condition)], schema)
 
         names = delta.metadata().partition_columns
-        in_files = StructType([field for field in schema if field.name not in names])
         parts = []
         for values, files in partitions.items():
-            part = self.read_parquet(files, in_files)
-            if names:  # A partition's values stand in the log, and not in its files.
-                constants = {
-                    name: F.lit(value).cast(schema[name].dataType) for name, value in zip(names, values, strict=True)
-                }
-                in_order = [F.col(quoted(name)) for name in schema.names]
-                part = part.withColumns(constants).select(in_order)
-            parts.append(part)
+            constants = dict(zip(names, values, strict=True))
+            parts.append(self._read_partition(files, constants, schema))
         return union(parts) if parts else self.read_parquet([], schema)
+
+    def _read_partition(self, files: Sequence[Path], constants: Mapping[str, Any], schema: StructType) -> DataFrame:
+        """One partition's rows. Its values of the partition columns stand in the log, and not in its files."""
+        from pyspark.sql import functions as F
+        from pyspark.sql.types import StructType
+
+        in_files = StructType([field for field in schema if field.name not in constants])
+        rows = self.read_parquet(files, in_files)
+        if not constants:
+            return rows
+
+        columns = []
+        for field in schema:
+            if field.name in constants:
+                value = F.lit(constants[field.name]).cast(field.dataType)
+                columns.append(value.alias(field.name))
+            else:
+                columns.append(F.col(quoted(field.name)))
+        return rows.select(columns)
 
     def _copy(self, delta: DeltaTable, condition: str | None) -> Path:
         """The rows as one plain file."""
@@ -178,21 +198,22 @@ class Folder(Warehouse):
             staged = Path(folder) / "rows"
             table.select(frame).write.format("arrow").save(staged.as_uri() + "/")
 
-            def rows() -> pa.RecordBatchReader:
-                batches = (batch for file in sorted(staged.glob("*.arrow")) for batch in _batches_in(file))
-                typed = (batch.cast(table.arrow_schema) for batch in batches)
-                return pa.RecordBatchReader.from_batches(table.arrow_schema, typed)
+            def commit(stored: Stored | None) -> None:
+                # A reader is used up, so each attempt gets a new one.
+                batches = _batches_in(staged, table.arrow_schema)
+                rows = pa.RecordBatchReader.from_batches(table.arrow_schema, batches)
+                self._commit(table, stored, rows, partitions, replace)
 
-            self.change(table.name, lambda stored: self._commit(table, stored, rows(), partitions, replace))
+            self.change(table.name, commit)
 
     def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
         self.change(table.name, lambda stored: self._commit(table, stored, rows, partitions, replace=False))
 
     def update(self, name: str, column: str, text: str, condition: str) -> None:
-        self.change(name, lambda stored: stored and self.delta(name).update({column: f"'{text}'"}, predicate=condition))
+        self._change_if_there(name, lambda: self.delta(name).update({column: f"'{text}'"}, predicate=condition))
 
     def delete(self, name: str, condition: str) -> None:
-        self.change(name, lambda stored: stored and self.delta(name).delete(condition))
+        self._change_if_there(name, lambda: self.delta(name).delete(condition))
 
     def compact(self, name: str, order: str | None) -> None:
         def commit(_: Stored | None) -> None:
@@ -206,7 +227,7 @@ class Folder(Warehouse):
 
     def vacuum(self, name: str, *, at_once: bool = False) -> None:
         retention: dict[str, Any] = {"retention_hours": 0, "enforce_retention_duration": False} if at_once else {}
-        self.change(name, lambda stored: stored and self.delta(name).vacuum(dry_run=False, full=True, **retention))
+        self._change_if_there(name, lambda: self.delta(name).vacuum(dry_run=False, full=True, **retention))
 
     def cut_log(self, name: str) -> None:
         """Leave of the log only its present state. Old entries name the least and greatest values of deleted files."""
@@ -234,6 +255,7 @@ class Folder(Warehouse):
         partitions: Sequence[str],
         replace: bool | str,
     ) -> None:
+        """One attempt at `write`. `stored` is the table as it stands, if it does."""
         from deltalake import write_deltalake
 
         note = self._mark(table, replace) if stored else CHECKED
@@ -271,8 +293,11 @@ class Folder(Warehouse):
             delta.alter.add_columns(new)
         # deltalake refuses rows whose comments differ from the stored ones, as an earlier version's may.
         for field in delta.schema().fields:
-            if field.name in table.names and field.metadata.get("comment") != table[field.name].comment:
-                delta.alter.set_column_metadata(field.name, {"comment": table[field.name].comment})
+            if field.name not in table.names:
+                continue
+            comment = table[field.name].comment
+            if field.metadata.get("comment") != comment:
+                delta.alter.set_column_metadata(field.name, {"comment": comment})
         return delta
 
 
@@ -290,8 +315,12 @@ def _is_plain(delta: DeltaTable) -> bool:
 
 
 def _equal_to(values: dict[str, str]) -> str | None:
-    quoted_values = {column: value.replace("'", "''") for column, value in values.items()}
-    return " AND ".join(f"{column} = '{value}'" for column, value in quoted_values.items()) or None
+    """SQL for the rows whose columns have these values; None for all rows."""
+    comparisons = []
+    for column, value in values.items():
+        escaped = value.replace("'", "''")
+        comparisons.append(f"{column} = '{escaped}'")
+    return " AND ".join(comparisons) or None
 
 
 def _files_by_partition(delta: DeltaTable, condition: str | None) -> dict[tuple[Any, ...], list[Path]]:
@@ -302,10 +331,14 @@ def _files_by_partition(delta: DeltaTable, condition: str | None) -> dict[tuple[
     names = delta.metadata().partition_columns
     if not names:
         return {(): files}
-    log = pa.table(delta.get_add_actions(flatten=True)).select(["path", *(f"partition.{name}" for name in names)])
+
+    value_columns = [f"partition.{name}" for name in names]
+    log = pa.table(delta.get_add_actions(flatten=True)).select(["path", *value_columns])
     values_of_file = {}
-    for path, *values in zip(*log.to_pydict().values(), strict=True):
-        values_of_file[Path(unquote(path)).name] = tuple(values)
+    for entry in log.to_pylist():
+        file_name = Path(unquote(entry["path"])).name
+        values_of_file[file_name] = tuple(entry[column] for column in value_columns)
+
     partitions = defaultdict(list)
     for file in files:
         partitions[values_of_file[file.name]].append(file)
@@ -320,9 +353,11 @@ def _stream(delta: DeltaTable, condition: str | None) -> pa.RecordBatchReader:
     return rows.cast(pa.schema(delta.schema().to_arrow()))
 
 
-def _batches_in(file: Path) -> Iterator[pa.RecordBatch]:
+def _batches_in(folder: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """The rows of all Arrow files in the folder, one batch at a time and in these types."""
     import pyarrow as pa
 
-    with pa.OSFile(str(file)) as source, pa.ipc.open_file(source) as reader:
-        for number in range(reader.num_record_batches):
-            yield reader.get_batch(number)
+    for file in sorted(folder.glob("*.arrow")):
+        with pa.OSFile(str(file)) as source, pa.ipc.open_file(source) as reader:
+            for number in range(reader.num_record_batches):
+                yield reader.get_batch(number).cast(schema)

@@ -26,6 +26,8 @@ def stacked(frames: Iterable[DataFrame]) -> DataFrame:
     frames = list(frames)
     if len(frames) == 1:
         return frames[0]
+
+    # Each column's type, from the first frame in which it is more than a bare null.
     types: dict[str, DataType] = {}
     for frame in frames:
         for field in frame.schema:
@@ -35,14 +37,22 @@ def stacked(frames: Iterable[DataFrame]) -> DataFrame:
 
     def completed(frame: DataFrame) -> DataFrame:  # Sail would leave a missing column without a type.
         present = set(frame.columns)
-        return frame.select([name if name in present else F.lit(None).cast(types[name]).alias(name) for name in types])
+        columns = []
+        for name, kind in types.items():
+            columns.append(F.col(name) if name in present else _null(name, kind))
+        return frame.select(columns)
 
     return union(map(completed, frames))
 
 
 def no_rows(spark: SparkSession, types: Mapping[str, DataType | str]) -> DataFrame:
     """An empty frame with columns of these names and types."""
-    return spark.range(0).select([F.lit(None).cast(kind).alias(name) for name, kind in types.items()])
+    columns = [_null(name, kind) for name, kind in types.items()]
+    return spark.range(0).select(columns)
+
+
+def _null(name: str, kind: DataType | str) -> Column:
+    return F.lit(None).cast(kind).alias(name)
 
 
 def day_value(day: date) -> Column:
@@ -59,7 +69,8 @@ def exact_sum(column: Column | str) -> Column:
 def sum_of_lines(column: str) -> Column:
     """The same for a few till lines, in whole millionths, which is several times as fast as in decimals."""
     values = F.nanvl(column, F.lit(None))
-    return F.sum(F.rint(values * _MILLIONTHS)) / _MILLIONTHS
+    millionths = F.rint(values * _MILLIONTHS)
+    return F.sum(millionths) / _MILLIONTHS
 
 
 def draw(*columns: Column | str) -> Column:

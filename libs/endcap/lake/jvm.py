@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from endcap import terminal
 from endcap.errors import NoEngine
-from endcap.lake.engine import SparkSettings
+from endcap.lake.engine import KEEP_FREED_MEMORY, SparkSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -32,6 +32,7 @@ _JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m
 # Only millions of rows repay the optimising compiler, which takes most of a core for a minute, and the 64 MB that each
 # task would otherwise clear for its first row.
 _FOR_SMALL_DATA = {"spark.driver.extraJavaOptions": f"{_JVM} -XX:TieredStopAtLevel=1", "spark.buffer.pageSize": "2m"}
+# What Spark's log holds when it fails to start, and what the user is told then.
 _START_FAULTS = {
     "unresolved dependency": "Spark could not fetch Delta's JARs from Maven. Connect once so that they are cached, "
     "or name a mirror under spark.conf as spark.jars.repositories.",
@@ -47,7 +48,8 @@ def find_or_start(settings: SparkSettings, *, catalog: bool = False, small: bool
         raise NoEngine("There is no Spark here. Run on a cluster, or install Endcap with its extra `local`.")
     from pyspark.sql import SparkSession
 
-    if active := SparkSession.getActiveSession():
+    active = SparkSession.getActiveSession()
+    if active:
         return active
     if {"SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION"} & set(os.environ):
         return SparkSession.builder.getOrCreate()
@@ -59,7 +61,8 @@ def find_or_start(settings: SparkSettings, *, catalog: bool = False, small: bool
 
 def with_delta(own: Mapping[str, Any]) -> dict[str, Any]:
     """The user's own properties, and Endcap's where they say nothing. Their extensions stay beside Delta's."""
-    theirs = [name.strip() for name in own.get(_EXTENSIONS, "").split(",") if name.strip()]
+    listed = own.get(_EXTENSIONS, "").split(",")
+    theirs = [name.strip() for name in listed if name.strip()]
     extensions = dict.fromkeys([*theirs, DELTA[_EXTENSIONS]])
     return {**DELTA, **_LEAN, **own, _EXTENSIONS: ",".join(extensions)}
 
@@ -70,22 +73,43 @@ def _submitted_properties() -> dict[str, str]:
 
     port = int(os.environ["PYSPARK_GATEWAY_PORT"])
     secret = os.environ["PYSPARK_GATEWAY_SECRET"]
-    with closing(JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=secret))) as java:
+    address = GatewayParameters(port=port, auth_token=secret)
+    with closing(JavaGateway(gateway_parameters=address)) as java:
         values = {name: java.jvm.System.getProperty(name) for name in (*DELTA, *_LEAN)}
     return {name: value for name, value in values.items() if value}
 
 
 def delta_package() -> str:
     """The Maven coordinates of the Delta build that fits the installed pyspark."""
-    spark = ".".join(metadata.version("pyspark").split(".")[:2])
-    return f"io.delta:delta-spark_{spark}_2.13:{metadata.version('delta-spark')}"
+    major, minor, *_ = metadata.version("pyspark").split(".")
+    delta = metadata.version("delta-spark")
+    return f"io.delta:delta-spark_{major}.{minor}_2.13:{delta}"
 
 
 def _start_local(settings: SparkSettings, catalog: bool, small: bool) -> SparkSession:
+    """Start Spark on this machine. Its log is kept from the terminal, and read only to explain a failure."""
     from pyspark.sql import SparkSession
 
+    properties = _local_properties(settings, catalog)
+    if small:
+        properties |= _FOR_SMALL_DATA
+    builder = SparkSession.builder.config(map=with_delta({**properties, **settings.conf}))
+
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with tempfile.TemporaryFile() as log:
+        try:
+            with nullcontext() if settings.verbose else _output_to(log):
+                return builder.getOrCreate()
+        except Exception as error:
+            log.seek(0)
+            output = log.read().decode(errors="replace")
+            raise NoEngine(_why_not_started(output, error)) from error
+
+
+def _local_properties(settings: SparkSettings, catalog: bool) -> dict[str, str]:
+    """Spark's own defaults are meant for a cluster. These suit the few cores of one machine."""
     cores = settings.core_count
-    conf = {
+    properties = {
         "spark.master": f"local[{cores}]",
         "spark.app.name": "endcap",
         "spark.driver.memory": settings.memory,
@@ -101,20 +125,19 @@ def _start_local(settings: SparkSettings, catalog: bool, small: bool) -> SparkSe
         "spark.databricks.delta.optimize.maxFileSize": str(64 * 2**20),
         # The default catalog forgets its tables at exit; Hive's keeps them in the working folder.
         "spark.sql.catalogImplementation": "hive" if catalog else "in-memory",
-        **(_FOR_SMALL_DATA if small else {}),
     }
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    with tempfile.TemporaryFile() as log:
-        try:
-            with nullcontext() if settings.verbose else _output_to(log):
-                return SparkSession.builder.config(map=with_delta({**conf, **settings.conf})).getOrCreate()
-        except Exception as error:
-            log.seek(0)
-            output = log.read().decode(errors="replace")
-            known = (cure for sign, cure in _START_FAULTS.items() if sign in output)
-            last = (output.strip() or str(error)).splitlines()[-1]
-            unknown = f"Spark did not start ({last.strip()}). It needs Java 17 or later; --verbose shows its log."
-            raise NoEngine(next(known, unknown)) from error
+    for variable, value in KEEP_FREED_MEMORY.items():
+        properties[f"spark.executorEnv.{variable}"] = value
+    return properties
+
+
+def _why_not_started(output: str, error: Exception) -> str:
+    """A message with the cure, if the JVM's output shows a known fault, and else with its last line."""
+    for sign, message in _START_FAULTS.items():
+        if sign in output:
+            return message
+    last_line = (output.strip() or str(error)).splitlines()[-1]
+    return f"Spark did not start ({last_line.strip()}). It needs Java 17 or later; --verbose shows its log."
 
 
 @contextmanager

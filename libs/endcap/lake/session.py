@@ -23,6 +23,7 @@ _WHILE_WORKING = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled":
 _ERROR_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
 _OLDEST_SPARK = 4
 _SMALL_BYTES = 20 * 2**20
+"""Of Parquet. Below it, a local Spark is started for a quick beginning and not for a high speed later."""
 
 
 @contextmanager
@@ -60,8 +61,11 @@ def _is_small(location: Location, other_tables: Collection[str]) -> bool:
     """Whether it is a local folder with few rows of input, and nothing is read beside it."""
     if other_tables or not location.folder:
         return False
-    files = (file for name in INPUTS for file in (location.folder / name).glob("*.parquet"))
-    return sum(file.stat().st_size for file in files) < _SMALL_BYTES
+    size = 0
+    for name in INPUTS:
+        files = (location.folder / name).glob("*.parquet")
+        size += sum(file.stat().st_size for file in files)
+    return size < _SMALL_BYTES
 
 
 def _refuse_old(version: str) -> None:
@@ -73,6 +77,7 @@ def _refuse_old(version: str) -> None:
 
 
 def _set_up(spark: SparkSession, undo: ExitStack, *, quiet: bool) -> None:
+    """Set the session as the jobs need it. Closing `undo` puts everything back."""
     from pyspark.logger import PySparkLogger
 
     for key, value in _WHILE_WORKING.items():

@@ -32,6 +32,7 @@ OWNER = "endcap.table"
 ROWS_PER_FILE = 2_000_000
 """Small enough that a run can skip a table's old days, and that a correction rewrites little."""
 
+# Words in an error's type or text which show that another writer got in between, or that there is no such table.
 _CONFLICTS = ("Concurrent", "ProtocolChanged", "MetadataChanged", "ALREADY_EXISTS", "NON_EMPTY_LOCATION")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING", "DOES_NOT_EXIST")
 _changing = ContextVar("changing", default=False)
@@ -72,10 +73,12 @@ def scratch_name(moment: datetime) -> str:
 
 
 def has_log(table: Path) -> bool:
+    """Whether the folder is a Delta table with at least one commit."""
     return any((table / "_delta_log").glob("[0-9]*.json"))
 
 
 def is_scratch(name: str) -> bool:
+    """Whether `scratch_name` made this name."""
     return bool(re.fullmatch(r"scratch_\d{8}t\d{12}_\w{6}_\d+", name))
 
 
@@ -96,6 +99,7 @@ class Warehouse:
     # Looking
 
     def describe(self, name: str) -> Stored | None:
+        """None if there is no such table."""
         from pyspark.errors import AnalysisException
 
         try:
@@ -104,7 +108,7 @@ class Warehouse:
             if any(sign in str(error) for sign in _MISSING):
                 return None
             raise
-        if not rows and not self.location.schema:
+        if not rows and not self.location.schema:  # A Delta table always has some, so this is only a folder.
             return None
         return Stored({row["key"]: row["value"] for row in rows})
 
@@ -125,10 +129,12 @@ class Warehouse:
     def names(self) -> list[str]:
         """The tables that can be listed. Under a URI, Spark lists none."""
         if self.location.folder:
-            return [one.name for one in self.location.folder.glob("*") if is_scratch(one.name) or has_log(one)]
+            folders = self.location.folder.glob("*")
+            return [one.name for one in folders if is_scratch(one.name) or has_log(one)]
         if not self.location.schema:
             return []
-        return [row["tableName"] for row in self.spark.sql(f"SHOW TABLES IN {quoted(*self.location.schema)}").collect()]
+        tables = self.spark.sql(f"SHOW TABLES IN {quoted(*self.location.schema)}")
+        return [row["tableName"] for row in tables.collect()]
 
     def count(self, name: str) -> int:
         return self.read(name).count()
@@ -160,22 +166,28 @@ class Warehouse:
         from pyspark.errors import AnalysisException
 
         is_path = "/" in table or "\\" in table
-        identifier = quoted("delta", table) if is_path else quoted(*table.replace("`", "").split("."))
+        parts = ["delta", table] if is_path else table.replace("`", "").split(".")
+        identifier = quoted(*parts)
         try:
             self.spark.table(identifier).schema  # noqa: B018 (Connect resolves a table only when asked)
         except AnalysisException:
             return None
-        version = next((commit.version for commit in self._commits(identifier, 1)), None)
+        commits = self._commits(identifier, 1)
+        version = commits[0].version if commits else None
         return self._read(identifier, version), version
 
     def fetch(self, name: str, limit: int | None = None, **equal: str) -> pa.Table:
         """A few rows of `read`, on the driver."""
         frame = self.read(name, None, **equal)
-        return (frame if limit is None else frame.limit(limit)).toArrow()
+        if limit is not None:
+            frame = frame.limit(limit)
+        return frame.toArrow()
 
     def query(self, sql: str, **frames: DataFrame) -> pa.Table:
         """The answer to Spark SQL. A name in braces is one of `frames`, or else a table of the warehouse."""
-        named = {name: frames[name] if name in frames else self.read(name) for name in braced(sql)}
+        named = {}
+        for name in braced(sql):
+            named[name] = frames[name] if name in frames else self.read(name)
         return self.spark.sql(sql, None, **named).toArrow()
 
     def keep(self, frame: DataFrame) -> DataFrame:
@@ -189,10 +201,14 @@ class Warehouse:
         plain = frame.select([frame[quoted(column)].cast(kind).alias(column) for column, kind in frame.dtypes])
         if self.location.schema:
             self.create()
-            plain.writeTo(self.location.identifier(name)).using("delta").tableProperty(OWNER, "scratch").create()
+            creator = plain.writeTo(self.location.identifier(name)).using("delta")
+            creator.tableProperty(OWNER, "scratch").create()
             return self.read(name)
-        plain.write.parquet(self.location.path(name))
-        return self.spark.read.schema(plain.schema).parquet(literal_glob(self.location.path(name)))
+
+        # Where there are paths, plain files spare the cost of a commit.
+        path = self.location.path(name)
+        plain.write.parquet(path)
+        return self.spark.read.schema(plain.schema).parquet(literal_glob(path))
 
     def cache(self, frame: DataFrame) -> DataFrame:
         """As `keep`, but in the executors, which suits rows that are megabytes wide. Serverless has no cache."""
@@ -223,7 +239,8 @@ class Warehouse:
             if not stored:
                 self._create(table, rows, partitions)
                 return
-            writer = rows.write.format("delta").mode("overwrite" if replace else "append").partitionBy(*partitions)
+            writer = rows.write.format("delta").partitionBy(*partitions)
+            writer = writer.mode("overwrite" if replace else "append")
             writer = writer.options(mergeSchema=True, maxRecordsPerFile=ROWS_PER_FILE)
             writer = writer.option("userMetadata", self._mark(table, replace))
             if isinstance(replace, str):
@@ -237,7 +254,8 @@ class Warehouse:
 
     def append_arrow(self, table: Table, rows: pa.Table, *, partitions: Sequence[str] = ()) -> None:
         """Append rows that the driver holds."""
-        self.write(table, self.spark.createDataFrame(rows, table.ddl).coalesce(1), partitions=partitions)
+        as_one_file = self.spark.createDataFrame(rows, table.ddl).coalesce(1)
+        self.write(table, as_one_file, partitions=partitions)
 
     def update(self, name: str, column: str, text: str, condition: str) -> None:
         """Set a column to a word of Endcap's own."""
@@ -313,15 +331,21 @@ class Warehouse:
     def create(self) -> None:
         """Make the folder or the schema, if it is missing."""
         with self.lock("warehouse"):  # Taking a lock makes the folder, and shows early that it can be written.
-            if self.location.schema and not self.spark.catalog.databaseExists(quoted(*self.location.schema)):
-                self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quoted(*self.location.schema)}").collect()
+            if not self.location.schema:
+                return
+            schema = quoted(*self.location.schema)
+            if not self.spark.catalog.databaseExists(schema):  # A user may use a schema, and not be allowed to make it.
+                self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}").collect()
 
     def _mark(self, table: Table, replace: bool | str) -> str:
         """What a commit to an existing input says of itself: whether all of the table's rows have been checked."""
-        is_input = table.name in INPUTS
-        return CHECKED if is_input and (replace is True or is_checked(self.commits(table.name))) else ""
+        if table.name not in INPUTS:
+            return ""
+        all_checked = replace is True or is_checked(self.commits(table.name))
+        return CHECKED if all_checked else ""
 
     def _create(self, table: Table, rows: DataFrame, partitions: Sequence[str]) -> None:
+        """Make the table with its first rows, in one commit."""
         from pyspark.errors import AnalysisException
 
         creator = rows.writeTo(self.location.identifier(table.name)).using("delta")
@@ -334,13 +358,19 @@ class Warehouse:
             creator.create()
         except AnalysisException as error:
             # A first write that was killed leaves data files and no log, which Spark takes for a table.
-            if self.location.schema or "ALREADY_EXISTS" not in str(error) or self.describe(table.name):
+            path_is_taken = not self.location.schema and "ALREADY_EXISTS" in str(error)
+            if not path_is_taken or self.describe(table.name):
                 raise
             creator.createOrReplace()
 
     def _execute(self, name: str, statement: Callable[[str], str]) -> None:
         """Change one of Endcap's tables, if it exists, by the SQL that `statement` makes of its identifier."""
-        self.change(name, lambda stored: stored and self.spark.sql(statement(self.location.identifier(name))).collect())
+        sql = statement(self.location.identifier(name))
+        self._change_if_there(name, lambda: self.spark.sql(sql).collect())
+
+    def _change_if_there(self, name: str, commit: Callable[[], object]) -> None:
+        """As `change`, but a table that does not exist is left so."""
+        self.change(name, lambda stored: commit() if stored else None)
 
     def _read(self, identifier: str, version: int | None) -> DataFrame:
         reader = self.spark.read if version is None else self.spark.read.option("versionAsOf", version)
@@ -353,5 +383,8 @@ class Warehouse:
             rows = self.spark.sql(f"DESCRIBE HISTORY {identifier} LIMIT {limit}").collect()
         except AnalysisException:  # Views and other formats have no history.
             return []
-        # pyspark gives times in the machine's zone, without saying so.
-        return [Commit(row.version, row.timestamp.astimezone(UTC), row.operation, row.userMetadata) for row in rows]
+        commits = []
+        for row in rows:
+            moment = row.timestamp.astimezone(UTC)  # pyspark gives times in the machine's zone, without saying so.
+            commits.append(Commit(row.version, moment, row.operation, row.userMetadata))
+        return commits

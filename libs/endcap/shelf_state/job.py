@@ -43,24 +43,34 @@ def answer(run: ShelfRun) -> None:
         for ids in match_sightings(rows[SIGHTINGS.name]):
             run.report_ids(ids)
         _sum_up(run, rows, trusted)
+    _write(run, rows)
 
-    actions = rows[SHELF_ACTIONS.name]
-    top = actions.orderBy(_largest(*STAKES)).limit(run.settings.timelines).select(SERIES)
+
+def _write(run: ShelfRun, rows: dict[str, DataFrame]) -> None:
+    """A worker saw only some products, so ranking each store's tasks, and the chain's, is left to the engine."""
     run.write(SHELF_STATES, rows[SHELF_STATES.name])
     run.write(SHELF_HISTORY, rows[SHELF_HISTORY.name])
-    run.write(SHELF_ACTIONS, actions.withColumns({"rank": _rank(*STAKES), "visit_rank": _rank("visit_value")}))
-    run.write(SHELF_TIMELINES, rows[SHELF_TIMELINES.name].join(F.broadcast(top), SERIES, "semi"))
+
+    actions = rows[SHELF_ACTIONS.name]
+    ranks = {"rank": _rank(*STAKES), "visit_rank": _rank("visit_value")}
+    run.write(SHELF_ACTIONS, actions.withColumns(ranks))
+
+    top = actions.orderBy(_largest(*STAKES)).limit(run.settings.timelines).select(SERIES)
+    timelines = rows[SHELF_TIMELINES.name].join(F.broadcast(top), SERIES, "semi")
+    run.write(SHELF_TIMELINES, timelines)
 
 
 def _passes(run: ShelfRun, calendar: Calendar, fit: FitTest) -> bool:
     """Whether the run may claim any trouble. If not, or not for all stores, it says why."""
     deliveries = "come on single days with gaps between them, like deliveries and unlike till sales"
     # Where most stores' sales are deliveries, so are those of the few that get one nearly every day.
-    failure = f"The sales {deliveries}." if calendar.delivered_to.mean() > 0.5 else fit.failure()
+    mostly_deliveries = calendar.delivered_to.mean() > 0.5
+    failure = f"The sales {deliveries}." if mostly_deliveries else fit.failure()
+    stores = calendar.store_ids[calendar.delivered_to].tolist()
     if failure:
         run.problem("daily_sales", failure)
         run.say(f"{failure} No shelf is judged, and no loss is claimed. Load the stores' own till sales.")
-    elif stores := calendar.store_ids[calendar.delivered_to].tolist():
+    elif stores:
         cause = f"The sales of these stores {deliveries}, so their shelves are not judged: {listed(stores)}"
         run.problem("daily_sales", cause)
         run.say(cause)
@@ -70,34 +80,20 @@ def _passes(run: ShelfRun, calendar: Calendar, fit: FitTest) -> bool:
 
 def _largest(*columns: str) -> list[Column]:
     """An order from the greatest down, in which the ids break ties."""
-    return [*(F.desc_nulls_last(column) for column in columns), *map(F.asc, SERIES)]
+    descending = [F.desc_nulls_last(column) for column in columns]
+    by_ids = [F.asc(column) for column in SERIES]
+    return descending + by_ids
 
 
 def _rank(*columns: str) -> Column:
     """A row's place in its own store's list."""
-    return F.row_number().over(Window.partitionBy("store_id").orderBy(*_largest(*columns)))
+    store_list = Window.partitionBy("store_id").orderBy(*_largest(*columns))
+    return F.row_number().over(store_list)
 
 
 def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
-    """Record the totals, from one query."""
-    today = rows[SHELF_STATES.name].where(F.col("date") == day_value(run.as_of))
-    has_ended = F.col("state") == "ended"
-    sums = [
-        today.agg(
-            F.count(F.when(~has_ended, 1)).alias("series"),
-            F.count(F.when(has_ended, 1)).alias("ended_series"),
-            exact_sum("p_empty").alias("empty_shelves"),
-            exact_sum("p_out_at_close").alias("out_at_close"),
-        ),
-        rows[SHELF_ACTIONS.name].agg(F.count("*").alias("actions"), *(exact_sum(name).alias(name) for name in STAKES)),
-        rows[SHELF_HISTORY.name].agg(*(exact_sum(name).alias(name) for name in ("lost_units", "lost_value"))),
-    ]
-    found = stacked(sums).toArrow().to_pandas()
-
-    # Sums of money stay out where there are no prices.
-    totals = dict.fromkeys(["empty_shelves", "out_at_close", "units_at_stake", "lost_units"], 0.0)
-    # Each total stands in one row and is null in the others.
-    totals |= found.astype(float).max().dropna().to_dict()
+    """Record the totals, and say the chief ones."""
+    totals = _totals(run, rows)
     for name, value in totals.items():
         run.metric("all", name, value)
     if trusted:
@@ -107,3 +103,31 @@ def _sum_up(run: ShelfRun, rows: dict[str, DataFrame], trusted: bool) -> None:
             f"About {totals['empty_shelves']:,.0f} of {totals['series']:,.0f} shelves are bare today. "
             f"The {totals['actions']:,.0f} tasks on the work lists put {stake} a week at stake."
         )
+
+
+def _totals(run: ShelfRun, rows: dict[str, DataFrame]) -> dict[str, float]:
+    """The run's figures by name, from one query."""
+    today = rows[SHELF_STATES.name].where(F.col("date") == day_value(run.as_of))
+    has_ended = F.col("state") == "ended"
+    of_states = today.agg(
+        F.count(F.when(~has_ended, 1)).alias("series"),
+        F.count(F.when(has_ended, 1)).alias("ended_series"),
+        exact_sum("p_empty").alias("empty_shelves"),
+        exact_sum("p_out_at_close").alias("out_at_close"),
+    )
+    of_actions = rows[SHELF_ACTIONS.name].agg(
+        F.count("*").alias("actions"),
+        exact_sum("value_at_stake").alias("value_at_stake"),
+        exact_sum("units_at_stake").alias("units_at_stake"),
+    )
+    of_history = rows[SHELF_HISTORY.name].agg(
+        exact_sum("lost_units").alias("lost_units"),
+        exact_sum("lost_value").alias("lost_value"),
+    )
+    # Each total stands in one row and is null in the others.
+    sums = stacked([of_states, of_actions, of_history]).toArrow().to_pandas()
+    found = sums.astype(float).max().dropna()
+
+    # A sum over no rows is 0. Sums of money get no such default, so they stay out where there are no prices.
+    zeros = dict.fromkeys(["empty_shelves", "out_at_close", "units_at_stake", "lost_units"], 0.0)
+    return zeros | found.to_dict()

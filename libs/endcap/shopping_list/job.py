@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 
+import pandas as pd
 import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from endcap.running.compiled import load_runtime
@@ -13,9 +15,9 @@ from endcap.shopping_list.advice import parts, scoring
 from endcap.shopping_list.advice.drivers import drivers
 from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.lists import Rules
-from endcap.shopping_list.advice.pivot import MILLIONTHS
 from endcap.shopping_list.advice.spend import product_spend
 from endcap.shopping_list.champion import Standing, choose_model
+from endcap.shopping_list.model.arrays import MILLIONTHS
 from endcap.shopping_list.model.calibration import Calibration
 from endcap.shopping_list.model.groups import describe_groups, group_substitutes
 from endcap.shopping_list.model.panel import Panel
@@ -29,6 +31,7 @@ from endcap.shopping_list.prepare.tills import ListRun, Tills, day_number
 
 _PIVOT = tables.REPURCHASE_PIVOT
 _BANDS = [*_PIVOT.key, "days_to", "score_to"]
+"""The columns that name a cell of the pivot. Each batch of shoppers gives its own counts for it."""
 
 
 def answer(run: ListRun) -> None:
@@ -39,28 +42,30 @@ def answer(run: ListRun) -> None:
 def _answer(run: ListRun, background: Executor) -> None:
     """`background` is one more thread, for work whose result is needed only later."""
     with run.step("Gather the baskets"):
-        standing = background.submit(Standing.of, run)
+        asked_standing = background.submit(Standing.of, run)
         background.submit(load_runtime)
         tills = Tills.of(run)
         if not tills.panel_is_everybody:
             run.warm_workers()
-        panel, chain = gather(run, tills, for_training=not standing.result().serves)
+        standing = asked_standing.result()
+        panel, chain = gather(run, tills, for_training=not standing.serves)
         stores = on_driver(run, tills)
 
     with run.step("Train or load the model"):
-        today = background.submit(panel.on, day_number(run.as_of))
+        asked_today = background.submit(panel.on, day_number(run.as_of))
         trial = Trial.of(panel, run.settings.validation_days)
-        ranker = choose_model(run, standing.result(), panel, trial)
+        ranker = choose_model(run, standing, panel, trial)
 
     with run.step("Measure and explain it"):
         assessing = background.submit(_assess, run, ranker, trial)
         group = group_substitutes(panel.baskets, panel.catalogue)
         run.write(tables.CATEGORY_PROFILES, profile_categories(panel.baskets, panel.catalogue))
         run.write(tables.PRODUCT_GROUPS, describe_groups(group, panel.catalogue, chain.share))
+        today = asked_today.result()
         if isinstance(ranker, Ranker):
-            _write_model(run, ranker, standing.result(), today.result())
+            _write_model(run, ranker, standing, today)
         knowledge = Knowledge(
-            demand=today.result().demand,
+            demand=today.demand,
             rules=Rules(run.settings.length, run.settings.one_per_group),
             group=group,
             usual_spend=product_spend(panel.baskets),
@@ -72,6 +77,7 @@ def _answer(run: ListRun, background: Executor) -> None:
     with run.step("Make the lists"):
         scorer = scoring.Scorer(ranker, knowledge, chain)
         totals = _list_here(run, scorer, panel, stores) if stores else _list_on_workers(run, tills, scorer)
+
     for name, total in sorted(totals.items()):
         run.metric("lists", name, total)
     if totals["replaced_rows"]:
@@ -79,7 +85,9 @@ def _answer(run: ListRun, background: Executor) -> None:
 
 
 def _write_model(run: ListRun, ranker: Ranker, standing: Standing, today: Shoppers) -> None:
-    run.write(tables.DRIVERS, standing.drivers(run) if standing.serves else drivers(ranker, today))
+    """Write the model and what drives it. One that was taken over keeps the drivers of its own run."""
+    explained = standing.drivers(run) if standing.serves else drivers(ranker, today)
+    run.write(tables.DRIVERS, explained)
     run.write(tables.PARTS, parts.part_rows({parts.RANKER: ranker}))
 
 
@@ -90,6 +98,7 @@ def _assess(run: ListRun, ranker: Ranker | UntrainedRule, trial: Trial) -> Calib
     calibration = trial.calibration(lists, visits)
     model = trial.measure(lists)
     baseline = trial.measure(trial.own_frequency())
+
     figures = {"model": model, "own_frequency": baseline, "correction": vars(calibration)}
     if len(visits):
         figures["visits"] = {"visitors": visits.came.sum(), "expected_visitors": visits.chance.sum()}
@@ -112,11 +121,10 @@ def _list_here(run: ListRun, scorer: scoring.Scorer, panel: Panel, stores: Mappi
     rows = dict(scorer.answer(panel.baskets, stores, run.cores))
     cells = rows[_PIVOT.name].groupby(_BANDS, as_index=False).sum()
     rows[_PIVOT.name] = cells.assign(expected_buyers=cells.expected_buyers / MILLIONTHS)
-    totals = rows.pop(scoring.TOTALS.name)
-    for table in tables.OUTPUTS:
-        if table.name in rows:
-            run.write(table, rows[table.name])
-    return (totals.groupby("name").millionths.sum() / MILLIONTHS).to_dict()
+    _write_outputs(run, rows)
+
+    totals = rows[scoring.TOTALS.name].groupby("name").millionths.sum()
+    return (totals / MILLIONTHS).to_dict()
 
 
 def _list_on_workers(run: ListRun, tills: Tills, scorer: scoring.Scorer) -> dict[str, float]:
@@ -125,10 +133,17 @@ def _list_on_workers(run: ListRun, tills: Tills, scorer: scoring.Scorer) -> dict
     rows = fit_groups(run, inputs, ["home", "part"], scorer, scoring.OUTPUTS, together=True, ordered=False)
     cells = rows[_PIVOT.name].groupBy(*_BANDS)
     rows[_PIVOT.name] = cells.agg(
-        F.sum("shoppers").alias("shoppers"), (F.sum("expected_buyers") / MILLIONTHS).alias("expected_buyers")
+        F.sum("shoppers").alias("shoppers"),
+        (F.sum("expected_buyers") / MILLIONTHS).alias("expected_buyers"),
     )
-    totals = rows.pop(scoring.TOTALS.name).groupBy("name").agg(F.sum("millionths").alias("millionths"))
+    _write_outputs(run, rows)
+
+    totals = rows[scoring.TOTALS.name].groupBy("name").agg(F.sum("millionths"))
+    return {name: millionths / MILLIONTHS for name, millionths in totals.collect()}
+
+
+def _write_outputs(run: ListRun, rows: Mapping[str, DataFrame | pd.DataFrame]) -> None:
+    """Write those of the frames that are the job's outputs. The totals are not."""
     for table in tables.OUTPUTS:
         if table.name in rows:
             run.write(table, rows[table.name])
-    return {name: millionths / MILLIONTHS for name, millionths in totals.collect()}

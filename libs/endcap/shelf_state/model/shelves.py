@@ -35,6 +35,7 @@ class Shelves:
             carried[facts[kind].product, facts[kind].store] = True
         self._series = np.full(carried.shape, -1, np.int32)
         self._series[carried] = np.arange(carried.sum())
+        self._product_count = len(product_ids)
         # By series: the numbers of its product and its store.
         self._product, self.store = np.nonzero(carried)
 
@@ -70,7 +71,7 @@ class Shelves:
         priced = self.sold & (values > 0)
         value = np.where(priced, values, 0).sum(axis=1)
         units = (self.units * priced).sum(axis=1)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore"):  # Without a priced sale that is 0 / 0.
             product_price = self.per_product(value) / self.per_product(units)
             self.price = np.where(units > 0, value / units, product_price)
 
@@ -80,58 +81,79 @@ class Shelves:
 
     def _read_orders(self, orders: Facts) -> None:
         """A delivery is `cut` if under half of the order came, and else `filled`. Until then the store is `waiting`."""
-        ordered = orders.amount > 0
-        arrived = orders.extra > 0
-        arrived_uncounted = ordered & np.isnan(orders.extra)
-        cut = orders.extra < orders.amount / 2
-        self.ordered = self._happened(orders, orders.day, ordered)
-        self.received = self._happened(orders, orders.until, arrived | arrived_uncounted)
-        self.cut = self._happened(orders, orders.until, cut)
-        self.filled = self._happened(orders, orders.until, arrived & ~cut) & ~self.cut
+        # By order. One that is still open is delivered after the window, and so marks no day.
+        ordered_units = orders.amount
+        received_units = orders.extra
+        delivery_day = orders.until
+        ordered = ordered_units > 0
+        arrived = received_units > 0
+        arrived_uncounted = ordered & np.isnan(received_units)
+        cut = received_units < ordered_units / 2
 
-        last_waiting_day = np.minimum(orders.until - 1, orders.day + LONGEST_WAIT)
+        self.ordered = self._happened(orders, orders.day, ordered)
+        self.received = self._happened(orders, delivery_day, arrived | arrived_uncounted)
+        self.cut = self._happened(orders, delivery_day, cut)
+        self.filled = self._happened(orders, delivery_day, arrived & ~cut) & ~self.cut
+
+        last_waiting_day = np.minimum(delivery_day - 1, orders.day + LONGEST_WAIT)
         self.waiting = self._while(orders, orders.day + 1, last_waiting_day)
 
     def _read_promotions(self, promotions: Facts) -> None:
+        """A series is `promoted` while any promotion runs, and on `display` while one with a display does."""
+        with_display = promotions.take(promotions.amount > 0)
         self.promoted = self._running(promotions)
-        self.display = self._running(promotions.take(promotions.amount > 0))
+        self.display = self._running(with_display)
 
     def _read_listings(self, listings: Facts) -> None:
         """A series has `ended` on the days on which it was `listed` once, and is no more."""
         self.listed = self._while(listings, listings.day, listings.until)
-        once_listed = self._while(listings, listings.day, np.full_like(listings.until, NOT_YET))
+        for_ever = np.full_like(listings.until, NOT_YET)
+        once_listed = self._while(listings, listings.day, for_ever)
         self.ended = once_listed & ~self.listed
 
     def _read_reports(self, reports: Facts) -> None:
         """A report of an end is a decision and holds until the product comes back. All others are evidence."""
         is_end = reports.amount == FINDINGS.index("ended")
         if is_end.any():
-            reported_on = last_day_with(self._happened(reports, np.maximum(reports.day, 0), is_end))
-            sells_again = self.sold & (day_numbers(self.sold) > reported_on + SELL_OFF_DAYS)
-            back_on = last_day_with(sells_again)
-            self.ended |= (reported_on >= 0) & (reported_on >= back_on)
+            self.ended |= self._ended_by(reports, is_end)
+        self.reports = self._distinct(reports.take(~is_end))
 
-        # Sorted rows of series, day, source and finding. One filed for a store and for its centre counts once.
-        findings = reports.take(~is_end)
+    def _ended_by(self, reports: Facts, is_end: np.ndarray) -> np.ndarray:
+        """True from a report of an end until the product sells again, well after its last units could have."""
+        day = np.maximum(reports.day, 0)  # An end from before the window holds from its first day.
+        reported_on = last_day_with(self._happened(reports, day, is_end))
+        is_long_after = day_numbers(self.sold) > reported_on + SELL_OFF_DAYS
+        back_on = last_day_with(self.sold & is_long_after)
+        return (reported_on >= 0) & (reported_on >= back_on)
+
+    def _distinct(self, findings: Facts) -> np.ndarray:
+        """Sorted rows of series, day, source and finding. One filed for a store and for its centre counts once."""
         columns = np.array([self._series_of(findings), findings.day, findings.extra, findings.amount], int)
+        # Each row is made one number, since NumPy sorts those far faster than rows.
         sizes = columns.max(axis=1, initial=0) + 1
-        distinct = np.unique(np.ravel_multi_index(tuple(columns), sizes))
-        self.reports = np.column_stack(np.unravel_index(distinct, sizes))
+        numbers = np.ravel_multi_index(tuple(columns), sizes)
+        distinct = np.unique(numbers)
+        return np.column_stack(np.unravel_index(distinct, sizes))
 
     def _read_hours(self, hours: Facts) -> None:
         """A bit for each hour with a sale; 0 on a day without till times."""
         series = self._series_of(hours)
-        complete = hours.extra >= LEAST_TIMED_SHARE * self.units[series, hours.day]
-        store_has_times = self.calendar.last_hour[hours.store, hours.day] >= 0
-        timed = complete & store_has_times & self.sold[series, hours.day]
+        day = hours.day
+        timed_units = hours.extra
+        complete = timed_units >= LEAST_TIMED_SHARE * self.units[series, day]
+        store_has_times = self.calendar.last_hour[hours.store, day] >= 0
+        timed = complete & store_has_times & self.sold[series, day]
+
         self.hours = np.zeros(self.shape, np.int32)
-        self.hours[series[timed], hours.day[timed]] = hours.amount[timed]
+        self.hours[series[timed], day[timed]] = hours.amount[timed]
 
     def _read_category(self, weeks: Facts) -> None:
         """Series by weeks, counted back from the run's day: the days with a sale on the category's other shelves."""
-        last_day = self.shape[1] - 1
-        by_product = np.zeros((len(self._series), last_day // WEEK + 1), np.float32)
-        by_product[weeks.product, (last_day - weeks.day) // WEEK] = weeks.amount
+        last_day = self.calendar.days - 1
+        week_count = last_day // WEEK + 1
+        weeks_back = (last_day - weeks.day) // WEEK
+        by_product = np.zeros((self._product_count, week_count), np.float32)
+        by_product[weeks.product, weeks_back] = weeks.amount
         self.category_sales = by_product[self._product]
 
     def _read_seasons(self, year_ago: Facts, season_ends: Facts) -> None:
@@ -149,7 +171,7 @@ class Shelves:
 
     def _by_product(self, rows: Facts, values: np.ndarray, absent: float) -> np.ndarray:
         """By series: the value in its product's row."""
-        by_product = np.full(len(self._series), absent, np.float32)
+        by_product = np.full(self._product_count, absent, np.float32)
         by_product[rows.product] = values
         return by_product[self._product]
 
@@ -161,22 +183,25 @@ class Shelves:
 
     def _happened(self, rows: Facts, day: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """True on the `day` of each `chosen` row, if that lies in the window."""
-        chosen = chosen & (day < self.shape[1])
+        chosen = chosen & (day < self.calendar.days)
+        series = self._series_of(rows)
         grid = np.zeros(self.shape, bool)
-        grid[self._series_of(rows)[chosen], day[chosen]] = True
+        grid[series[chosen], day[chosen]] = True
         return grid
 
     def _during(self, rows: int, row: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """True in each row from its first day to its last. Periods may overlap."""
-        days = self.shape[1]
+        days = self.calendar.days
         inside = first < days
         if not inside.any():
             return np.zeros((rows, days), bool)
         # Each period marks its first day with its last. A day is covered if a mark up to it reaches that far.
         reach = np.full((rows, days), -1, np.int16)
         begins = np.maximum(first[inside], 0)
-        np.maximum.at(reach, (row[inside], begins), last[inside].astype(np.int16))
-        return np.maximum.accumulate(reach, axis=1) >= day_numbers(reach)
+        ends = last[inside].astype(np.int16)
+        np.maximum.at(reach, (row[inside], begins), ends)
+        farthest = np.maximum.accumulate(reach, axis=1)
+        return farthest >= day_numbers(reach)
 
     def _while(self, rows: Facts, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """True in each row's series from its first day to its last."""
@@ -186,8 +211,9 @@ class Shelves:
         """True while a promotion runs, in the series' own store or in all."""
         local = self._with_series(promotions)
         chainwide = promotions.take(promotions.store == EVERY_STORE)
-        everywhere = self._during(len(self._series), chainwide.product, chainwide.day, chainwide.until)
-        return everywhere[self._product] | self._while(local, local.day, local.until)
+        everywhere = self._during(self._product_count, chainwide.product, chainwide.day, chainwide.until)
+        in_own_store = self._while(local, local.day, local.until)
+        return everywhere[self._product] | in_own_store
 
     @cached_property
     def silent_days(self) -> np.ndarray:
@@ -205,7 +231,8 @@ class Shelves:
 
         A book that stands still while the product sells does not count, or a stale feed would give the sales away.
         """
-        return self.received | ((self.book > 0) & (self.book > self.opening_book))
+        book_rose = (self.book > 0) & (self.book > self.opening_book)
+        return self.received | book_rose
 
     @cached_property
     def books_empty(self) -> np.ndarray:
@@ -257,4 +284,5 @@ class _SeriesRuns:
 
     def combined(self, values: np.ndarray, combine: np.ufunc) -> np.ndarray:
         """For each series, the values combined over its run."""
-        return combine.reduceat(values.astype(np.float32, copy=False), self._firsts)[self._run]
+        by_run = combine.reduceat(values.astype(np.float32, copy=False), self._firsts)
+        return by_run[self._run]

@@ -33,7 +33,8 @@ def all_facts(run: ShelfRun, calendar: Calendar, sources: list[str]) -> DataFram
         *_catalogue(run),
         *_year_ago(run),
     ]
-    if (calendar.last_hour >= 0).any():
+    has_till_times = (calendar.last_hour >= 0).any()
+    if has_till_times:
         parts.append(_hours(run))
     return stacked(parts)
 
@@ -48,8 +49,12 @@ def _facts(
     extra: Column | None = None,
 ) -> DataFrame:
     """The rows in the long table's columns. Without a `store_id` they hold for every store."""
-    store = F.col("store_id") if "store_id" in rows.columns else F.lit(None).cast("string")
-    last_day = F.lit(NOT_YET) if until is None else F.coalesce(until, F.lit(NOT_YET))
+    store = F.lit(None).cast("string")
+    if "store_id" in rows.columns:
+        store = F.col("store_id")
+    last_day = F.lit(NOT_YET)
+    if until is not None:
+        last_day = F.coalesce(until, last_day)
     return rows.select(
         "product_id",
         store.alias("store_id"),
@@ -62,6 +67,7 @@ def _facts(
 
 
 def _in_window(run: ShelfRun, rows: DataFrame, day: str) -> DataFrame:
+    """Without the stray rows from before the run's first day, by the column `day`."""
     return rows.where(F.col(day) >= day_value(run.first_day))
 
 
@@ -71,7 +77,8 @@ def _records(run: ShelfRun) -> Iterator[DataFrame]:
     sales = _in_window(run, run.read(DAILY_SALES), "date")
     yield _facts(FactKind.DAILY_SALES, sales, day, amount=F.col("units"), extra=F.col("sales_value"))
     if run.has(INVENTORY):
-        yield _facts(FactKind.INVENTORY, _in_window(run, run.read(INVENTORY), "date"), day, amount=F.col("on_hand"))
+        stock = _in_window(run, run.read(INVENTORY), "date")
+        yield _facts(FactKind.INVENTORY, stock, day, amount=F.col("on_hand"))
     if run.has(ORDERS):
         yield _facts(
             FactKind.ORDERS,
@@ -89,10 +96,12 @@ def _plans(run: ShelfRun) -> Iterator[DataFrame]:
     first = day_number(run, "starts_on")
     last = day_number(run, "ends_on")
     if run.has(ASSORTMENT):
-        yield _facts(FactKind.ASSORTMENT, run.read(ASSORTMENT).where(begun), first, until=last)
+        listings = run.read(ASSORTMENT).where(begun)
+        yield _facts(FactKind.ASSORTMENT, listings, first, until=last)
     if run.has(PROMOTIONS):
         promotions = _in_window(run, run.read(PROMOTIONS).where(begun), "ends_on")
-        yield _facts(FactKind.PROMOTIONS, promotions, first, until=last, amount=F.col("display").cast("int"))
+        has_display = F.col("display").cast("int")
+        yield _facts(FactKind.PROMOTIONS, promotions, first, until=last, amount=has_display)
 
 
 def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
@@ -100,10 +109,16 @@ def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
     if not run.has(SHELF_REPORTS):
         return
     # An end holds for good, however long ago it was reported.
-    counts = (F.col("date") >= day_value(run.first_day)) | (F.col("finding") == "ended")
-    reports = _allowed(run, run.read(SHELF_REPORTS, whole_history=True)).where(counts)
+    in_window = F.col("date") >= day_value(run.first_day)
+    is_end = F.col("finding") == "ended"
+    reports = _allowed(run, run.read(SHELF_REPORTS, whole_history=True))
+    reports = reports.where(in_window | is_end)
+
     if run.has(STORES):
-        stores = run.read(STORES).select(F.col("store_id").alias("supplied"), F.col("dc_id").alias("centre"))
+        stores = run.read(STORES).select(
+            F.col("store_id").alias("supplied"),
+            F.col("dc_id").alias("centre"),
+        )
         for_centre = F.isnull("store_id") & (F.col("dc_id") == F.col("centre"))
         reports = reports.join(F.broadcast(stores), for_centre, "left")
         reports = reports.withColumn("store_id", F.coalesce("store_id", "supplied"))
@@ -119,7 +134,8 @@ def _reports(run: ShelfRun, sources: list[str]) -> Iterator[DataFrame]:
 def _hours(run: ShelfRun) -> DataFrame:
     """The hours with a sale on each shelf and day, as the bits of one number. Its 24 bits fit a float exactly."""
     lines = run.read(TRANSACTIONS).where(F.col("quantity") > 0)
-    days = lines.groupBy("store_id", "product_id", day_number(run, "sold_at").alias("day"))
+    day = day_number(run, "sold_at").alias("day")
+    days = lines.groupBy("store_id", "product_id", day)
     hour_bit = F.pow(F.lit(2.0), F.hour("sold_at")).cast("int")
     hours = days.agg(
         F.bit_or(hour_bit).alias("hours"),
@@ -134,7 +150,8 @@ def _catalogue(run: ShelfRun) -> Iterator[DataFrame]:
     if not run.has(PRODUCTS):
         return
     products = run.read(PRODUCTS)
-    yield _facts(FactKind.SEASON_END, products.where(F.isnotnull("season_ends_on")), day_number(run, "season_ends_on"))
+    seasonal = products.where(F.isnotnull("season_ends_on"))
+    yield _facts(FactKind.SEASON_END, seasonal, day_number(run, "season_ends_on"))
     yield _category_weeks(run, products)
 
 
@@ -143,12 +160,17 @@ def _category_weeks(run: ShelfRun, products: DataFrame) -> DataFrame:
     categories = products.where(F.isnotnull("category")).select("product_id", "category")
     weeks_back = F.floor(F.datediff(day_value(run.as_of), "date") / WEEK).alias("week")
     sales = _in_window(run, run.read(DAILY_SALES), "date")
-    own = run.keep(sales.groupBy("product_id", weeks_back).agg(F.count("*").alias("own")))
-    whole = own.join(categories, "product_id").groupBy("category", "week").agg(F.sum("own").alias("whole"))
+
+    # Each week's trade: a product's `own`, and that of its `whole` category.
+    by_product = sales.groupBy("product_id", weeks_back)
+    own = run.keep(by_product.agg(F.count("*").alias("own")))
+    by_category = own.join(categories, "product_id").groupBy("category", "week")
+    whole = by_category.agg(F.sum("own").alias("whole"))
 
     # A product that ever sold gets each week of its category, also those in which it did not sell.
     selling = categories.join(own, "product_id", "semi")
-    weeks = selling.join(whole, "category").join(own, ["product_id", "week"], "left")
+    weeks = selling.join(whole, "category")
+    weeks = weeks.join(own, ["product_id", "week"], "left")
     last_day = window_days(run) - 1 - WEEK * F.col("week")
     others = F.col("whole") - F.coalesce("own", F.lit(0))
     return run.keep(_facts(FactKind.CATEGORY, weeks, last_day, amount=others))
@@ -177,4 +199,5 @@ def _allowed(run: ShelfRun, rows: DataFrame) -> DataFrame:
 def _number(names: Sequence[str], column: str) -> Column:
     """The value's place among the names."""
     literals = map(F.lit, names or [""])  # An empty array would have no type.
-    return F.array_position(F.array(*literals), F.col(column)) - 1
+    place_from_one = F.array_position(F.array(*literals), F.col(column))
+    return place_from_one - 1

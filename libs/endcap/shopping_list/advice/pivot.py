@@ -11,14 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from endcap.shopping_list.model.arrays import as_text
+from endcap.shopping_list.model.arrays import as_text, in_millionths
 from endcap.shopping_list.model.catalogue import Catalogue
 
 # The edges of the bands. A band holds its lower edge, and not its upper.
 DAY_BANDS = np.array([0, 8, 15, 29, 57, 92, 183, 365])
 SCORE_BANDS = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 1])
-MILLIONTHS = 1_000_000
-"""Expected buyers are counted in these, since whole numbers add up alike in any order."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Bought:
 def pivot_cells(bought: Bought, catalogue: Catalogue, named: np.ndarray) -> pd.DataFrame:
     """These shoppers' share of repurchase_pivot: the cells of all categories, and of the `named` products.
 
-    `expected_buyers` is in `MILLIONTHS`, until the cells of all shoppers have been added up.
+    `expected_buyers` is in whole millionths, until the cells of all shoppers have been added up.
     """
     recent = np.flatnonzero(bought.days_since < DAY_BANDS[-1])
     by_category = _category_cells(bought, recent, catalogue)
@@ -87,6 +85,6 @@ def _cells(subject: np.ndarray, days_since: np.ndarray, chance: np.ndarray, name
             "score_from": SCORE_BANDS[cell_score],
             "score_to": SCORE_BANDS[cell_score + 1],
             "shoppers": np.bincount(cell_of_buyer),
-            "expected_buyers": np.bincount(cell_of_buyer, np.rint(chance * MILLIONTHS)),
+            "expected_buyers": np.bincount(cell_of_buyer, in_millionths(chance)),
         }
     )

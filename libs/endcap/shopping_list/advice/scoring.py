@@ -19,9 +19,9 @@ from endcap.shopping_list import tables
 from endcap.shopping_list.advice.knowledge import Knowledge
 from endcap.shopping_list.advice.maker import ScoredShoppers
 from endcap.shopping_list.advice.parts import STORE, part_rows
-from endcap.shopping_list.advice.pivot import MILLIONTHS, pivot_cells
+from endcap.shopping_list.advice.pivot import pivot_cells
 from endcap.shopping_list.advice.shelves import ChainSales, StoreRows, StoreShelves
-from endcap.shopping_list.model.arrays import Columns, numbered, starts
+from endcap.shopping_list.model.arrays import Columns, in_millionths, numbered, starts
 from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.profiles import profile_shoppers
 from endcap.shopping_list.model.ranker import Ranker, UntrainedRule
@@ -46,8 +46,9 @@ OUTPUTS = (
 BATCH_CANDIDATES = 40_000
 """Few enough at a time for a worker: each takes about 1 kB while its features are made."""
 BATCH_SHELVES = 30_000_000
-"""Stores times products."""
+"""Stores times products: each takes a byte while a batch of stores is answered."""
 _NO_ROWS = {"product": np.empty(0, int), "current": np.empty(0, bool), "day": np.empty(0, int)}
+"""What stands in for an assortment, or for unavailable products, that the run does not have."""
 
 
 @dataclass(frozen=True)
@@ -63,32 +64,46 @@ class Scorer:
         stores = dict(group.tables)
         lines = stores.pop("lines")
         homes = lines.group_by("shopper_id", use_threads=False).aggregate([("home", "one")])
+        stores["homes"] = homes.rename_columns({"home_one": "home"})
         baskets = read_baskets(lines, self.knowledge.demand.catalogue)
-        return self.answer(baskets, stores | {"homes": homes.rename_columns({"home_one": "home"})})
+        return self.answer(baskets, stores)
 
     def answer(self, baskets: Baskets, inputs: Mapping[str, pa.Table], threads: int = 1) -> Results:
         """`inputs` has the shoppers' `homes`, and the tables of `StoreRows` by `home` and `part`."""
         stores = dict(inputs)
-        home = stores.pop("homes").to_pandas().set_index("shopper_id").home[baskets.shopper_ids]
+        homes = stores.pop("homes").to_pandas().set_index("shopper_id").home
+        home = homes[baskets.shopper_ids]  # For each shopper.
         _, store_ids = numbered(stores["traffic"]["home"])
         stores_a_batch = max(BATCH_SHELVES // len(self.knowledge.demand.catalogue), 1)
 
         results: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for start in range(0, len(store_ids), stores_a_batch):
-            shelves, answered_here = self._shelves(stores, store_ids[start : start + stores_a_batch])
-            theirs = np.flatnonzero(home.isin(shelves).to_numpy() & (baskets.visits > 0))
-            work = [partial(self._answer_stores, answered_here)]
-            for some in self._batches(theirs):
-                work.append(partial(self._answer_shoppers, baskets, some, home.to_numpy()[some], shelves))
-            for answered in side_by_side(call, work, threads):
+            some_stores = store_ids[start : start + stores_a_batch]
+            for answered in self._answer_batch(baskets, home, stores, some_stores, threads):
                 for name, rows in answered.items():
                     results[name].append(rows)
         return {name: pd.concat(parts, ignore_index=True) for name, parts in results.items()}
 
+    def _answer_batch(
+        self, baskets: Baskets, home: pd.Series, stores: Mapping[str, pa.Table], store_ids: pa.Array, threads: int
+    ) -> list[Results]:
+        """The results of these stores, and of the shoppers whose home is one of them."""
+        shelves, answered_here = self._shelves(stores, store_ids)
+        work = [partial(self._answer_stores, answered_here)]
+
+        is_theirs = home.isin(shelves).to_numpy()
+        shoppers = np.flatnonzero(is_theirs & (baskets.visits > 0))
+        for some in self._batches(shoppers):
+            their_homes = home.to_numpy()[some]
+            work.append(partial(self._answer_shoppers, baskets, some, their_homes, shelves))
+        return side_by_side(call, work, threads)
+
     def _batches(self, shoppers: np.ndarray) -> list[np.ndarray]:
         """The shoppers in batches of about equal size."""
         candidates = len(shoppers) * (self.knowledge.rules.length + SPARE)
-        return np.array_split(shoppers, math.ceil(candidates / BATCH_CANDIDATES)) if candidates else []
+        if not candidates:
+            return []
+        return np.array_split(shoppers, math.ceil(candidates / BATCH_CANDIDATES))
 
     def _shelves(
         self, stores: Mapping[str, pa.Table], store_ids: pa.Array
@@ -106,11 +121,13 @@ class Scorer:
         return shelves, with_first_part
 
     def _answer_stores(self, shelves: dict[str, StoreShelves]) -> Results:
+        """The stores' own lists, and their shelves as parts for `endcap.list_maker`."""
         if not shelves:
             return {}
+        parts = {STORE + store_id: one for store_id, one in shelves.items()}
         return {
             tables.STORE_LISTS.name: self.knowledge.store_lists(shelves),
-            tables.PARTS.name: part_rows({STORE + store_id: one for store_id, one in shelves.items()}),
+            tables.PARTS.name: part_rows(parts),
         }
 
     def _answer_shoppers(
@@ -131,7 +148,9 @@ class Scorer:
 
     def _by_store(self, table: pa.Table, stores: pa.Array) -> list[Columns]:
         """Each store's columns, with products by number. A store's rows come once for each part, and one copy stays."""
-        columns = {name: table[name].to_numpy() for name in table.column_names if name not in ("home", "product_id")}
+        numbers = [name for name in table.column_names if name not in ("home", "product_id")]
+        columns = {name: table[name].to_numpy() for name in numbers}
+
         # Stores that were not asked for share one last number.
         store = pc.index_in(table["home"], stores).fill_null(len(stores)).to_numpy()
         first_part = np.full(len(stores) + 1, np.iinfo(np.int64).max)
@@ -145,7 +164,10 @@ class Scorer:
         rows = rows[np.argsort(store[rows], kind="stable")]
         bounds = starts(store[rows], len(stores))
         *rows_by_store, _of_other_stores = np.split(rows, bounds[1:])
-        return [{name: values[some] for name, values in columns.items()} for some in rows_by_store]
+        by_store = []
+        for own in rows_by_store:
+            by_store.append({name: values[own] for name, values in columns.items()})
+        return by_store
 
 
 def _totals(lists: pd.DataFrame, profiles: pd.DataFrame) -> pd.DataFrame:
@@ -160,5 +182,8 @@ def _totals(lists: pd.DataFrame, profiles: pd.DataFrame) -> pd.DataFrame:
         "replaced_rows": replaced,
         "replaced_value": lists.expected_value[replaced],
     }
-    sums = [np.rint(np.nan_to_num(values) * MILLIONTHS).astype(np.int64).sum() for values in terms.values()]
+    sums = []
+    for values in terms.values():
+        known = np.nan_to_num(values)
+        sums.append(in_millionths(known).astype(np.int64).sum())
     return pd.DataFrame({"name": list(terms), "millionths": sums})

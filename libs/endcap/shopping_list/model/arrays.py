@@ -7,6 +7,12 @@ import pyarrow.compute as pc
 
 Columns = dict[str, np.ndarray]
 """Arrays by name."""
+MILLIONTHS = 1_000_000
+"""What is to be added up is counted in these, since whole numbers give the same sum in any order."""
+
+
+def in_millionths(values: np.ndarray) -> np.ndarray:
+    return np.rint(values * MILLIONTHS)
 
 
 def changes(values: np.ndarray) -> np.ndarray:

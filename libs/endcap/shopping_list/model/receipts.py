@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from endcap.shopping_list.model.arrays import changes, numbered
+from endcap.shopping_list.model.arrays import MILLIONTHS, changes, in_millionths, numbered
 from endcap.shopping_list.model.baskets import Baskets
 from endcap.shopping_list.model.catalogue import Catalogue
 
@@ -14,7 +14,6 @@ LINE_COLUMNS = ["shopper_id", "store_id", "basket_id", "sold_at", "product_id", 
 HOME_HALF_LIFE = 60
 """Days. A shopper's home store is the one most visited, with this weight on recent visits."""
 _MICROSECONDS_A_DAY = 86_400 * 10**6
-_MILLIONTHS = 10**6
 
 
 def read_baskets(lines: pa.Table, catalogue: Catalogue) -> Baskets:
@@ -26,7 +25,8 @@ def read_baskets(lines: pa.Table, catalogue: Catalogue) -> Baskets:
     shopper, shopper_ids = numbered(lines["shopper_id"])
     visit, visit_shopper, visit_day = _visits(lines, shopper)
 
-    read = np.flatnonzero((product >= 0) & catalogue.goods[product])
+    is_good = (product >= 0) & catalogue.goods[product]
+    read = np.flatnonzero(is_good)
     # Sorted by visit and product, the lines of one purchase form a run. `opens` is where each run begins.
     key = visit[read] * len(catalogue) + product[read]
     by_key = np.argsort(key)
@@ -35,19 +35,24 @@ def read_baskets(lines: pa.Table, catalogue: Catalogue) -> Baskets:
     quantity = _add_up(lines["quantity"].to_numpy()[order], opens)
     spend = _add_up(lines["sales_value"].to_numpy()[order], opens)
 
-    size = np.bincount(visit[order[opens]], minlength=len(visit_day))
+    first_line = order[opens]  # Of each purchase.
+    size = np.bincount(visit[first_line], minlength=len(visit_day))
+    has_goods = size > 0
     with_returns = Baskets(
         shopper_ids=shopper_ids.to_numpy(zero_copy_only=False),
         product_count=len(catalogue),
-        visit_shopper=visit_shopper[size > 0].astype(np.int32),
-        visit_day=visit_day[size > 0].astype(np.int32),
-        visit_size=size[size > 0],
-        product=product[order[opens]],
+        visit_shopper=visit_shopper[has_goods].astype(np.int32),
+        visit_day=visit_day[has_goods].astype(np.int32),
+        visit_size=size[has_goods],
+        product=product[first_line],
         spend=spend,
     )
+
+    # What was returned takes its share of the spend with it.
     kept = _after_returns(with_returns, quantity)
     kept_share = np.divide(kept, quantity, out=np.zeros(len(kept)), where=kept > 0)
-    netted = replace(with_returns, spend=(spend * kept_share / _MILLIONTHS).astype(np.float32))
+    kept_spend = spend * kept_share / MILLIONTHS
+    netted = replace(with_returns, spend=kept_spend.astype(np.float32))
     return netted.only_purchases(kept > 0)
 
 
@@ -60,19 +65,24 @@ def _visits(lines: pa.Table, shopper: np.ndarray) -> tuple[np.ndarray, np.ndarra
     # Numbering afresh after each part keeps the combined key from overflowing.
     receipt = basket
     for part in (store, shopper, day - day.min()):
-        receipt, distinct = pd.factorize(receipt * (part.max() + 1) + part)
+        combined = receipt * (part.max() + 1) + part
+        receipt, distinct = pd.factorize(combined)
 
     a_line = np.empty(len(distinct), int)  # Any one line of each receipt.
     a_line[receipt] = np.arange(len(receipt))
     opened_at = time[a_line]
     np.minimum.at(opened_at, receipt, time)
+
+    # Visits are the receipts in order: by shopper and then time, with the ids breaking ties.
     order = np.lexsort((basket[a_line], store[a_line], opened_at, shopper[a_line]))
-    return np.argsort(order)[receipt], shopper[a_line[order]], day[a_line[order]]
+    visit_of_receipt = np.argsort(order)
+    line_of_visit = a_line[order]
+    return visit_of_receipt[receipt], shopper[line_of_visit], day[line_of_visit]
 
 
 def _add_up(values: np.ndarray, opens: np.ndarray) -> np.ndarray:
-    """The sum of each run of lines, in whole millionths, which add up alike in any order."""
-    return np.add.reduceat(np.rint(values * _MILLIONTHS), opens)
+    """The sum of each run of lines, in whole millionths."""
+    return np.add.reduceat(in_millionths(values), opens)
 
 
 def _after_returns(baskets: Baskets, quantity: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from endcap.lake.inputs import TRANSACTIONS
 from endcap.running.run import Run
 from endcap.running.threads import side_by_side
 from endcap.shopping_list.advice.shelves import RECENT_HALF_LIFE
+from endcap.shopping_list.model.arrays import MILLIONTHS
 from endcap.shopping_list.model.receipts import HOME_HALF_LIFE, LINE_COLUMNS
 from endcap.shopping_list.settings import ShoppingListSettings
 
@@ -20,36 +21,40 @@ ListRun = Run[ShoppingListSettings]
 SHOPPER_LINES = 20_000
 """More is a card that many people share."""
 LEAST_PANEL_SHOPPERS = 50
-MILLIONTHS = 1_000_000
-"""Weights are counted in these, since whole numbers add up alike in any order."""
+"""The panel takes so many, however long their histories."""
 
 
 def day_number(day: date) -> int:
+    """Days since 1970, as the model and Spark's `unix_date` count them."""
     return (day - date(1970, 1, 1)).days
 
 
 @dataclass(frozen=True)
 class Tills:
+    """The window's till lines, and three summaries of them that are computed once."""
+
     lines: DataFrame
     """All lines, with their `day`."""
     receipts: DataFrame
-    """A row per basket with a purchase, anonymous ones too."""
+    """A row per basket with a purchase, anonymous ones too: its shopper, store, `day` and number of `lines`."""
     shoppers: DataFrame
     """A row per shopper: the `home` store, the number of `lines`, and the `last_day`."""
     sales: DataFrame
-    """A row per store and product."""
+    """A row per store and product, with the columns of `_sales`."""
     panel_share: float
-    """Of the shoppers."""
+    """The share of the shoppers that the driver learns from."""
 
     @classmethod
     def of(cls, run: ListRun) -> "Tills":
         today = day_number(run.as_of)
-        day = F.unix_date(F.to_date("sold_at"))
-        lines = run.read(TRANSACTIONS).withColumns({"day": day, "shopper_id": F.nullif("shopper_id", F.lit(""))})
-        lines = lines.where(F.col("day") >= day_number(run.first_day))
+        # Comparing the bare column spares each pass the work of finding a line's day.
+        in_window = F.col("sold_at") >= F.lit(str(run.first_day)).cast("timestamp_ntz")
+        lines = run.read(TRANSACTIONS).where(in_window)
+        lines = lines.withColumn("day", F.unix_date(F.to_date("sold_at")))
+        lines = lines.withColumn("shopper_id", F.nullif("shopper_id", F.lit("")))
+
         sold = lines.where(F.col("quantity") > 0)
-        by_receipt = sold.groupBy("shopper_id", "store_id", "day", "basket_id").count().drop("basket_id")
-        receipts, sales = side_by_side(run.keep, [by_receipt, _sales(sold, today)])
+        receipts, sales = side_by_side(run.keep, [_receipts(sold), _sales(sold, today)])
         shoppers = run.keep(_shoppers(receipts, today))
         return cls(lines, receipts, shoppers, sales, _panel_share(run, shoppers))
 
@@ -58,6 +63,7 @@ class Tills:
         return self.panel_share == 1
 
     def traffic(self, *by: str) -> DataFrame:
+        """The number of `baskets` on each `day`, and by these further columns."""
         return self.receipts.groupBy(*by, "day").agg(F.count("*").alias("baskets"))
 
     def refunds(self) -> DataFrame:
@@ -76,9 +82,14 @@ class Tills:
 
         A shared card keeps its last day and an even sample of its other baskets, so that it fits a worker.
         """
-        sampled = draw("store_id", "day", "basket_id", F.lit("sample")) * F.col("lines") < SHOPPER_LINES
-        kept = F.when(F.col("lines") > SHOPPER_LINES, sampled | (F.col("day") == F.col("last_day"))).otherwise(True)
-        return self.lines.join(shoppers, "shopper_id").where(kept).select(*LINE_COLUMNS, *columns)
+        is_shared = F.col("lines") > SHOPPER_LINES
+        basket_draw = draw("store_id", "day", "basket_id", F.lit("sample"))
+        is_sampled = basket_draw * F.col("lines") < SHOPPER_LINES
+        is_latest = F.col("day") == F.col("last_day")
+        is_kept = F.when(is_shared, is_sampled | is_latest).otherwise(True)
+
+        theirs = self.lines.join(shoppers, "shopper_id")
+        return theirs.where(is_kept).select(*LINE_COLUMNS, *columns)
 
 
 def _panel_share(run: ListRun, shoppers: DataFrame) -> float:
@@ -94,36 +105,48 @@ def _panel_share(run: ListRun, shoppers: DataFrame) -> float:
         cause = f"Ids with over {SHOPPER_LINES:,} lines, as a shared card has: {totals['shared_cards']:,}."
         run.problem("transactions.shopper_id", f"{cause} Their lists come from a sample of their visits.")
     affordable = run.settings.panel_purchases / totals["lines"]
-    return min(max(affordable, LEAST_PANEL_SHOPPERS / totals["shoppers"]), 1)
+    least = LEAST_PANEL_SHOPPERS / totals["shoppers"]
+    return min(max(affordable, least), 1)
 
 
 def _recency(today: int, half_life: int) -> Column:
     """A row's weight in whole millionths, which halves with every `half_life` days of age."""
-    return F.ceil(MILLIONTHS * F.pow(0.5, (today - F.col("day")) / half_life))
+    age = today - F.col("day")
+    weight = F.pow(0.5, age / half_life)
+    return F.ceil(MILLIONTHS * weight)
+
+
+def _receipts(sold: DataFrame) -> DataFrame:
+    """Tills reuse their numbers, so a basket is told by its shopper, store and day as well."""
+    by_basket = sold.groupBy("shopper_id", "store_id", "day", "basket_id")
+    return by_basket.agg(F.count("*").alias("lines")).drop("basket_id")
 
 
 def _shoppers(receipts: DataFrame, today: int) -> DataFrame:
     """A shopper's home store is the one most visited, recent visits counting more."""
-    by_store = receipts.where(F.col("shopper_id").isNotNull()).groupBy("shopper_id", "store_id")
-    stores = by_store.agg(
+    with_card = receipts.where(F.col("shopper_id").isNotNull())
+    stores = with_card.groupBy("shopper_id", "store_id").agg(
         F.sum(_recency(today, HOME_HALF_LIFE)).alias("use"),
-        F.sum("count").alias("lines"),
+        F.sum("lines").alias("lines"),
         F.max("day").alias("last_day"),
     )
+    most_used = F.max(F.struct("use", "store_id"))  # The id breaks a tie.
     return stores.groupBy("shopper_id").agg(
-        F.max(F.struct("use", "store_id"))["store_id"].alias("home"),
+        most_used["store_id"].alias("home"),
         F.sum("lines").alias("lines"),
         F.max("last_day").alias("last_day"),
     )
 
 
 def _sales(sold: DataFrame, today: int) -> DataFrame:
+    """How much and when each store has sold each product. The last three columns help to tell fees from goods."""
+    recent_lines = F.sum(_recency(today, RECENT_HALF_LIFE)) / MILLIONTHS
     return sold.groupBy("store_id", "product_id").agg(
         F.count("*").alias("lines"),
-        (F.sum(_recency(today, RECENT_HALF_LIFE)) / MILLIONTHS).alias("recent_lines"),
+        recent_lines.alias("recent_lines"),
         F.min("day").alias("first_day"),
         F.max("day").alias("last_day"),
-        F.sum(F.when(F.col("sales_value") <= 0, 1).otherwise(0)).alias("free_lines"),
-        F.sum(F.when(F.col("quantity") == 1, 1).otherwise(0)).alias("single_lines"),
+        F.count(F.when(F.col("sales_value") <= 0, 1)).alias("free_lines"),
+        F.count(F.when(F.col("quantity") == 1, 1)).alias("single_lines"),
         sum_of_lines("sales_value").alias("money"),
     )
