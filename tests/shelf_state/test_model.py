@@ -64,7 +64,7 @@ def test_a_source_that_files_one_finding_at_random_loses_its_weight(fitted):
         rates = model.report_rates[2, FINDINGS.index("reset")]
         return rates[Condition.RESET] / rates[Condition.SELLING]
 
-    assert ratio(fitted[0]) < ratio(StateModel.believed(PRIORS, SOURCES)) / 2
+    assert ratio(fitted[0]) < ratio(StateModel.from_priors(PRIORS, SOURCES)) / 2
 
 
 def test_more_and_better_reports_remove_more_bits(fitted):
@@ -118,7 +118,7 @@ def test_sales_that_come_every_few_days_fail_it():
 
 
 def test_a_model_that_foretells_worse_than_the_baseline_fails_it():
-    wrong = StateModel.believed(Priors(shelf_oos_per_year=100, backroom_per_year=100), [])
+    wrong = StateModel.from_priors(Priors(shelf_oos_per_year=100, backroom_per_year=100), [])
     assert "worse" in fit_of(np.random.default_rng(0).poisson(4, SHAPE), wrong).failure()
 
 

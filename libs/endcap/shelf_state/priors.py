@@ -6,7 +6,10 @@ from pydantic import Field
 
 from endcap.running.settings import Section
 
+DAYS_A_YEAR = 365
+
 Reliability = Annotated[float, Field(gt=0.125, lt=1)]
+"""The chance that a report is right. It must beat a guess among the eight findings."""
 
 
 class Priors(Section):
@@ -53,8 +56,20 @@ class Priors(Section):
     source_reliability: dict[str, Reliability] = Field(default={})
     """The same for named sources, such as `{warehouse: 0.95}`."""
 
+    def per_year(self, state: str) -> float:
+        """How many spells of the state a series is believed to have in a year."""
+        return getattr(self, f"{state}_per_year")
+
+    def days(self, state: str) -> float:
+        """How long such a spell is believed to last."""
+        return getattr(self, f"{state}_days")
+
     def spell(self, state: str) -> tuple[float, float]:
         """The daily odds that a spell of the state starts, and that it ends."""
-        per_year = getattr(self, f"{state}_per_year")
-        days = getattr(self, f"{state}_days")
-        return per_year / 365, 1 / (days - 1)
+        starts = self.per_year(state) / DAYS_A_YEAR
+        ends = 1 / (self.days(state) - 1)
+        return starts, ends
+
+    def reliability_of(self, source: str) -> float:
+        """The source's own, if it has one."""
+        return self.source_reliability.get(source, self.reliability)

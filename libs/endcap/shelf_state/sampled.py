@@ -15,7 +15,14 @@ from endcap.shelf_state.model.stored import REVISION, StoredModel
 from endcap.shelf_state.prepare.days import ShelfRun
 from endcap.shelf_state.tables import SHELF_PARTS, SHELF_REPORT_VALUE, SHELF_SOURCES
 
-_SHAPING = {"history_days", "history_start", "leave_out", "priors", "learning_rounds", "learning_series_days"}
+_SHAPING = {
+    "history_days",
+    "history_start",
+    "leave_out",
+    "priors",
+    "learning_rounds",
+    "learning_series_days",
+}
 """The settings that change what is learned."""
 
 
@@ -25,11 +32,14 @@ class TestedModel:
 
     model: StateModel
     expected: ExpectedCounts
+    """The counts behind `shelf_sources`."""
     fit: FitTest
     windows: DoubtfulWindows
+    """The days behind `shelf_report_value`."""
 
     @classmethod
     def of(cls, model: StateModel, sample: list[ObservedShelves], expected: ExpectedCounts) -> "TestedModel":
+        """Replay the sample once, for both the test of fit and the value of reports."""
         fit = FitTest()
         windows = DoubtfulWindows()
         for replayed in replay(model, sample):
@@ -39,21 +49,26 @@ class TestedModel:
 
 
 def tested_model(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> TestedModel:
-    """The model of a recent run, if it still passes the test of fit on today's sample; otherwise a new one."""
+    """The model of a recent run, if it still passes the test of fit on today's sample; otherwise a new one.
+
+    `batches` is that sample, and `sources` are the names of the sources of reports. What was learned is written too.
+    """
     settings = run.settings
     today = run.as_of.toordinal()
     series_days = sum(int(shelves.watched.sum()) for shelves in batches)
-    recipe = recipe_of(sorted(run.sources.versions), sources, settings.model_dump_json(include=_SHAPING))
-    memory = Memory(run, SHELF_PARTS, StoredModel, recipe, REVISION)
+    memory = _memory(run, sources)
 
     # Only earlier days count, so that a day that is run again with corrected data does not meet its own model.
-    _, stored = memory.recall(until=run.as_of - timedelta(1)) or (None, None)
+    day_before = run.as_of - timedelta(1)
+    _, stored = memory.recall(until=day_before) or (None, None)
     tested = None
     if stored and stored.serves(today, series_days, settings.relearn_days):
-        tested = _still_fitting(stored.model(StateModel.believed(settings.priors, sources)), batches)
+        prior = StateModel.from_priors(settings.priors, sources)
+        tested = _still_fitting(stored.model(prior), batches)
     if stored is None or tested is None:
-        tested = TestedModel.of(*learn(settings.priors, sources, batches, settings.learning_rounds))
-        stored = StoredModel.of(tested.model, today, series_days)
+        model, sample, expected = learn(settings.priors, sources, batches, settings.learning_rounds)
+        tested = TestedModel.of(model, sample, expected)
+        stored = StoredModel.of(model, today, series_days)
 
     memory.keep(stored)
     run.metric("all", "model_age_days", today - stored.learned_on)
@@ -61,6 +76,14 @@ def tested_model(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> T
     if any(shelves.hours.any() for shelves in batches):
         _report_hours(run, tested.model)
     return tested
+
+
+def _memory(run: ShelfRun, sources: list[str]) -> Memory[StoredModel]:
+    """The models that were learned from the same tables and sources of reports, under the same settings."""
+    tables = sorted(run.sources.versions)
+    settings = run.settings.model_dump_json(include=_SHAPING)
+    recipe = recipe_of(tables, sources, settings)
+    return Memory(run, SHELF_PARTS, StoredModel, recipe, REVISION)
 
 
 def _still_fitting(model: StateModel, batches: list[Shelves]) -> TestedModel | None:
@@ -75,20 +98,27 @@ def _report(run: ShelfRun, tested: TestedModel, sources: list[str]) -> None:
     settings = run.settings
     learned = what_was_learned(sources, tested.expected, settings.priors)
     run.write(SHELF_SOURCES, learned)
-    run.log_model({"learned": learned.drop(columns="prior").to_dict("records")})
+    records = learned.drop(columns="prior").to_dict("records")
+    run.log_model({"learned": records})
 
-    transitions = tested.model.transitions
-    value = tested.windows.report_value(transitions, settings.report_coverages, settings.report_reliabilities)
+    value = tested.windows.report_value(
+        transitions=tested.model.transitions,
+        coverages=settings.report_coverages,
+        reliabilities=settings.report_reliabilities,
+    )
     run.write(SHELF_REPORT_VALUE, value)
 
     for name, score in tested.fit.scores().items():
         run.metric("all", name, score)
     run.metric("all", "learning_series_days", tested.fit.days)
-    for source in sorted(set(settings.priors.source_reliability) - set(sources)):
+
+    unknown_sources = set(settings.priors.source_reliability) - set(sources)
+    for source in sorted(unknown_sources):
         run.problem("priors.source_reliability", f"{source!r} is no source in shelf_reports.")
 
 
 def _report_hours(run: ShelfRun, model: StateModel) -> None:
+    """Record how the till times did in their placebo test."""
     run.metric("all", "hours_show_sell_outs", not model.least_hour_ratio)
     if model.least_hour_ratio:
         cause = (

@@ -19,7 +19,10 @@ STATES = tuple(MEANINGS)
 SOLD_OUT = "sold_out"
 """In `shelf_history`: days on which the shelf sold, and then ran out before the close. It is no bare state."""
 
-_SERIES = (Column("store_id", "string", "The store", key=True), Column("product_id", "string", "The product", key=True))
+_SERIES = (
+    Column("store_id", "string", "The store", key=True),
+    Column("product_id", "string", "The product", key=True),
+)
 _DAY = (
     *_SERIES,
     Column("date", "date", "The day", key=True),
@@ -110,4 +113,12 @@ SHELF_PARTS = parts_table(
     parts="A digest of the inputs and the settings that shaped it",
 )
 
-OUTPUTS = (SHELF_STATES, SHELF_HISTORY, SHELF_ACTIONS, SHELF_TIMELINES, SHELF_SOURCES, SHELF_REPORT_VALUE, SHELF_PARTS)
+OUTPUTS = (
+    SHELF_STATES,
+    SHELF_HISTORY,
+    SHELF_ACTIONS,
+    SHELF_TIMELINES,
+    SHELF_SOURCES,
+    SHELF_REPORT_VALUE,
+    SHELF_PARTS,
+)

@@ -1,18 +1,18 @@
 """What is known as a day begins, and bears on how the shelf moves that day.
 
 Each axis sorts the days into a few classes. The edges are plain ladders: what a class does to the odds is learned.
+Arrays are series by days. A class that holds for all days of a series is a column.
 """
 
 from enum import IntEnum
 
 import numpy as np
-import pandas as pd
 
-from endcap.shelf_state.model.calendar import WEEK
-from endcap.shelf_state.model.demand import STOPPED_CATEGORY, BaseDemand
-from endcap.shelf_state.model.facts import YEAR_AGO_DAYS
-from endcap.shelf_state.model.grids import bin_of, day_numbers, running_sum, yesterday
-from endcap.shelf_state.model.levels import DRIFTS, Forecast
+from endcap.shelf_state.model.demand import BaseDemand
+from endcap.shelf_state.model.ends import EndSign, end_signs
+from endcap.shelf_state.model.forecast import Forecast
+from endcap.shelf_state.model.grids import bin_of, distinct_combinations, running_sum, yesterday
+from endcap.shelf_state.model.levels import DRIFTS
 from endcap.shelf_state.model.shelves import Shelves
 
 
@@ -42,17 +42,6 @@ class DisplayDay(IntEnum):
     CONTINUES = 2
 
 
-class EndSign(IntEnum):
-    """The signs that the product's run or season may be over."""
-
-    NONE = 0
-    SELLS_ELSEWHERE = 1
-    STOPPED_LAST_YEAR = 2
-    HARDLY_SOLD = 3
-    SEASON_OVER = 4  # by the catalogue, or because the whole category has all but stopped
-    STOPPED_EVERYWHERE = 5
-
-
 # The edges between the classes of each axis.
 COVER_DAYS = (2, 4, 8, 16)  # the days of usual demand that the book stock would last
 PACES = (2.0, 6.0)  # purchases a day
@@ -78,27 +67,21 @@ RECORD_KEPT = np.float32(0.97)  # A shelf's record fades by this factor a day.
 RECORD_PRIOR_DAYS = 15  # The product's record in its other stores weighs as much as so many days of the shelf's own.
 SALE_DUE = 0.9  # From this chance of a sale, a day without one is a gap.
 BIG_SALE = 1.5  # A day is big if its purchases exceed so many times the usual ones by more than one.
-FEW_SALE_DAYS = 5  # A product with no more days of sales than this has hardly sold.
-SEASON_END_DAYS = 28  # A silence this long at this time last year was the end of a season.
-STOPPED_SHARE = 0.7  # Once this share of its other stores look bare, a product has stopped everywhere.
 
 
 class Circumstances:
     """The distinct combinations of classes that occur, and each day's place among them.
 
-    Far fewer occur than there are days, so the moves are worked out once for each of the `codes`. `of_day` is series
-    by days, and points into them. A day that is not tracked has the code 0.
+    Far fewer occur than there are days, so the moves are worked out once for each combination.
     """
 
     def __init__(self, classes: dict[str, np.ndarray], tracked: np.ndarray) -> None:
-        # A code is a number with one digit for each axis.
-        code = np.zeros(tracked.shape, np.int32)
-        for axis, size in AXES.items():
-            code *= size
-            code += classes[axis]
-        code *= tracked
-        places, self.codes = pd.factorize(code.ravel())
-        self.of_day = places.astype(np.int32).reshape(tracked.shape)
+        in_order = [classes[axis] for axis in AXES]
+        codes, places = distinct_combinations(in_order, AXES.values(), tracked)
+        self.codes = codes
+        """By combination: a number that `classes_of` reads. Days that are not tracked have the code 0."""
+        self.of_day = places
+        """Series by days: the place in `codes`."""
 
 
 def classes_of(codes: np.ndarray) -> dict[str, np.ndarray]:
@@ -109,47 +92,74 @@ def classes_of(codes: np.ndarray) -> dict[str, np.ndarray]:
 
 def classify(shelves: Shelves, demand: BaseDemand, forecast: Forecast, sold_out: np.ndarray) -> dict[str, np.ndarray]:
     """By axis, each day's class. `sold_out` is a first chance of a sell-out, or NaN without till times."""
-    # Each flag that holds moves the day on by one class.
-    big_sale = demand.purchases > BIG_SALE * forecast.usual + 1
-    sales = (np.int8(YesterdaySales.NO_SALE) + shelves.sold + big_sale) * shelves.watched
-
-    # A gap is plain to see only where a sale was all but certain, and came the day before.
-    sold_yesterday = yesterday(shelves.sold, False)
-    sale_due = shelves.watched & sold_yesterday & (forecast.any_sale > SALE_DUE)
-    gaps = _record(shelves, forecast.any_sale - shelves.sold, sale_due, neutral=0)
     return {
         "books": _books(shelves, demand),
-        "yesterday": yesterday(sales, YesterdaySales.UNKNOWN),
+        "yesterday": _yesterday_sales(shelves, demand, forecast),
         "pace": bin_of(demand.plain, PACES)[:, None],
         "drift": bin_of(demand.drift, DRIFTS)[:, None],
-        "display": shelves.display * (np.int8(DisplayDay.STARTS) + yesterday(shelves.display, False)),
-        "gaps": bin_of(gaps, GAP_SHARES),
+        "display": _display_days(shelves),
+        "gaps": _gaps(shelves, forecast),
         "sisters": _among_sisters(shelves, forecast.bare, shelves.watched, SISTER_SHARES),
-        "end_sign": _end_signs(shelves, demand, forecast),
-        **_by_the_hours(shelves, sold_out),
+        "end_sign": end_signs(shelves, demand, forecast),
+        **_sell_outs(shelves, sold_out),
     }
 
 
-def _by_the_hours(shelves: Shelves, sold_out: np.ndarray) -> dict[str, np.ndarray]:
+def _yesterday_sales(shelves: Shelves, demand: BaseDemand, forecast: Forecast) -> np.ndarray:
+    """Each day's class of `YesterdaySales`."""
+    big_sale = demand.purchases > BIG_SALE * forecast.usual + 1
+    # Each flag that holds moves the day on by one class.
+    sales = np.int8(YesterdaySales.NO_SALE) + shelves.sold + big_sale
+    sales *= shelves.watched
+    return yesterday(sales, YesterdaySales.UNKNOWN)
+
+
+def _display_days(shelves: Shelves) -> np.ndarray:
+    """Each day's class of `DisplayDay`."""
+    planned_yesterday = yesterday(shelves.display, False)
+    starts_or_continues = np.int8(DisplayDay.STARTS) + planned_yesterday
+    return shelves.display * starts_or_continues
+
+
+def _gaps(shelves: Shelves, forecast: Forecast) -> np.ndarray:
+    """The class of the shelf's record of gaps: how much more often it failed to sell than chance would have it."""
+    # A gap is plain to see only where a sale was all but certain, and came the day before.
+    sale_due = forecast.any_sale > SALE_DUE
+    sale_due &= shelves.watched
+    sale_due &= yesterday(shelves.sold, False)
+
+    shortfall = forecast.any_sale - shelves.sold
+    record = _record(shelves, shortfall, sale_due, neutral=0)
+    return bin_of(record, GAP_SHARES)
+
+
+def _sell_outs(shelves: Shelves, sold_out: np.ndarray) -> dict[str, np.ndarray]:
     """What makes a sell-out likely: the shelf's record, and the other stores today. All 0 without times."""
     timed = np.isfinite(sold_out)
     if not timed.any():
-        return dict.fromkeys(["sell_outs", "sister_sell_outs"], np.zeros(1, np.int8))
+        unknown = np.zeros(1, np.int8)
+        return {"sell_outs": unknown, "sister_sell_outs": unknown}
+
     sold_out = np.nan_to_num(sold_out)
-    record = _record(shelves, sold_out, timed, SELL_OUT_SHARES[0])
+    record = _record(shelves, sold_out, timed, neutral=SELL_OUT_SHARES[0])
+    record_class = 1 + bin_of(record, SELL_OUT_SHARES)
+    ever_timed = timed.any(axis=1, keepdims=True)
     return {
-        "sell_outs": (1 + bin_of(record, SELL_OUT_SHARES)) * timed.any(axis=1, keepdims=True),
+        "sell_outs": record_class * ever_timed,
         "sister_sell_outs": _among_sisters(shelves, sold_out, timed, SELL_OUT_SHARES),
     }
 
 
 def _books(shelves: Shelves, demand: BaseDemand) -> np.ndarray:
-    """Series by days: each day's class of `Books`. Later rules overrule earlier ones."""
+    """Each day's class of `Books`."""
     book = shelves.opening_book
-    cover_days = book / (demand.plain * demand.units_per_purchase)[:, None]
+    cover_days = book / demand.plain_units[:, None]
+    unknown = np.isnan(book) | yesterday(shelves.books_wrong, False)
+
+    # Later rules overrule earlier ones.
     books = np.int8(Books.STOCK) + bin_of(cover_days, COVER_DAYS)
     books[book <= 0] = Books.OUT
-    books[np.isnan(book) | yesterday(shelves.books_wrong, False)] = Books.UNKNOWN
+    books[unknown] = Books.UNKNOWN
     books[shelves.delivered] = Books.DELIVERY
     return books
 
@@ -157,7 +167,7 @@ def _books(shelves: Shelves, demand: BaseDemand) -> np.ndarray:
 def _record(shelves: Shelves, events: np.ndarray, days: np.ndarray, neutral: float) -> np.ndarray:
     """The share of the shelf's recent `days` that had the event, pulled towards the share in the other stores.
 
-    Arrays are series by days, and no day is part of its own record. `neutral` stands in for missing other stores.
+    No day is part of its own record. `neutral` stands in for missing other stores.
     """
     events = events * days
     days = days.astype(np.float32)
@@ -174,45 +184,12 @@ def _record(shelves: Shelves, events: np.ndarray, days: np.ndarray, neutral: flo
 
 
 def _among_sisters(shelves: Shelves, chances: np.ndarray, days: np.ndarray, edges: tuple[float, ...]) -> np.ndarray:
-    """The class of the day's mean chance in the distribution centre's other stores; 0 if there are none."""
+    """The class of the day's mean chance in the distribution centre's other stores; 0 if there are none.
+
+    A store counts on its `days` only.
+    """
     stores = shelves.in_sister_stores(days)
-    share = shelves.in_sister_stores(chances * days) / (stores + 1)
-    return (np.int8(1) + bin_of(share, edges)) * (stores > 0)
-
-
-def _end_signs(shelves: Shelves, demand: BaseDemand, forecast: Forecast) -> np.ndarray:
-    """Series by days: each day's `EndSign`. Later signs overrule earlier ones."""
-    stores = shelves.in_other_stores(shelves.watched)
-    stopped = shelves.in_other_stores(forecast.bare * shelves.watched)
-    selling_elsewhere = stopped < STOPPED_SHARE * stores
-    stopped_everywhere = ~selling_elsewhere & (stores > 0)
-
-    sale_days = np.cumsum(shelves.sold, axis=1, dtype=np.int16)
-    hardly_sold = (sale_days > 0) & (sale_days <= FEW_SALE_DAYS)
-
-    # A category that is silent in one week stopped some time in the week before.
-    category_stopped = demand.category < STOPPED_CATEGORY
-    category_stopped[:, :-WEEK] |= category_stopped[:, WEEK:].copy()
-    past_season = day_numbers(shelves.sold) > shelves.season_ends_on[:, None]
-
-    end_sign = np.zeros(shelves.shape, np.int8)
-    end_sign[selling_elsewhere] = EndSign.SELLS_ELSEWHERE
-    end_sign[_stopped_last_year(shelves), -SEASON_END_DAYS:] = EndSign.STOPPED_LAST_YEAR
-    end_sign[hardly_sold & (stores == 0)] = EndSign.HARDLY_SOLD
-    end_sign[category_stopped] = EndSign.SEASON_OVER
-    end_sign[past_season] = EndSign.SEASON_OVER
-    end_sign[stopped_everywhere] = EndSign.STOPPED_EVERYWHERE
-    return end_sign
-
-
-def _stopped_last_year(shelves: Shelves) -> np.ndarray:
-    """By series: the product sold until about this time last year, and then nowhere, although the stores traded."""
-    first = shelves.shape[1] - YEAR_AGO_DAYS[1]
-    if first < 0:
-        return np.zeros(shelves.shape[0], bool)
-    after = slice(first, first + SEASON_END_DAYS)
-    trading_days = (shelves.traffic[:, after] > 0).sum(axis=1)
-    traded = trading_days > SEASON_END_DAYS / 2
-    sold_before = shelves.sales_a_year_ago > 2 * FEW_SALE_DAYS
-    silent_after = shelves.product_total(shelves.sold[:, after]) == 0
-    return sold_before & traded & silent_after
+    affected = shelves.in_sister_stores(chances * days)
+    share = affected / (stores + 1)  # One more store that is well keeps a lone sister from deciding.
+    share_class = np.int8(1) + bin_of(share, edges)
+    return share_class * (stores > 0)

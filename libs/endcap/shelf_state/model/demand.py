@@ -42,6 +42,7 @@ NEVER_SOLD = 1e-3  # purchases a day: nothing shows that anyone wants such a pro
 # A shelf has a day off if it sells on that weekday so seldom that chance would do it only this often.
 DAY_OFF_CHANCE = 1e-4
 DAY_OFF_SALES = 0.02  # The share of its days off on which a product sells nonetheless.
+DAY_OFF_PRIOR_SALES = 0.001  # Added to a day off's sales, since a factor of 0 would make a sale impossible.
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,17 @@ class BaseDemand:
     """By series: the mean on a plain day at this time of year."""
     display_lift: np.ndarray
     """By series: what a built display multiplies a promoted day by."""
-    shape: np.ndarray
-    """By series: the place of its shape in the tables."""
+    shape_index: np.ndarray
+    """By series: the place of its negative binomial's shape in `SHAPES`."""
     drift: np.ndarray
     """By series: the variance of the product's level around its mean, as a share of the squared mean."""
     category: np.ndarray
     """Series by days: the category's trade, against its trade while this series sold."""
+
+    @property
+    def plain_units(self) -> np.ndarray:
+        """By series: `plain` in units, and not in purchases."""
+        return self.plain * self.units_per_purchase
 
 
 def estimate_demand(shelves: Shelves, priors: Priors) -> BaseDemand:
@@ -72,51 +78,61 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> BaseDemand:
     purchases, units_per_purchase = count_purchases(shelves, selling)
     pattern = shelves.traffic * _days_off(shelves, selling)
 
-    weight = selling.astype(np.float32)
-    for _ in range(STOCK_ROUNDS):
-        base = _base(shelves, purchases * weight, pattern * weight)
-        weight = selling * _stocked(shelves.sold, base * pattern * selling)
+    base, weight = _base_and_weight(shelves, purchases, pattern, selling)
     counted = purchases * weight
     exposure = base * pattern * weight
 
     # Past sales mix the displays that were built with those that were not.
-    promotion, display = _lifts(shelves, counted, exposure, priors)
-    planned_display = display + priors.displays_not_built * (promotion - display)
+    promotion, built_display = _lifts(shelves, counted, exposure, priors)
+    planned_display = built_display + priors.displays_not_built * (promotion - built_display)
     promotion_lift = np.where(shelves.promoted, promotion, np.float32(1))
     lift = np.where(shelves.display, planned_display, promotion_lift)
-    exposure = exposure * lift
+    exposure *= lift
 
     weekday = _weekday(shelves, counted, exposure)
+    exposure *= weekday
     category = _category(shelves, weight)
-    season = _season(shelves, counted, exposure * weekday, np.maximum(category, STOPPED_CATEGORY))
+    season = _season(shelves, counted, exposure, category)
 
     # With the other factors known, the base is fitted once more.
     pattern = pattern * weekday * season
-    base = _base(shelves, counted, pattern * lift * weight)
-    lift_if_built = np.where(shelves.display, display, promotion_lift)
+    base = _base(shelves, counted, exposure=pattern * lift * weight)
+    lift_if_built = np.where(shelves.display, built_display, promotion_lift)
     mean = base * pattern * lift_if_built * shelves.watched
 
     # A display may not have been built, so its days say nothing of the spread.
-    shape = best_shape(shelves, purchases, mean, weight * ~shelves.display)
-    drift = _drift(shelves, purchases, mean, selling & ~shelves.display)
+    no_display = ~shelves.display
     return BaseDemand(
         purchases=purchases,
         units_per_purchase=units_per_purchase,
         mean=mean,
         plain=base[:, 0] * season[:, -1],
-        display_lift=(display / promotion)[:, 0],
-        shape=shape,
-        drift=drift,
+        display_lift=(built_display / promotion)[:, 0],
+        shape_index=best_shape(shelves, purchases, mean, weight * no_display),
+        drift=_drift(shelves, purchases, mean, selling & no_display),
         category=category,
     )
 
 
+def _base_and_weight(
+    shelves: Shelves, purchases: np.ndarray, pattern: np.ndarray, selling: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A first base, as a column, and how far each day counts: the chance that its shelf was stocked."""
+    weight = selling.astype(np.float32)
+    for _ in range(STOCK_ROUNDS):
+        base = _base(shelves, counted=purchases * weight, exposure=pattern * weight)
+        mean = base * pattern * selling
+        weight = selling * _stocked(shelves.sold, mean)
+    return base, weight
+
+
 def _drift(shelves: Shelves, purchases: np.ndarray, mean: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """By series. A product that often pauses is restless, so its gaps count here in full."""
+    """By series. A product that often pauses is volatile, so its gaps count here in full."""
     sales = (purchases * days).sum(axis=1)
     expected = (mean * days).sum(axis=1)
-    with_gaps = (sales + 1) / (expected + 1)
-    _, drift = shape_and_drift(shelves, purchases, mean * with_gaps[:, None], days)
+    share_sold = (sales + 1) / (expected + 1)
+    mean_with_gaps = mean * share_sold[:, None]
+    _, drift = shape_and_drift(shelves, purchases, mean_with_gaps, days)
     return drift
 
 
@@ -125,9 +141,11 @@ def _selling_days(shelves: Shelves) -> np.ndarray:
 
     The silence since the last sale is what is to be judged, so it must not lower the demand that it is judged by.
     """
-    last_sale = shelves.shape[1] - 1 - shelves.silent_days[:, -1:]
+    today = shelves.shape[1] - 1
+    last_sale = today - shelves.silent_days[:, -1:]
     until_last_sale = day_numbers(shelves.sold) <= last_sale
-    return shelves.watched & until_last_sale & (shelves.sold | ~shelves.books_empty)
+    could_sell = shelves.sold | ~shelves.books_empty
+    return shelves.watched & until_last_sale & could_sell
 
 
 def _days_off(shelves: Shelves, selling: np.ndarray) -> np.ndarray:
@@ -143,10 +161,11 @@ def _days_off(shelves: Shelves, selling: np.ndarray) -> np.ndarray:
     rare_share = np.minimum(DAY_OFF_SALES, usual_share)
     per_sale = np.log(usual_share / rare_share)
     per_silence = np.log((1 - usual_share) / (1 - rare_share))
-    log_ratio = sales * per_sale + (days - sales) * per_silence
+    silences = days - sales
+    log_ratio = sales * per_sale + silences * per_silence
     is_day_off = log_ratio < np.log(DAY_OFF_CHANCE)
 
-    own_share = (sales + 0.001) / (days + 1)  # Never quite 0, which would make a sale impossible.
+    own_share = (sales + DAY_OFF_PRIOR_SALES) / (days + 1)
     factor = np.where(is_day_off, own_share, 1)
     return over_weekdays(factor.astype(np.float32), shelves.shape[1])
 
@@ -162,20 +181,23 @@ def _base(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.nda
     pooled = size * (sales_everywhere + 0.5) / (days_everywhere + FIRST_GUESS_DAYS / 2)
     pooled[sales_everywhere == 0] = NEVER_SOLD
 
-    base = (sales + BASE_PRIOR) / (days + BASE_PRIOR / pooled)
+    prior_days = BASE_PRIOR / pooled
+    base = (sales + BASE_PRIOR) / (days + prior_days)
     return base[:, None]
 
 
 def _stocked(sold: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """The chance that the shelf was stocked, by Bayes' rule for the whole run without sales that a day belongs to."""
     surprise = USUAL_SHAPE * np.log1p(mean / USUAL_SHAPE)  # -log P(no sale)
-    outage = outage_chance(sum_over_silence(surprise, sold))
+    surprise_of_run = sum_over_silence(surprise, sold)
+    outage = outage_chance(surprise_of_run)
     return np.where(sold, np.float32(1), 1 - outage)
 
 
 def outage_chance(surprise: np.ndarray) -> np.ndarray:
     """The zero-run rule. `surprise` is -log P(a run without sales | a stocked shelf)."""
-    odds = OUTAGE_ODDS * np.exp(np.minimum(surprise, MOST_SURPRISE))
+    likelihood_ratio = np.exp(np.minimum(surprise, MOST_SURPRISE))
+    odds = OUTAGE_ODDS * likelihood_ratio
     return 1 - 1 / (1 + odds)
 
 
@@ -188,9 +210,13 @@ def _lifts(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, priors: 
         expected = shelves.product_total(exposure * days)
         return (sales + LIFT_PRIOR * prior) / (expected + LIFT_PRIOR)
 
-    plain = ratio(~shelves.promoted, 1)
-    promotion = ratio(shelves.promoted & ~shelves.display, plain * PROMOTION_LIFT) / plain
-    planned = ratio(shelves.display, plain * promotion * DISPLAY_LIFT) / plain
+    plain = ratio(~shelves.promoted, prior=1)
+    only_promoted = shelves.promoted & ~shelves.display
+    promotion = ratio(only_promoted, prior=plain * PROMOTION_LIFT)
+    promotion /= plain
+    planned = ratio(shelves.display, prior=plain * promotion * DISPLAY_LIFT)
+    planned /= plain
+
     # All that the planned displays added came from those that were built.
     added = np.maximum(planned - promotion, 0)
     built = promotion + added / (1 - priors.displays_not_built)
@@ -201,7 +227,11 @@ def _weekday(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.
     """The product's pattern over all stores, and on top of it the store's own."""
     sales = by_weekday(counted)
     expected = by_weekday(exposure)
-    shared = _pattern(shelves.per_product(sales), shelves.per_product(expected), LIFT_PRIOR)
+    shared = _pattern(
+        sales=shelves.per_product(sales),
+        expected=shelves.per_product(expected),
+        prior=LIFT_PRIOR,
+    )
     own = _pattern(sales, expected * shared, PATTERN_PRIOR)
     return over_weekdays(shared * own, shelves.shape[1])
 
@@ -216,8 +246,8 @@ def _category(shelves: Shelves, weight: np.ndarray) -> np.ndarray:
     days = shelves.shape[1]
     week_starts = np.arange(0, days, WEEK)
     chain_by_day = shelves.calendar.products.sum(axis=0)
-    chain = np.add.reduceat(chain_by_day[::-1], week_starts)
-    selling = np.add.reduceat(weight[:, ::-1], week_starts, axis=1)
+    chain = np.add.reduceat(chain_by_day[::-1], week_starts)  # by week
+    selling = np.add.reduceat(weight[:, ::-1], week_starts, axis=1)  # series by weeks
 
     sales_while_selling = (sales * selling).sum(axis=1)
     chain_while_selling = (chain * selling).sum(axis=1)
@@ -231,13 +261,22 @@ def _category(shelves: Shelves, weight: np.ndarray) -> np.ndarray:
 
 def _season(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, category: np.ndarray) -> np.ndarray:
     """The category's, corrected by the other stores. A store's own drop in demand must not explain itself away."""
-    sales = moving_sum(shelves.in_other_stores(counted), SEASON_DAYS)
-    expected = moving_sum(shelves.in_other_stores(exposure * category), SEASON_DAYS)
-    return category * _pattern(sales, expected, PATTERN_PRIOR)
+    category = np.maximum(category, STOPPED_CATEGORY)
+    sales_elsewhere = shelves.in_other_stores(counted)
+    expected_elsewhere = shelves.in_other_stores(exposure * category)
+    correction = _pattern(
+        sales=moving_sum(sales_elsewhere, SEASON_DAYS),
+        expected=moving_sum(expected_elsewhere, SEASON_DAYS),
+        prior=PATTERN_PRIOR,
+    )
+    return category * correction
 
 
 def _pattern(sales: np.ndarray, expected: np.ndarray, prior: float) -> np.ndarray:
-    """Ratios that lie around 1 in each series, since the base belongs to another factor."""
+    """Ratios that lie around 1 in each series, since the base belongs to another factor.
+
+    The second axis may be days or weekdays. `prior` is the weight of the ratio 1, in purchases.
+    """
     all_sales = sales.sum(axis=1, keepdims=True)
     all_expected = expected.sum(axis=1, keepdims=True)
     overall = (all_sales + 1) / (all_expected + 1)

@@ -35,9 +35,10 @@ class ReplayedDays:
     part: slice
     """Which of its series. The arrays are those series by days by phases."""
     likelihood: np.ndarray
+    """Of each day's own evidence."""
     belief: np.ndarray
     """Given the evidence up to and with each day."""
-    forecast: np.ndarray
+    predicted: np.ndarray
     """Given the evidence of the earlier days."""
 
 
@@ -48,8 +49,14 @@ def replay(model: StateModel, sample: Sequence[ObservedShelves]) -> Iterator[Rep
         circumstances = observed.circumstances
         moves = model.transitions.moves(circumstances.codes)
         for part, likelihood in model.likelihoods(observed):
-            belief, forecast = filtered(start, moves, circumstances.of_day[part], likelihood.copy())
-            yield ReplayedDays(observed, part, likelihood, belief, forecast)
+            belief, predicted = filtered(start, moves, circumstances.of_day[part], likelihood.copy())
+            yield ReplayedDays(
+                observed=observed,
+                part=part,
+                likelihood=likelihood,
+                belief=belief,
+                predicted=predicted,
+            )
 
 
 class FitTest:
@@ -57,11 +64,13 @@ class FitTest:
 
     def __init__(self) -> None:
         self.days = 0
+        """The watched series-days so far."""
         self._errors: list[np.ndarray] = []  # Each is series by (ours, the baseline's): the summed squared errors.
         self._repeats = 0.0  # Sales on the day after a sale.
         self._usual_repeats = 0.0  # As many as there would be if the days were independent.
 
     def add(self, replayed: ReplayedDays) -> None:
+        """Score a part's watched days, and count its sales that follow a sale."""
         shelves = replayed.observed.shelves
         sold = shelves.sold[replayed.part]
         watched = shelves.watched[replayed.part]
@@ -71,8 +80,10 @@ class FitTest:
         watched_days = watched.sum(axis=1, keepdims=True)
         usual_share = (sale_days + 0.5) / (watched_days + 1)
 
+        ours = _model_chance(replayed)
+        baseline = _baseline_chance(sold, watched, usual_share)
         errors = []
-        for chance in (_model_chance(replayed), _baseline_chance(sold, watched, usual_share)):
+        for chance in (ours, baseline):
             squared = (chance - sold) ** 2 * watched
             errors.append(squared.sum(axis=1))
         self._errors.append(np.column_stack(errors))
@@ -85,21 +96,31 @@ class FitTest:
         """The two Brier scores by their names as metrics, or nothing if no day was watched."""
         if not self.days:
             return {}
-        ours, baseline = np.concatenate(self._errors).sum(axis=0) / self.days
+        errors = np.concatenate(self._errors)
+        ours, baseline = errors.sum(axis=0) / self.days
         return {"no_sale_brier": ours, "no_sale_brier_baseline": baseline}
 
     def failure(self) -> str | None:
         """Why the model's answers are not to be trusted, if they are not."""
         if not self.days:
             return None
-        if self._usual_repeats > FEWEST_REPEATS and self._repeats < LEAST_REPEAT_SHARE * self._usual_repeats:
+        if self._seldom_sells_again():
             return "A product seldom sells two days running, so the sales look like deliveries and not like till sales."
+        if self._loses_to_baseline():
+            return "The model foretells the days without a sale worse than a plain rule on runs of such days."
+        return None
+
+    def _seldom_sells_again(self) -> bool:
+        can_tell = self._usual_repeats > FEWEST_REPEATS
+        return can_tell and self._repeats < LEAST_REPEAT_SHARE * self._usual_repeats
+
+    def _loses_to_baseline(self) -> bool:
+        """A series' days hang together, so the standard error takes each series as one observation."""
         ours, baseline = np.concatenate(self._errors).T
         shortfall = ours - baseline
         standard_error = np.sqrt((shortfall**2).sum())
-        if shortfall.sum() > max(LEAST_SHORTFALL * self.days, STANDARD_ERRORS * standard_error):
-            return "The model foretells the days without a sale worse than a plain rule on runs of such days."
-        return None
+        tolerated = max(LEAST_SHORTFALL * self.days, STANDARD_ERRORS * standard_error)
+        return shortfall.sum() > tolerated
 
 
 def _model_chance(replayed: ReplayedDays) -> np.ndarray:
@@ -108,7 +129,7 @@ def _model_chance(replayed: ReplayedDays) -> np.ndarray:
     any_sale = forecast.any_sale[replayed.part]
     any_slow_sale = forecast.any_slow_sale[replayed.part]
 
-    condition = replayed.forecast @ members(CONDITION_OF)  # series by days by conditions
+    condition = replayed.predicted @ members(CONDITION_OF)  # series by days by conditions
     ordinary = condition[..., Condition.SELLING] + condition[..., Condition.NO_DISPLAY]
     chance = ordinary * any_sale
     chance += condition[..., Condition.SLOW] * any_slow_sale
@@ -121,5 +142,6 @@ def _baseline_chance(sold: np.ndarray, watched: np.ndarray, usual_share: np.ndar
     daily_surprise = -np.log1p(-usual_share) * watched
     still_silent = (~sold).astype(np.float32)
     surprise = running_sum(daily_surprise.astype(np.float32), kept=still_silent)
-    stocked = 1 - outage_chance(yesterday(surprise, 0))
+    surprise_at_opening = yesterday(surprise, 0)
+    stocked = 1 - outage_chance(surprise_at_opening)
     return stocked * usual_share

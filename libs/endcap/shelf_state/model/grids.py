@@ -1,6 +1,9 @@
-"""Steps along the days of an array that is series by days."""
+"""Steps along the days of an array that is series by days. Results have the same axes, unless they say otherwise."""
+
+from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 from endcap.running.compiled import kernel
@@ -22,23 +25,47 @@ def day_numbers(values: np.ndarray) -> np.ndarray:
 
 def last_day_with(event: np.ndarray) -> np.ndarray:
     """For each day, the latest day up to it on which the event happened, or -1."""
-    return np.maximum.accumulate(np.where(event, day_numbers(event), np.int16(-1)), axis=1)
+    never = np.int16(-1)
+    event_days = np.where(event, day_numbers(event), never)
+    return np.maximum.accumulate(event_days, axis=1)
 
 
 def by_weekday(values: np.ndarray) -> np.ndarray:
     """Series by weekdays: the sums. Weekdays count from the first day."""
-    sums = [values[:, weekday::WEEK].sum(axis=1, dtype=np.float32) for weekday in range(WEEK)]
+    sums = []
+    for weekday in range(WEEK):
+        on_weekday = values[:, weekday::WEEK]
+        sums.append(on_weekday.sum(axis=1, dtype=np.float32))
     return np.column_stack(sums)
 
 
 def over_weekdays(values: np.ndarray, days: int) -> np.ndarray:
-    """Values by weekday, repeated over the days."""
-    return values.take(np.arange(days) % WEEK, axis=1)
+    """Values that are series by weekdays, repeated over so many days."""
+    weekday_of_day = np.arange(days) % WEEK
+    return values.take(weekday_of_day, axis=1)
 
 
 def moving_sum(values: np.ndarray, days: int) -> np.ndarray:
-    """The sum over so many days, centred on each day."""
-    return np.maximum(uniform_filter1d(values, days, mode="constant") * days, 0)
+    """The sum over so many days, centred on each day. Days outside the window count as 0."""
+    moving_mean = uniform_filter1d(values, days, mode="constant")
+    return np.maximum(moving_mean * days, 0)  # Rounding can leave a sum of zeros just below 0.
+
+
+def distinct_combinations(
+    classes: Iterable[np.ndarray], sizes: Iterable[int], tracked: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes of the combinations of classes that occur, and each day's place among those codes.
+
+    Each of the `classes` sorts the days in one way, into as many classes as its entry in `sizes`. A code is a number
+    with a digit for each of them, which `np.unravel_index` reads. A day that is not `tracked` has the code 0.
+    """
+    code = np.zeros(tracked.shape, np.int32)
+    for digit, size in zip(classes, sizes, strict=True):
+        code *= size
+        code += digit
+    code *= tracked
+    places, codes = pd.factorize(code.ravel())
+    return codes, places.astype(np.int32).reshape(code.shape)
 
 
 def bin_of(values: np.ndarray, edges: tuple[float, ...]) -> np.ndarray:
@@ -52,26 +79,33 @@ def bin_of(values: np.ndarray, edges: tuple[float, ...]) -> np.ndarray:
 @kernel
 def running_sum(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The sum up to each day, where each day keeps only the share `kept` of it."""
+    series_count, days = values.shape
     result = np.empty_like(values)
-    for series in range(values.shape[0]):
+    for series in range(series_count):
         total = np.float32(0)
-        for day in range(values.shape[1]):
-            total = (total + values[series, day]) * kept[series, day]
+        for day in range(days):
+            total += values[series, day]
+            total *= kept[series, day]
             result[series, day] = total
     return result
 
 
 @kernel
 def sum_over_silence(values: np.ndarray, sold: np.ndarray) -> np.ndarray:
-    """For each day without a sale, the sum over the whole run of such days that it belongs to."""
+    """For each day without a sale, the sum over the whole run of such days that it belongs to; else 0.
+
+    No value may be negative.
+    """
+    series_count, days = values.shape
     result = np.empty_like(values)
-    for series in range(values.shape[0]):
+    for series in range(series_count):
         total = np.float32(0)
-        for day in range(values.shape[1]):
-            total = (total + values[series, day]) * np.float32(not sold[series, day])
+        for day in range(days):
+            total += values[series, day]
+            total *= np.float32(not sold[series, day])
             result[series, day] = total
         # The run's last day has the whole sum, and hands it back.
-        for day in range(values.shape[1] - 2, -1, -1):
+        for day in range(days - 2, -1, -1):
             whole_run = max(result[series, day], result[series, day + 1])
             result[series, day] = whole_run * np.float32(not sold[series, day])
     return result

@@ -1,4 +1,10 @@
-"""Learning without labels: expectation-maximisation (Baum and others 1970), with the priors as pseudo-counts."""
+"""Learning without labels: expectation-maximisation (Baum and others 1970), with the priors as pseudo-counts.
+
+    E step    smooth the sample under the model, and count what is expected to have happened in each phase
+    M step    each rate = (its expected events + the prior's) / (its expected days + the prior's)
+
+It runs on the driver, on a sample of bounded size.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +17,7 @@ from endcap.shelf_state.model.calendar import HOURS
 from endcap.shelf_state.model.circumstances import SALE_DUE
 from endcap.shelf_state.model.demand import estimate_demand
 from endcap.shelf_state.model.evidence import SIGNALS
-from endcap.shelf_state.model.hours import HOUR_COUNTS
+from endcap.shelf_state.model.hours import HourCounts
 from endcap.shelf_state.model.levels import STRAY_SALE, LevelInputs
 from endcap.shelf_state.model.observed import ObservedShelves
 from endcap.shelf_state.model.placebo import least_hour_ratio
@@ -22,6 +28,7 @@ from endcap.shelf_state.model.states import BARE, CONDITION_OF, PHASES, Conditio
 from endcap.shelf_state.priors import Priors
 
 MOST_STRAY = 0.2  # The cap on `StateModel.stray_sale`, so that a bare shelf stays unlike a stocked one.
+# By phase, as numbers: a product with one of them sums those phases' chances.
 IS_SOLD_OUT = (CONDITION_OF == Condition.SOLD_OUT).astype(np.float32)
 IS_BARE_PHASE = np.isin(CONDITION_OF, BARE).astype(np.float32)
 
@@ -30,11 +37,10 @@ class ExpectedCounts:
     """What a model expects to have happened in a sample: the E step."""
 
     def __init__(self, model: StateModel, sample: Sequence[ObservedShelves]) -> None:
-        phases = (PHASES, PHASES)
         codes = [observed.circumstances.codes for observed in sample]
         self.codes = np.unique(np.concatenate(codes))
         """The circumstances that occur."""
-        self.moves = np.zeros((len(self.codes), *phases), np.float32)
+        self.moves = np.zeros((len(self.codes), PHASES, PHASES), np.float32)
         """Those circumstances by the phase before by the phase after."""
         self.symbols = [np.zeros((signal.size, PHASES)) for signal in SIGNALS]
         """For each signal, its symbols by phases."""
@@ -42,9 +48,12 @@ class ExpectedCounts:
         """Reports: sources by findings by phases."""
         self.days = np.full(PHASES, 1e-9)
         """By phase. Never quite 0, since rates divide by it."""
-        self.hours = np.zeros((HOUR_COUNTS, HOURS))
+        self.hours = np.zeros((len(HourCounts._fields), HOURS))
+        """The fields of `HourCounts` by hours."""
         self.stray_sales = 0.0
+        """The days on which a bare shelf sold."""
         self.sales_if_stocked = 0.0
+        """The days on which a bare shelf would have sold, had it been stocked."""
         for observed in sample:
             self._add(model, observed)
 
@@ -53,26 +62,38 @@ class ExpectedCounts:
         shelves = observed.shelves
         codes = observed.circumstances.codes
         moves = np.zeros((len(codes), PHASES, PHASES), np.float32)
-        combinations = np.zeros((len(observed.symbols[0]), PHASES))
-        sold_out, bare = np.empty((2, *shelves.shape), np.float32)
+        combination_count = len(observed.symbols[0])
+        by_combination = np.zeros((combination_count, PHASES))
+        sold_out = np.empty(shelves.shape, np.float32)
+        bare = np.empty(shelves.shape, np.float32)
+
         for part, posterior in model.posteriors(observed, moves):
-            _count(combinations, observed.combination[part], shelves.tracked[part], posterior)
-            series, day, source, finding = shelves.reports_of(part.start, part.stop).T
-            phase_when_filed = posterior[series - part.start, day].astype(float)
-            np.add.at(self.filed, (source, finding), phase_when_filed)
+            _count(by_combination, observed.combination[part], shelves.tracked[part], posterior)
+            self._add_reports(shelves, part, posterior)
             sold_out[part] = posterior @ IS_SOLD_OUT
             bare[part] = posterior @ IS_BARE_PHASE
 
-        # The code 0 stands for the days on which a series is not tracked.
-        self.moves[self.codes.searchsorted(codes)] += moves * (codes > 0)[:, None, None]
+        moves[codes == 0] = 0  # That code stands for the days on which a series is not tracked.
+        self.moves[self.codes.searchsorted(codes)] += moves
         for counts, symbols in zip(self.symbols, observed.symbols, strict=True):
-            np.add.at(counts, symbols, combinations)
-        self.days += combinations.sum(axis=0)
+            np.add.at(counts, symbols, by_combination)
+        self.days += by_combination.sum(axis=0)
         self.hours += observed.hours.counts(model.hour_rates, sold_out, bare)
+        self._add_strays(observed, bare)
 
-        # Only where a sale is due can a stray one be told from slow trade.
-        bare_when_due = bare * (observed.forecast.any_sale > SALE_DUE) * shelves.watched
-        self.stray_sales += float((bare_when_due * shelves.sold).sum())
+    def _add_reports(self, shelves: Shelves, part: slice, posterior: np.ndarray) -> None:
+        """Share each of the part's reports among the phases, by their chances on its day."""
+        series, day, source, finding = shelves.reports_of(part.start, part.stop).T
+        phase_when_filed = posterior[series - part.start, day].astype(float)
+        np.add.at(self.filed, (source, finding), phase_when_filed)
+
+    def _add_strays(self, observed: ObservedShelves, bare: np.ndarray) -> None:
+        """Only where a sale is due can a stray one be told from slow trade. `bare` is a chance by series and day."""
+        shelves = observed.shelves
+        sale_due = observed.forecast.any_sale > SALE_DUE
+        bare_when_due = bare * (sale_due & shelves.watched)
+        strays = bare_when_due * shelves.sold
+        self.stray_sales += float(strays.sum())
         self.sales_if_stocked += float(bare_when_due.sum())
 
 
@@ -83,15 +104,15 @@ def learn(
 
     The chain of levels is learned first, from the sales alone. It then stays fixed while all else is learned.
     """
-    prior = StateModel.believed(priors, sources)
+    prior = StateModel.from_priors(priors, sources)
     demands = [estimate_demand(shelves, priors) for shelves in batches]
+    fitted = list(zip(batches, demands, strict=True))
+
+    level_inputs = [LevelInputs(shelves, demand) for shelves, demand in fitted]
     level_rounds = math.ceil(rounds / 2)
-    levels = prior.levels.learned(list(map(LevelInputs, batches, demands)), level_rounds)
+    levels = prior.levels.learned(level_inputs, level_rounds)
     least_ratio = least_hour_ratio(batches, demands)
-    sample = [
-        ObservedShelves(shelves, demand, levels, priors, least_ratio)
-        for shelves, demand in zip(batches, demands, strict=True)
-    ]
+    sample = [ObservedShelves(shelves, demand, levels, priors, least_ratio) for shelves, demand in fitted]
 
     model = replace(prior, levels=levels, least_hour_ratio=least_ratio)
     expected = ExpectedCounts(model, sample)
@@ -103,16 +124,28 @@ def learn(
 
 
 def _maximised(prior: StateModel, model: StateModel, expected: ExpectedCounts) -> StateModel:
-    """The M step."""
-    stray_sale = (expected.stray_sales + 1) / (expected.sales_if_stocked + 1 / STRAY_SALE)
+    """The M step: the model that best explains the counts that `model` expects."""
+    any_report = bool(expected.filed.any())
     any_signal = any(counts[1:].any() for counts in expected.symbols)  # The symbol 0 is no evidence.
-    causes_seen = bool(expected.filed.any()) or any_signal
+    transitions = model.transitions.learned(
+        prior=prior.transitions,
+        codes=expected.codes,
+        counts=expected.moves,
+        causes_seen=any_report or any_signal,
+    )
+
+    signal_chances = []
+    for signal, counts in zip(SIGNALS, expected.symbols, strict=True):
+        signal_chances.append(signal.learned(counts))
+
+    # The prior weighs as much as one stray sale.
+    stray_sale = (expected.stray_sales + 1) / (expected.sales_if_stocked + 1 / STRAY_SALE)
     return replace(
         model,
-        transitions=model.transitions.learned(prior.transitions, expected.codes, expected.moves, causes_seen),
-        signal_chances=[signal.learned(counts) for signal, counts in zip(SIGNALS, expected.symbols, strict=True)],
+        transitions=transitions,
+        signal_chances=signal_chances,
         report_rates=learned_rates(prior.report_rates, expected.filed, expected.days),
-        hour_rates=model.hour_rates.learned(expected.hours),
+        hour_rates=model.hour_rates.learned(HourCounts(*expected.hours)),
         stray_sale=min(stray_sale, MOST_STRAY),
     )
 
@@ -120,8 +153,9 @@ def _maximised(prior: StateModel, model: StateModel, expected: ExpectedCounts) -
 @kernel
 def _count(counts: np.ndarray, combination: np.ndarray, tracked: np.ndarray, posterior: np.ndarray) -> None:
     """Add each tracked day's chances of the phases to the row of its combination of signals."""
-    for series in range(posterior.shape[0]):
-        for day in range(posterior.shape[1]):
+    series_count, days = tracked.shape
+    for series in range(series_count):
+        for day in range(days):
             if tracked[series, day]:
                 row = combination[series, day]
                 for phase in range(PHASES):

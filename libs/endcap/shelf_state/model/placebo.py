@@ -34,21 +34,28 @@ def least_hour_ratio(batches: Sequence[Shelves], demands: Sequence[BaseDemand]) 
     """The likelihood ratio above which a day's hours count as evidence. It is 0 where the hours pass the test."""
     forwards = _ratios(batches, demands, backwards=False)
     backwards = _ratios(batches, demands, backwards=True)
-    if not len(backwards) or _evidence(forwards) > LEAST_LEAD * _evidence(backwards) + LEAST_EVIDENCE:
+    if not len(backwards):
         return 0.0
-    above = max(round(FALSE_SHARE * len(backwards)), LEAST_ABOVE)
+    needed = LEAST_LEAD * _evidence(backwards) + LEAST_EVIDENCE
+    if _evidence(forwards) > needed:
+        return 0.0
+
+    false_days = round(FALSE_SHARE * len(backwards))
+    above = max(false_days, LEAST_ABOVE)
     greatest = np.sort(backwards)[-above:]
     return max(float(greatest[0]), CLEAR)
 
 
 def _ratios(batches: Sequence[Shelves], demands: Sequence[BaseDemand], *, backwards: bool) -> np.ndarray:
-    """For each timed day of the sample."""
-    ratios = [
-        TimedDays(shelves, demand.mean, backwards=backwards).first_ratios()
-        for shelves, demand in zip(batches, demands, strict=True)
-    ]
+    """For each timed day of the sample: the likelihood ratio of a sell-out."""
+    ratios = []
+    for shelves, demand in zip(batches, demands, strict=True):
+        days = TimedDays(shelves, demand.mean, backwards=backwards)
+        ratios.append(days.first_ratios())
     return np.concatenate(ratios)
 
 
 def _evidence(ratios: np.ndarray) -> float:
-    return float(np.log(ratios[ratios > CLEAR] / CLEAR).sum())
+    """The sum in the formula above."""
+    clear_days = ratios[ratios > CLEAR]
+    return float(np.log(clear_days / CLEAR).sum())

@@ -1,7 +1,8 @@
 """The forward-backward recursion of a hidden Markov chain whose moves depend on the day's circumstances.
 
-    forecast[t, j] = Σ_i belief[t - 1, i] · moves[c[t], i, j]
-    belief[t, j]   ∝ forecast[t, j] · likelihood[t, j]
+    predicted[t, j] = Σ_i belief[t - 1, i] · moves[c[t], i, j]
+    belief[t, j]    ∝ predicted[t, j] · likelihood[t, j]
+    smoothed[t, i]  = belief[t, i] · Σ_j moves[c[t + 1], i, j] · smoothed[t + 1, j] / predicted[t + 1, j]
 
 It is the input-output hidden Markov model of Bengio and Frasconi (1995), in the scaled form that smooths from the
 filtered chances alone. Arrays are series by days by hidden values, in single precision.
@@ -25,16 +26,16 @@ PART_SERIES_DAYS = 5_000
 def filtered(
     start: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, likelihood: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The belief, given the evidence up to each day, and the forecast, which lacks that day's.
+    """The belief, given the evidence up to each day, and the predicted chances, which lack that day's.
 
     `start` is the belief on the eve of the first day. `moves` is circumstances by hidden values by hidden values, and
     `circumstance` is series by days. `likelihood` is overwritten: it becomes the belief.
     """
     starts = np.empty((len(likelihood), WIDTH), np.float32)
     starts[:] = start
-    forecast = np.empty_like(likelihood)
-    _forward(starts, moves.reshape(-1, WIDTH * WIDTH), circumstance, likelihood, forecast)
-    return likelihood, forecast
+    predicted = np.empty_like(likelihood)
+    _forward(starts, _flat(moves), circumstance, likelihood, predicted)
+    return likelihood, predicted
 
 
 def smoothed(
@@ -49,12 +50,12 @@ def smoothed(
     After the last part, the expected number of each move is added to `counts`, if that is given.
     """
     starts = np.broadcast_to(start, (len(circumstance), WIDTH))
-    arrivals = np.ascontiguousarray(moves.transpose(0, 2, 1)).reshape(-1, WIDTH * WIDTH)
+    arrivals = _flat(moves.transpose(0, 2, 1))
     # The kernel is told to count nothing by an array of no rows.
     pairs = np.zeros_like(moves[:0] if counts is None else moves)
     for part, likelihood in likelihoods:
-        belief, forecast = filtered(starts[part], moves, circumstance[part], likelihood)
-        _backward(arrivals, circumstance[part], belief, forecast, pairs)
+        belief, predicted = filtered(starts[part], moves, circumstance[part], likelihood)
+        _backward(arrivals, circumstance[part], belief, predicted, pairs)
         yield part, belief
     if counts is not None:
         counts += pairs * moves
@@ -62,13 +63,22 @@ def smoothed(
 
 def parts_of(series: int, days: int) -> list[slice]:
     """The series in runs of about `PART_SERIES_DAYS`."""
-    step = max(PART_SERIES_DAYS // days, 1)
-    return [slice(first, min(first + step, series)) for first in range(0, series, step)]
+    series_per_part = max(PART_SERIES_DAYS // days, 1)
+    parts = []
+    for first in range(0, series, series_per_part):
+        end = min(first + series_per_part, series)
+        parts.append(slice(first, end))
+    return parts
+
+
+def _flat(moves: np.ndarray) -> np.ndarray:
+    """Each circumstance's moves as one row, so that the compiler knows how far apart they lie."""
+    return np.ascontiguousarray(moves).reshape(-1, WIDTH * WIDTH)
 
 
 @kernel
 def _forward(
-    start: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, forecast: np.ndarray
+    start: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, predicted: np.ndarray
 ) -> None:
     """Turn the likelihoods in `belief` into filtered chances. Each circumstance's moves are one flat row."""
     before = np.empty(WIDTH, np.float32)
@@ -86,7 +96,7 @@ def _forward(
 
             total = np.float32(0)
             for j in range(WIDTH):
-                forecast[series, day, j] = ahead[j]
+                predicted[series, day, j] = ahead[j]
                 before[j] = ahead[j] * belief[series, day, j]
                 total += before[j]
             scale = np.float32(1) / total
@@ -97,7 +107,7 @@ def _forward(
 
 @kernel
 def _backward(
-    arrivals: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, forecast: np.ndarray, pairs: np.ndarray
+    arrivals: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, predicted: np.ndarray, pairs: np.ndarray
 ) -> None:
     """Turn the filtered chances in `belief` into smoothed ones. `arrivals` is the moves, transposed and flat.
 
@@ -109,7 +119,7 @@ def _backward(
         for day in range(belief.shape[1] - 1, 0, -1):
             row = circumstance[series, day]
             for j in range(WIDTH):
-                revision[j] = belief[series, day, j] / forecast[series, day, j]
+                revision[j] = belief[series, day, j] / predicted[series, day, j]
             if len(pairs):
                 for i in range(WIDTH):
                     before = belief[series, day - 1, i]

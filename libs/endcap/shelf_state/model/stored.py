@@ -34,13 +34,15 @@ class StoredModel:
 
     @classmethod
     def of(cls, model: StateModel, learned_on: int, series_days: int) -> "StoredModel":
+        """What is to be kept of a model that was learned on that day, from a sample of that size."""
+        factor_odds = [factor.odds for factor in model.transitions.factors]
         return cls(
             learned_on=learned_on,
             series_days=series_days,
             levels=model.levels,
             supply_odds=model.transitions.supply_odds,
-            factor_odds={str(place): factor.odds for place, factor in enumerate(model.transitions.factors)},
-            signal_chances={str(place): chances for place, chances in enumerate(model.signal_chances)},
+            factor_odds=_by_place(factor_odds),
+            signal_chances=_by_place(model.signal_chances),
             report_rates=model.report_rates,
             hour_rates=model.hour_rates,
             least_hour_ratio=model.least_hour_ratio,
@@ -50,19 +52,25 @@ class StoredModel:
     def serves(self, day: int, series_days: int, relearn_days: int) -> bool:
         """Whether a run of that day, with a sample of that size, may use it."""
         is_young = day - self.learned_on < relearn_days
-        return is_young and abs(series_days - self.series_days) <= MOST_CHANGE * self.series_days
+        change = abs(series_days - self.series_days)
+        return is_young and change <= MOST_CHANGE * self.series_days
 
     def model(self, prior: StateModel) -> StateModel:
-        """`prior` is the model that learning began from, and has all that is not learned."""
-        pairs = zip(prior.transitions.factors, self.factor_odds.values(), strict=True)
-        factors = tuple(replace(factor, odds=odds) for factor, odds in pairs)
+        """The whole model again. `prior` is the one that learning began from, and has all that is not learned."""
+        factors = []
+        for factor, odds in zip(prior.transitions.factors, self.factor_odds.values(), strict=True):
+            factors.append(replace(factor, odds=odds))
         return replace(
             prior,
             levels=self.levels,
-            transitions=Transitions(self.supply_odds, factors),
+            transitions=Transitions(self.supply_odds, tuple(factors)),
             signal_chances=list(self.signal_chances.values()),
             report_rates=self.report_rates,
             hour_rates=self.hour_rates,
             least_hour_ratio=self.least_hour_ratio,
             stray_sale=self.stray_sale,
         )
+
+
+def _by_place(arrays: list[np.ndarray]) -> dict[str, np.ndarray]:
+    return {str(place): array for place, array in enumerate(arrays)}
