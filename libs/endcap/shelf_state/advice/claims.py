@@ -8,6 +8,7 @@ import numpy as np
 
 from endcap.running.compiled import kernel
 from endcap.running.links import BARE_STATES
+from endcap.shelf_state.model.grids import where_true
 from endcap.shelf_state.model.observed import ObservedShelves
 from endcap.shelf_state.model.posterior import StateModel
 from endcap.shelf_state.model.shelves import Shelves
@@ -160,7 +161,7 @@ def _share_by_priors(chances: np.ndarray, chosen: np.ndarray, states: tuple[str,
 
 def _declared_ends_are_certain(chances: np.ndarray, shelves: Shelves) -> None:
     """A product that was declared ended is gone by plan, except while its last units still sell."""
-    series, day = np.nonzero(shelves.ended)
+    series, day = where_true(shelves.ended)
     state = np.where(shelves.sold[series, day], HEALTHY, ENDED)
     chances[:, series, day] = 0
     chances[state, series, day] = 1

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from endcap.lake.inputs import FINDINGS
+from endcap.running.compiled import kernel
 from endcap.shelf_state.advice.claims import CLAIMS, SOLD_OUT_AT, claimed_chances
 from endcap.shelf_state.advice.tasks import LIKELY
+from endcap.shelf_state.model.grids import where_true
 from endcap.shelf_state.model.hours import HourLikelihoods, TimedDays
 from endcap.shelf_state.model.observed import ObservedShelves
 from endcap.shelf_state.model.posterior import StateModel
@@ -120,10 +122,8 @@ class Diagnosis:
         """
         all_is_well = self.chances[HEALTHY] + self.chances[ENDED] - self.sold_out
         in_trouble = (all_is_well < LIKELY) & self.shelves.tracked
-        series, day = np.nonzero(in_trouble)
-        troubles = self._claims[:, series, day]  # claims by those days
-        troubles[[HEALTHY, ENDED]] = 0
-        state = troubles.argmax(axis=0)
+        series, day = where_true(in_trouble)
+        state, chance = _likeliest_trouble(self._claims, series, day)
 
         # A spell begins where the series or the state changes, or a day is skipped.
         streak = day - np.arange(len(day))  # The same for consecutive days.
@@ -133,7 +133,7 @@ class Diagnosis:
 
         # From here on, arrays are by spell.
         days = np.bincount(spell_of_day)
-        summed_chance = np.bincount(spell_of_day, troubles.max(axis=0))
+        summed_chance = np.bincount(spell_of_day, chance)
         lost_units = np.bincount(spell_of_day, self.lost_units[series, day])
         series = series[begins]
         first_day = day[begins]
@@ -186,3 +186,19 @@ class Diagnosis:
             "judged": self.judged[series],
         }
         return pd.DataFrame(columns)
+
+
+@kernel
+def _likeliest_trouble(claims: np.ndarray, series: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of series and day: the place in `CLAIMS` of its likeliest trouble, and that trouble's chance."""
+    likeliest = np.zeros(len(day), np.int64)
+    greatest = np.zeros(len(day), np.float32)
+    for claim in range(len(claims)):
+        if claim in (HEALTHY, ENDED):
+            continue
+        for row in range(len(day)):
+            chance = claims[claim, series[row], day[row]]
+            if chance > greatest[row]:
+                likeliest[row] = claim
+                greatest[row] = chance
+    return likeliest, greatest

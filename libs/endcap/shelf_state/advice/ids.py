@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from endcap.lake.inputs import DAILY_SALES
+from endcap.running.compiled import kernel
 from endcap.shelf_state.model.calendar import Calendar
 from endcap.shelf_state.model.facts import FactKind
 
@@ -41,8 +42,15 @@ def _ids_by_kind(column: pd.Series, kind: np.ndarray) -> list[np.ndarray]:
     ids = column.cat.categories.to_numpy()
     # Kinds by ids. The last row takes the spare kind, and the last column the rows without an id.
     present = np.zeros((len(FactKind) + 1, len(ids) + 1), bool)
-    present[kind, column.cat.codes] = True
+    _mark(present, kind, column.cat.codes.to_numpy(np.int32))
     return [ids[of_kind] for of_kind in present[:-1, :-1]]
+
+
+@kernel
+def _mark(present: np.ndarray, kind: np.ndarray, code: np.ndarray) -> None:
+    """`present[kind, code] = True`, without the 64-bit copies of both that NumPy would make."""
+    for row in range(len(kind)):
+        present[kind[row], code[row]] = True
 
 
 def _sightings(field: str, ids_by_kind: list[np.ndarray], in_sales: np.ndarray) -> Iterator[pd.DataFrame]:

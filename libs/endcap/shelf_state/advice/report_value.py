@@ -86,7 +86,8 @@ class DoubtfulWindows:
         true_state = STATE_OF[self._paths(belief, moves, circumstance)]
         window_count, days = true_state.shape
         # All cells of the grid share these draws, so that their differences are not noise.
-        visit_draw, finding_draw = self._rng.random((2, window_count, days))
+        visit_draw = self._rng.random(size=true_state.shape)
+        finding_draw = self._rng.random(size=true_state.shape)
 
         rows = []
         for reliability in sorted(set(reliabilities)):
@@ -117,11 +118,11 @@ class DoubtfulWindows:
 
     def _paths(self, belief: np.ndarray, moves: np.ndarray, circumstance: np.ndarray) -> np.ndarray:
         """Windows by days: phases drawn by forward filtering and backward sampling (Carter and Kohn 1994)."""
-        window_count, days = circumstance.shape
-        path = np.empty((window_count, days), int)
+        days = circumstance.shape[1]
+        path = np.empty(circumstance.shape, int)
         onward = np.ones(PHASES)  # Each phase's chance of moving to the one that was drawn for the next day.
         for day in reversed(range(days)):
-            uniform = self._rng.random(window_count)
+            uniform = self._rng.random(len(path))
             phase = _draw(belief[:, day] * onward, uniform)
             path[:, day] = phase
             onward = moves[circumstance[:, day], :, phase]

@@ -6,6 +6,7 @@ The driver builds the calendar once from its survey of the chain, and every work
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,7 @@ class Calendar:
         """The dates of days that are counted from the window's first."""
         return (self.first_day + days).astype("datetime64[s]")
 
+    @cached_property
     def sizes(self) -> np.ndarray:
         """By store: its trade against the average store's, measured by the products that sell on an open day."""
         open_days = (self.products > 0).sum(axis=1)

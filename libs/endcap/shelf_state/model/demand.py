@@ -6,8 +6,8 @@ Each factor is a ratio of sales to expected sales, pulled towards a neutral valu
 estimate of Clayton and Kaldor 1987). Days count only as far as the shelf was probably stocked, so that outages do
 not drag demand down. All is counted in purchases.
 
-Arrays are series by days, unless they say otherwise. Three names recur: `weight` is how far a day counts, `counted` is
-its purchases times that weight, and `exposure` is what the factors found so far expect of `counted`.
+Arrays are series by days in single precision, unless they say otherwise. Three names recur: `weight` is how far a day
+counts, `counted` is its purchases times that weight, and `exposure` is what the factors found so far expect of that.
 """
 
 from dataclasses import dataclass
@@ -95,7 +95,8 @@ def estimate_demand(shelves: Shelves, priors: Priors) -> BaseDemand:
     season = _season(shelves, counted, exposure, category)
 
     # With the other factors known, the base is fitted once more.
-    pattern = pattern * weekday * season
+    pattern *= weekday
+    pattern *= season
     base = _base(shelves, counted, exposure=pattern * lift * weight)
     lift_if_built = np.where(shelves.display, built_display, promotion_lift)
     mean = base * pattern * lift_if_built * shelves.watched
@@ -174,7 +175,7 @@ def _base(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray) -> np.nda
     """A column of daily means. A thin series leans on the product's sales in all stores, scaled to its store's size."""
     sales = counted.sum(axis=1)
     days = exposure.sum(axis=1)
-    size = shelves.calendar.sizes()[shelves.store]
+    size = shelves.calendar.sizes[shelves.store]
 
     sales_everywhere = shelves.per_product(sales)
     days_everywhere = shelves.per_product(days * size)
@@ -190,15 +191,14 @@ def _stocked(sold: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """The chance that the shelf was stocked, by Bayes' rule for the whole run without sales that a day belongs to."""
     surprise = USUAL_SHAPE * np.log1p(mean / USUAL_SHAPE)  # -log P(no sale)
     surprise_of_run = sum_over_silence(surprise, sold)
-    outage = outage_chance(surprise_of_run)
-    return np.where(sold, np.float32(1), 1 - outage)
+    return np.maximum(stocked_chance(surprise_of_run), sold)  # A sale makes it certain.
 
 
-def outage_chance(surprise: np.ndarray) -> np.ndarray:
+def stocked_chance(surprise: np.ndarray) -> np.ndarray:
     """The zero-run rule. `surprise` is -log P(a run without sales | a stocked shelf)."""
     likelihood_ratio = np.exp(np.minimum(surprise, MOST_SURPRISE))
-    odds = OUTAGE_ODDS * likelihood_ratio
-    return 1 - 1 / (1 + odds)
+    outage_odds = OUTAGE_ODDS * likelihood_ratio
+    return 1 / (1 + outage_odds)
 
 
 def _lifts(shelves: Shelves, counted: np.ndarray, exposure: np.ndarray, priors: Priors) -> tuple[np.ndarray, ...]:

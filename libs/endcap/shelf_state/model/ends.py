@@ -40,10 +40,6 @@ def end_signs(shelves: Shelves, demand: BaseDemand, forecast: Forecast) -> np.nd
     sells_elsewhere = stopped_stores < STOPPED_SHARE * other_stores
     stopped_everywhere = ~sells_elsewhere & (other_stores > 0)
 
-    sale_days = np.cumsum(shelves.sold, axis=1, dtype=np.int16)
-    hardly_sold = (sale_days > 0) & (sale_days <= FEW_SALE_DAYS)
-    hardly_sold &= other_stores == 0
-
     # A category that is silent in one week stopped some time in the week before.
     category_stopped = demand.category < STOPPED_CATEGORY
     stopped_a_week_later = category_stopped[:, WEEK:].copy()
@@ -54,11 +50,19 @@ def end_signs(shelves: Shelves, demand: BaseDemand, forecast: Forecast) -> np.nd
     sign = np.zeros(shelves.shape, np.int8)
     sign[sells_elsewhere] = EndSign.SELLS_ELSEWHERE
     sign[_stopped_last_year(shelves), -SEASON_END_DAYS:] = EndSign.STOPPED_LAST_YEAR
-    sign[hardly_sold] = EndSign.HARDLY_SOLD
+    sign[_hardly_sold(shelves, only_here=other_stores == 0)] = EndSign.HARDLY_SOLD
     sign[category_stopped] = EndSign.SEASON_OVER
     sign[past_season] = EndSign.SEASON_OVER
     sign[stopped_everywhere] = EndSign.STOPPED_EVERYWHERE
     return sign
+
+
+def _hardly_sold(shelves: Shelves, only_here: np.ndarray) -> np.ndarray:
+    """The days on which the product is `only_here`, in no other store, and has sold on no more than a few so far."""
+    if not only_here.any():
+        return only_here
+    sale_days = np.cumsum(shelves.sold, axis=1, dtype=np.int16)
+    return only_here & (sale_days > 0) & (sale_days <= FEW_SALE_DAYS)
 
 
 def _stopped_last_year(shelves: Shelves) -> np.ndarray:

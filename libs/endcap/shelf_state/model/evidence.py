@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from endcap.shelf_state.model.forecast import Forecast
 from endcap.shelf_state.model.grids import yesterday
@@ -145,12 +144,10 @@ def order_placed(shelves: Shelves, forecast: Forecast) -> Reading:
 
 def _ordering_situation(shelves: Shelves) -> np.ndarray:
     """Series by days: the class of `Ordering`. Books are high or low against those at which the store orders."""
-    promotion_soon = maximum_filter1d(
-        shelves.promoted,
-        size=PROMOTION_NOTICE_DAYS + 1,
-        origin=-PROMOTION_NOTICE_DAYS // 2,  # This moves the window so that it begins on the day itself.
-        mode="constant",
-    )
+    promotion_soon = shelves.promoted.copy()
+    for days_ahead in range(1, PROMOTION_NOTICE_DAYS + 1):
+        promotion_soon[:, :-days_ahead] |= shelves.promoted[:, days_ahead:]
+
     book = shelves.book
     usual_orders = shelves.ordered & ~promotion_soon
     reorder_point, early_point = _quantiles(book, usual_orders, REORDER_QUANTILES)

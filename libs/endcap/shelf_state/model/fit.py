@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from endcap.shelf_state.model.demand import outage_chance
+from endcap.shelf_state.model.demand import stocked_chance
 from endcap.shelf_state.model.grids import running_sum, yesterday
 from endcap.shelf_state.model.observed import ObservedShelves
 from endcap.shelf_state.model.posterior import StateModel
@@ -143,5 +143,4 @@ def _baseline_chance(sold: np.ndarray, watched: np.ndarray, usual_share: np.ndar
     still_silent = (~sold).astype(np.float32)
     surprise = running_sum(daily_surprise.astype(np.float32), kept=still_silent)
     surprise_at_opening = yesterday(surprise, 0)
-    stocked = 1 - outage_chance(surprise_at_opening)
-    return stocked * usual_share
+    return stocked_chance(surprise_at_opening) * usual_share

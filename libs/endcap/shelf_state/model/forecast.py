@@ -61,9 +61,8 @@ def forecast_sales(levels: Levels, shelves: Shelves, demand: BaseDemand) -> Fore
         belief, predicted = filtered(start[part], moves, inputs.drift_class[part], likelihood)
         of_part = Forecast(*fields[:, part])
         _average_stocked(of_part, predicted, steps, no_display_steps[part], inputs.places(part), purchase_tables())
-        _average_bare(of_part, belief, predicted, multiples)
-    forecast = Forecast(*fields)
-    return forecast._replace(usual=forecast.level * demand.mean, missed=forecast.missed * demand.mean)
+        _average_bare(of_part, belief, predicted, multiples, demand.mean[part])
+    return Forecast(*fields)
 
 
 @kernel
@@ -116,12 +115,14 @@ def _average_stocked(
 
 
 @kernel
-def _average_bare(forecast: Forecast, belief: np.ndarray, predicted: np.ndarray, multiples: np.ndarray) -> None:
+def _average_bare(
+    forecast: Forecast, belief: np.ndarray, predicted: np.ndarray, multiples: np.ndarray, mean: np.ndarray
+) -> None:
     """Fill in what a shelf should have sold. That is read from the bare half, whose level no silence has lowered.
 
     `belief` and `predicted` are the chain's chances with the day's own sales, and without them.
     """
-    series_count, days, _ = predicted.shape
+    series_count, days = mean.shape
     for series in range(series_count):
         for day in range(days):
             bare = any_chance = any_level = ordinary_chance = ordinary_level = ZERO
@@ -134,6 +135,8 @@ def _average_bare(forecast: Forecast, belief: np.ndarray, predicted: np.ndarray,
                     ordinary_chance += chance
                     ordinary_level += chance * multiples[level]
 
-            forecast.level[series, day] = ordinary_level / ordinary_chance
-            forecast.missed[series, day] = any_level / any_chance
+            usual_level = ordinary_level / ordinary_chance
+            forecast.level[series, day] = usual_level
+            forecast.usual[series, day] = usual_level * mean[series, day]
+            forecast.missed[series, day] = any_level / any_chance * mean[series, day]
             forecast.bare[series, day] = bare

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import uniform_filter1d
 
 from endcap.running.compiled import kernel
 from endcap.shelf_state.model.calendar import WEEK
+
+USUAL_COMBINATIONS = 2000  # A hash table of this size stays in the processor's cache. It grows if it has to.
 
 
 def yesterday(values: np.ndarray, first: float) -> np.ndarray:
@@ -23,20 +24,37 @@ def day_numbers(values: np.ndarray) -> np.ndarray:
     return np.arange(values.shape[1], dtype=np.int16)
 
 
+@kernel
 def last_day_with(event: np.ndarray) -> np.ndarray:
     """For each day, the latest day up to it on which the event happened, or -1."""
-    never = np.int16(-1)
-    event_days = np.where(event, day_numbers(event), never)
-    return np.maximum.accumulate(event_days, axis=1)
+    series_count, days = event.shape
+    result = np.empty(event.shape, np.int16)
+    for series in range(series_count):
+        latest = -1
+        for day in range(days):
+            if event[series, day]:
+                latest = day
+            result[series, day] = latest
+    return result
 
 
+def where_true(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The series and the day of each flag that is set: what `np.nonzero` gives, in a fraction of its time."""
+    return np.divmod(np.flatnonzero(flags), flags.shape[1])
+
+
+@kernel
 def by_weekday(values: np.ndarray) -> np.ndarray:
     """Series by weekdays: the sums. Weekdays count from the first day."""
-    sums = []
-    for weekday in range(WEEK):
-        on_weekday = values[:, weekday::WEEK]
-        sums.append(on_weekday.sum(axis=1, dtype=np.float32))
-    return np.column_stack(sums)
+    series_count, days = values.shape
+    sums = np.empty((series_count, WEEK), np.float32)
+    for series in range(series_count):
+        for weekday in range(WEEK):
+            total = np.float32(0)
+            for day in range(weekday, days, WEEK):
+                total += values[series, day]
+            sums[series, weekday] = total
+    return sums
 
 
 def over_weekdays(values: np.ndarray, days: int) -> np.ndarray:
@@ -45,10 +63,24 @@ def over_weekdays(values: np.ndarray, days: int) -> np.ndarray:
     return values.take(weekday_of_day, axis=1)
 
 
-def moving_sum(values: np.ndarray, days: int) -> np.ndarray:
-    """The sum over so many days, centred on each day. Days outside the window count as 0."""
-    moving_mean = uniform_filter1d(values, days, mode="constant")
-    return np.maximum(moving_mean * days, 0)  # Rounding can leave a sum of zeros just below 0.
+@kernel
+def moving_sum(values: np.ndarray, length: int) -> np.ndarray:
+    """The sum over an odd number of days, centred on each day. Days outside the window count as 0."""
+    series_count, days = values.shape
+    reach = length // 2
+    result = np.empty_like(values)
+    sum_before = np.zeros(days + 1)
+    for series in range(series_count):
+        total = 0.0
+        for day in range(days):
+            total += values[series, day]
+            sum_before[day + 1] = total
+        for day in range(days):
+            first = max(day - reach, 0)
+            end = min(day + reach + 1, days)
+            # Rounding can leave a sum of zeros just below 0.
+            result[series, day] = max(sum_before[end] - sum_before[first], 0)
+    return result
 
 
 def distinct_combinations(
@@ -64,7 +96,7 @@ def distinct_combinations(
         code *= size
         code += digit
     code *= tracked
-    places, codes = pd.factorize(code.ravel())
+    places, codes = pd.factorize(code.ravel(), size_hint=USUAL_COMBINATIONS)
     return codes, places.astype(np.int32).reshape(code.shape)
 
 
@@ -105,7 +137,8 @@ def sum_over_silence(values: np.ndarray, sold: np.ndarray) -> np.ndarray:
             total *= np.float32(not sold[series, day])
             result[series, day] = total
         # The run's last day has the whole sum, and hands it back.
-        for day in range(days - 2, -1, -1):
-            whole_run = max(result[series, day], result[series, day + 1])
-            result[series, day] = whole_run * np.float32(not sold[series, day])
+        for day in range(days - 1, -1, -1):
+            total = max(total, result[series, day])
+            total *= np.float32(not sold[series, day])
+            result[series, day] = total
     return result

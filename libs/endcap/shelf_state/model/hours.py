@@ -18,6 +18,7 @@ import numpy as np
 
 from endcap.running.compiled import kernel
 from endcap.shelf_state.model.calendar import HOURS, WEEK
+from endcap.shelf_state.model.grids import where_true
 from endcap.shelf_state.model.shelves import Shelves
 
 PRIOR_SALES = 10  # A neutral profile or factor weighs as much as so many hours with a sale.
@@ -117,7 +118,7 @@ class TimedDays:
         `backwards` reads each day from its close to its morning.
         """
         is_timed = (shelves.hours > 0) & shelves.watched
-        self.series, self.day = np.nonzero(is_timed)
+        self.series, self.day = where_true(is_timed)
         hour = np.arange(HOURS, dtype=np.int32)
         if backwards:
             hour = hour[::-1]

@@ -9,6 +9,7 @@ module holds its parameters and learns them; `forecast` reads from it what the c
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,14 @@ import numpy as np
 from endcap.running.compiled import kernel
 from endcap.shelf_state.model.demand import BaseDemand
 from endcap.shelf_state.model.grids import bin_of
-from endcap.shelf_state.model.purchases import LAST_MEAN, PurchaseTables, index_steps, mean_index, purchase_tables
+from endcap.shelf_state.model.purchases import (
+    LAST_MEAN,
+    MOST_PURCHASES,
+    PurchaseTables,
+    index_steps,
+    mean_index,
+    purchase_tables,
+)
 from endcap.shelf_state.model.recursion import WIDTH, parts_of, smoothed
 from endcap.shelf_state.model.shelves import Shelves
 from endcap.shelf_state.model.states import normalised
@@ -37,6 +45,10 @@ STRAY_SALE = 1e-3  # The prior chance that a bare shelf sells one purchase.
 SOLD_OUT_SHARE = np.float32(0.02)  # The weight of a sell-out, as another reason for a stocked day's low sales.
 SETTLING_DAYS = 64  # The chain starts so many days after a usual day.
 RAREST = 1e-9  # No move is impossible.
+
+_IF_BARE = np.ones(MOST_PURCHASES + 1, np.float32)
+"""By a day's purchases: their chance on a bare shelf, which falls steeply with their number."""
+_IF_BARE[1:] = STRAY_SALE / np.arange(1, MOST_PURCHASES + 1) ** 4
 
 
 class TablePlaces(NamedTuple):
@@ -103,7 +115,7 @@ class Levels:
             stock_moves=normalised(stock_odds),
         )
 
-    @property
+    @cached_property
     def moves(self) -> np.ndarray:
         """Classes of drift by hidden values by hidden values. The stocked levels come first."""
         joint = [np.kron(self.stock_moves, moves) for moves in self.level_moves]
@@ -184,15 +196,16 @@ def _likelihood(steps: np.ndarray, tells_level: np.ndarray, places: TablePlaces,
     stocked = tables.stocked
     sold_out = tables.sold_out
     series_count, days = tells_level.shape
-    result = np.ones((series_count, days, WIDTH), np.float32)
+    result = np.empty((series_count, days, WIDTH), np.float32)
     for series in range(series_count):
         shape = places.shape[series]
         for day in range(days):
             if not tells_level[series, day]:
+                result[series, day] = 1
                 continue
             count = places.purchases[series, day]
             mean = places.mean[series, day]
-            if_bare = 1.0 if count == 0 else STRAY_SALE / count**4
+            if_bare = _IF_BARE[count]
             for level in range(LEVELS):
                 at = min(max(mean + steps[level], 0), LAST_MEAN)
                 if_sold_out = SOLD_OUT_SHARE * sold_out[shape, count, at]

@@ -9,6 +9,7 @@ import numpy as np
 
 from endcap.running.compiled import kernel
 from endcap.shelf_state.model.evidence import SIGNALS
+from endcap.shelf_state.model.grids import where_true
 from endcap.shelf_state.model.hours import HourRates
 from endcap.shelf_state.model.levels import STRAY_SALE
 from endcap.shelf_state.model.observed import ObservedShelves
@@ -19,6 +20,8 @@ TOO_LONG = np.float32(0.3)
 # One day's sales count at most this much against a condition. More would underflow single precision.
 WEAKEST = np.float32(1e-9)
 MOST_HALVINGS = 60  # The chance of more stray purchases than this is no smaller, lest it underflow.
+_HALVED = np.exp2(-np.arange(MOST_HALVINGS + 1, dtype=np.float32))
+"""By the number of halvings: what is left of 1."""
 
 
 def of_signals(observed: ObservedShelves, signal_chances: list[np.ndarray]) -> np.ndarray:
@@ -39,7 +42,8 @@ def of_sales(observed: ObservedShelves, hour_rates: HourRates, stray_sale: float
     sales[Condition.NO_DISPLAY] = forecast.no_display
     sales[Condition.SLOW] = forecast.slow
     sales[Condition.SOLD_OUT] = forecast.sold_out
-    bare = _of_strays(observed, stray_sale)
+    purchases = observed.demand.purchases
+    bare = _of_strays(purchases, forecast.any_sale, stray_sale)
 
     # The hours of a day tell more than its total.
     timed = observed.hours.where
@@ -47,15 +51,20 @@ def of_sales(observed: ObservedShelves, hour_rates: HourRates, stray_sale: float
     sales[Condition.SOLD_OUT][timed] = if_sold_out
     bare[timed] = if_bare
 
-    sales[BARE] = np.where(observed.too_long, TOO_LONG * bare, bare)
-    sales[Condition.ENDED] = _of_strays(observed, STRAY_SALE)
+    bare[observed.too_long] *= TOO_LONG
+    sales[BARE] = bare
+    sales[Condition.ENDED] = _of_strays(purchases, forecast.any_sale, STRAY_SALE)
 
     # A day that is not watched is no evidence, but nothing sells out on it.
-    sales[:, ~shelves.watched] = 1
-    sales[Condition.SOLD_OUT][~shelves.watched] = WEAKEST
-    # A series is healthy when it begins, and has ended when it is declared so and does not sell.
-    sales[Condition.SELLING + 1 :, ~shelves.begun] = WEAKEST
-    sales[: Condition.ENDED, shelves.ended & ~shelves.sold] = WEAKEST
+    series, day = where_true(~shelves.watched)
+    sales[:, series, day] = 1
+    sales[Condition.SOLD_OUT, series, day] = WEAKEST
+    # A series is healthy when it begins.
+    series, day = where_true(~shelves.begun)
+    sales[Condition.SELLING + 1 :, series, day] = WEAKEST
+    # It has ended when it is declared so and does not sell.
+    series, day = where_true(shelves.ended & ~shelves.sold)
+    sales[: Condition.ENDED, series, day] = WEAKEST
     return sales
 
 
@@ -79,15 +88,22 @@ def _of_timed_sales(observed: ObservedShelves, hour_rates: HourRates) -> tuple[n
     return if_sold_out, if_bare
 
 
-def _of_strays(observed: ObservedShelves, share: float) -> np.ndarray:
-    """Series by days: the chance of the day's sales from a bare shelf. Each further stray purchase is half as likely.
+@kernel
+def _of_strays(purchases: np.ndarray, any_sale: np.ndarray, share: float) -> np.ndarray:
+    """Series by days: the chance of the day's purchases from a bare shelf. Each further one is half as likely.
 
-    `share` is its chance of any sale, as a share of a stocked shelf's.
+    `any_sale` is a stocked shelf's chance of a sale, of which a bare one has this `share`.
     """
-    any_sale = np.float32(share) * observed.forecast.any_sale
-    halvings = np.minimum(observed.demand.purchases, MOST_HALVINGS)
-    these_sales = any_sale * np.exp2(-halvings)
-    return np.where(observed.shelves.sold, these_sales, 1 - any_sale)
+    series_count, days = purchases.shape
+    result = np.empty_like(any_sale)
+    for series in range(series_count):
+        for day in range(days):
+            any_stray = np.float32(share) * any_sale[series, day]
+            count = min(int(purchases[series, day]), MOST_HALVINGS)
+            no_stray = np.float32(1) - any_stray
+            these_strays = any_stray * _HALVED[count]
+            result[series, day] = these_strays if count else no_stray
+    return result
 
 
 @kernel

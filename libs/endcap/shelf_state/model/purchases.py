@@ -12,9 +12,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import digamma
 
 from endcap.shelf_state.model.calendar import HOURS
+from endcap.shelf_state.model.grids import where_true
 from endcap.shelf_state.model.shelves import Shelves
 
 MOST_USUAL_PURCHASES = 30  # A faster product is counted in larger lots, which loses nothing.
@@ -123,7 +123,7 @@ def _purchase_size(shelves: Shelves, amounts: np.ndarray, selling: np.ndarray) -
     Till times, where there are any, show when purchases are larger than either says.
     """
     dispersion = _variance_over_mean(shelves, amounts, selling)
-    size = np.clip(1, LEAST_SIZE * dispersion, dispersion)
+    size = np.clip(np.float32(1), LEAST_SIZE * dispersion, dispersion)
 
     selling_days = selling.sum(axis=1, dtype=np.float32)
     amount_while_selling = (amounts * selling).sum(axis=1)
@@ -138,7 +138,11 @@ def _size_by_hours(shelves: Shelves, amounts: np.ndarray) -> np.ndarray:
     Purchases fall into hours as balls into bins. So if h of a day's H hours have a sale, there were about
     -H · log(1 - h / H) of them (linear counting; Whang and others 1990).
     """
-    series, day = np.nonzero(shelves.hours)
+    series, day = where_true(shelves.hours > 0)
+    if not len(series):
+        return np.zeros(shelves.shape[0], np.float32)
+    from scipy.special import digamma  # Slow to load, and needed only with till times.
+
     hours_with_sales = np.bitwise_count(shelves.hours[series, day])
 
     # Busy hours take more than their share, so a store has in effect fewer hours than it is open.

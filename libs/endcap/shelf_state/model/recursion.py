@@ -15,7 +15,11 @@ import numpy as np
 from endcap.running.compiled import kernel
 
 WIDTH = 24
-"""The number of hidden values, in the chain of phases and in that of levels. As a constant it halves the time."""
+"""The number of hidden values, in the chain of phases and in that of levels.
+
+The compiler unrolls a loop over this constant, and can then use vector instructions for the loop around it. A loop
+that stands alone runs over the arrays' own `width`, since once unrolled it would get none.
+"""
 
 # No hidden value falls below this chance, so that later evidence can still revive it.
 FAINTEST = np.float32(1e-12)
@@ -52,13 +56,13 @@ def smoothed(
     starts = np.broadcast_to(start, (len(circumstance), WIDTH))
     arrivals = _flat(moves.transpose(0, 2, 1))
     # The kernel is told to count nothing by an array of no rows.
-    pairs = np.zeros_like(moves[:0] if counts is None else moves)
+    pairs = np.zeros_like(arrivals[:0] if counts is None else arrivals)
     for part, likelihood in likelihoods:
         belief, predicted = filtered(starts[part], moves, circumstance[part], likelihood)
         _backward(arrivals, circumstance[part], belief, predicted, pairs)
         yield part, belief
     if counts is not None:
-        counts += pairs * moves
+        counts += pairs.reshape(moves.shape) * moves
 
 
 def parts_of(series: int, days: int) -> list[slice]:
@@ -78,31 +82,34 @@ def _flat(moves: np.ndarray) -> np.ndarray:
 
 @kernel
 def _forward(
-    start: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, predicted: np.ndarray
+    before: np.ndarray, moves: np.ndarray, circumstance: np.ndarray, belief: np.ndarray, predicted: np.ndarray
 ) -> None:
-    """Turn the likelihoods in `belief` into filtered chances. Each circumstance's moves are one flat row."""
-    before = np.empty(WIDTH, np.float32)
-    ahead = np.empty(WIDTH, np.float32)
-    for series in range(belief.shape[0]):
-        for i in range(WIDTH):
-            before[i] = start[series, i]
-        for day in range(belief.shape[1]):
+    """Turn the likelihoods in `belief` into filtered chances.
+
+    `before` is series by hidden values: the belief on the eve of the first day, which is then moved on day by day.
+    A day must wait for the day before, so all series take each step together, and the processor overlaps them.
+    """
+    series_count, days, width = belief.shape
+    joint = np.empty((series_count, WIDTH), np.float32)
+    for day in range(days):
+        for series in range(series_count):
             row = circumstance[series, day]
             for j in range(WIDTH):
                 arriving = np.float32(0)
                 for i in range(WIDTH):
-                    arriving += before[i] * moves[row, i * WIDTH + j]
-                ahead[j] = arriving
+                    arriving += before[series, i] * moves[row, i * WIDTH + j]
+                predicted[series, day, j] = arriving
+                joint[series, j] = arriving * belief[series, day, j]
 
+        for series in range(series_count):
             total = np.float32(0)
             for j in range(WIDTH):
-                predicted[series, day, j] = ahead[j]
-                before[j] = ahead[j] * belief[series, day, j]
-                total += before[j]
+                total += joint[series, j]
             scale = np.float32(1) / total
-            for j in range(WIDTH):
-                before[j] = max(before[j] * scale, FAINTEST)
-                belief[series, day, j] = before[j]
+            for j in range(width):
+                chance = max(joint[series, j] * scale, FAINTEST)
+                before[series, j] = chance
+                belief[series, day, j] = chance
 
 
 @kernel
@@ -111,25 +118,24 @@ def _backward(
 ) -> None:
     """Turn the filtered chances in `belief` into smoothed ones. `arrivals` is the moves, transposed and flat.
 
-    `pairs` gains each move's expected count, but for the factor of the move's own chance.
+    `pairs`, which is flat too, gains each move's expected count, but for the factor of the move's own chance.
     """
+    series_count, days, width = belief.shape
     revision = np.empty(WIDTH, np.float32)
-    hindsight = np.empty(WIDTH, np.float32)
-    for series in range(belief.shape[0]):
-        for day in range(belief.shape[1] - 1, 0, -1):
+    for series in range(series_count):
+        for day in range(days - 1, 0, -1):
             row = circumstance[series, day]
-            for j in range(WIDTH):
+            for j in range(width):
                 revision[j] = belief[series, day, j] / predicted[series, day, j]
+
             if len(pairs):
-                for i in range(WIDTH):
-                    before = belief[series, day - 1, i]
-                    for j in range(pairs.shape[2]):
-                        pairs[row, i, j] += before * revision[j]
+                for j in range(WIDTH):
+                    revised_by = revision[j]
+                    for i in range(WIDTH):
+                        pairs[row, i * WIDTH + j] += belief[series, day - 1, i] * revised_by
 
             for i in range(WIDTH):
-                onward = np.float32(0)
+                hindsight = np.float32(0)
                 for j in range(WIDTH):
-                    onward += revision[j] * arrivals[row, j * WIDTH + i]
-                hindsight[i] = onward
-            for i in range(WIDTH):
-                belief[series, day - 1, i] = max(belief[series, day - 1, i] * hindsight[i], FAINTEST)
+                    hindsight += revision[j] * arrivals[row, j * WIDTH + i]
+                belief[series, day - 1, i] = max(belief[series, day - 1, i] * hindsight, FAINTEST)
