@@ -54,7 +54,8 @@ def timed(hourly):
 
 def judged(parts, chain, sources=(), **settings):
     """The job's tables, after learning on all the facts. Those of today's states and tasks are indexed by shelf."""
-    facts, chosen = coded(*parts), ShelfStateSettings(**settings)
+    facts = coded(*parts)
+    chosen = ShelfStateSettings(**settings)
     model, _, _ = learn(chosen.priors, list(sources), list(shelves_in(facts, chain)), chosen.learning_rounds)
     tables = answers(facts, chain, model, chosen)
     tasks = tables.get("shelf_actions", pd.DataFrame(columns=[*SERIES, "action"]))

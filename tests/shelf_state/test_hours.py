@@ -37,7 +37,8 @@ def tables(chain):
 
 
 def test_the_chance_of_being_out_at_close_is_sharp_and_calibrated(chain, tables):
-    out, chance = chain[2].ravel(), tables["shelf_states"].p_out_at_close
+    out = chain[2].ravel()
+    chance = tables["shelf_states"].p_out_at_close
     assert average_precision_score(out, chance) > 0.85
     assert chance.sum() / out.sum() == pytest.approx(1, abs=0.25)
 

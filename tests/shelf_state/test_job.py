@@ -58,7 +58,8 @@ def test_days_before_the_first_sign_and_closed_days_lose_nothing(full):
 
 
 def test_history_holds_past_spells_and_agrees_with_the_days(full):
-    history, states = full["shelf_history"], full["shelf_states"]
+    history = full["shelf_history"]
+    states = full["shelf_states"]
     past = history[history.product_id == "recovered"]
     assert (past.first_day.min(), past.last_day.max(), past.days.sum()) == (DAYS[-28], DAYS[-21], 8)
     assert past.lost_units.sum() == pytest.approx(8 * 7, rel=0.2)
@@ -77,7 +78,7 @@ def test_the_work_list_is_ranked_says_why_and_leaves_out_ended_products(full):
     assert tasks.visit_rank["phantom"] < tasks.visit_rank["upstream"]
 
 
-def test_a_warehouses_report_reaches_all_its_stores(full):
+def test_a_distribution_centres_report_reaches_all_its_stores(full):
     tasks = full["shelf_actions"].query("product_id == 'upstream'")
     assert len(tasks) == 3 and tasks.evidence.str.contains("warehouse reported cannot_ship").all()
 
@@ -127,7 +128,8 @@ def test_too_many_store_days_are_refused(spark, tmp_path):
 
 
 def test_till_times_categories_last_year_and_old_reports_reach_the_model(spark, tmp_path):
-    rng, days = np.random.default_rng(0), pd.date_range(end=AS_OF, periods=400)
+    rng = np.random.default_rng(0)
+    days = pd.date_range(end=AS_OF, periods=400)
     age = (days[-1] - days).days
     selling = {
         **{f"staple {n}": age >= 0 for n in range(4)},

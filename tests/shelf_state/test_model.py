@@ -33,7 +33,8 @@ CALENDAR = calendar(SHAPE)
 @pytest.fixture(scope="module")
 def chain():
     """Shelves are bare a tenth of the time, for four days on average."""
-    rng, bare = np.random.default_rng(0), np.zeros(SHAPE, bool)
+    rng = np.random.default_rng(0)
+    bare = np.zeros(SHAPE, bool)
     for day in range(1, DAYS):
         bare[..., day] = rng.random(SHAPE[:2]) < np.where(bare[..., day - 1], 0.75, 0.03)
     units = rng.poisson(4, SHAPE) * ~bare
@@ -88,7 +89,8 @@ def test_answers_depend_on_neither_row_order_nor_batches(chain, fitted, monkeypa
 
 @pytest.mark.parametrize("shape", [0, 8, 16])
 def test_the_tables_hold_the_negative_binomial_and_its_tail(shape):
-    at, counts = MEANS.searchsorted(6.0), np.arange(1, 12)
+    at = MEANS.searchsorted(6.0)
+    counts = np.arange(1, 12)
     demand = nbinom(SHAPES[shape], SHAPES[shape] / (SHAPES[shape] + MEANS[at]))
     stocked, sold_out, unmet = (table[shape, counts, at] for table in purchase_tables())
     np.testing.assert_allclose(stocked, demand.pmf(counts), rtol=1e-5)
@@ -133,8 +135,10 @@ def test_silence_in_the_other_stores_of_a_distribution_centre_points_to_it():
 
 
 def test_stock_that_never_sold_is_judged_by_the_other_stores():
-    units, stocked = np.random.default_rng(0).poisson(4, SHAPE), np.zeros(SHAPE, bool)
-    units[0, 0], stocked[0, 0, -30:] = 0, True
+    units = np.random.default_rng(0).poisson(4, SHAPE)
+    stocked = np.zeros(SHAPE, bool)
+    units[0, 0] = 0
+    stocked[0, 0, -30:] = True
     row = judged([sales(units), rows(FactKind.INVENTORY, stocked, 12)], CALENDAR)["today"].loc["S0", "P00"]
     assert row.p_empty > 0.9 and row.lost_units == pytest.approx(4, rel=0.3)
 

@@ -28,7 +28,8 @@ def lost_share(tables, units):
 def test_the_answer_is_the_same_in_any_unit(unit):
     units = poisson(np.geomspace(0.2, 60, 30)[:, None, None])
     units[::4, 0, -3:] = 0
-    plain, scaled = run(units)["today"], run(units * unit)["today"]
+    plain = run(units)["today"]
+    scaled = run(units * unit)["today"]
     np.testing.assert_allclose(scaled.p_empty, plain.p_empty, atol=1e-3)
     np.testing.assert_allclose(scaled.lost_units / unit, plain.lost_units, rtol=1e-2, atol=1e-4)
 
@@ -130,7 +131,8 @@ def test_a_sign_tells_an_end_from_an_outage(sign):
 
 
 def test_a_report_of_an_end_closes_the_task_until_the_product_sells_again():
-    units, reported = poisson(5, CHAIN), np.zeros(CHAIN, bool)
+    units = poisson(5, CHAIN)
+    reported = np.zeros(CHAIN, bool)
     units[0, 0, -9:] = units[1, 0, 50:150] = units[1, 0, -6:] = 0
     reported[0, 0, -3] = reported[1, 0, 50] = True
     tables = run(units, rows(FactKind.SHELF_REPORTS, reported, FINDINGS.index("ended"), 0), sources=["store"])

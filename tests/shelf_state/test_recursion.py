@@ -39,7 +39,8 @@ def test_with_one_circumstance_it_equals_hmmlearn():
     rng = np.random.default_rng(0)
     peer = hmm.CategoricalHMM(PHASES, n_features=5, init_params="")
     start = rng.dirichlet(np.ones(PHASES))
-    peer.transmat_, peer.emissionprob_ = rng.dirichlet(np.ones(PHASES), PHASES), rng.dirichlet(np.ones(5), PHASES)
+    peer.transmat_ = rng.dirichlet(np.ones(PHASES), PHASES)
+    peer.emissionprob_ = rng.dirichlet(np.ones(5), PHASES)
     peer.startprob_ = start @ peer.transmat_
     symbols = rng.integers(5, size=300)
 
