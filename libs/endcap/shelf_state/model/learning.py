@@ -3,16 +3,19 @@
     E step    smooth the sample under the model, and count what is expected to have happened in each phase
     M step    each rate = (its expected events + the prior's) / (its expected days + the prior's)
 
-It runs on the driver, on a sample of bounded size.
+It runs on the driver, on a sample of bounded size. The sample's batches are smoothed side by side and added up in
+their order, so the result does not depend on the number of cores.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from endcap.running.compiled import kernel
+from endcap.running.threads import side_by_side
 from endcap.shelf_state.model.calendar import HOURS
 from endcap.shelf_state.model.circumstances import SALE_DUE
 from endcap.shelf_state.model.demand import estimate_demand
@@ -31,6 +34,43 @@ MOST_STRAY = 0.2  # The cap on `StateModel.stray_sale`, so that a bare shelf sta
 # By phase, as numbers: a product with one of them sums those phases' chances.
 IS_SOLD_OUT = (CONDITION_OF == Condition.SOLD_OUT).astype(np.float32)
 IS_BARE_PHASE = np.isin(CONDITION_OF, BARE).astype(np.float32)
+
+
+class _BatchCounts:
+    """What a model expects to have happened in one batch of the sample."""
+
+    def __init__(self, model: StateModel, observed: ObservedShelves) -> None:
+        shelves = observed.shelves
+        self.observed = observed
+        codes = observed.circumstances.codes
+        self.moves = np.zeros((len(codes), PHASES, PHASES), np.float32)
+        """The batch's own circumstances by the phase before by the phase after."""
+        combination_count = len(observed.symbols[0])
+        self.days = np.zeros((combination_count, PHASES))
+        """Its combinations of signals by phases."""
+
+        # Each part's chances are gone after its turn, so all that is needed of them is taken here.
+        when_filed = []
+        sold_out = np.empty(shelves.shape, np.float32)
+        bare = np.empty(shelves.shape, np.float32)
+        for part, posterior in model.posteriors(observed, self.moves):
+            _count(self.days, observed.combination[part], shelves.tracked[part], posterior)
+            series, day, _, _ = shelves.reports_of(part.start, part.stop).T
+            when_filed.append(posterior[series - part.start, day])
+            sold_out[part] = posterior @ IS_SOLD_OUT
+            bare[part] = posterior @ IS_BARE_PHASE
+        self.moves[codes == 0] = 0  # That code stands for the days on which a series is not tracked.
+
+        self.when_filed = np.concatenate(when_filed, dtype=float)
+        """Its reports by phases: the chances on the day of each."""
+        self.hours = observed.hours.counts(model.hour_rates, sold_out, bare)
+
+        # Only where a sale is due can a stray one be told from slow trade.
+        sale_due = observed.forecast.any_sale > SALE_DUE
+        bare_when_due = bare * (sale_due & shelves.watched)
+        strays = bare_when_due * shelves.sold
+        self.stray_sales = float(strays.sum())
+        self.sales_if_stocked = float(bare_when_due.sum())
 
 
 class ExpectedCounts:
@@ -54,47 +94,23 @@ class ExpectedCounts:
         """The days on which a bare shelf sold."""
         self.sales_if_stocked = 0.0
         """The days on which a bare shelf would have sold, had it been stocked."""
-        for observed in sample:
-            self._add(model, observed)
+        for batch in side_by_side(partial(_BatchCounts, model), sample):
+            self._add(batch)
 
-    def _add(self, model: StateModel, observed: ObservedShelves) -> None:
-        """Smooth one batch, and add its chances to every count."""
-        shelves = observed.shelves
-        codes = observed.circumstances.codes
-        moves = np.zeros((len(codes), PHASES, PHASES), np.float32)
-        combination_count = len(observed.symbols[0])
-        by_combination = np.zeros((combination_count, PHASES))
-        sold_out = np.empty(shelves.shape, np.float32)
-        bare = np.empty(shelves.shape, np.float32)
-
-        for part, posterior in model.posteriors(observed, moves):
-            _count(by_combination, observed.combination[part], shelves.tracked[part], posterior)
-            self._add_reports(shelves, part, posterior)
-            sold_out[part] = posterior @ IS_SOLD_OUT
-            bare[part] = posterior @ IS_BARE_PHASE
-
-        moves[codes == 0] = 0  # That code stands for the days on which a series is not tracked.
-        self.moves[self.codes.searchsorted(codes)] += moves
+    def _add(self, batch: _BatchCounts) -> None:
+        """Add a batch's counts, from its own circumstances, signals and reports to the rows that they belong to."""
+        observed = batch.observed
+        places = self.codes.searchsorted(observed.circumstances.codes)
+        self.moves[places] += batch.moves
         for counts, symbols in zip(self.symbols, observed.symbols, strict=True):
-            np.add.at(counts, symbols, by_combination)
-        self.days += by_combination.sum(axis=0)
-        self.hours += observed.hours.counts(model.hour_rates, sold_out, bare)
-        self._add_strays(observed, bare)
+            np.add.at(counts, symbols, batch.days)
+        _, _, source, finding = observed.shelves.reports.T
+        np.add.at(self.filed, (source, finding), batch.when_filed)
 
-    def _add_reports(self, shelves: Shelves, part: slice, posterior: np.ndarray) -> None:
-        """Share each of the part's reports among the phases, by their chances on its day."""
-        series, day, source, finding = shelves.reports_of(part.start, part.stop).T
-        phase_when_filed = posterior[series - part.start, day].astype(float)
-        np.add.at(self.filed, (source, finding), phase_when_filed)
-
-    def _add_strays(self, observed: ObservedShelves, bare: np.ndarray) -> None:
-        """Only where a sale is due can a stray one be told from slow trade. `bare` is a chance by series and day."""
-        shelves = observed.shelves
-        sale_due = observed.forecast.any_sale > SALE_DUE
-        bare_when_due = bare * (sale_due & shelves.watched)
-        strays = bare_when_due * shelves.sold
-        self.stray_sales += float(strays.sum())
-        self.sales_if_stocked += float(bare_when_due.sum())
+        self.days += batch.days.sum(axis=0)
+        self.hours += batch.hours
+        self.stray_sales += batch.stray_sales
+        self.sales_if_stocked += batch.sales_if_stocked
 
 
 def learn(

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from endcap.running.compiled import kernel
+from endcap.running.threads import side_by_side
 from endcap.shelf_state.model.demand import BaseDemand
 from endcap.shelf_state.model.grids import bin_of
 from endcap.shelf_state.model.purchases import (
@@ -139,7 +140,8 @@ class Levels:
         """By expectation-maximisation, with these moves as the prior."""
         levels = self
         for _ in range(rounds):
-            counts = levels._expected_moves(sample)
+            by_batch = side_by_side(levels._expected_moves, sample)
+            counts = np.sum(by_batch, axis=0)
             level_counts = counts.sum(axis=(1, 3))
             stock_counts = counts.sum(axis=(0, 2, 4))
             levels = Levels(
@@ -149,20 +151,18 @@ class Levels:
             )
         return levels
 
-    def _expected_moves(self, sample: Sequence[LevelInputs]) -> np.ndarray:
-        """The axes are: class of drift, stock before, level before, stock after, level after."""
-        moves = self.moves
-        counts = np.zeros(moves.shape)
-        for inputs in sample:
-            posteriors = smoothed(
-                start=self.start(inputs),
-                moves=moves,
-                circumstance=inputs.drift_class,
-                likelihoods=self.likelihoods(inputs),
-                counts=counts,
-            )
-            for _ in posteriors:
-                pass  # Only the counts are wanted.
+    def _expected_moves(self, inputs: LevelInputs) -> np.ndarray:
+        """In one batch. The axes are: class of drift, stock before, level before, stock after, level after."""
+        counts = np.zeros(self.moves.shape)
+        posteriors = smoothed(
+            start=self.start(inputs),
+            moves=self.moves,
+            circumstance=inputs.drift_class,
+            likelihoods=self.likelihoods(inputs),
+            counts=counts,
+        )
+        for _ in posteriors:
+            pass  # Only the counts are wanted.
         return counts.reshape(-1, 2, LEVELS, 2, LEVELS)
 
 
