@@ -57,7 +57,8 @@ def batches(frame: pd.DataFrame, calendar: Calendar) -> Iterator[tuple[np.ndarra
     """
     product_ids = frame.product_id.cat.categories.to_numpy()
     sorted_ids = np.sort(product_ids)
-    products_per_batch = max(BATCH_SERIES_DAYS // calendar.traffic.size, 1)
+    store_count = max(len(frame.store_id.cat.categories), 1)  # A sample has only some of the calendar's stores.
+    products_per_batch = max(BATCH_SERIES_DAYS // (store_count * calendar.days), 1)
     batch_count = math.ceil(len(product_ids) / products_per_batch)
     rank = sorted_ids.searchsorted(product_ids).astype(np.int32)
     batch_of, place_in_batch = np.divmod(rank, products_per_batch)
