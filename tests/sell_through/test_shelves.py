@@ -8,7 +8,7 @@ import pytest
 
 from endcap.demo import seasons
 from endcap.demo.case import LAST_DAY
-from endcap.sell_through.advice import shelves as reasons
+from endcap.sell_through.advice import holds as reasons
 from endcap.sell_through.model.shelves import search
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold, units_sold
 from tests.sell_through.shelf_case import SHELF, Answers, day_of, weekly_discounts

@@ -1,10 +1,17 @@
-"""Single units and shelves each go the same way: learn what the categories share, fit each, and answer by shard."""
+"""The job's steps. Single units and shelves each go the same way:
+
+1. Learn what the categories share, on the driver and from a sample.
+2. Fit each category, from a sample of its own.
+3. Answer shard by shard. A shard is a category, or as many of a large one's products as fit a worker.
+"""
+
+from collections.abc import Callable
 
 from pyspark.sql import DataFrame
 
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import STOCK_UNITS
-from endcap.running.groups import fit_groups
+from endcap.running.groups import Group, Results, fit_groups
 from endcap.sell_through.advice import summary, unit_rows
 from endcap.sell_through.advice.drivers import store_drivers
 from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, TALLY
@@ -30,8 +37,8 @@ def answer(run: StockRun) -> None:
         units = gather_units(run) if run.has(STOCK_UNITS) else None
         shelves = gather_shelves(run, units)
 
-    learned: dict[str, object] = {}
-    rows_of_units = []
+    learned: dict[str, object] = {}  # Each model adds its own summary, for MLflow.
+    rows_of_units = []  # Both models have rows for `sell_through`.
     if units:
         rows_of_units.append(_answer_units(run, units, learned))
     if shelves:
@@ -49,9 +56,11 @@ def answer(run: StockRun) -> None:
 
 def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) -> DataFrame:
     """Write all that stock_units gives, but return the single units' rows of `sell_through`."""
+    has_single_units = bool(units.totals.single)
     with run.step("Learn what single units share"):
-        model = UnitModel.learn(units.chain_sample().toArrow().to_pandas(), run.as_of, run.settings)
-        if units.totals.single:
+        sample = units.chain_sample().toArrow().to_pandas()
+        model = UnitModel.learn(sample, run.as_of, run.settings)
+        if has_single_units:
             run.write(SELL_THROUGH_DRIVERS, store_drivers(model.chain))
             learned |= model.chain.summary()
 
@@ -59,12 +68,10 @@ def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) 
         products = units.plan.select(*_SHARD, "product_id", "alike", "unit_cost")
         inputs = {"products": products, "rows": units.shards()}
         # A category of several shards is fitted first, so that they share one fit. Any other is fitted in its shard.
-        if units.totals.last_shard and units.totals.single:
+        if units.totals.last_shard and has_single_units:
             samples = {"rows": units.category_samples()}
-            outputs = [MODELS, SELL_THROUGH_DRIVERS]
-            fitted = fit_groups(run, samples, ["category"], model.fit_large_category, outputs, ordered=False)
-            run.write(SELL_THROUGH_DRIVERS, fitted[SELL_THROUGH_DRIVERS.name])
-            inputs["models"] = _for_each_shard(fitted[MODELS.name], products)
+            models = _fit_categories(run, samples, model.fit_large_category)
+            inputs["models"] = _for_each_shard(models, products)
 
         published = [SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES, SELL_THROUGH_DRIVERS, STOCK_OUTLOOK]
         outputs = [*published, SELL_THROUGH, LIFE, TALLY]
@@ -72,7 +79,7 @@ def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) 
         for table in published:
             run.write(table, results[table.name])
         summary.write_category_curves(run, results[LIFE.name])
-        if units.totals.single:
+        if has_single_units:
             summary.report_unit_backtest(run, results[TALLY.name])
     return results[SELL_THROUGH.name]
 
@@ -84,30 +91,40 @@ def _answer_shelves(
     from endcap.sell_through.advice.shelf_shard import ShelfModel  # It loads numba, which single units do without.
 
     with run.step("Learn what shelves share"):
-        sample = shelves.sample.where("in_chain").drop("category", "in_chain").toArrow()
-        products = shelves.products("chain_share").toArrow().to_pandas()
-        rows = sample.to_pandas(strings_to_categorical=True)
-        model = ShelfModel.learn(rows, products, shelves.calendar, run.as_of, run.settings, derives_units=not units)
+        model = ShelfModel.learn(
+            sample=shelves.chain_sample().toArrow().to_pandas(strings_to_categorical=True),
+            products=shelves.products("chain_share").toArrow().to_pandas(),
+            calendar=shelves.calendar,
+            as_of=run.as_of,
+            settings=run.settings,
+            derives_units=not units,
+        )
         summary.report_shelf_backtest(run, model.backtest.metrics)
         learned["shelves"] = model.chain.summary()
+        # The table has one row for a store. Single units have written it, if there are any.
         if not (units and units.totals.single):
             run.write(SELL_THROUGH_DRIVERS, model.store_drivers)
 
     with run.step("Fit the shelves' categories"):
-        inputs = {"rows": shelves.sample.drop("in_chain"), "products": shelves.products("category_share")}
-        fitted = fit_groups(
-            run, inputs, ["category"], model.fit_category, [MODELS, SELL_THROUGH_DRIVERS], ordered=False
-        )
-        run.write(SELL_THROUGH_DRIVERS, fitted[SELL_THROUGH_DRIVERS.name])
+        samples = {
+            "rows": shelves.category_samples(),
+            "products": shelves.products("category_share"),
+        }
+        models = _fit_categories(run, samples, model.fit_category)
 
     with run.step("Plan the shelves"):
-        models = _for_each_shard(fitted[MODELS.name], shelves.products())
-        inputs = {"products": shelves.products(), "rows": shelves.shards(), "models": models}
+        inputs = {
+            "products": shelves.products(),
+            "rows": shelves.shards(),
+            "models": _for_each_shard(models, shelves.products()),
+        }
         published = [STOCK_OUTLOOK, MARKDOWN_PLAN, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES]
-        results = fit_groups(run, inputs, _SHARD, model.answer_shard, [*published, LOTS, LIFE, FAULTS], ordered=False)
+        outputs = [*published, LOTS, LIFE, FAULTS]
+        results = fit_groups(run, inputs, _SHARD, model.answer_shard, outputs, ordered=False)
         for table in published:
             run.write(table, results[table.name])
-        summary.report_faults(run, stacked([results[FAULTS.name], shelves.faults]))
+        faults = stacked([results[FAULTS.name], shelves.faults])
+        summary.report_faults(run, faults)
         on_hand = summary.report_plan(run, results[STOCK_OUTLOOK.name])
 
     lots = results[LOTS.name]
@@ -115,6 +132,14 @@ def _answer_shelves(
         return _like_units_with_ids(run, lots, units)
     summary.write_category_curves(run, results[LIFE.name])
     return _like_units_without_ids(run, lots, on_hand)
+
+
+def _fit_categories(run: StockRun, samples: dict[str, DataFrame], fit: Callable[[Group], Results]) -> DataFrame:
+    """Fit each category on its sample, write its drivers, and return the rows of `MODELS`."""
+    outputs = [MODELS, SELL_THROUGH_DRIVERS]
+    fitted = fit_groups(run, samples, ["category"], fit, outputs, ordered=False)
+    run.write(SELL_THROUGH_DRIVERS, fitted[SELL_THROUGH_DRIVERS.name])
+    return fitted[MODELS.name]
 
 
 def _like_units_with_ids(run: StockRun, lots: DataFrame, units: UnitInputs) -> DataFrame | None:
@@ -134,4 +159,5 @@ def _like_units_without_ids(run: StockRun, lots: DataFrame, on_hand: float) -> D
 
 def _for_each_shard(models: DataFrame, products: DataFrame) -> DataFrame:
     """A copy of each category's row of `MODELS` for every one of its shards."""
-    return models.join(products.select(*_SHARD).distinct(), "category")
+    shards = products.select(*_SHARD).distinct()
+    return models.join(shards, "category")

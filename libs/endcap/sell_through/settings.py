@@ -51,4 +51,9 @@ class SellThroughSettings(JobSettings):
 
     def days_left_out(self, as_of: date) -> tuple[tuple[int, int], ...]:
         """The first and the last day of each period that is left out, counted in the same way."""
-        return tuple(((period.first - as_of).days, (period.last - as_of).days) for period in self.leave_out)
+        periods = []
+        for period in self.leave_out:
+            first = (period.first - as_of).days
+            last = (period.last - as_of).days
+            periods.append((first, last))
+        return tuple(periods)

@@ -20,14 +20,19 @@ LIFE = Table(
     "A shard's part of its category's life table",
     Column("category", "string", "The category", key=True),
     Column("day", "bigint", "Days on offer", key=True),
-    *(Column(name, "bigint", "A sum") for name in ("change", "sold")),
+    Column("change", "bigint", "By how many the units on offer change after that day"),
+    Column("sold", "bigint", "Units sold on that day"),
 )
 TALLY = Table(
     "tally",
     "A shard's part of the single units' backtest",
     Column("forecast", "string", "Whose forecast", key=True),
     Column("tenth", "int", "The tenth in which its chance lies", key=True),
-    *(Column(name, "double", "A sum") for name in ("units", "predicted", "expected", "observed", "squared_error")),
+    Column("units", "double", "The units that were scored"),
+    Column("predicted", "double", "Their chances, summed"),
+    Column("expected", "double", "Their expected sales, on the days and at the discounts that they really had"),
+    Column("observed", "double", "Their sales"),
+    Column("squared_error", "double", "Of each chance against its outcome, summed"),
 )
 FAULTS = Table(
     "faults",

@@ -42,8 +42,10 @@ class ShelfModel:
     derives_units: bool
     """Whether the retailer has no unit ids at all, so that the tables about units are filled from the shelves."""
     chain: CategoryDemand
+    """All categories fitted as one. Each category's own fit starts from this, and is pulled towards it."""
     backtest: Backtest
     store_drivers: pd.DataFrame
+    """The stores' rows of `sell_through_drivers`."""
 
     @classmethod
     def learn(
@@ -56,15 +58,23 @@ class ShelfModel:
         derives_units: bool,
     ) -> "ShelfModel":
         """From the movements of a sample of the shelves, and their products with a category each."""
-        chain = Movements.of(sample, products, calendar)
-        category = chain.products.category.to_numpy()[chain.product]
-        largest = largest_categories(pd.Series(category), MOST_BACKTEST_CATEGORIES)
-        tested = backtest(chain, [chain.only(category == name) for name in largest], settings.horizon_days)
+        movements = Movements.of(sample, products, calendar)
+        category_of_shelf = movements.products.category.to_numpy()[movements.product]
+        largest = largest_categories(pd.Series(category_of_shelf), MOST_BACKTEST_CATEGORIES)
+        by_category = (movements.only(category_of_shelf == name) for name in largest)
+        tested = backtest(movements, by_category, settings.horizon_days)
 
-        books = StockBooks.of(chain)
-        fitted = CategoryDemand.fit(books)
-        stores = shelf_store_drivers(books, fitted.levels(books))
-        return cls(as_of, settings, calendar, derives_units, fitted, tested, stores)
+        books = StockBooks.of(movements)
+        chain = CategoryDemand.fit(books)
+        return cls(
+            as_of=as_of,
+            settings=settings,
+            calendar=calendar,
+            derives_units=derives_units,
+            chain=chain,
+            backtest=tested,
+            store_drivers=shelf_store_drivers(books, chain.levels(books)),
+        )
 
     def fit_category(self, group: Group) -> Results:
         """From the category's sample."""
@@ -72,7 +82,8 @@ class ShelfModel:
         movements = Movements.of(group.coded("rows"), group["products"], self.calendar)
         category = CategoryDemand.fit(StockBooks.of(movements), self.chain)
         # Only the drivers need the covariance, which is large.
-        slim = replace(category, curves=replace(category.curves, covariance=np.empty((0, 0))))
+        slim_curves = replace(category.curves, covariance=np.empty((0, 0)))
+        slim = replace(category, curves=slim_curves)
         return {
             MODELS.name: packed(name, slim),
             SELL_THROUGH_DRIVERS.name: shelf_drivers(category).assign(category=name),
@@ -83,8 +94,10 @@ class ShelfModel:
         products = group["products"]
         # A category that could not be fitted leans on the chain, which supports no advice for it.
         category = unpacked(group) or self.chain.without_markdowns()
-        results = self.answer(Movements.of(group.coded("rows"), products, self.calendar), category)
-        return {table: rows.assign(category=products.category.iloc[0]) for table, rows in results.items()}
+        movements = Movements.of(group.coded("rows"), products, self.calendar)
+        results = self.answer(movements, category)
+        name = products.category.iloc[0]
+        return {table: rows.assign(category=name) for table, rows in results.items()}
 
     def answer(self, movements: Movements, category: CategoryDemand) -> Results:
         """The rows of each table. Products without stock still get their curves and price points."""
@@ -107,7 +120,8 @@ class ShelfModel:
         results[STOCK_OUTLOOK.name] = _with_empty_stores(advice.shelves)
         results[MARKDOWN_PLAN.name] = _with_empty_stores(advice.plan_rows(self.as_of))
         if has_units.any():
-            lots = like_units.lots(books, advice, not self.derives_units, self.settings)
+            have_ids = not self.derives_units
+            lots = like_units.lots(books, advice, have_ids, self.settings)
             results[LOTS.name] = lots[has_units[lots["product"]]]
         return results
 
@@ -124,10 +138,9 @@ def _curves(books: StockBooks) -> dict[str, pd.DataFrame]:
         return {}
     curves = survival_curves(life)
     product_ids = books.movements.products.product_id.to_numpy()
-    return {
-        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=product_ids[curves["item"]]),
-        LIFE.name: life.groupby("day", as_index=False)[["change", "sold"]].sum(),
-    }
+    curves = curves.assign(level="product", item_id=product_ids[curves["item"]])
+    life_of_shard = life.groupby("day", as_index=False)[["change", "sold"]].sum()
+    return {SURVIVAL_CURVES.name: curves, LIFE.name: life_of_shard}
 
 
 def _faults(books: StockBooks) -> pd.DataFrame:
@@ -149,5 +162,6 @@ def _faults(books: StockBooks) -> pd.DataFrame:
             first = shelves.argmax()
             product = movements.products.product_id.iloc[movements.product[first]]
             store = movements.store_ids[movements.store[first]]
-            rows.append((fault, shelves.sum(), f"{product!r} in store {store!r}"))
+            example = f"{product!r} in store {store!r}"
+            rows.append((fault, shelves.sum(), example))
     return pd.DataFrame(rows, columns=FAULTS.names)

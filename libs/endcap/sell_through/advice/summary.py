@@ -53,13 +53,12 @@ def write_category_curves(run: StockRun, life: DataFrame) -> None:
 
 
 def report_units(run: StockRun, units: DataFrame) -> None:
-    """From the rows of `sell_through`."""
-    settings = run.settings
+    """The metrics of each action, and a sentence, from the rows of `sell_through`."""
     rows = (
         units.groupBy("action")
         .agg(
             F.count("*").alias("units"),
-            F.count_if(F.col("p_sold") < settings.confidence).alias("late"),
+            F.count_if(F.col("p_sold") < run.settings.confidence).alias("late"),
             F.count_if(F.col("discount_status") == "unknown").alias("unknown"),
             exact_sum("value_at_risk").alias("value_at_risk"),
             exact_sum("markdown_cost").alias("markdown_cost"),
@@ -70,6 +69,11 @@ def report_units(run: StockRun, units: DataFrame) -> None:
         for name in ("units", "value_at_risk", "markdown_cost"):
             if row[name] is not None:
                 run.metric(row.action, name, row[name])
+    _describe_units(run, rows)
+
+
+def _describe_units(run: StockRun, rows: list[Row]) -> None:
+    """From the sums of `report_units`, with a row for each action."""
     if not rows:
         run.say("No unit is on the shelf.")
         return
@@ -77,8 +81,11 @@ def report_units(run: StockRun, units: DataFrame) -> None:
     counts = {row.action: row.units for row in rows}
     late = sum(row.late for row in rows)
     on_shelf = sum(counts.values())
-    goal = f"{settings.confidence:.0%} to sell within {settings.horizon_days} days"
-    steps = [f"{action} {counts[action]:,}" for action in ("mark down", "clear", "send to shelf") if action in counts]
+    goal = f"{run.settings.confidence:.0%} to sell within {run.settings.horizon_days} days"
+    steps = []
+    for action in ("mark down", "clear", "send to shelf"):
+        if action in counts:
+            steps.append(f"{action} {counts[action]:,}")
     what_to_do = f": {', '.join(steps)}" if steps else ""
     run.say(f"{late:,} of {on_shelf:,} units on the shelf fall short of {goal}{what_to_do}.")
     if not steps and any(row.unknown for row in rows):
@@ -97,16 +104,23 @@ def report_unit_backtest(run: StockRun, tallies: DataFrame) -> None:
 
 def report_plan(run: StockRun, outlook: DataFrame) -> float:
     """From the shelves' rows of `stock_outlook`. Returns the units that they hold."""
-    from endcap.sell_through.advice.shelves import NO_EFFECT, NOT_TRIED, TO_HORIZON
+    # These load numba, which single units do without.
+    from endcap.sell_through.advice.holds import NO_EFFECT, NOT_TRIED
+    from endcap.sell_through.advice.shelves import TO_HORIZON
 
+    action = F.col("action")
+    reason = F.col("reason")
     total = outlook.select(
         F.count("*").alias("shelves"),
         F.count("next_markdown_on").alias("shelves_marked_down"),
-        F.count_if(F.col("action") == "mark down").alias("shelves_marked_down_tomorrow"),
-        F.count_if(F.col("action") == "clear").alias("shelves_to_clear"),
-        F.count_if(F.col("reason").contains(TO_HORIZON)).alias("shelves_without_end"),
-        F.count_if(F.col("reason").isin(NOT_TRIED, NO_EFFECT)).alias("shelves_without_evidence"),
-        *(exact_sum(name).alias(name) for name in ("on_hand", "expected_left", "left_with_plan", "gain")),
+        F.count_if(action == "mark down").alias("shelves_marked_down_tomorrow"),
+        F.count_if(action == "clear").alias("shelves_to_clear"),
+        F.count_if(reason.contains(TO_HORIZON)).alias("shelves_without_end"),
+        F.count_if(reason.isin(NOT_TRIED, NO_EFFECT)).alias("shelves_without_evidence"),
+        exact_sum("on_hand").alias("on_hand"),
+        exact_sum("expected_left").alias("expected_left"),
+        exact_sum("left_with_plan").alias("left_with_plan"),
+        exact_sum("gain").alias("gain"),
     ).collect()[0]
     if not total.shelves:
         return 0.0
@@ -118,6 +132,7 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
 
 
 def _describe_plan(run: StockRun, total: Row) -> None:
+    """From the sums of `report_plan`."""
     shelves = counted(total.shelves, "shelf", "shelves")
     if total.shelves_marked_down:
         gain = "" if total.gain is None else f" It should earn {total.gain:,.0f} more than today's prices."
@@ -150,15 +165,22 @@ def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
 
 def report_faults(run: StockRun, faults: DataFrame) -> None:
     """A problem for each fault in the rows of `FAULTS`."""
-    totals = faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example"))
+    totals = faults.groupBy("fault").agg(
+        F.sum("shelves").alias("shelves"),
+        F.min("example").alias("example"),
+    )
     for row in totals.collect():
         subject, cause = _FAULTS[row.fault]
-        run.problem(subject, f"{counted(row.shelves, 'shelf', 'shelves')}, such as {row.example}, {cause}")
+        shelves = counted(row.shelves, "shelf", "shelves")
+        run.problem(subject, f"{shelves}, such as {row.example}, {cause}")
 
 
 def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
     """The shards' sums, in the order of their key."""
-    figures = [column for column in table.columns if not column.key]
-    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in figures]
+    sums = []
+    for column in table.columns:
+        if not column.key:
+            total = exact_sum(column.name).cast(column.type)
+            sums.append(total.alias(column.name))
     totals = parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas()
     return totals.sort_values(table.key, ignore_index=True)

@@ -56,22 +56,20 @@ class UnitModel:
         stock = _stock(sample, as_of, settings)
         largest = largest_categories(stock.units.category, MOST_CHAIN_CATEGORIES)
 
-        def chain_on(day: int, rounds: int) -> ChainPrior:
-            spells = stock.spells(last=day)
-            rows = spells.groupby(stock.units.category.to_numpy()[spells.unit]).indices
-            by_category = [spells.iloc[rows[name]] for name in largest if name in rows]
-            return fit_chain(by_category or [spells], rounds)  # With no spells, an empty frame gives the prior.
-
-        chain = chain_on(0, ROUNDS)
-        chain_before = chain_on(-settings.horizon_days, BACKTEST_ROUNDS)
+        chain = _chain_on(0, stock, largest, ROUNDS)
+        chain_before = _chain_on(-settings.horizon_days, stock, largest, BACKTEST_ROUNDS)
         return cls(as_of, settings, chain, chain_before)
 
     def fit_large_category(self, group: Group) -> Results:
         """For a category of several shards, from its sample."""
         (name,) = group.key
         stock = _stock(group["rows"], self.as_of, self.settings)
-        fits, drivers = self._fit(stock.spells(), stock.spells(last=-self.settings.horizon_days))
-        return {MODELS.name: packed(name, fits), SELL_THROUGH_DRIVERS.name: drivers.assign(category=name)}
+        spells_before = stock.spells(last=-self.settings.horizon_days)
+        fits, drivers = self._fit(stock.spells(), spells_before)
+        return {
+            MODELS.name: packed(name, fits),
+            SELL_THROUGH_DRIVERS.name: drivers.assign(category=name),
+        }
 
     def answer_shard(self, group: Group) -> Results:
         """`answer`, for `fit_groups`."""
@@ -82,33 +80,31 @@ class UnitModel:
     def answer(self, products: pd.DataFrame, rows: pd.DataFrame, fits: CategoryFits | None) -> Results:
         """The rows of each table. A category that is a single shard has not been fitted yet, and is fitted here."""
         stock = _stock(rows, self.as_of, self.settings).with_products(products.product_id)
-        products = products.astype({"product_id": stock.units.product_id.dtype}).sort_values("product_id")
+        # From here on, a product's row is its number.
+        products = products.astype({"product_id": stock.units.product_id.dtype})
+        products = products.sort_values("product_id")
         spells = stock.spells()
-        results = _curves(_marked(spells, stock.units.in_history))
+        results = _curves(_of_units(spells, stock.units.in_history))
         if products.alike.all():
             return results
 
         spells_before = stock.spells(last=-self.settings.horizon_days)
         if fits is None:
-            in_sample = stock.units.in_sample
-            fits, drivers = self._fit(_marked(spells, in_sample), _marked(spells_before, in_sample))
+            fits, drivers = self._fit(
+                _of_units(spells, stock.units.in_sample),
+                _of_units(spells_before, stock.units.in_sample),
+            )
             results[SELL_THROUGH_DRIVERS.name] = drivers
 
         # By unit.
         is_single = ~products.alike.to_numpy(bool)[product_numbers(stock.units)]
         in_history = stock.units.in_history & is_single
-        fit = HazardFit.of(_marked(spells, in_history), fits.today, self.chain)
 
-        units = stock.on_shelf()
-        units = units[is_single[units.index]]
-        units = units.assign(
-            days_not_counted=stock.only(units.index).days_not_counted(),
-            unit_cost=products.unit_cost.to_numpy(float)[product_numbers(units)],
-        )
-        advised = advise(fit, units, self.settings)
+        fit = HazardFit.of(_of_units(spells, in_history), fits.today, self.chain)
+        advised = advise(fit, _to_advise(stock, is_single, products), self.settings)
         history = stock.units[in_history]
         single_products = products.product_id[~products.alike]
-        history_before = _marked(spells_before, in_history)
+        history_before = _of_units(spells_before, in_history)
         return results | {
             SELL_THROUGH.name: advised,
             STOCK_OUTLOOK.name: by_shelf(advised, history, self.as_of, self.settings),
@@ -120,7 +116,8 @@ class UnitModel:
         """The category's two fits, and today's drivers."""
         today = fit_category(spells, self.chain)
         before = fit_category(spells_before, self.chain_before)
-        return CategoryFits(today.category, before.category), unit_drivers(today)
+        fits = CategoryFits(today.category, before.category)
+        return fits, unit_drivers(today)
 
     def _backtest(
         self, stock: Stock, scored: pd.Series, before: pd.DataFrame, category: CategoryHazard
@@ -132,22 +129,51 @@ class UnitModel:
         units = stock.on_shelf(-horizon)
         units = units[scored[units.index]]
         since = stock.only(units.index).spells(first=1 - horizon)
-        return backtest.tally(HazardFit.of(before, category, self.chain_before), before, units, since, horizon)
+        fit_before = HazardFit.of(before, category, self.chain_before)
+        return backtest.tally(fit_before, before, units, since, horizon)
 
 
 def _stock(rows: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> Stock:
     return Stock.of(rows, settings.first_day(as_of), settings.days_left_out(as_of))
 
 
-def _marked(spells: pd.DataFrame, flag: pd.Series) -> pd.DataFrame:
+def _chain_on(day: int, stock: Stock, categories: pd.Index, rounds: int) -> ChainPrior:
+    """What these categories share, as it was known at that day's close."""
+    spells = stock.spells(last=day)
+    category_of_spell = stock.units.category.to_numpy()[spells.unit]
+    rows_of_category = spells.groupby(category_of_spell).indices
+    by_category = []
+    for name in categories:
+        if name in rows_of_category:
+            by_category.append(spells.iloc[rows_of_category[name]])
+    return fit_chain(by_category or [spells], rounds)  # With no spells, an empty frame gives the prior.
+
+
+def _to_advise(stock: Stock, is_single: np.ndarray, products: pd.DataFrame) -> pd.DataFrame:
+    """The single units on the shelf, with the columns that `advise` takes."""
+    units = stock.on_shelf()
+    units = units[is_single[units.index]]
+    cost_of_product = products.unit_cost.to_numpy(float)
+    return units.assign(
+        days_not_counted=stock.only(units.index).days_not_counted(),
+        unit_cost=cost_of_product[product_numbers(units)],
+    )
+
+
+def _of_units(spells: pd.DataFrame, flag: pd.Series) -> pd.DataFrame:
     """The spells of the units that have the flag."""
-    return spells if flag.all() else spells[flag.to_numpy()[spells.unit]]
+    if flag.all():  # The usual case, which needs no copy.
+        return spells
+    return spells[flag.to_numpy()[spells.unit]]
 
 
 def _curves(spells: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The products' curves, and the shard's part of the category's life table."""
-    curves = survival_curves(life_table(product_numbers(spells), spells))
+    life_by_product = life_table(product_numbers(spells), spells)
+    curves = survival_curves(life_by_product)
+    product_ids = spells.product_id.cat.categories[curves["item"]]
+    all_one_item = np.zeros(len(spells))
     return {
-        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=spells.product_id.cat.categories[curves["item"]]),
-        LIFE.name: life_table(np.zeros(len(spells)), spells),
+        SURVIVAL_CURVES.name: curves.assign(level="product", item_id=product_ids),
+        LIFE.name: life_table(all_one_item, spells),
     }

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Numbers = NDArray[np.integer]
+"""Whole numbers: days, counts, or places in another array."""
 Flags = NDArray[np.bool_]
 Periods = tuple[tuple[int, int], ...]
 """Stretches of time, each a first and a last day."""
@@ -18,6 +19,8 @@ SAME_DISCOUNT = 0.005
 """Discounts that lie this close together are the same one."""
 ROUNDING_ERROR = 1e-9
 """A difference below this comes from floating-point arithmetic, not from the data."""
+TINY = 1e-9
+"""A floor for what is divided by, or whose log is taken."""
 WEEK = 7
 DAY_KEYS = 2**32
 """More than any span of days, so that number x DAY_KEYS + day is one key that sorts by both."""
@@ -30,8 +33,25 @@ def sum_by(group: Numbers, values: NDArray, groups: int) -> Array:
 
 def ratio(numerator: NDArray, denominator: NDArray, otherwise: float = 0.0) -> Array:
     """The quotient where the denominator is positive."""
-    result = np.full(np.broadcast(numerator, denominator).shape, otherwise, float)
+    shape = np.broadcast(numerator, denominator).shape
+    result = np.full(shape, otherwise, float)
     return np.divide(numerator, denominator, out=result, where=denominator > 0)
+
+
+def group_starts(group: Numbers) -> Numbers:
+    """Where each numbered group begins, in an array in which a group's members lie together."""
+    return np.flatnonzero(np.diff(group, prepend=-1))
+
+
+def previous(values: Array) -> Array:
+    """[series, time]: each value's predecessor, and 0 for the first."""
+    return np.pad(values[:, :-1], [(0, 0), (1, 0)])
+
+
+def last_true(flags: Flags) -> Numbers:
+    """By series, the last time at which a [series, time] flag is set. If it never is, the last time of all."""
+    from_the_end = flags[:, ::-1].argmax(axis=1)
+    return flags.shape[1] - 1 - from_the_end
 
 
 def largest_categories(category: pd.Series, most: int) -> pd.Index:

@@ -24,12 +24,21 @@ def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFra
     # One number stands for an item and a day.
     span = stop.max(initial=0) + 1
     offset = np.asarray(item, np.int64) * span
-    keys, row = np.unique(np.append(offset + start, offset + stop), return_inverse=True)
-    enters, leaves = np.split(row, 2)
+    both_ends = np.append(offset + start, offset + stop)
+    keys, row = np.unique(both_ends, return_inverse=True)
+    enters, leaves = np.split(row, 2)  # By spell, its two rows of the table.
 
-    change = np.bincount(enters, minlength=len(keys)) - np.bincount(leaves, minlength=len(keys))
-    sold = np.bincount(leaves[spells.sold.to_numpy()], minlength=len(keys))
-    return pd.DataFrame({"item": keys // span, "day": keys % span, "change": change, "sold": sold})
+    rows = len(keys)
+    entering = np.bincount(enters, minlength=rows)
+    leaving = np.bincount(leaves, minlength=rows)
+    is_sale = spells.sold.to_numpy()
+    columns = {
+        "item": keys // span,
+        "day": keys % span,
+        "change": entering - leaving,
+        "sold": np.bincount(leaves[is_sale], minlength=rows),
+    }
+    return pd.DataFrame(columns)
 
 
 def survival_curves(life: pd.DataFrame) -> pd.DataFrame:
@@ -37,12 +46,12 @@ def survival_curves(life: pd.DataFrame) -> pd.DataFrame:
     curves = _with_bands(kaplan_meier(life))
     item = curves["item"]
     exponential = _exponential(life).loc[item].set_axis(curves.index)
-    smooth = np.exp(-exponential.exponential_rate * curves.day)
-    halved = curves.day.where(curves.survival <= HALF)
-    gap = (curves.survival - smooth).abs()
+    exponential_survival = np.exp(-exponential.exponential_rate * curves.day)
+    day_if_half_sold = curves.day.where(curves.survival <= HALF)
+    gap = (curves.survival - exponential_survival).abs()
     return pd.concat([curves, exponential], axis=1).assign(
-        median_days=halved.groupby(item).transform("min"),
-        exponential_survival=smooth,
+        median_days=day_if_half_sold.groupby(item).transform("min"),
+        exponential_survival=exponential_survival,
         exponential_gap=gap.groupby(item).transform("max"),
     )
 
@@ -51,17 +60,19 @@ def kaplan_meier(life: pd.DataFrame) -> pd.DataFrame:
     """The same rows, with only item, day, sold, at_risk and survival."""
     is_last_day = ~life["item"].duplicated(keep="last")
     is_step = (life.sold > 0) | is_last_day
-    steps = life.assign(at_risk=_at_risk(life))
-    steps = steps.loc[is_step, ["item", "day", "sold", "at_risk"]].reset_index(drop=True)
-    unsold = (steps.at_risk - steps.sold) / steps.at_risk
-    return steps.assign(survival=unsold.groupby(steps["item"]).cumprod())
+    steps = life[["item", "day", "sold"]].assign(at_risk=_at_risk(life))
+    steps = steps[is_step].reset_index(drop=True)
+    share_unsold = (steps.at_risk - steps.sold) / steps.at_risk
+    survival = share_unsold.groupby(steps["item"]).cumprod()
+    return steps.assign(survival=survival)
 
 
 def survival_on(curves: pd.DataFrame, item: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Read numbered items' Kaplan-Meier steps off. A curve is 1 before its first step and level after its last."""
     items = curves["item"].to_numpy()
     keys = items * DAY_KEYS + curves.day.to_numpy()
-    step = np.searchsorted(keys, item * DAY_KEYS + day, side="right") - 1
+    wanted = item * DAY_KEYS + day
+    step = np.searchsorted(keys, wanted, side="right") - 1
     is_own_step = (step >= 0) & (items[step] == item)
     return np.where(is_own_step, curves.survival.to_numpy()[step], 1.0)
 
@@ -78,11 +89,17 @@ def _with_bands(steps: pd.DataFrame) -> pd.DataFrame:
     at_risk = steps.at_risk.to_numpy()
     survival = steps.survival.to_numpy()
     with np.errstate(divide="ignore", invalid="ignore"):  # At 0 and at 1 a band has no width.
-        terms = np.where(at_risk > sold, sold / (at_risk * (at_risk - sold)), 0)
-        greenwood = pd.Series(terms).groupby(steps["item"]).cumsum().to_numpy()
-        power = np.exp(Z_95 * np.sqrt(greenwood) / -np.log(survival))
-    power = np.where((survival > 0) & (survival < 1), power, 1)
-    return steps.assign(low=survival**power, high=survival ** (1 / power))
+        unsold = at_risk - sold
+        terms = np.where(unsold > 0, sold / (at_risk * unsold), 0)
+        greenwood = pd.Series(terms).groupby(steps["item"]).cumsum()  # The variance of the survival's log.
+        margin = Z_95 * np.sqrt(greenwood.to_numpy())
+        power = np.exp(margin / -np.log(survival))
+    has_width = (survival > 0) & (survival < 1)
+    power = np.where(has_width, power, 1)
+    return steps.assign(
+        low=survival**power,
+        high=survival ** (1 / power),
+    )
 
 
 def _exponential(life: pd.DataFrame) -> pd.DataFrame:
@@ -109,7 +126,8 @@ def _exponential(life: pd.DataFrame) -> pd.DataFrame:
 
     # The test asks whether the sales came at other ages than a constant rate would have them.
     excess_age = total(sold * day) - rate * age
-    variance = rate * (1 - rate) * (age_squared - age**2 / days)
+    squares_about_mean_age = age_squared - age**2 / days
+    variance = rate * (1 - rate) * squares_about_mean_age
     variance = np.where(variance > ROUNDING_ERROR, variance, np.nan)
     trend = excess_age / np.sqrt(variance)
     columns = {

@@ -9,7 +9,9 @@ from endcap.sell_through.settings import SellThroughSettings
 StockRun = Run[SellThroughSettings]
 
 SHELF = ["store_id", "product_id"]
+"""The key of a shelf, which is one product in one store."""
 
 
 def day(run: StockRun, date: Column | str) -> Column:
+    """A date as the days after the run's."""
     return F.datediff(date, F.lit(run.as_of)).cast("int")

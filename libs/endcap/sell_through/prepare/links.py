@@ -17,7 +17,7 @@ class Links:
     spells: DataFrame
     """The spells in which a shelf was most probably bare: the shelf, and its first and last day."""
     backroom: DataFrame
-    """The shelves."""
+    """The shelves whose stock was in the backroom on shelf state's last day."""
 
 
 def shelf_state(run: StockRun, last_sales: DataFrame) -> Links | None:
@@ -32,15 +32,25 @@ def shelf_state(run: StockRun, last_sales: DataFrame) -> Links | None:
     last_sales = F.broadcast(last_sales.select("product_id", "last_sale"))
     still_sells = F.coalesce(F.col("last_sale") >= -SILENT_DAYS, F.lit(False))
 
-    spells = history.where(F.col("state").isin(*BARE_STATES))
     first = day(run, "first_day").alias("first")
     last = day(run, "last_day").alias("last")
-    spells = spells.select(*SHELF, first, last).join(last_sales, "product_id")
     has_sold_since = F.col("last") < F.col("last_sale")
-    spells = spells.where(still_sells | has_sold_since)
+    spells = (
+        history.where(F.col("state").isin(*BARE_STATES))
+        .select(*SHELF, first, last)
+        .join(last_sales, "product_id")
+        .where(still_sells | has_sold_since)
+        .drop("last_sale")
+    )
 
     # The table may hold several days of each shelf.
     is_latest = F.col("date") == F.col("as_of")
-    backroom = states.where(is_latest & (F.col("state") == "backroom")).select(*SHELF)
-    backroom = backroom.join(last_sales, "product_id").where(still_sells)
-    return Links(spells.drop("last_sale"), backroom.drop("last_sale"))
+    is_in_backroom = F.col("state") == "backroom"
+    backroom = (
+        states.where(is_latest & is_in_backroom)
+        .select(*SHELF)
+        .join(last_sales, "product_id")
+        .where(still_sells)
+        .drop("last_sale")
+    )
+    return Links(spells, backroom)

@@ -1,4 +1,7 @@
-"""The movements of all shelves of like units, in samples and shards."""
+"""The movements of all shelves of like units, in samples and shards.
+
+`gather_shelves` is the way in. It also refuses what is past a limit, and finds the faults that no shard can see.
+"""
 
 from dataclasses import dataclass
 
@@ -12,7 +15,7 @@ from endcap.running.ids import Ids
 from endcap.sell_through.model.shelves.movements import BookCalendar, MovementKind
 from endcap.sell_through.prepare import calendar, links, movements, sharding
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
-from endcap.sell_through.prepare.sharding import Caps, lottery
+from endcap.sell_through.prepare.sharding import Caps, sampling_draw
 from endcap.sell_through.prepare.units import UnitInputs
 
 # The `Caps` of the samples, in shelves.
@@ -24,7 +27,8 @@ SHARD_CELLS = 1_000_000
 MOST_CELLS = 10_000_000
 """Of one product, which is never split."""
 
-_PRODUCT = ["product_id", "category", "has_ids", "list_price", "unit_cost", "salvage_value", "season_end"]
+_CATALOGUE = ["product_id", "category", "list_price", "unit_cost", "salvage_value"]
+_PRODUCT = [*_CATALOGUE, "season_end", "has_ids"]
 _MOVEMENT = [*SHELF, "kind", "day", "units", "value"]
 
 
@@ -36,6 +40,7 @@ class ShelfInputs:
     plan: DataFrame
     """A row for each product: its category, its prices, its shard and its samples."""
     movements: DataFrame
+    """Of all shelves: see `prepare.movements`."""
     sample: DataFrame
     """The movements in the categories' samples, with their category and whether they are `in_chain`'s too."""
     faults: DataFrame
@@ -46,22 +51,34 @@ class ShelfInputs:
         products = self.plan.where(F.col(share) > 0) if share else self.plan
         return products.select(*_PRODUCT, "shard")
 
+    def chain_sample(self) -> DataFrame:
+        """The movements from which the driver learns what the categories share."""
+        return self.sample.where("in_chain").drop("category", "in_chain")
+
+    def category_samples(self) -> DataFrame:
+        """The movements on which each category is fitted."""
+        return self.sample.drop("in_chain")
+
     def shards(self) -> DataFrame:
         """The movements, with their category and shard."""
-        return self.movements.join(F.broadcast(self.plan.select("product_id", "category", "shard")), "product_id")
+        shard_of_product = self.plan.select("product_id", "category", "shard")
+        return self.movements.join(F.broadcast(shard_of_product), "product_id")
 
 
 def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | None:
     """Like units from stock_units, and all other goods that have sales and stock. There may be none."""
     parts = []
     weeks = None
-    if run.has(DAILY_SALES) and (run.has(INVENTORY) or run.has(ORDERS)):
+    has_stock_file = run.has(INVENTORY) or run.has(ORDERS)
+    if run.has(DAILY_SALES) and has_stock_file:
         sales = movements.read_sales(run)
         weeks = calendar.of_sales(run, sales)
         if weeks:
-            parts.append(_without_ids(movements.of_files(run, sales), units))
+            of_files = movements.of_files(run, sales)
+            parts.append(_without_ids(of_files, units))
     if units and units.totals.alike:
-        parts.append(run.keep(movements.of_units(units.alike(), units.markdowns)))
+        of_units = movements.of_units(units.alike(), units.markdowns)
+        parts.append(run.keep(of_units))
     if not parts:
         return None
 
@@ -69,14 +86,24 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
     shelves = run.keep(_by_shelf(rows))
     weeks = weeks or calendar.of_units(run)
     plan = run.keep(_plan(run, shelves, units, weeks))
-    if not _check(run, shelves, plan, units, weeks):
+    has_shelves = _check_size(plan, weeks)
+    if not units:
+        _check_files(run, shelves, has_shelves)
+    if not has_shelves:
         return None
 
     linked = links.shelf_state(run, plan)
     if linked:
+        # Shelf state may know of further shelves, which must not enter the books.
         known = movements.of_links(linked).join(shelves.select(*SHELF), SHELF)
         rows = stacked([rows, known])
-    return ShelfInputs(weeks, plan, rows, run.keep(_sample(rows, plan)), _faults(run, shelves, plan))
+    return ShelfInputs(
+        calendar=weeks,
+        plan=plan,
+        movements=rows,
+        sample=run.keep(_sample(rows, plan)),
+        faults=_faults(run, shelves, plan),
+    )
 
 
 def _by_shelf(rows: DataFrame) -> DataFrame:
@@ -101,16 +128,20 @@ def _without_ids(rows: DataFrame, units: UnitInputs | None) -> DataFrame:
 def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> DataFrame:
     """See `ShelfInputs.plan`. A product's size is the number of its shelves."""
     sizes = shelves.groupBy("product_id").agg(
-        F.count("*").alias("size"), F.max("last_sale").alias("last_sale"), F.max("has_stock").alias("has_stock")
+        F.count("*").alias("size"),
+        F.max("last_sale").alias("last_sale"),
+        F.max("has_stock").alias("has_stock"),
     )
-    catalogue = run.read(PRODUCTS).withColumn("season_end", day(run, "season_ends_on").cast("double"))
-    catalogue = catalogue.select([name for name in _PRODUCT if name != "has_ids"])
+    season_end = day(run, "season_ends_on").cast("double")
+    catalogue = run.read(PRODUCTS).select(*_CATALOGUE, season_end.alias("season_end"))
     products = sharding.with_catalogue(sizes.where(F.col("has_stock") > 0), catalogue)
     if units:
         # The units' plan has the products without stock too. Of those, only the like ones are answered here.
-        products = products.join(units.plan.select("product_id", "alike"), "product_id", "left")
-        products = products.withColumn("has_ids", F.coalesce("alike", F.lit(False)))
-        products = products.where(F.col("has_ids") | (F.col("size") > 0))
+        products = (
+            products.join(units.plan.select("product_id", "alike"), "product_id", "left")
+            .withColumn("has_ids", F.coalesce("alike", F.lit(False)))
+            .where(F.col("has_ids") | (F.col("size") > 0))
+        )
     else:
         products = products.withColumn("has_ids", F.lit(False))
     caps = Caps(
@@ -124,11 +155,16 @@ def _plan(run: StockRun, shelves: DataFrame, units: UnitInputs | None, weeks: Bo
 
 
 def _sample(rows: DataFrame, plan: DataFrame) -> DataFrame:
-    """All products are sampled in the same stores."""
-    taken = plan.where(F.col("category_share") > 0).select("product_id", "category", "category_share", "chain_share")
-    ticket = lottery("store_id")
-    sample = rows.join(F.broadcast(taken), "product_id").where(ticket < F.col("category_share"))
-    return sample.select(*_MOVEMENT, "category", (ticket < F.col("chain_share")).alias("in_chain"))
+    """See `ShelfInputs.sample`. All products are sampled in the same stores, so that stores can be compared."""
+    category_share = F.col("category_share")
+    taken = plan.where(category_share > 0).select("product_id", "category", "category_share", "chain_share")
+    draw_of_store = sampling_draw("store_id")
+    in_chain = draw_of_store < F.col("chain_share")
+    return (
+        rows.join(F.broadcast(taken), "product_id")
+        .where(draw_of_store < category_share)
+        .select(*_MOVEMENT, "category", in_chain.alias("in_chain"))
+    )
 
 
 def _faults(run: StockRun, shelves: DataFrame, plan: DataFrame) -> DataFrame:
@@ -147,28 +183,29 @@ def _faults(run: StockRun, shelves: DataFrame, plan: DataFrame) -> DataFrame:
     return stacked(faults).select("fault", F.lit(1).cast("bigint").alias("shelves"), example.alias("example"))
 
 
-def _check(run: StockRun, shelves: DataFrame, plan: DataFrame, units: UnitInputs | None, weeks: BookCalendar) -> bool:
-    """Whether there is any shelf. What cannot be right is refused."""
+def _check_size(plan: DataFrame, weeks: BookCalendar) -> bool:
+    """Refuse what is past a limit, and return whether there is any shelf."""
     found = sharding.totals(plan, F.max("size").alias("widest"))
-    if (found.widest or 0) * weeks.periods > MOST_CELLS:
+    most_stores = found.widest or 0
+    if most_stores * weeks.periods > MOST_CELLS:
         raise EndcapError(
-            f"A product is in {found.widest:,} stores over {weeks.periods:,} days or weeks, and the limit is "
+            f"A product is in {most_stores:,} stores over {weeks.periods:,} days or weeks, and the limit is "
             f"{MOST_CELLS:,} of both together. Lower sell_through.history_days, or load sales by the week."
         )
-    if units:
-        return bool(found["size"])
+    return bool(found["size"])
 
-    if not found["size"]:
+
+def _check_files(run: StockRun, shelves: DataFrame, has_shelves: bool) -> None:
+    """For a retailer without stock_units, whose whole answer rests on the buyer's files."""
+    if not has_shelves:
         raise EndcapError(
             "There is no stock_units, and neither a count in inventory nor a delivery in orders by the run's day. "
             "Load inventory, or fill in orders.received_on and received_units."
         )
     if run.has(MARKDOWNS):
-        run.problem(
-            MARKDOWNS.name, "Not used: its unit ids need stock_units. Discounts are read from the sales' value."
-        )
+        cause = "Not used: its unit ids need stock_units. Discounts are read from the sales' value."
+        run.problem(MARKDOWNS.name, cause)
     _check_ids(run, shelves)
-    return True
 
 
 def _check_ids(run: StockRun, shelves: DataFrame) -> None:
@@ -179,5 +216,6 @@ def _check_ids(run: StockRun, shelves: DataFrame) -> None:
     tables = {stock_table.name: stocked, DAILY_SALES.name: sold}
     checks = [Ids("product_id", tables), Ids("store_id", tables)]
     if run.has(PRODUCTS):
-        checks.append(Ids("product_id", {DAILY_SALES.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}))
+        with_catalogue = {DAILY_SALES.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}
+        checks.append(Ids("product_id", with_catalogue))
     run.check_ids(*checks)

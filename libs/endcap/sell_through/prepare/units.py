@@ -1,4 +1,7 @@
-"""Units with their days as numbers, joined to all that changed for them, in samples and shards."""
+"""Units with their days as numbers, joined to all that changed for them, in samples and shards.
+
+`gather_units` is the way in. It also decides which products' units are alike, and so go to the model for shelves.
+"""
 
 from dataclasses import dataclass
 
@@ -11,9 +14,15 @@ from endcap.lake.inputs import MARKDOWNS, PRODUCTS, STOCK_UNITS
 from endcap.running.ids import Ids
 from endcap.sell_through.prepare import links, sharding
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
-from endcap.sell_through.prepare.sharding import Caps, lottery
+from endcap.sell_through.prepare.sharding import Caps, sampling_draw
 
-CAPS = Caps(chain=400_000, category=60_000, shard=200_000, whole_product=200, per_product=10)
+CAPS = Caps(
+    chain=400_000,
+    category=60_000,
+    shard=200_000,
+    whole_product=200,
+    per_product=10,
+)
 """A product's history, too, counts one shard's units at most."""
 OLDEST_DAYS = 3650
 """A longer stay on the shelf is taken for a wrong date."""
@@ -41,6 +50,7 @@ class UnitInputs:
     totals: Row
     """Among others, how many units are `single` and `alike`, and the `last_shard` of any category."""
     links: links.Links | None
+    """What shelf state knows, if it has a recent run."""
 
     def chain_sample(self) -> DataFrame:
         """The sample from which the driver learns what the categories share."""
@@ -52,17 +62,23 @@ class UnitInputs:
 
     def shards(self) -> DataFrame:
         """The units that a worker needs, with their category and shard: those of the samples, and those to advise."""
-        homes = self.plan.select("product_id", "category", "shard", "size", "category_share", "alike")
-        # The large join comes first, while the engine can still tell that the changes are its smaller side.
-        rows = self._with_changes(self._with_backroom(self.units))
-        rows = rows.join(F.broadcast(homes), "product_id")
+        products = self.plan.select("product_id", "category", "shard", "size", "category_share", "alike")
+        draw = sampling_draw("unit_id")
         flags = {
-            "in_sample": lottery("unit_id") < F.col("category_share"),
-            "in_history": lottery("unit_id") * F.col("size") < CAPS.shard,
+            "in_sample": draw < F.col("category_share"),
+            "in_history": draw * F.col("size") < CAPS.shard,
         }
         is_advised = F.col("left").isNull() & ~F.col("alike")
-        rows = rows.withColumns(flags).where(F.col("in_sample") | F.col("in_history") | is_advised)
-        return rows.drop("size", "category_share", "alike")
+        is_needed = F.col("in_sample") | F.col("in_history") | is_advised
+
+        # The large join comes first, while the engine can still tell that the changes are its smaller side.
+        rows = self._with_changes(self._with_backroom(self.units))
+        return (
+            rows.join(F.broadcast(products), "product_id")
+            .withColumns(flags)
+            .where(is_needed)
+            .drop("size", "category_share", "alike")
+        )
 
     def alike(self) -> DataFrame:
         """The like units, with an empty name for no store."""
@@ -72,11 +88,12 @@ class UnitInputs:
     def _sample(self, share: str, products: DataFrame) -> DataFrame:
         """The units of these products that fall within the column `share`, with their changes."""
         taken = products.where(F.col(share) > 0).select("product_id", "category", share)
+        is_sampled = sampling_draw("unit_id") < F.col(share)
         units = self.units.join(F.broadcast(taken), "product_id")
-        sampled = units.where(lottery("unit_id") < F.col(share)).drop(share)
-        return self._with_changes(sampled)
+        return self._with_changes(units.where(is_sampled).drop(share))
 
     def _with_backroom(self, units: DataFrame) -> DataFrame:
+        """Add `in_backroom`: whether shelf state puts the stock of the unit's shelf there."""
         if not self.links:
             return units.withColumn("in_backroom", F.lit(False))
         backroom = self.links.backroom.withColumn("in_backroom", F.lit(True))
@@ -90,8 +107,16 @@ class UnitInputs:
             last = F.col("last")
             overlaps = (last >= F.col("listed")) & (first <= _last_day())
             absences = units.join(self.links.spells, SHELF).where(overlaps)
-            begins = absences.select("unit_id", first.alias("day"), F.lit(1).alias("hidden"))
-            ends = absences.select("unit_id", (last + 1).alias("day"), F.lit(-1).alias("hidden"))
+            begins = absences.select(
+                "unit_id",
+                first.alias("day"),
+                F.lit(1).alias("hidden"),
+            )
+            ends = absences.select(
+                "unit_id",
+                (last + 1).alias("day"),
+                F.lit(-1).alias("hidden"),
+            )
             changes = stacked([changes, begins, ends])
         return units.join(changes, "unit_id", "left")
 
@@ -116,9 +141,18 @@ def gather_units(run: StockRun) -> UnitInputs:
     totals = _check_plan(run, plan, units.where(too_old))
     _check_ids(run, stock, plan, totals["size"])
 
-    markdowns = run.read(MARKDOWNS, whole_history=True)
-    markdowns = markdowns.select("unit_id", day(run, "starts_on").alias("day"), "discount")
-    return UnitInputs(units.where(~too_old), markdowns, plan, totals, links.shelf_state(run, plan))
+    markdowns = run.read(MARKDOWNS, whole_history=True).select(
+        "unit_id",
+        day(run, "starts_on").alias("day"),
+        "discount",
+    )
+    return UnitInputs(
+        units=units.where(~too_old),
+        markdowns=markdowns,
+        plan=plan,
+        totals=totals,
+        links=links.shelf_state(run, plan),
+    )
 
 
 def _last_day() -> Column:
@@ -127,7 +161,7 @@ def _last_day() -> Column:
 
 
 def _plan(run: StockRun, units: DataFrame, too_old: Column) -> DataFrame:
-    """See `UnitInputs.plan`."""
+    """See `UnitInputs.plan`. A batch is the units that were listed in one store, on one day and at one price."""
     sizes = units.groupBy("product_id").agg(
         F.count_if(~too_old).alias("size"),
         F.count_if(F.col("left").isNull()).alias("on_shelf"),
@@ -149,7 +183,8 @@ def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
     """Whether each product's units share one demand."""
     if run.settings.like_units is not None:
         return sizes.withColumn("alike", F.lit(run.settings.like_units))
-    in_batches = sizes.where(F.col("size") >= LEAST_BATCH * F.col("batches")).select("product_id")
+    comes_in_batches = F.col("size") >= LEAST_BATCH * F.col("batches")
+    in_batches = sizes.where(comes_in_batches).select("product_id")
     if not in_batches.limit(1).collect():
         return sizes.withColumn("alike", F.lit(False))
 
@@ -162,7 +197,8 @@ def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
         )
     )
     # A shelf's first listing day says nothing about a stream.
-    is_alike = F.sum(F.col("listing_days") - 1) <= STREAM * F.sum("days")
+    later_listing_days = F.sum(F.col("listing_days") - 1)
+    is_alike = later_listing_days <= STREAM * F.sum("days")
     alike = shelves.groupBy("product_id").agg(is_alike.alias("alike"))
     return sizes.join(alike, "product_id", "left").fillna({"alike": False})
 
@@ -205,12 +241,20 @@ def _check_ids(run: StockRun, stock: DataFrame, plan: DataFrame, units: int) -> 
     checks = []
     if run.has(PRODUCTS):
         stocked = plan.where(F.col("size") > 0)
-        checks.append(Ids("product_id", {STOCK_UNITS.name: stocked, PRODUCTS.name: run.read(PRODUCTS)}))
+        tables = {
+            STOCK_UNITS.name: stocked,
+            PRODUCTS.name: run.read(PRODUCTS),
+        }
+        checks.append(Ids("product_id", tables))
     if run.has(MARKDOWNS):
         # Ids that are written differently show in a sample, which spares a shuffle of every unit.
         step = 1 + units // CHECKED_IDS
         checked = F.pmod(F.xxhash64("unit_id"), F.lit(step)) == 0
         name = f"sampled {MARKDOWNS.name}" if step > 1 else MARKDOWNS.name
         markdowns = run.read(MARKDOWNS, whole_history=True)
-        checks.append(Ids("unit_id", {name: markdowns.where(checked), STOCK_UNITS.name: stock.where(checked)}))
+        tables = {
+            name: markdowns.where(checked),
+            STOCK_UNITS.name: stock.where(checked),
+        }
+        checks.append(Ids("unit_id", tables))
     run.check_ids(*checks)

@@ -1,4 +1,10 @@
-"""Each shelf's weeks: what sold, for how long it could sell, at what price and from what stock."""
+"""Each shelf's weeks: what sold, for how long it could sell, at what price and from what stock.
+
+    a shelf's rate of sale = units / exposure
+
+The ledger is kept in periods, which are days or weeks as the sales are. The books sum these up to weeks, on which the
+rest of the model works.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc
 
-from endcap.sell_through.model.common import Array, Flags, Numbers, ratio
+from endcap.sell_through.model.common import Array, Flags, Numbers, group_starts, previous, ratio
 from endcap.sell_through.model.shelves.ledger import NOTHING, Ledger
 from endcap.sell_through.model.shelves.movements import WEEK, MovementKind, Movements
 from endcap.sell_through.model.shelves.prices import Prices
@@ -25,6 +31,8 @@ RESTOCK_SHARE = 0.1
 """Stock that rises by over this share of itself has been restocked."""
 OPENING_DAYS = 2 * WEEK
 """Stock that shows within so many days of the records' start may have been there before."""
+SHORTEST_SELL_OUT = 0.01
+"""The least share of a week that it takes to sell out."""
 
 
 @dataclass(frozen=True)
@@ -52,29 +60,33 @@ class StockBooks:
     @classmethod
     def of(cls, movements: Movements) -> "StockBooks":
         calendar = movements.calendar
+        is_daily = calendar.period_days == 1
         ledger = Ledger.of(movements)
+
+        # [shelf, period]
         offered = _time_on_offer(movements, ledger)
         sold = np.where(offered > 0, ledger.sold, 0)
-        sold_out = (sold > 0) & (ledger.closing <= NOTHING) & np.isfinite(ledger.supply)
-        if calendar.period_days == 1:
+        ends_empty = (ledger.closing <= NOTHING) & np.isfinite(ledger.supply)
+        sold_out = (sold > 0) & ends_empty
+        if is_daily:
             # Of n sales at random times of a day, the last comes n / (n + 1) of the way through.
             last_sales = sold[sold_out]
-            offered[sold_out] *= (last_sales / (last_sales + 1)).clip(min=0.5)
+            share_of_day = last_sales / (last_sales + 1)
+            offered[sold_out] *= share_of_day.clip(min=0.5)
             sold_out[:] = False
 
+        # [shelf, week]
         units = calendar.by_week(sold).sum(axis=2).clip(min=0)
         exposure = calendar.by_week(offered).mean(axis=2)
-        supplies = calendar.by_week(ledger.supply)
-        first_stocked = (supplies > 0).argmax(axis=2, keepdims=True)
-        supply = np.take_along_axis(supplies, first_stocked, axis=2)[:, :, 0]
+        supply = _first_supply(calendar.by_week(ledger.supply))
         restocked = calendar.by_week(_restocks(ledger)).max(axis=2)
         return cls(
-            movements,
-            ledger,
-            Prices.of(movements, ledger),
+            movements=movements,
+            ledger=ledger,
+            prices=Prices.of(movements, ledger),
             units=units,
             exposure=exposure,
-            weight=_weights(units, exposure, supply) if calendar.period_days == WEEK else np.ones_like(units),
+            weight=np.ones_like(units) if is_daily else _weights(units, exposure, supply),
             sold_out=calendar.by_week(sold_out).max(axis=2),
             supply=supply,
             restocked=restocked,
@@ -90,7 +102,8 @@ class StockBooks:
     def first_stock(self) -> Array:
         """By shelf, the supply of its first week with any."""
         first_week = (self.supply > 0).argmax(axis=1)
-        return self.supply[np.arange(len(self.supply)), first_week]
+        shelf = np.arange(len(self.supply))
+        return self.supply[shelf, first_week]
 
     @property
     def weeks(self) -> int:
@@ -103,9 +116,10 @@ class StockBooks:
     def by_product(self, values: np.ndarray) -> Array:
         """Sum the first axis from shelves to products."""
         product = self.movements.product
-        firsts = np.flatnonzero(np.diff(product, prepend=-1))
-        sums = np.zeros((len(self.movements.products), *values.shape[1:]))
-        sums[product[firsts]] = np.add.reduceat(values, firsts, dtype=float)
+        first_shelves = group_starts(product)
+        products = len(self.movements.products)
+        sums = np.zeros((products, *values.shape[1:]))  # A product without a shelf keeps its 0.
+        sums[product[first_shelves]] = np.add.reduceat(values, first_shelves, dtype=float)
         return sums
 
     def product_total(self, values: np.ndarray) -> Array:
@@ -126,28 +140,46 @@ def time_to_sell_out(units: Array, demand: Array) -> Array:
     demand = np.maximum(demand, units / 2)  # Further out, the chances underflow.
     within_week = gammainc(units, demand)
     partial_mean = units / demand * gammainc(units + 1, demand)
-    return ratio(partial_mean, within_week, 1.0).clip(0.01, 1)
+    return ratio(partial_mean, within_week, 1.0).clip(SHORTEST_SELL_OUT, 1)
+
+
+def _first_supply(supply: Array) -> Array:
+    """[shelf, week] from [shelf, week, period of the week]: that of the week's first period with any."""
+    first_stocked = (supply > 0).argmax(axis=2, keepdims=True)
+    return np.take_along_axis(supply, first_stocked, axis=2)[:, :, 0]
 
 
 def _time_on_offer(movements: Movements, ledger: Ledger) -> Array:
     """[shelf, period]: the share of the period in which a shopper could have bought the product."""
-    calendar = movements.calendar
-    offered = ((ledger.supply > NOTHING) & calendar.on_record()).astype(float)
+    has_stock = ledger.supply > NOTHING
+    offered = (has_stock & movements.calendar.on_record()).astype(float)
 
-    # An empty shelf is on offer from the day of its delivery.
+    # An empty shelf is on offer from the day of its delivery, unless other stock came in that period too.
+    since_delivery = _share_since_delivery(movements)
+    was_empty = previous(ledger.closing) <= NOTHING
+    deliveries = movements[MovementKind.DELIVERY]
+    is_all_delivered = ledger.supply <= movements.total(deliveries) + NOTHING
+    is_refilled = was_empty & (since_delivery > 0) & is_all_delivered
+    offered[is_refilled] *= since_delivery[is_refilled]
+
+    offered[_closed(movements)] = 0
+    offered[_past_the_season(movements, ledger)] = 0
+    # A sale shows that the shelf was not bare, whatever shelf state says.
+    has_sold = ledger.sold > 0
+    offered[bare_periods(movements) & ~has_sold] = 0
+    return offered
+
+
+def _share_since_delivery(movements: Movements) -> Array:
+    """[shelf, period]: the share of the period from the day of its first delivery on; 0 without one."""
+    calendar = movements.calendar
     deliveries = movements[MovementKind.DELIVERY]
     cell = deliveries.cell.to_numpy()
     days_left = calendar.end_of_cell(cell) - deliveries.day.to_numpy() + 1
     share_left = days_left.clip(1, calendar.period_days) / calendar.period_days
-    since_delivery = np.zeros_like(offered)
-    np.maximum.at(since_delivery.ravel(), cell, share_left)
-    arrived = (_opening(ledger) <= NOTHING) & (since_delivery > 0)
-    arrived &= ledger.supply <= movements.total(deliveries) + NOTHING
-    offered[arrived] *= since_delivery[arrived]
-
-    offered[_closed(movements) | _past_the_season(movements, ledger)] = 0
-    # A sale shows that the shelf was not bare, whatever shelf state says.
-    return np.where(ledger.sold > 0, offered, offered * ~bare_periods(movements))
+    shares = np.zeros((movements.shelves, calendar.periods))
+    np.maximum.at(shares.ravel(), cell, share_left)
+    return shares
 
 
 def _weights(units: Array, exposure: Array, supply: Array) -> Array:
@@ -164,18 +196,17 @@ def _weights(units: Array, exposure: Array, supply: Array) -> Array:
     return weights
 
 
-def _opening(ledger: Ledger) -> Array:
-    """[shelf, period]: the stock at the period's start."""
-    return np.pad(ledger.closing[:, :-1], [(0, 0), (1, 0)])
-
-
 def _closed(movements: Movements) -> Flags:
     """[shelf, period]: whether the store was shut that week."""
     calendar = movements.calendar
     store = movements.store_ids.get_indexer(calendar.closed.store_id)
     week = (calendar.closed.day.to_numpy(int) - calendar.origin) // WEEK
-    ours = (store >= 0) & (week >= 0) & (week < calendar.weeks)
-    closed = np.zeros((len(movements.store_ids), calendar.weeks), bool)
+
+    # The calendar is the whole run's, so it may name other stores, and weeks past the end of a backtest's books.
+    is_our_store = store >= 0
+    is_our_week = (week >= 0) & (week < calendar.weeks)
+    ours = is_our_store & is_our_week
+    closed = np.zeros((len(movements.store_ids), calendar.weeks), bool)  # [store, week]
     closed[store[ours], week[ours]] = True
     return closed[movements.store].repeat(calendar.periods_per_week, axis=1)
 
@@ -183,9 +214,11 @@ def _closed(movements: Movements) -> Flags:
 def _past_the_season(movements: Movements, ledger: Ledger) -> Flags:
     """[shelf, period]: whether both the season's end and the product's last sale lie before the period."""
     calendar = movements.calendar
-    last_sale = np.where(ledger.sold > 0, calendar.period_ends, calendar.origin).max(axis=1)
-    last_sale = pd.Series(last_sale).groupby(movements.product).transform("max").to_numpy()
-    last_day = np.maximum(movements.of_product("season_end"), last_sale)  # Missing without a season's end.
+    has_sold = ledger.sold > 0
+    last_sale = np.where(has_sold, calendar.period_ends, calendar.origin).max(axis=1)
+    last_sale_anywhere = pd.Series(last_sale).groupby(movements.product).transform("max")
+    season_end = movements.of_product("season_end")
+    last_day = np.maximum(season_end, last_sale_anywhere.to_numpy())  # Missing without a season's end.
     return calendar.period_starts > last_day[:, None]
 
 
@@ -193,36 +226,45 @@ def bare_periods(movements: Movements) -> Flags:
     """[shelf, period]: whether shelf state found the shelf bare."""
     calendar = movements.calendar
     spells = movements[MovementKind.BARE]
-    # 1 where a spell begins and -1 after its end, so that the running sum is positive within one.
-    edges = np.zeros((movements.shelves, calendar.periods + 1), np.int16)
     first_day = spells.day.to_numpy()
     last_day = first_day + spells.units.to_numpy(int) - 1
-    np.add.at(edges, (spells.shelf, calendar.period_of(first_day)), 1)
-    np.add.at(edges, (spells.shelf, calendar.period_of(last_day) + 1), -1)
-    return edges.cumsum(axis=1, dtype=np.int16)[:, :-1] > 0
+    first_period = calendar.period_of(first_day)
+    last_period = calendar.period_of(last_day)
+
+    # 1 where a spell begins and -1 after its end, so that the running sum is positive within one.
+    edges = np.zeros((movements.shelves, calendar.periods + 1), np.int16)
+    np.add.at(edges, (spells.shelf, first_period), 1)
+    np.add.at(edges, (spells.shelf, last_period + 1), -1)
+    open_spells = edges.cumsum(axis=1, dtype=np.int16)
+    return open_spells[:, :-1] > 0
 
 
 def _restocks(ledger: Ledger) -> Flags:
     """[shelf, period]: whether stock came in, by a delivery or by the counts, after the shelf's first."""
-    opening = _opening(ledger)
+    opening = previous(ledger.closing)
     came = ledger.closing + ledger.sold - opening
     had_stock = np.maximum.accumulate(opening > 0, axis=1)
     # Stock that rises by little, against both the stock and the period's sales, is a correction.
-    is_much = (came > RESTOCK_SHARE * opening) | ((ledger.sold > 0) & (came >= ledger.sold))
+    is_much_of_stock = came > RESTOCK_SHARE * opening
+    replaces_sales = (ledger.sold > 0) & (came >= ledger.sold)
+    is_much = is_much_of_stock | replaces_sales
     return had_stock & (came > 1) & is_much
 
 
 def _launch_weeks(movements: Movements, ledger: Ledger, restocked: Flags) -> Numbers:
     """Goods that were there when the records begin, and are bought again and again, count as mature."""
     calendar = movements.calendar
-    first_period = ((ledger.supply > 0) | (ledger.sold > 0)).argmax(axis=1)
+    is_stocked = ledger.supply > 0
+    first_period = (is_stocked | (ledger.sold > 0)).argmax(axis=1)
     first_day = calendar.period_ends[first_period]
+    # A delivery has its exact day, which may lie long before the records.
     deliveries = movements[MovementKind.DELIVERY]
     np.minimum.at(first_day, deliveries.shelf.to_numpy(), deliveries.day.to_numpy())
 
     was_there = first_day < calendar.first_day + OPENING_DAYS
-    stocked_periods = (ledger.supply > 0).sum(axis=1)
-    is_short_run = ~restocked.any(axis=1) & (stocked_periods < LONG_RUN * calendar.periods_per_week)
+    is_bought_once = ~restocked.any(axis=1)
+    is_brief = is_stocked.sum(axis=1) < LONG_RUN * calendar.periods_per_week
+    is_short_run = is_bought_once & is_brief
     has_season_end = ~np.isnan(movements.of_product("season_end"))
     is_mature = was_there & ~has_season_end & ~is_short_run
     first_week = (first_day - calendar.origin) // WEEK

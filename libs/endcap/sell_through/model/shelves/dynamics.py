@@ -2,8 +2,9 @@
 
     purchases ~ Poisson(level x exposure),  level ~ Gamma
 
-The filter has those two cases, and merges them after every week (a multi-process dynamic model; West and Harrison,
-1997, chapters 12 and 14). How much levels drift and how often they jump is learned from how well each week is forecast.
+The filter follows both a steady level and one that has jumped, and merges them after every week (a multi-process
+dynamic model; West and Harrison, 1997, chapters 12 and 14). How much levels drift and how often they jump is learned
+from how well each week is forecast.
 """
 
 import math
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import Array
+from endcap.sell_through.model.common import TINY, Array
 
 JUMP_SHAPE = 0.7
 """Of the gamma distribution of a level after a jump: it may land anywhere from nothing to several times the usual."""
@@ -39,6 +40,7 @@ class Dynamics(NamedTuple):
         return self.drift + JUMP_VARIANCE * self.jump
 
 
+# Where the chain's search starts. A category's starts from the chain's result.
 PRODUCT_GUESS = Dynamics(spread=1.0, drift=0.003, jump=0.004)
 SHELF_GUESS = Dynamics(spread=0.15, drift=0.001, jump=0.002)
 # The bounds of the search.
@@ -74,7 +76,17 @@ class LevelSeries:
     """By series, the level expected before its first week."""
 
     def follow(self, dynamics: Dynamics) -> Filtered:
-        return Filtered(*_filter(self.purchases, self.exposure, self.usual, self.start, *dynamics))
+        """Filter every series from its first week to its last."""
+        level, variance, log_likelihood = _filter(
+            self.purchases,
+            self.exposure,
+            self.usual,
+            self.start,
+            dynamics.spread,
+            dynamics.drift,
+            dynamics.jump,
+        )
+        return Filtered(level, variance, log_likelihood)
 
     def learn(self, dynamics: Dynamics, *names: str) -> Dynamics:
         """The likeliest dynamics near those given: each named value in turn is moved for as long as that pays."""
@@ -88,9 +100,11 @@ class LevelSeries:
 
     def _climb(self, dynamics: Dynamics, best: float, name: str, factor: float) -> tuple[Dynamics, float]:
         """Multiply one value by the factor while the log likelihood gains enough on `best`, and return both."""
+        least = getattr(_LEAST, name)
+        most = getattr(_MOST, name)
         while True:
             value = getattr(dynamics, name) * factor
-            if not getattr(_LEAST, name) <= value <= getattr(_MOST, name):
+            if not least <= value <= most:
                 return dynamics, best
             trial = dynamics._replace(**{name: value})
             log_likelihood = self.follow(trial).log_likelihood
@@ -121,6 +135,7 @@ def _filter(
                 continue
             has_begun = True
 
+            # Weigh the two cases by how well each foretold the week.
             log_steady, steady_level, steady_variance = _update(level, 1 / variance, seen, offered)
             after_jump = max(level, usual[series])
             log_jumped, jumped_level, jumped_variance = _update(after_jump, JUMP_SHAPE, seen, offered)
@@ -132,10 +147,10 @@ def _filter(
             # The one gamma distribution with the mean and the variance of the two together.
             p_jumped = jumped / (steady + jumped)
             gap = jumped_level - steady_level
-            level = max(steady_level + p_jumped * gap, 1e-9)
+            level = max(steady_level + p_jumped * gap, TINY)
             within = steady_variance + p_jumped * (jumped_variance - steady_variance)
             between = p_jumped * (1 - p_jumped) * gap**2
-            variance = max((within + between) / level**2, 1e-9)
+            variance = max((within + between) / level**2, TINY)
         levels[series] = level
         variances[series] = min(variance, 1 / LEAST_SHAPE)
     return levels, variances, likelihood
@@ -145,8 +160,12 @@ def _filter(
 def _update(level: float, shape: float, seen: float, offered: float) -> tuple[float, float, float]:
     """For a gamma prior and a Poisson count: the count's log chance up to a constant, and the new mean and variance."""
     rate = shape / level
+    new_shape = shape + seen
+    new_rate = rate + offered
+    # The count is negative binomial.
     log_chance = -shape * math.log1p(offered / rate)
     if seen > 0:
-        log_chance += math.lgamma(shape + seen) - math.lgamma(shape) - seen * math.log(rate + offered)
-    mean = (shape + seen) / (rate + offered)
-    return log_chance, mean, mean / (rate + offered)
+        log_chance += math.lgamma(new_shape) - math.lgamma(shape) - seen * math.log(new_rate)
+    mean = new_shape / new_rate
+    variance = mean / new_rate
+    return log_chance, mean, variance

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers
+from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers, previous
 from endcap.sell_through.model.shelves.books import StockBooks
-from endcap.sell_through.model.shelves.movements import MovementKind
+from endcap.sell_through.model.shelves.movements import DECIMALS, MovementKind
 
 
 def lots_in_stock(books: StockBooks) -> pd.DataFrame:
@@ -15,35 +15,51 @@ def lots_in_stock(books: StockBooks) -> pd.DataFrame:
     A shelf's units are numbered from 1 in the order in which they came.
     """
     calendar = books.movements.calendar
+    # [shelf, period]: the last unit that had come by then, and the first of the period's own that is still there.
     came_so_far = _came(books).cumsum(axis=1)
-    last_number = np.floor(came_so_far.round(6))
+    last_number = np.floor(came_so_far.round(DECIMALS))
     gone = last_number[:, -1] - np.floor(books.on_hand)
-    came_before = np.pad(last_number[:, :-1], [(0, 0), (1, 0)])
-    first_number = np.maximum(came_before, gone[:, None]) + 1
+    first_number = np.maximum(previous(last_number), gone[:, None]) + 1
     shelf, period = np.nonzero(first_number <= last_number)
 
     # What came without a delivery is dated by the period in which it showed.
     deliveries = books.movements[MovementKind.DELIVERY]
     last_delivery = deliveries.day.groupby(deliveries.cell).max()
-    delivered_on = last_delivery.reindex(shelf * calendar.periods + period).to_numpy()
-    listed = np.where(np.isnan(delivered_on), calendar.period_starts[period], delivered_on)
-    numbers = {"first_number": first_number[shelf, period], "last_number": last_number[shelf, period]}
-    return pd.DataFrame({"shelf": shelf, "listed": listed, **numbers}).astype(np.int64)
+    cell = shelf * calendar.periods + period
+    delivered_on = last_delivery.reindex(cell).to_numpy()
+    showed_on = calendar.period_starts[period]
+    columns = {
+        "shelf": shelf,
+        "listed": np.where(np.isnan(delivered_on), showed_on, delivered_on),
+        "first_number": first_number[shelf, period],
+        "last_number": last_number[shelf, period],
+    }
+    return pd.DataFrame(columns).astype(np.int64)
 
 
 def life_by_product(books: StockBooks) -> pd.DataFrame:
     """The life table that `survival_curves` takes. A week's sales count on its last day."""
     movements = books.movements
-    sold = books.ledger.sold.clip(min=0)
-    by_age = _match(_came(books), sold, books.ledger.closing, movements.product, len(movements.products))
+    by_age = _match(
+        came=_came(books),
+        sold=books.ledger.sold.clip(min=0),
+        closing=books.ledger.closing,
+        product=movements.product,
+        products=len(movements.products),
+    )
     sold, unsold = np.rint(by_age).astype(np.int64)
 
     # [product, age]. All units enter at age 0.
     change = -(sold + unsold)
     change[:, 0] = -change.sum(axis=1)
     product, age = np.nonzero(change)
-    days = age * movements.calendar.period_days
-    return pd.DataFrame({"item": product, "day": days, "change": change[product, age], "sold": sold[product, age]})
+    columns = {
+        "item": product,
+        "day": age * movements.calendar.period_days,
+        "change": change[product, age],
+        "sold": sold[product, age],
+    }
+    return pd.DataFrame(columns)
 
 
 def _came(books: StockBooks) -> Array:
@@ -61,7 +77,7 @@ def _match(came: Array, sold: Array, closing: Array, product: Numbers, products:
     by_age = np.zeros((2, products, periods + 1))
     for shelf in range(len(came)):
         left = came[shelf].copy()  # Of each period's arrivals.
-        oldest = 0
+        oldest = 0  # The earliest period of whose arrivals any may be left.
         stock = 0.0
         for period in range(periods):
             stock += came[shelf, period]
@@ -73,7 +89,8 @@ def _match(came: Array, sold: Array, closing: Array, product: Numbers, products:
                 while units > ROUNDING_ERROR and oldest <= period:
                     taken = min(units, left[oldest])
                     if period > 0:  # Period 0 gathers what happened before the records.
-                        by_age[fate, product[shelf], period - oldest + 1] += taken
+                        age = period - oldest + 1
+                        by_age[fate, product[shelf], age] += taken
                     left[oldest] -= taken
                     units -= taken
                     stock -= taken

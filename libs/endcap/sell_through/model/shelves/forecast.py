@@ -31,12 +31,17 @@ class DemandForecast:
 
     category: CategoryDemand
     stock: Array
+    """The units on hand."""
     age: Numbers
-    """In the first week ahead."""
+    """In weeks, in the first week ahead."""
     level: Array
+    """The weekly demand where all curves are 1."""
     level_variance: Array
+    """The doubt about today's level, relative to its square."""
     drift: Array
+    """What each week ahead adds to that."""
     dispersion: Array
+    """The variance of sales at a known level, over their mean."""
     is_counted: Flags
     """Whether the product sells in whole units."""
     widening: float = 1.0
@@ -46,22 +51,28 @@ class DemandForecast:
     def of(
         cls, books: StockBooks, category: CategoryDemand, levels: DemandLevels, widening: float = 1.0
     ) -> "DemandForecast":
-        weighed = books.by_product((books.ledger.sold % 1 != 0).any(axis=1)) > 0
+        """For every shelf of the books, from the week after their last."""
+        has_sold_fractions = (books.ledger.sold % 1 != 0).any(axis=1)
+        is_weighed = books.product_total(has_sold_fractions) > 0
+        next_week = np.array([books.weeks])
         return cls(
             category,
             stock=books.on_hand,
-            age=books.ages(np.array([books.weeks]))[:, 0],
+            age=books.ages(next_week)[:, 0],
             level=levels.level,
             level_variance=levels.variance,
             drift=levels.drift,
             dispersion=levels.dispersion,
-            is_counted=~weighed[books.movements.product],
+            is_counted=~is_weighed,
             widening=widening,
         )
 
     def only(self, shelves: np.ndarray) -> "DemandForecast":
         """Some of the shelves, by their numbers or by flags."""
-        arrays = {name: values[shelves] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        arrays = {}
+        for name, values in vars(self).items():
+            if isinstance(values, np.ndarray):
+                arrays[name] = values[shelves]
         return replace(self, **arrays)
 
     def lift(self, discount: Array) -> Array:
@@ -73,11 +84,13 @@ class DemandForecast:
         curves = self.category.curves
         weeks = math.ceil(days.max(initial=0) / WEEK)
         ahead = np.arange(max(weeks, 1))
-        season = curves.table(Axis.WEEK, "season", "holidays")[curves.weeks + ahead]
+        # Of the calendar's effects, only those that come back every year are carried forward.
+        log_season = curves.table(Axis.WEEK, "season", "holidays")[curves.weeks + ahead]
         age = np.minimum(self.age[:, None] + ahead, MATURE)
-        life = self._life_cycle()[age]
+        log_life_cycle = self._life_cycle()[age]
+        multiplier = np.exp(log_life_cycle + log_season)
         share_of_week = (days[:, None] / WEEK - ahead).clip(0, 1)
-        return self.level[:, None] * np.exp(life + season) * share_of_week
+        return self.level[:, None] * multiplier * share_of_week
 
     def next_week_demand(self) -> Array:
         """By shelf, at the list price."""
@@ -86,14 +99,22 @@ class DemandForecast:
 
     def variance(self, days: Numbers) -> Array:
         """The relative variance of the mean level over so many days. A random walk's mean has a third of its end's."""
-        return self.level_variance + self.drift * (days / WEEK / 3 + 0.5)
+        # The half week is the drift from the middle of the books' last week to today.
+        weeks_of_drift = days / WEEK / 3 + 0.5
+        return self.level_variance + self.drift * weeks_of_drift
 
     def sales_curve(self, days: Numbers) -> SalesCurve:
         """For sales within so many days."""
         # The curve was measured on a week's opening stock, and the week's sales are made from less: by half of them.
         half_week = self.next_week_demand() / 2
-        floors = (np.append(0, FEW_LEFT) - half_week[:, None]).clip(min=0)
-        return SalesCurve(self.stock, floors, self.category.curves.few_left, self.dispersion, self.variance(days))
+        floors = np.append(0, FEW_LEFT) - half_week[:, None]
+        return SalesCurve(
+            stock=self.stock,
+            floors=floors.clip(min=0),
+            few_left=self.category.curves.few_left,
+            dispersion=self.dispersion,
+            variance=self.variance(days),
+        )
 
     def sold(self, demand: Array, days: Numbers) -> Array:
         """[shelf, case]: the expected sales, from the demand of so many days in each case."""
@@ -109,7 +130,8 @@ class DemandForecast:
 
         # Rounding inwards may have crossed the ends.
         high = np.minimum(np.maximum(low, high), self.stock)
-        return np.minimum(low, high).clip(min=0), high
+        low = np.minimum(low, high).clip(min=0)
+        return low, high
 
     def widened(self, shape: Array) -> tuple[Array, Array]:
         """The ends of the middle 80% of a gamma distribution with a mean of 1, moved out by the widening."""
@@ -121,12 +143,14 @@ class DemandForecast:
         return widened_low, widened_high
 
     def _life_cycle(self) -> Array:
-        """By age. Past the oldest on record, a fade dies away, and growth is not counted on."""
+        """By age, the log of its multiplier. Past the oldest on record, a fade dies away and nothing grows."""
         oldest = self.category.oldest
-        life = self.category.curves.table(Axis.AGE).copy()
-        trend = self.category.curves.table(Axis.AGE, "fade", "knots")
+        curves = self.category.curves
+        life = curves.table(Axis.AGE).copy()
         if oldest < MATURE:
-            fade = min(trend[oldest + 1] - trend[oldest], 0)
+            trend = curves.table(Axis.AGE, "fade", "knots")
+            last_slope = trend[oldest + 1] - trend[oldest]
+            fade = min(last_slope, 0)
             damping = FADE_DAMPING ** np.arange(MATURE - oldest)
             life[oldest + 1 :] = trend[oldest] + fade * damping.cumsum()
         return life

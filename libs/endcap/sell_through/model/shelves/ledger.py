@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import Array, Flags
-from endcap.sell_through.model.shelves.movements import MovementKind, Movements
+from endcap.sell_through.model.common import Array, Flags, last_true
+from endcap.sell_through.model.shelves.movements import DECIMALS, MovementKind, Movements
 
 NOTHING = 1e-6
 """Less stock than this is a rounding error."""
-SURPRISES = 3
+UNEXPLAINED_RISES = 3
 """A shelf whose counts find more than the records explain this often is restocked off the record."""
 MISSED_COUNTS = 4
 """A shelf has dropped out of the stock file once it has missed this many of its store's counts, and four weeks."""
@@ -33,6 +33,7 @@ class Ledger:
     sold: Array
     """Net of returns."""
     closing: Array
+    """The stock at the period's end. It is never below zero."""
     supply: Array
     """The opening stock and all that came in. It is infinite where there was stock, but the books miss some."""
     dropped_out: Flags
@@ -44,13 +45,19 @@ class Ledger:
         delivered = movements.total(movements[MovementKind.DELIVERY])
         removed = movements.total(movements[MovementKind.REMOVAL])
         counted = _counts(movements, sold, delivered)
-        dropped_out = _write_off_dropped_shelves(movements, counted, (sold != 0) | (delivered > 0))
+        has_moved = (sold != 0) | (delivered > 0)
+        dropped_out = _write_off_dropped_shelves(movements, counted, has_moved)
         closing, supply = _roll(delivered, sold, removed, counted)
 
         unrecorded = ~movements.has_stock_records()
         closing[unrecorded] = 0
         supply[unrecorded] = 0
-        return cls(sold, closing.round(6), supply, dropped_out)
+        return cls(
+            sold=sold,
+            closing=closing.round(DECIMALS),
+            supply=supply,
+            dropped_out=dropped_out,
+        )
 
 
 def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
@@ -59,7 +66,10 @@ def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
     counts = movements[MovementKind.COUNT]
     cell = counts.cell.to_numpy()
     day = counts.day.to_numpy()
-    counted_on = np.full(sold.size, np.iinfo(day.dtype).min)
+
+    # Of several counts in one period, only the last is kept.
+    never = np.iinfo(day.dtype).min
+    counted_on = np.full(sold.size, never)  # By cell.
     np.maximum.at(counted_on, cell, day)
     is_last = day == counted_on[cell]
     cell = cell[is_last]
@@ -76,40 +86,50 @@ def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
     # A count in the middle of a week has not seen the rest of it. But a weekly file often puts the week's closing or
     # opening stock under the one date that it has. The reading with which the books add up best is taken.
     deliveries = movements[MovementKind.DELIVERY]
-    delivered_after = movements.total(deliveries[deliveries.day > counted_on[deliveries.cell]])
+    came_after_count = deliveries.day > counted_on[deliveries.cell]
+    delivered_after = movements.total(deliveries[came_after_count])
     sold_after = sold * share_after
-    sold_after = np.where(sold % 1 == 0, np.rint(sold_after), sold_after)
+    is_whole_units = sold % 1 == 0
+    sold_after = np.where(is_whole_units, np.rint(sold_after), sold_after)
+    change = delivered - sold
+
     as_dated = counted + delivered_after - sold_after
-    as_opening = counted + (delivered - sold) * (share_after > 0)
+    as_closing = counted
+    as_opening = counted + change * (share_after > 0)
 
     def misfit(closing: Array) -> float:
-        unexplained = np.diff(closing, axis=1) - (delivered - sold)[:, 1:]
+        """The units by which the stock changes otherwise than the deliveries and the sales say."""
+        unexplained = np.diff(closing, axis=1) - change[:, 1:]
         return float(np.nansum(np.abs(unexplained)))
 
-    return min(as_dated, counted, as_opening, key=misfit)
+    return min(as_dated, as_closing, as_opening, key=misfit)
 
 
-def _write_off_dropped_shelves(movements: Movements, counted: Array, moved: Flags) -> Flags:
-    """Many stock files leave out what is at zero. Give the shelves that left such a file a closing count of 0."""
+def _write_off_dropped_shelves(movements: Movements, counted: Array, has_moved: Flags) -> Flags:
+    """Many stock files leave out what is at zero. Give the shelves that left such a file a closing count of 0.
+
+    This changes `counted` in place, and returns by shelf whether it was one of them.
+    """
     has_count = ~np.isnan(counted)
+    shelves, periods = counted.shape
     if not _repeats_counts(counted, has_count) or not _lists_most_shelves(has_count):
-        return np.zeros(len(counted), bool)
+        return np.zeros(shelves, bool)
 
     def in_store(flags: Flags) -> Array:
         """[shelf, period]: how many shelves of its store have the flag."""
-        return pd.DataFrame(flags).groupby(movements.store).transform("sum").to_numpy()
+        by_store = pd.DataFrame(flags).groupby(movements.store)
+        return by_store.transform("sum").to_numpy()
 
     # A store's count is a full one if it lists nearly all the shelves that are in the file both before and after.
-    period = np.arange(counted.shape[1])
-    last_counted = _last(has_count)
-    in_file = np.maximum.accumulate(has_count, axis=1) & (period <= last_counted[:, None])
-    is_full_count = in_store(has_count) > FULL_COUNT * in_store(in_file)
+    is_full_count = in_store(has_count) > FULL_COUNT * in_store(_in_file(has_count))
+    last_seen = last_true(has_count | has_moved)
+    missed = is_full_count & (np.arange(periods) > last_seen[:, None])
 
-    last_seen = _last(has_count | moved)
-    missed = is_full_count & (period > last_seen[:, None])
-    silent_days = (period[-1] - last_seen) * movements.calendar.period_days
-    had_stock = counted[np.arange(len(counted)), last_counted] > 0
-    dropped = had_stock & (missed.sum(axis=1) >= MISSED_COUNTS) & (silent_days >= MISSED_DAYS)
+    # By shelf.
+    last_count = counted[np.arange(shelves), last_true(has_count)]
+    has_missed_enough = missed.sum(axis=1) >= MISSED_COUNTS
+    silent_days = (periods - 1 - last_seen) * movements.calendar.period_days
+    dropped = (last_count > 0) & has_missed_enough & (silent_days >= MISSED_DAYS)
     first_missed = missed[dropped].argmax(axis=1)
     counted[dropped, first_missed] = 0
     return dropped
@@ -119,7 +139,9 @@ def _repeats_counts(counted: Array, has_count: Flags) -> bool:
     """A file that lists only changes never repeats a count, and its silence means that the stock is still there."""
     counts = pd.Series(counted[has_count])
     shelf_of_count = pd.Series(np.nonzero(has_count)[0])
-    is_repeat = (counts.diff() == 0) & (shelf_of_count.diff() == 0) & (counts > 0)
+    is_same_shelf = shelf_of_count.diff() == 0
+    is_same_count = counts.diff() == 0
+    is_repeat = is_same_shelf & is_same_count & (counts > 0)
     return bool(is_repeat.any())
 
 
@@ -128,15 +150,16 @@ def _lists_most_shelves(has_count: Flags) -> bool:
 
     A shelf's absence means nothing in a file that counts a few shelves at a time.
     """
-    begun = np.maximum.accumulate(has_count, axis=1)
-    not_ended = np.arange(has_count.shape[1]) <= _last(has_count)[:, None]
-    is_due = begun & not_ended & has_count.any(axis=0)
+    is_due = _in_file(has_count) & has_count.any(axis=0)
     return bool(has_count.sum() > FULL_COUNT * is_due.sum())
 
 
-def _last(flags: Flags) -> np.ndarray:
-    """By shelf, the last period with the flag."""
-    return flags.shape[1] - 1 - flags[:, ::-1].argmax(axis=1)
+def _in_file(has_count: Flags) -> Flags:
+    """[shelf, period]: whether the period lies between the shelf's first count and its last, both included."""
+    period = np.arange(has_count.shape[1])
+    has_begun = np.maximum.accumulate(has_count, axis=1)
+    has_ended = period > last_true(has_count)[:, None]
+    return has_begun & ~has_ended
 
 
 @kernel
@@ -154,17 +177,17 @@ def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tupl
         first = _first_sign_of_stock(delivered[shelf], sold[shelf], counted[shelf])
         start = first
         stock = 0.0
-        surprises = 0
+        unexplained_rises = 0
         while start < periods:
             end, balance, missing = _to_next_count(change[shelf], counted[shelf], start, stock)
-            count = counted[shelf, end]
+            count = counted[shelf, end]  # Missing after the last count, so that every comparison with it is false.
             books_miss_stock = missing > NOTHING
             if start == first and count - balance >= missing - NOTHING:
                 # The first count shows the opening stock.
                 missing = max(count - balance, 0.0)
                 books_miss_stock = False
             elif count > balance + NOTHING:
-                surprises += 1
+                unexplained_rises += 1
 
             stock += missing
             for period in range(start, end + 1):
@@ -188,7 +211,7 @@ def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tupl
                 closing[shelf, end] = stock
             start = end + 1
 
-        if surprises >= SURPRISES:
+        if unexplained_rises >= UNEXPLAINED_RISES:
             supply[shelf] = np.where(supply[shelf] > NOTHING, np.inf, 0.0)
     return closing, supply
 

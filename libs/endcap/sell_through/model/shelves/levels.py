@@ -22,6 +22,7 @@ STORE_PURCHASES = 5
 DEPTH_PURCHASES = 4
 """The same for the power of a shelf's first stock, towards 0."""
 SHARE_ROUNDS = 5
+"""The turns that those two take."""
 LARGEST_DEPTH = 2
 """The log of a shelf's first stock counts up to this far from its product's usual one."""
 LEVEL_WITHOUT_SALES = 0.1
@@ -35,14 +36,17 @@ class DemandLevels:
     """By shelf: weekly demand where all curves are 1, and what makes the coming weeks uncertain."""
 
     level: Array
+    """In units a week."""
     variance: Array
     """Relative to the level's square."""
     drift: Array
     """What each week ahead adds to that."""
     dispersion: Array
+    """The variance of sales at a known level, over their mean."""
     product_level: Array
     """By product, in an average store."""
     product_variance: Array
+    """By product, relative to that level's square."""
 
 
 class LevelEvidence:
@@ -61,34 +65,51 @@ class LevelEvidence:
         # [shelf, week]: the sales that a level of 1 would give.
         exposure = books.exposure * past_multipliers(books, curves)
         least = least_dispersion(books)
-        product_dispersion = dispersion(books.units, exposure * ~books.sold_out, self.product, least)
+        product_dispersion = dispersion(
+            units=books.units,
+            expected=exposure * ~books.sold_out,  # A week that sold out scatters less than its demand did.
+            product=self.product,
+            least=least,
+        )
         self.dispersion = _by_size(books, product_dispersion, least)
         """By shelf."""
         self._shorten_sold_out_weeks(exposure)
         exposure *= books.weight
         units = books.weight * books.units
 
-        self.usual_share, share = self._shares(units.sum(axis=1), exposure.sum(axis=1))
+        self.usual_share, own_share = self._shares(units.sum(axis=1), exposure.sum(axis=1))
         exposure *= self.usual_share[:, None]
 
         # [product, week]
         product_units = books.by_product(units)
-        product_exposure = books.by_product(exposure * share[:, None])
+        product_exposure = books.by_product(exposure * own_share[:, None])
         total_units = product_units.sum(axis=1)
         total_exposure = product_exposure.sum(axis=1)
 
         # A shelf is compared with its product's sales of the same week, so a good week for all is no news about it.
-        due = exposure * ratio(product_units, product_exposure)[self.product]
-        self._part_of_product = ratio(exposure.sum(axis=1) * share, total_exposure[self.product])
+        product_rate = ratio(product_units, product_exposure)
+        expected = exposure * product_rate[self.product]
+        own_exposure = exposure.sum(axis=1) * own_share
+        self._part_of_product = ratio(own_exposure, total_exposure[self.product])
         self._has_peers = self._part_of_product < 1 - ROUNDING_ERROR
-        self.shelves = self._shelf_series(units, due, share)
+        self.shelves = self._shelf_series(units, expected, own_share)
 
         self.usual_level = usual_level or _median_level(total_units, total_exposure)
         # One purchase at the category's usual level keeps a product with a short history near that.
         usual = (total_units + least) / (total_exposure + least / self.usual_level)
         # A product's stores have good weeks together, so their sum scatters more than they do.
-        together = dispersion(product_units, product_exposure, np.arange(len(least)), product_dispersion)[:, None]
-        self.products = LevelSeries(product_units / together, product_exposure / together, usual=usual, start=usual)
+        dispersion_of_sum = dispersion(
+            units=product_units,
+            expected=product_exposure,
+            product=np.arange(len(least)),
+            least=product_dispersion,
+        )
+        self.products = LevelSeries(
+            purchases=product_units / dispersion_of_sum[:, None],
+            exposure=product_exposure / dispersion_of_sum[:, None],
+            usual=usual,
+            start=usual,
+        )
 
     def levels(self, of_products: Dynamics, of_shelves: Dynamics) -> DemandLevels:
         """Today's levels. A product's only shelf has no share of its own to follow."""
@@ -115,18 +136,19 @@ class LevelEvidence:
         units = self._books.units
         level = weekly_rate(units, exposure)
         shelf, week = np.nonzero(self._books.sold_out & (units > 0))
-        purchases = units[shelf, week] / self.dispersion[shelf]
-        demand = exposure[shelf, week] * level[shelf] / self.dispersion[shelf]
+        units_per_purchase = self.dispersion[shelf]
+        purchases = units[shelf, week] / units_per_purchase
+        demand = exposure[shelf, week] * level[shelf] / units_per_purchase
         exposure[shelf, week] *= time_to_sell_out(purchases, demand)
 
-    def _shelf_series(self, units: Array, due: Array, share: Array) -> LevelSeries:
+    def _shelf_series(self, units: Array, expected: Array, own_share: Array) -> LevelSeries:
         """The shelves whose product is in other stores too, in purchases."""
         followed = self._has_peers
         units_per_purchase = self.dispersion[followed, None]
         return LevelSeries(
             purchases=units[followed] / units_per_purchase,
-            exposure=due[followed] / units_per_purchase,
-            usual=share[followed],
+            exposure=expected[followed] / units_per_purchase,
+            usual=own_share[followed],
             start=np.ones(followed.sum()),
         )
 
@@ -143,24 +165,31 @@ class LevelEvidence:
         def expected_at(share: Array) -> tuple[Array, Array]:
             """Each shelf's purchases, and its weight: one busy shelf does not speak for its store."""
             exposed = exposure * share
-            expected = exposed * ratio(product_purchases, self._books.product_total(exposed))
-            return expected, prior / (prior + expected)
+            product_level = ratio(product_purchases, self._books.product_total(exposed))
+            expected = exposed * product_level
+            weight = prior / (prior + expected)
+            return expected, weight
 
-        # share = the store's factor x first stock ^ power. Take turns at a Newton step for the power, and the factors.
+        def share_at(store_factor: Array, power: float) -> Array:
+            """By shelf: its store's factor x its relative first stock ^ power."""
+            return store_factor[store] * np.exp(power * depth)
+
+        # Take turns at a Newton step for the power, and at the factors.
         store_factor = np.ones(stores)
         power = 0.0
         for _ in range(SHARE_ROUNDS):
-            expected, weight = expected_at(store_factor[store] * np.exp(power * depth))
-            slope = (weight * (purchases - expected)) @ depth - power * DEPTH_PURCHASES
+            expected, weight = expected_at(share_at(store_factor, power))
+            residual = weight * (purchases - expected)
+            slope = residual @ depth - power * DEPTH_PURCHASES
             curvature = (weight * expected) @ depth**2 + DEPTH_PURCHASES
             power = float(np.clip(power + slope / curvature, 0, 1))
 
-            expected, weight = expected_at(store_factor[store] * np.exp(power * depth))
+            expected, weight = expected_at(share_at(store_factor, power))
             sold = sum_by(store, weight * purchases, stores)
-            due = sum_by(store, weight * expected, stores) / store_factor
-            store_factor = (sold + STORE_PURCHASES) / (due + STORE_PURCHASES)
+            expected_if_average = sum_by(store, weight * expected, stores) / store_factor
+            store_factor = (sold + STORE_PURCHASES) / (expected_if_average + STORE_PURCHASES)
 
-        usual_share = store_factor[store] * np.exp(power * depth)
+        usual_share = share_at(store_factor, power)
         expected, _ = expected_at(usual_share)
         own_share = (purchases + prior) / (expected + prior)
         return usual_share, own_share
@@ -188,12 +217,14 @@ def _by_size(books: StockBooks, of_product: Array, least: Array) -> Array:
     rate = ratio(books.units.sum(axis=1), weeks_on_offer)
     usual = ratio(books.product_total(rate), books.product_total(rate > 0))
     size = (1 + ratio(rate, usual, 1.0)) / 2
-    return least[product] + (of_product - least)[product] * size
+    excess = of_product - least
+    return least[product] + excess[product] * size
 
 
 def least_dispersion(books: StockBooks) -> Array:
     """By product: 1, or for goods that are weighed, their smallest sale if that is less."""
-    smallest = np.where(books.ledger.sold > 0, books.ledger.sold, 1).min(axis=1)
+    sold = books.ledger.sold
+    smallest = np.where(sold > 0, sold, 1).min(axis=1)
     least = np.ones(len(books.movements.products))
     np.minimum.at(least, books.movements.product, smallest)
     return least
@@ -202,8 +233,10 @@ def least_dispersion(books: StockBooks) -> Array:
 def past_multipliers(books: StockBooks, curves: Curves) -> Array:
     """[shelf, week]: what the curves make of a level of 1. Slow swings are left for the levels to follow."""
     passing = curves.table(Axis.WEEK, "weeks").clip(-LARGEST_WEEK_EFFECT, LARGEST_WEEK_EFFECT)
-    calendar = np.exp(curves.table(Axis.WEEK, "season", "holidays") + passing)[: books.weeks]
-    life = np.exp(curves.table(Axis.AGE))[books.ages(np.arange(books.weeks))]
+    yearly = curves.table(Axis.WEEK, "season", "holidays")
+    calendar = np.exp(yearly + passing)[: books.weeks]
+    life_by_age = np.exp(curves.table(Axis.AGE))
+    life = life_by_age[books.ages(np.arange(books.weeks))]
     lift = curves.lift[percent(books.prices.discount)]
     few_left = curves.few_left[stock_band(books.supply)]
     return life * calendar * lift * few_left

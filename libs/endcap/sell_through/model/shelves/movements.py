@@ -1,4 +1,8 @@
-"""What happened to the stock of some shelves, and the calendar on which it is laid out."""
+"""What happened to the stock of some shelves, and the calendar on which it is laid out.
+
+This is where the model for shelves begins: `Movements.of` numbers the engine's rows, and `total` lays them out as
+[shelf, period] arrays.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -9,6 +13,9 @@ import numpy as np
 import pandas as pd
 
 from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers, Periods, sum_by
+
+DECIMALS = 6
+"""Sums are rounded to so many, so that ten sales of 0.1 kg make one kilo in any order."""
 
 
 class MovementKind(IntEnum):
@@ -37,15 +44,19 @@ class BookCalendar:
     first_day: int
     """The first day whose sales are on record."""
     last_day: int
+    """The last such day. It may lie some days before the run's."""
     period_days: int
     """The books' unit of time: 1 for daily sales, 7 for weekly ones."""
     left_out: Periods = ()
+    """The stretches whose sales say nothing about demand."""
     closed: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"store_id": [], "day": []}))
     """The weeks in which a store was shut or sent no sales: its store_id, and the week's last day."""
 
     @property
     def weeks(self) -> int:
-        return 1 + math.ceil((self.last_day - self.first_day + 1) / WEEK)
+        """Week 0 included."""
+        days_on_record = self.last_day - self.first_day + 1
+        return 1 + math.ceil(days_on_record / WEEK)
 
     @property
     def periods_per_week(self) -> int:
@@ -76,7 +87,8 @@ class BookCalendar:
 
     def period_of(self, day: Numbers) -> Numbers:
         """Days outside the calendar fall into its first or its last period."""
-        return ((day - self.origin) // self.period_days).clip(0, self.periods - 1)
+        period = (day - self.origin) // self.period_days
+        return period.clip(0, self.periods - 1)
 
     def on_record(self) -> Flags:
         """By period, whether all of its sales count."""
@@ -100,6 +112,7 @@ class Movements:
     products: pd.DataFrame
     """By product's number: product_id, list_price, unit_cost, salvage_value and season_end, which is a day."""
     store_ids: pd.Index
+    """By store's number."""
     product: Numbers
     """By shelf, its product's number. A product's shelves lie together."""
     store: Numbers
@@ -119,8 +132,14 @@ class Movements:
         # One key stands for a product and a store.
         store_count = max(len(store_ids), 1)
         shelf, keys = pd.factorize(product * store_count + store, sort=True)
-        numbered = rows[["kind", "day", "units", "value"]].assign(shelf=shelf)
-        return cls(calendar, products, store_ids, keys // store_count, keys % store_count, numbered)
+        return cls(
+            calendar=calendar,
+            products=products,
+            store_ids=store_ids,
+            product=keys // store_count,
+            store=keys % store_count,
+            rows=rows[["kind", "day", "units", "value"]].assign(shelf=shelf),
+        )
 
     @property
     def shelves(self) -> int:
@@ -128,16 +147,22 @@ class Movements:
 
     def until(self, day: int) -> "Movements":
         """The same shelves, as they were known at the close of an earlier week's last day."""
-        return replace(self, calendar=replace(self.calendar, last_day=day), rows=self.rows[self.rows.day <= day])
+        calendar = replace(self.calendar, last_day=day)
+        rows = self.rows[self.rows.day <= day]
+        return replace(self, calendar=calendar, rows=rows)
 
     def only(self, shelves: Flags) -> "Movements":
         """Some of the shelves, and only their products."""
         products, product = np.unique(self.product[shelves], return_inverse=True)
         rows = self.rows[shelves[self.rows.shelf]]
         new_number = shelves.cumsum() - 1
-        rows = rows.assign(shelf=new_number[rows.shelf])
-        catalogue = self.products.iloc[products].reset_index(drop=True)
-        return replace(self, products=catalogue, product=product, store=self.store[shelves], rows=rows)
+        return replace(
+            self,
+            products=self.products.iloc[products].reset_index(drop=True),
+            product=product,
+            store=self.store[shelves],
+            rows=rows.assign(shelf=new_number[rows.shelf]),
+        )
 
     def of_product(self, column: str) -> Array:
         """By shelf, a number from the catalogue."""
@@ -149,9 +174,10 @@ class Movements:
 
     def total(self, rows: pd.DataFrame, column: str = "units") -> Array:
         """[shelf, period]: the sum of a column of some rows."""
-        sums = sum_by(rows.cell.to_numpy(), rows[column].to_numpy(), self.shelves * self.calendar.periods)
-        # Rounded, so that ten sales of 0.1 kg make one kilo in any order.
-        return sums.round(6).reshape(self.shelves, self.calendar.periods)
+        periods = self.calendar.periods
+        cells = self.shelves * periods
+        sums = sum_by(rows.cell.to_numpy(), rows[column].to_numpy(), cells)
+        return sums.round(DECIMALS).reshape(self.shelves, periods)
 
     def has(self, kind: MovementKind) -> Flags:
         """By shelf, whether it has a row of that kind."""

@@ -8,7 +8,7 @@ hundreds. Sales over their dispersion behave like Poisson counts (quasi-likeliho
 
 import numpy as np
 
-from endcap.sell_through.model.common import Array, ratio, sum_by
+from endcap.sell_through.model.common import Array, Numbers, ratio, sum_by
 
 RECENT_WEEKS = 52
 """Only these are compared."""
@@ -20,29 +20,14 @@ OUTLIER = 10
 """A pair of weeks counts for at most this many times the dispersion. More is a change of level, or a one-off."""
 
 
-def dispersion(units: Array, expected: Array, product: np.ndarray, least: Array) -> Array:
+def dispersion(units: Array, expected: Array, product: Numbers, least: Array) -> Array:
     """By product, from [series, week] arrays and each series' product. `least` is a floor for each product.
 
     It compares each week with the next, so that a level which drifts is not taken for noise.
     """
-    units = units[:, -RECENT_WEEKS:]
-    expected = expected[:, -RECENT_WEEKS:]
-    both = units[:, :-1] + units[:, 1:]
-    is_on_offer = expected > 0
-    were_on_offer = is_on_offer[:, :-1] & is_on_offer[:, 1:]
-
-    # From here on, by pair of weeks.
-    series, week = np.nonzero(were_on_offer & (both > 0))
-    both = both[series, week]
+    # By pair of weeks.
+    series, both, squares = _pairs_of_weeks(units[:, -RECENT_WEEKS:], expected[:, -RECENT_WEEKS:])
     product = product[series]
-
-    # Given their sum, the first week's sales are binomial.
-    expected_first = expected[series, week]
-    share = expected_first / (expected_first + expected[series, week + 1])
-    share = share.clip(LEAST_SHARE, 1 - LEAST_SHARE)
-    residual = units[series, week] - share * both
-    binomial_variance = both * share * (1 - share)
-    squares = residual**2 / binomial_variance
 
     products = len(least)
     pairs = np.bincount(product, minlength=products)
@@ -52,7 +37,8 @@ def dispersion(units: Array, expected: Array, product: np.ndarray, least: Array)
 
     own = mean_by_product(squares)
     for _ in range(2):  # The first cap is itself raised by the outliers.
-        own = mean_by_product(np.minimum(squares, OUTLIER * own[product]))
+        capped = np.minimum(squares, OUTLIER * own[product])
+        own = mean_by_product(capped)
 
     # Busy products scatter more. The usual excess over the floor, per unit of sales, is the prior.
     size = mean_by_product(both)
@@ -61,3 +47,24 @@ def dispersion(units: Array, expected: Array, product: np.ndarray, least: Array)
     usual = least + size * usual_excess
     shrunk = (pairs * own + PRIOR_PAIRS * usual) / (pairs + PRIOR_PAIRS)
     return np.maximum(shrunk, least)
+
+
+def _pairs_of_weeks(units: Array, expected: Array) -> tuple[Numbers, Array, Array]:
+    """For each two neighbouring weeks on offer that had a sale: their series, their sales, and a squared residual.
+
+    Given their sum, the first week's sales are binomial. The residual is in standard deviations of that.
+    """
+    both = units[:, :-1] + units[:, 1:]
+    is_on_offer = expected > 0
+    were_on_offer = is_on_offer[:, :-1] & is_on_offer[:, 1:]
+
+    # From here on, by pair of weeks.
+    series, week = np.nonzero(were_on_offer & (both > 0))
+    both = both[series, week]
+    expected_first = expected[series, week]
+    expected_second = expected[series, week + 1]
+    share = expected_first / (expected_first + expected_second)
+    share = share.clip(LEAST_SHARE, 1 - LEAST_SHARE)
+    residual = units[series, week] - share * both
+    binomial_variance = both * share * (1 - share)
+    return series, both, residual**2 / binomial_variance

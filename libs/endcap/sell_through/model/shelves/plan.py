@@ -1,7 +1,9 @@
 """The markdown plan: each shelf's discounts from tomorrow to its last day, within the buyer's rules, and their gain.
 
-earnings = sales x their prices + what is left x its value - holding costs
-gain = earnings with the plan - earnings at today's price
+    earnings = sales x their prices + what is left x its value - holding costs
+    gain = earnings with the plan - earnings at today's price
+
+This module lays the problem out for `search`, and then works out exactly what the path that it found will earn.
 """
 
 from dataclasses import dataclass
@@ -10,7 +12,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincinv, ndtri
 
-from endcap.sell_through.model.common import SAME_DISCOUNT, WEEK, Array, Flags, Numbers, deepest_allowed
+from endcap.sell_through.model.common import (
+    SAME_DISCOUNT,
+    TINY,
+    WEEK,
+    Array,
+    Flags,
+    Numbers,
+    deepest_allowed,
+    group_starts,
+)
 from endcap.sell_through.model.shelves.forecast import DemandForecast
 from endcap.sell_through.model.shelves.sales import units_sold
 from endcap.sell_through.model.shelves.search import SearchRules, SearchShelves, best_paths, sales_grid
@@ -34,8 +45,10 @@ _RESPONSE_DRAWS = (np.arange(_DRAWS) * _STRIDE % _DRAWS + 0.5) / _DRAWS
 
 @dataclass(frozen=True)
 class MarkdownPlan:
+    """The discounts of some shelves, and what they are expected to bring."""
+
     period_days: Numbers
-    """By shelf."""
+    """By shelf, the length of its periods: whole weeks, of which the first begins tomorrow."""
     discount: Array
     """[shelf, period]. Periods past a shelf's last day have no sales, and keep its last discount."""
     units: Array
@@ -66,14 +79,19 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     money = _Money(shelves, period_days, settings)
 
     def sold_by_end_of_period(discount: Array) -> Array:
+        """[shelf, period]: all the sales from tomorrow on."""
         demand_so_far = (demand * forecast.lift(discount)).cumsum(axis=1)
         return forecast.sold(demand_so_far, days)
 
     held = np.broadcast_to(today[:, None], demand.shape)
     held_earnings = money.earnings(forecast.stock, held, sold_by_end_of_period(held))
 
-    rules = shelves.assign(stock=forecast.stock, period_days=period_days, worth=held_earnings)
-    discount = _best_discounts(forecast, rules, demand, money, settings)
+    shelves = shelves.assign(
+        stock=forecast.stock,
+        period_days=period_days,
+        worth=held_earnings,
+    )
+    discount = _best_discounts(forecast, shelves, demand, money, settings)
     sold = sold_by_end_of_period(discount)
     earnings = money.earnings(forecast.stock, discount, sold)
     gain = earnings - held_earnings
@@ -82,11 +100,16 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     low = np.zeros(len(shelves))
     high = np.zeros(len(shelves))
     cut = np.flatnonzero(discount[:, -1] > today)
-    money_of_cut = _Money(shelves.iloc[cut], period_days[cut], settings)
-    low[cut], high[cut] = _gain_interval(forecast.only(cut), money_of_cut, demand[cut], discount[cut], held[cut])
+    low[cut], high[cut] = _gain_interval(
+        forecast=forecast.only(cut),
+        money=_Money(shelves.iloc[cut], period_days[cut], settings),
+        demand=demand[cut],
+        discount=discount[cut],
+        held=held[cut],
+    )
     return MarkdownPlan(
-        period_days,
-        discount,
+        period_days=period_days,
+        discount=discount,
         units=np.diff(sold, axis=1, prepend=0),
         earnings=earnings,
         gain=gain,
@@ -115,19 +138,22 @@ class _Money:
 
     def margins(self, discount: Array) -> Array:
         """[shelf, any]: what a sale brings over a leftover."""
-        return self._list_price[:, None] * (1 - discount) - self._leftover_value[:, None]
+        price = self._list_price[:, None] * (1 - discount)
+        return price - self._leftover_value[:, None]
 
     def earnings(self, stock: Array, discount: Array, sold: Array) -> Array:
         """By shelf, from the discount and the sales so far by [shelf, period]."""
         units = np.diff(sold, axis=1, prepend=0)
-        earnings = (self.margins(discount) * units).sum(axis=1) + self._leftover_value * stock
+        from_sales = (self.margins(discount) * units).sum(axis=1)
+        earnings = from_sales + self._leftover_value * stock
         if not self._holding_cost:
             return earnings
         period_days = self._period_days[:, None]
         days_before = period_days * np.arange(sold.shape[1])
         days = (self.days[:, None] - days_before).clip(0, period_days)
         mean_stock = stock[:, None] - sold + units / 2
-        return earnings - self._holding_cost * (days * mean_stock).sum(axis=1)
+        unit_days = (days * mean_stock).sum(axis=1)
+        return earnings - self._holding_cost * unit_days
 
 
 def _best_discounts(
@@ -138,18 +164,25 @@ def _best_discounts(
     ladder = np.array(settings.discounts)
     today = shelves.discount.to_numpy()[:, None]
     deepest = shelves.deepest.to_numpy()[:, None]
-    is_open = (ladder >= today + LEAST_CUT) & (ladder <= deepest + SAME_DISCOUNT)
+    is_cut = ladder >= today + LEAST_CUT
+    is_open = is_cut & (ladder <= deepest + SAME_DISCOUNT)
     discounts = np.maximum.accumulate(np.where(is_open, ladder, today), axis=1)
 
     lift = forecast.lift(discounts)
     most_demand = demand.sum(axis=1) * lift[:, -1]
-    sales_rate = sales_grid(forecast.sales_curve(money.days), most_demand)
-    searched = SearchShelves(forecast.stock, sales_rate, demand, lift, money.margins(discounts))
+    searched = SearchShelves(
+        stock=forecast.stock,
+        sales_rate=sales_grid(forecast.sales_curve(money.days), most_demand),
+        demand=demand,
+        lift=lift,
+        margin=money.margins(discounts),
+    )
 
     group = np.arange(len(shelves))
     if settings.one_price_per_product:
         group, _ = pd.factorize(shelves["product"].to_numpy())
-    paths = best_paths(searched, _rules(shelves, group, is_open, settings), settings.most_steps)
+    rules = _rules(shelves, group, is_open, settings)
+    paths = best_paths(searched, rules, settings.most_steps)
     return np.take_along_axis(discounts, paths[group], axis=1)
 
 
@@ -158,56 +191,74 @@ def _by_period(weekly: Array, weeks_per_period: Numbers) -> Array:
     weeks = weekly.shape[1]
     so_far = np.pad(weekly.cumsum(axis=1), [(0, 0), (1, 0)])
     periods = min(weeks, MOST_PERIODS)
-    edges = np.minimum(weeks_per_period[:, None] * np.arange(periods + 1), weeks)
-    return np.diff(np.take_along_axis(so_far, edges, axis=1), axis=1)
+    edges = weeks_per_period[:, None] * np.arange(periods + 1)
+    so_far_at_edges = np.take_along_axis(so_far, np.minimum(edges, weeks), axis=1)
+    return np.diff(so_far_at_edges, axis=1)
 
 
 def _rules(shelves: pd.DataFrame, group: Numbers, is_open: Flags, settings: SellThroughSettings) -> SearchRules:
-    """The buyer's rules for each group of shelves that take one path."""
-    firsts = np.flatnonzero(np.diff(group, prepend=-1))
+    """The buyer's rules for each group of shelves that take one path. `is_open` is [shelf, step]."""
+    first_shelves = group_starts(group)
 
     def of_group(combine: np.ufunc, values: pd.Series | np.ndarray) -> np.ndarray:
-        return combine.reduceat(np.asarray(values), firsts)
+        return combine.reduceat(np.asarray(values), first_shelves)
 
     period_days = of_group(np.maximum, shelves.period_days)
-    days_to_wait = settings.least_days_between_steps - of_group(np.minimum, shelves.days_at_price)
+
+    def in_periods(days: Numbers | int) -> Numbers:
+        return np.ceil(days / period_days).astype(np.int64)
+
+    # The shelf whose price has changed last holds its group back.
+    days_at_price = of_group(np.minimum, shelves.days_at_price)
+    days_to_wait = (settings.least_days_between_steps - days_at_price).clip(min=0)
+    deepest_step = (is_open * np.arange(is_open.shape[1])).max(axis=1)
+
     sold_so_far = of_group(np.add, shelves.sold_so_far)
     bought = sold_so_far + of_group(np.add, shelves.stock)
-    deepest_step = (is_open * np.arange(is_open.shape[1])).max(axis=1)
+    target = settings.target_sell_through or 0.0
+    holding_cost_per_day = settings.holding_cost_per_day or 0.0
+    worth = np.abs(of_group(np.add, shelves.worth))
     return SearchRules(
-        first_shelf=np.append(firsts, len(group)),
-        periods=np.ceil(of_group(np.maximum, shelves.days) / period_days).astype(np.int64),
+        first_shelf=np.append(first_shelves, len(group)),
+        periods=in_periods(of_group(np.maximum, shelves.days)),
         deepest_step=of_group(np.maximum, deepest_step),
-        first_period=np.ceil(days_to_wait.clip(min=0) / period_days).astype(np.int64),
-        least_gap=np.ceil(settings.least_days_between_steps / period_days).astype(np.int64),
-        holding_cost=(settings.holding_cost_per_day or 0.0) * period_days,
-        step_cost=STEP_WORTH * np.abs(of_group(np.add, shelves.worth)),
-        units_wanted=(settings.target_sell_through or 0.0) * bought - sold_so_far,
+        first_period=in_periods(days_to_wait),
+        least_gap=in_periods(settings.least_days_between_steps),
+        holding_cost=holding_cost_per_day * period_days,
+        step_cost=STEP_WORTH * worth,
+        units_wanted=target * bought - sold_so_far,
         shortfall_cost=SHORTFALL_PRICES * of_group(np.maximum, shelves.list_price),
     )
 
 
 def _gain_interval(forecast: DemandForecast, money: _Money, demand: Array, discount: Array, held: Array) -> Array:
-    """The 80% interval of the plan's gain, over draws of the demand and of the product's response to price."""
+    """[low or high, shelf]: the gain's 80% interval, over draws of the demand and of the product's response to price.
+
+    By [shelf, period], `demand` is that at the list price, `discount` is the plan's and `held` is today's.
+    """
     held_demand = (demand * forecast.lift(held)).cumsum(axis=1)
     planned_demand = demand * forecast.lift(discount)
-    total_demand = planned_demand.sum(axis=1).clip(min=1e-9)
+    total_demand = planned_demand.sum(axis=1).clip(min=TINY)
     relative_variance = forecast.dispersion / total_demand + forecast.variance(money.days)
 
     # [draw, shape]: gamma multipliers of demand. Shapes are rounded so that few quantiles need working out.
     rounded_shape = np.exp(-np.log(relative_variance).round(1))
     shapes, shape_of_shelf = np.unique(rounded_shape, return_inverse=True)
-    factors = (gammaincinv(shapes, _DEMAND_DRAWS[:, None]) / shapes) ** forecast.widening
+    quantiles = gammaincinv(shapes, _DEMAND_DRAWS[:, None]) / shapes
+    factors = quantiles**forecast.widening
     # By draw: the product's elasticity less its category's.
     departures = ndtri(_RESPONSE_DRAWS) * forecast.category.response.deviation
-    cut = np.log((1 - held) / (1 - discount))
+    log_cut = np.log((1 - held) / (1 - discount))
     curve = forecast.sales_curve(money.days)
 
     gains = []
     for factor, departure in zip(factors, departures, strict=True):
         noise = factor[shape_of_shelf][:, None]
-        drawn = (planned_demand * np.exp(departure * cut)).cumsum(axis=1)
-        with_plan = money.earnings(curve.stock, discount, units_sold(curve, noise * drawn))
-        without = money.earnings(curve.stock, held, units_sold(curve, noise * held_demand))
+        further_lift = np.exp(departure * log_cut)
+        drawn_demand = (planned_demand * further_lift).cumsum(axis=1)
+        sold_with_plan = units_sold(curve, noise * drawn_demand)
+        sold_without = units_sold(curve, noise * held_demand)
+        with_plan = money.earnings(curve.stock, discount, sold_with_plan)
+        without = money.earnings(curve.stock, held, sold_without)
         gains.append(with_plan - without)
     return np.quantile(gains, [0.1, 0.9], axis=0)

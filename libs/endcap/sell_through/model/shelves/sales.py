@@ -34,8 +34,10 @@ def units_sold(sales_curve: SalesCurve, demand: Array) -> Array:
     """[shelf, case]: what exactly so much demand takes from the stock."""
     sold = np.zeros_like(demand)
     # The stock falls through the bands, from the fullest to the last.
-    for floor, multiplier in zip(sales_curve.floors.T[::-1], sales_curve.few_left[::-1], strict=True):
-        in_band = ((sales_curve.stock - floor)[:, None] - sold).clip(min=0)
+    for band in reversed(range(len(sales_curve.few_left))):
+        multiplier = sales_curve.few_left[band]
+        above_floor = sales_curve.stock - sales_curve.floors[:, band]
+        in_band = (above_floor[:, None] - sold).clip(min=0)
         taken = np.minimum(in_band, demand * multiplier)
         sold += taken
         demand = (demand - taken / multiplier).clip(min=0)
@@ -52,14 +54,16 @@ def expected_sold(sales_curve: SalesCurve, demand: Array) -> Array:
             mean = demand[shelf, case]
             if not mean > 0:
                 continue
-            deviation = math.sqrt(math.log1p(dispersion[shelf] / mean + variance[shelf]))
+            relative_variance = dispersion[shelf] / mean + variance[shelf]
+            deviation = math.sqrt(math.log1p(relative_variance))  # Of the log of demand.
             limit = 0.0  # The demand that takes the stock down to the band's floor.
             left = stock[shelf]
             for band in range(len(few_left) - 1, -1, -1):
-                if left <= floors[shelf, band]:
+                floor = floors[shelf, band]
+                if left <= floor:
                     continue
-                limit += (left - floors[shelf, band]) / few_left[band]
-                left = floors[shelf, band]
+                limit += (left - floor) / few_left[band]
+                left = floor
                 # Past that limit, the line's slope falls to the next band's multiplier, or to 0 on an empty shelf.
                 next_multiplier = few_left[band - 1] if left > 0 else 0.0
                 weight = few_left[band] - next_multiplier
@@ -73,6 +77,12 @@ def expected_sold(sales_curve: SalesCurve, demand: Array) -> Array:
 def _limited_mean(mean: float, deviation: float, limit: float) -> float:
     """The mean of min(X, limit), for a lognormal X with this mean and this standard deviation of its log."""
     distance = math.log(limit / mean) / deviation
-    below = 0.5 * math.erfc(-(distance - deviation / 2) / math.sqrt(2))
-    above = 0.5 * math.erfc((distance + deviation / 2) / math.sqrt(2))
-    return mean * below + limit * above
+    share_of_mean_below = _normal_tail(-(distance - deviation / 2))
+    chance_above = _normal_tail(distance + deviation / 2)
+    return mean * share_of_mean_below + limit * chance_above
+
+
+@kernel
+def _normal_tail(score: float) -> float:
+    """The chance that a standard normal number lies above the score."""
+    return 0.5 * math.erfc(score / math.sqrt(2))

@@ -14,11 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import Array, Numbers
+from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold
 
 GRID = 40
 """The steps of a shelf's grid of sales."""
+GRID_MARGIN = 1e-6
+"""The grid's ends keep this far from no demand and from an infinite one."""
 MOST_MOVES = 30
 
 # The two moves that are no step of the ladder.
@@ -44,9 +46,11 @@ class SearchRules(NamedTuple):
     """The buyer's rules, by group."""
 
     first_shelf: Numbers
-    """With one more at the end."""
+    """With one more at the end, so that a group's shelves stop at the next group's first."""
     periods: Numbers
+    """How many are left to sell in."""
     deepest_step: Numbers
+    """Of the ladder. 0 allows no markdown."""
     first_period: Numbers
     """The earliest in which the price may change."""
     least_gap: Numbers
@@ -63,11 +67,12 @@ class SearchRules(NamedTuple):
 
 def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
     """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most."""
-    shares = (np.arange(GRID + 1) / GRID).clip(1e-6, 1 - 1e-6)
+    shares = (np.arange(GRID + 1) / GRID).clip(GRID_MARGIN, 1 - GRID_MARGIN)
     demand = sales_curve.stock[:, None] * shares / (1 - shares)
     # Only the points up to the one past the most demand are ever read. `expected_sold` skips a demand of 0.
     most_share = most_demand / (most_demand + sales_curve.stock)
-    is_needed = (shares <= most_share[:, None] + 1.5 / GRID) & (most_demand[:, None] > 0)
+    is_within_reach = shares <= most_share[:, None] + 1.5 / GRID
+    is_needed = is_within_reach & (most_demand[:, None] > 0)
     return expected_sold(sales_curve, demand * is_needed) / demand
 
 
@@ -101,7 +106,7 @@ def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_ste
                 if steps > most_steps:
                     continue
                 earnings = _earnings(trial, shelves, groups, group) - steps * groups.step_cost[group]
-                if earnings > best + 1e-9 * abs(best):  # A rounding error is no gain.
+                if earnings > best + ROUNDING_ERROR * abs(best):
                     best = earnings
                     best_path[:] = trial
         if best == before:
@@ -111,7 +116,10 @@ def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_ste
 
 @kernel
 def _move(path: Numbers, period: int, move: int, moved: Numbers) -> None:
-    """A move that is a step changes the other periods just enough that the path never goes back down."""
+    """Write to `moved` what a move at that period makes of the path.
+
+    A move that is a step changes the other periods just enough that the path never goes back down.
+    """
     last = len(path) - 1
     for other in range(last + 1):
         if other < period:
@@ -153,8 +161,9 @@ def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group:
         for period in range(len(path)):
             step = path[period]
             demand += shelves.demand[shelf, period] * shelves.lift[shelf, step]
-            if holding_cost == 0 and period + 1 < len(path) and path[period + 1] == step:
-                continue  # The next period has the same price, and can be added up with this one.
+            keeps_price = period + 1 < len(path) and path[period + 1] == step
+            if keeps_price and holding_cost == 0:
+                continue  # The next period can be added up with this one.
 
             # Read the sales off the grid, between its two nearest points.
             place = GRID * demand / (demand + stock)
@@ -165,7 +174,8 @@ def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group:
             sold_by_end = min(demand * sales_rate, stock)
 
             earnings += shelves.margin[shelf, step] * (sold_by_end - sold)
-            earnings -= holding_cost * (stock - (sold + sold_by_end) / 2)
+            mean_stock = stock - (sold + sold_by_end) / 2
+            earnings -= holding_cost * mean_stock
             sold = sold_by_end
         all_sold += sold
     shortfall = max(groups.units_wanted[group] - all_sold, 0.0)

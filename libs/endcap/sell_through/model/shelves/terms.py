@@ -21,6 +21,14 @@ SEASON_WEEKS = YEAR + 4
 """Books must be longer than this to show that a season comes back."""
 HARMONICS = 6
 """The season's shortest wave comes so many times a year."""
+WEEKS_OF_YEAR = 52
+"""Each has an effect of its own that comes back, as a holiday's does."""
+AGE_KNOTS = np.array([1, 2, 4, 8, 12, 16, 26, 39])
+"""In weeks. The life cycle's slope may change at each."""
+SINGLE_AGES = np.arange(1, 26)
+"""In weeks. Each of these ages may stand out from that line."""
+DISCOUNT_KNOTS = np.arange(8) / 10
+"""From no discount to 70% off. The elasticity may change at each."""
 SWING_WEEKS = 6
 """Slow swings are a broken line with knots this far apart."""
 PERCENTS = 100
@@ -66,7 +74,8 @@ class Terms:
 
     def within(self, *names: str) -> np.ndarray:
         """By coefficient, whether it belongs to one of these blocks."""
-        return np.array([block.name in names for block in self.blocks])[self.block_of]
+        is_named = np.array([block.name in names for block in self.blocks])
+        return is_named[self.block_of]
 
     def tables(self, coefficients: Array) -> list[Array]:
         """The look-up table of each axis."""
@@ -84,7 +93,13 @@ class Terms:
 def terms_for(weeks: int) -> Terms:
     """For books of so many weeks."""
     blocks = (*_life_cycle(), *_calendar(weeks), *_price(), _few_left())
-    sizes = (MATURE + 1, weeks + WEEKS_AHEAD, PERCENTS, len(FEW_LEFT) + 1)
+    # In the order of `Axis`.
+    sizes = (
+        MATURE + 1,
+        weeks + WEEKS_AHEAD,
+        PERCENTS,
+        len(FEW_LEFT) + 1,
+    )
     starts = np.cumsum([0, *sizes])
     columns = []
     for block in blocks:
@@ -92,8 +107,13 @@ def terms_for(weeks: int) -> Terms:
         rows_before = starts[block.axis]
         rows_after = starts[-1] - starts[block.axis + 1]
         columns.append(np.pad(block.basis, [(rows_before, rows_after), (0, 0)]))
-    block_of = np.repeat(np.arange(len(blocks)), [block.basis.shape[1] for block in blocks])
-    return Terms(blocks, sizes, np.hstack(columns).astype(float), block_of)
+    widths = [block.basis.shape[1] for block in blocks]
+    return Terms(
+        blocks=blocks,
+        sizes=sizes,
+        basis=np.hstack(columns).astype(float),
+        block_of=np.repeat(np.arange(len(blocks)), widths),
+    )
 
 
 def percent(discount: Array) -> Numbers:
@@ -114,44 +134,59 @@ def log_price_cut(discount: Array) -> Array:
 def _life_cycle() -> list[Block]:
     """A steady fade, a slope that may change at each knot, and weeks of life that stand out, such as the launch."""
     age = np.arange(MATURE + 1)[:, None]
-    knots = np.array([1, 2, 4, 8, 12, 16, 26, 39])
+    past_knots = (age - AGE_KNOTS).clip(min=0)
+    is_launch = age == 0
+    is_single_age = age == SINGLE_AGES
     return [
-        Block("fade", Axis.AGE, age, 0.05, 0.02),
-        Block("knots", Axis.AGE, (age - knots).clip(min=0), 0.015, 0.005),
-        Block("launch", Axis.AGE, age == 0, 0.2, 0.05),
-        Block("ages", Axis.AGE, age == np.arange(1, 26), 0.05, 0.02),
+        Block("fade", Axis.AGE, age, chain_deviation=0.05, category_deviation=0.02),
+        Block("knots", Axis.AGE, past_knots, chain_deviation=0.015, category_deviation=0.005),
+        Block("launch", Axis.AGE, is_launch, chain_deviation=0.2, category_deviation=0.05),
+        Block("ages", Axis.AGE, is_single_age, chain_deviation=0.05, category_deviation=0.02),
     ]
 
 
 def _calendar(weeks: int) -> list[Block]:
     """Single weeks and slow swings, which pass, and a season, which comes back. Only a second year shows a season."""
     week = np.arange(weeks + WEEKS_AHEAD)[:, None]
+    is_single_week = week == np.arange(weeks)
     knots = np.arange(0, weeks + SWING_WEEKS, SWING_WEEKS)
-    swings = (1 - np.abs(week - knots) / SWING_WEEKS).clip(min=0)
-    blocks = [
-        Block("weeks", Axis.WEEK, week == np.arange(weeks), 0.05, 0.03),
-        Block("swings", Axis.WEEK, swings, 0.05, 0.03),
+    distance = np.abs(week - knots) / SWING_WEEKS
+    swings = (1 - distance).clip(min=0)  # 1 at its own knot, and 0 from the neighbouring ones on.
+    passing = [
+        Block("weeks", Axis.WEEK, is_single_week, chain_deviation=0.05, category_deviation=0.03),
+        Block("swings", Axis.WEEK, swings, chain_deviation=0.05, category_deviation=0.03),
     ]
-    if weeks > SEASON_WEEKS:
-        harmonics = np.arange(1, HARMONICS + 1)
-        angle = 2 * np.pi * week * harmonics / YEAR
-        waves = np.hstack([np.sin(angle) / harmonics, np.cos(angle) / harmonics])
-        blocks.append(Block("season", Axis.WEEK, waves, 0.05, 0.05))
-        blocks.append(Block("holidays", Axis.WEEK, week % 52 == np.arange(52), 0.04, 0.03))
-    return blocks
+    if weeks <= SEASON_WEEKS:
+        return passing
+
+    # Shorter waves are expected to be smaller.
+    harmonics = np.arange(1, HARMONICS + 1)
+    angle = 2 * np.pi * week * harmonics / YEAR
+    sines = np.sin(angle) / harmonics
+    cosines = np.cos(angle) / harmonics
+    waves = np.hstack([sines, cosines])
+    is_week_of_year = week % WEEKS_OF_YEAR == np.arange(WEEKS_OF_YEAR)
+    return [
+        *passing,
+        Block("season", Axis.WEEK, waves, chain_deviation=0.05, category_deviation=0.05),
+        Block("holidays", Axis.WEEK, is_week_of_year, chain_deviation=0.04, category_deviation=0.03),
+    ]
 
 
 def _price() -> list[Block]:
     """A constant elasticity, from which each tenth of the discount may depart."""
-    cut = log_price_cut(np.arange(PERCENTS) / PERCENTS)[:, None]
-    edges = log_price_cut(np.arange(8) / 10)  # From no discount to 70% off.
+    discount = np.arange(PERCENTS) / PERCENTS
+    cut = log_price_cut(discount)[:, None]
+    knots = log_price_cut(DISCOUNT_KNOTS)
+    cut_within_tenth = (cut - knots[:-1]).clip(0, np.diff(knots))
     return [
-        Block("elasticity", Axis.DISCOUNT, cut, 3.0, 0.7),
-        Block("tenths", Axis.DISCOUNT, (cut - edges[:-1]).clip(0, np.diff(edges)), 0.4, 0.15),
+        Block("elasticity", Axis.DISCOUNT, cut, chain_deviation=3.0, category_deviation=0.7),
+        Block("tenths", Axis.DISCOUNT, cut_within_tenth, chain_deviation=0.4, category_deviation=0.15),
     ]
 
 
 def _few_left() -> Block:
     """A step for each band, which holds for all below it too."""
     band = np.arange(len(FEW_LEFT) + 1)[:, None]
-    return Block("few_left", Axis.STOCK, band <= np.arange(len(FEW_LEFT)), 0.12, 0.03)
+    steps = band <= np.arange(len(FEW_LEFT))
+    return Block("few_left", Axis.STOCK, steps, chain_deviation=0.12, category_deviation=0.03)

@@ -1,4 +1,10 @@
-"""The forecasts of one horizon ago against what happened, beside those of each product's Kaplan-Meier curve."""
+"""The forecasts of one horizon ago against what happened, beside those of each product's Kaplan-Meier curve.
+
+    Brier score = mean of (chance - sold)^2    (Brier, 1950)
+    calibration error = sum, over the tenths of the chance, of |predicted - observed| / units
+
+Each shard returns sums from `tally`, and the driver turns their totals into `figures`.
+"""
 
 import numpy as np
 import pandas as pd
@@ -31,9 +37,16 @@ def tally(fit: HazardFit, before: pd.DataFrame, units: pd.DataFrame, since: pd.D
     forecasts = []
     for name, chance in chances.items():
         squared_error = (chance - outcomes.observed) ** 2
-        forecasts.append(outcomes.assign(forecast=name, units=1, predicted=chance, squared_error=squared_error))
+        forecast = outcomes.assign(
+            forecast=name,
+            units=1,
+            predicted=chance,
+            squared_error=squared_error,
+        )
+        forecasts.append(forecast)
     scored = pd.concat(forecasts)
-    scored["tenth"] = (10 * scored.predicted).astype(int).clip(upper=9)
+    tenth = (10 * scored.predicted).astype(int)
+    scored["tenth"] = tenth.clip(upper=9)  # A chance of 1 belongs to the last.
     return scored.groupby(["forecast", "tenth"], as_index=False).sum()
 
 
@@ -45,22 +58,25 @@ def figures(tallies: pd.DataFrame) -> dict[tuple[str, str], float]:
     """
     result = {}
     for name, tenths in tallies.groupby("forecast"):
-        units = tenths.units.sum()
-        result["backtest", f"brier{name}"] = tenths.squared_error.sum() / units
-        misses = (tenths.predicted - tenths.observed).abs()
-        result["backtest", f"calibration_error{name}"] = misses.sum() / units
+        brier = tenths.squared_error.sum() / tenths.units.sum()
+        result["backtest", f"brier{name}"] = brier
+        result["backtest", f"calibration_error{name}"] = _calibration_error(tenths, "predicted")
 
     tenths = tallies[tallies.forecast == OURS].set_index("tenth")
-    units = tenths.units.sum()
-    result["backtest", "units"] = units
-    misses = (tenths.expected - tenths.observed).abs()
-    result["backtest", "calibration_error_at_actual_discounts"] = misses.sum() / units
+    result["backtest", "units"] = tenths.units.sum()
+    result["backtest", "calibration_error_at_actual_discounts"] = _calibration_error(tenths, "expected")
     for tenth, row in tenths.iterrows():
         scope = f"calibration {10 * tenth}-{10 * tenth + 10}"
         result[scope, "units"] = row.units
         for name in ("predicted", "expected", "observed"):
             result[scope, name] = row[name] / row.units
     return result
+
+
+def _calibration_error(tenths: pd.DataFrame, column: str) -> float:
+    """Of the sales in that column, from one forecast's tallies."""
+    misses = (tenths[column] - tenths.observed).abs()
+    return misses.sum() / tenths.units.sum()
 
 
 def _kaplan_meier_chance(spells: pd.DataFrame, units: pd.DataFrame, horizon: int) -> np.ndarray:

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from endcap.sell_through.model.common import Array, Numbers, ratio, sum_by
-from endcap.sell_through.model.units.habit import Habit
+from endcap.sell_through.model.units.readiness import MarkdownRate
 from endcap.sell_through.model.units.shrinkage import Effects, at_risk, learn_variance, shrink
 from endcap.sell_through.model.units.stock import product_numbers
 from endcap.sell_through.model.units.terms import (
@@ -30,6 +30,7 @@ from endcap.sell_through.model.units.terms import (
 )
 
 MOST_STEPS = 40
+"""Of Newton's method."""
 TOLERANCE = 2e-3
 """A fit ends once no coefficient moves by this much."""
 CHAIN_WEIGHT = 10
@@ -49,9 +50,11 @@ class ChainPrior:
     covariance: Array
     """[term, term]."""
     product_variance: float
+    """Of the products' effects within a category."""
     stores: pd.DataFrame
     """By store_id, the mean and the variance of its effect."""
     store_variance: float
+    """Of the stores' effects around zero."""
 
     def store_numbers(self, store_ids: pd.Series) -> Numbers:
         """Each store's row of `stores`; -1 for a store without history, or no store."""
@@ -87,21 +90,24 @@ class CategoryHazard:
     covariance: Array
     """[term, term]."""
     product_variance: float
-    habit: Habit
+    """Of its products' effects."""
+    markdown_rate: MarkdownRate
+    """How soon its units get their first markdown."""
     log_price: float
-    """The mean over its products."""
+    """The mean, over its products, of the log of the list price."""
     deepest_tried: float
     """0 where it has tried no discount."""
     has_history: bool
+    """Whether it has any spell. Without one, its coefficients are the chain's."""
 
     @classmethod
     def before_fit(cls, spells: pd.DataFrame, chain: ChainPrior) -> "CategoryHazard":
         """The chain's coefficients, with all that the spells show without a fit."""
         return cls(
-            chain.mean,
-            chain.covariance,
-            chain.product_variance,
-            Habit.fit(spells),
+            coefficients=chain.mean,
+            covariance=chain.covariance,
+            product_variance=chain.product_variance,
+            markdown_rate=MarkdownRate.fit(spells),
             log_price=pd.Series(_usual_log_prices(spells)).mean(),
             deepest_tried=_deepest_tried(spells),
             has_history=not spells.empty,
@@ -117,7 +123,7 @@ class SpellDesign:
         """The log of the usual list price."""
         self.relative_price = np.nan_to_num(self.log_prices - category.log_price)
         """That less the category's; 0 where either is unknown."""
-        self.readiness = category.habit.readiness(spells)
+        self.readiness = category.markdown_rate.readiness(spells)
         products = len(self.log_prices)
 
         # By spell, in the order of their products.
@@ -135,15 +141,13 @@ class SpellDesign:
         """The greatest age that a spell reaches."""
         self.sales = sum_by(self.product, self.sold, products)
         """By product."""
-        sales_by_age = sum_by(spells.stop.to_numpy() - 1, self.sold, self.days)
+        last_age = spells.stop.to_numpy() - 1
+        sales_by_age = sum_by(last_age, self.sold, self.days)
         observed_age_terms = sales_by_age @ age_basis(np.arange(self.days))
         self.observed = np.append(observed_age_terms, self.sold @ self.covariates)
         """By term, its sum over the sales."""
 
-        signs = np.tile([-1.0, 1.0], len(spells))
-        ends = np.column_stack([self.start, self.stop]).ravel()
-        row_starts = 2 * np.arange(len(spells) + 1)
-        self.ends = sparse.csr_array((signs, ends, row_starts), shape=(len(spells), 2 * self.days + 1))
+        self.ends = _ends(self.start, self.stop, self.days)
         """[spell, half day]: -1 at its start and 1 at its stop. Times a running total, it gives each spell's part."""
 
     def by_product(self, weight: Array) -> sparse.csr_array:
@@ -154,14 +158,23 @@ class SpellDesign:
 
     def ends_by_product(self, weight: Array) -> sparse.csr_array:
         """`by_product(weight) @ ends`, which needs no multiplying out since a product's spells lie together."""
-        cells = (self.ends.data * weight.repeat(2), self.ends.indices, 2 * self._first_spell)
-        return sparse.csr_array(cells, (len(self.sales), self.ends.shape[1]))
+        values = self.ends.data * weight.repeat(2)
+        row_starts = 2 * self._first_spell
+        shape = (len(self.sales), self.ends.shape[1])
+        return sparse.csr_array((values, self.ends.indices, row_starts), shape)
 
     def covariates_of(self, units: pd.DataFrame) -> Array:
         """[unit, covariate]. A dear product and a dear unit of a product are different, so price has two terms."""
         product = product_numbers(units)
-        premium = np.nan_to_num(_log_price(units) - self.log_prices[product])
-        return np.column_stack([units.discount, premium, self.relative_price[product], self.readiness.mean[product]])
+        above_usual_price = _log_price(units) - self.log_prices[product]
+        # In the order of the terms.
+        covariates = [
+            units.discount,
+            np.nan_to_num(above_usual_price),
+            self.relative_price[product],
+            self.readiness.mean[product],
+        ]
+        return np.column_stack(covariates)
 
 
 class HazardFit:
@@ -176,18 +189,23 @@ class HazardFit:
 
         # By spell, were its product average: the multiplier of the age curve, and the sales to be expected.
         store_effect = chain.store_means(design.store)
-        self.pace = np.exp(design.covariates @ coefficients[COVARIATES] + store_effect)
-        self._exposure = self.pace * self.curve.between(design.start, design.stop)
+        self.multiplier = np.exp(design.covariates @ coefficients[COVARIATES] + store_effect)
+        self._exposure = self.multiplier * self.curve.between(design.start, design.stop)
 
         # [product, term]: the gradient of those sales. In the column of the level, that is the sales themselves.
-        by_age = design.ends_by_product(self.pace) @ self.curve.total
+        by_age = design.ends_by_product(self.multiplier) @ self.curve.total
         by_covariate = design.by_product(self._exposure) @ design.covariates
         product_slopes = np.hstack([by_age, by_covariate])
 
         # A product whose readiness is poorly known may lie further from what that readiness predicts.
-        prior = category.product_variance + coefficients[READINESS] ** 2 * design.readiness.variance
-        self.products: Effects = shrink(design.sales, product_slopes[:, LEVEL], prior)
+        from_readiness = coefficients[READINESS] ** 2 * design.readiness.variance
+        self.products: Effects = shrink(
+            events=design.sales,
+            expected=product_slopes[:, LEVEL],
+            prior=category.product_variance + from_readiness,
+        )
         self.product_slopes = self.products.factor[:, None] * product_slopes
+        """[product, term]: the same gradient, with each product's own effect."""
 
     @classmethod
     def of(cls, spells: pd.DataFrame, category: CategoryHazard, chain: ChainPrior) -> "HazardFit":
@@ -203,16 +221,20 @@ class HazardFit:
         """The sales to be expected in other spells of the same products."""
         coefficients = self.category.coefficients
         curve = AgeCurve(coefficients, spells.stop.to_numpy().max(initial=1))
-        store = self.chain.store_means(self.chain.store_numbers(spells.store_id))
-        pace = np.exp(self.design.covariates_of(spells) @ coefficients[COVARIATES] + store)
-        return self.products.factor[product_numbers(spells)] * pace * curve.between(*half_days(spells))
+        store = self.chain.store_numbers(spells.store_id)
+        covariates = self.design.covariates_of(spells)
+        multiplier = np.exp(covariates @ coefficients[COVARIATES] + self.chain.store_means(store))
+        product_factor = self.products.factor[product_numbers(spells)]
+        start, stop = half_days(spells)
+        return product_factor * multiplier * curve.between(start, stop)
 
     def improved(self) -> CategoryHazard:
         """One step of Newton's method on the coefficients."""
         coefficients = self.category.coefficients
         precision = np.linalg.inv(self.chain.covariance)
         pull_of_prior = precision @ (coefficients - self.chain.mean)
-        slope = self.design.observed - self.product_slopes.sum(axis=0) - pull_of_prior
+        expected = self.product_slopes.sum(axis=0)
+        slope = self.design.observed - expected - pull_of_prior
         covariance = np.linalg.inv(self._information() + precision)
         step = covariance @ slope
 
@@ -226,8 +248,9 @@ class HazardFit:
         """[term, term]: the curvature, less what the products' effects absorb (a Schur complement)."""
         design = self.design
         curve = self.curve
-        rate = self.products.factor[design.product] * self.pace
-        sales_by_age = curve.hazard * at_risk(design.start, design.stop, rate, len(curve.hazard))
+        rate = self.products.factor[design.product] * self.multiplier
+        rate_by_age = at_risk(design.start, design.stop, rate, len(curve.hazard))
+        sales_by_age = curve.hazard * rate_by_age
         covariates_by_end = design.ends.T @ (design.covariates * rate[:, None])
 
         # For a Poisson likelihood the curvature is the sum of expected sales x term x term. The terms of age change
@@ -249,7 +272,12 @@ def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> HazardFit:
     design = SpellDesign(spells, category, chain)
     for _ in range(MOST_STEPS):
         fit = HazardFit(design, category, chain)
-        variance = learn_variance(fit.products, category.product_variance, chain.product_variance, CHAIN_WEIGHT)
+        variance = learn_variance(
+            fit.products,
+            current=category.product_variance,
+            guess=chain.product_variance,
+            weight=CHAIN_WEIGHT,
+        )
         category = replace(fit.improved(), product_variance=float(variance))
         moved = np.abs(category.coefficients - fit.category.coefficients).max()
         if moved < TOLERANCE:
@@ -262,17 +290,29 @@ def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:
     return spells.assign(product_id=spells.product_id.cat.remove_unused_categories())
 
 
+def _ends(start: Numbers, stop: Numbers, days: int) -> sparse.csr_array:
+    """See `SpellDesign.ends`. Each row has exactly two cells, so the sparse arrays are written directly."""
+    spells = len(start)
+    signs = np.tile([-1.0, 1.0], spells)
+    columns = np.column_stack([start, stop]).ravel()
+    row_starts = 2 * np.arange(spells + 1)
+    return sparse.csr_array((signs, columns, row_starts), shape=(spells, 2 * days + 1))
+
+
 def _deepest_tried(spells: pd.DataFrame) -> float:
-    """One giveaway does not make a deep discount tried."""
+    """The deepest discount that enough units have had. One giveaway does not make it tried."""
     discount = spells.discount.to_numpy()
-    by_unit = np.zeros(spells.unit.to_numpy().max(initial=0) + 1)
-    np.maximum.at(by_unit, spells.unit.to_numpy(), discount)
-    deepest = np.sort(by_unit[by_unit > 0])
-    needed = max(TRIED_UNITS, int(TRIED_SHARE * len(deepest)))
-    if len(deepest) < needed:
+    unit = spells.unit.to_numpy()
+    deepest_of_unit = np.zeros(unit.max(initial=0) + 1)
+    np.maximum.at(deepest_of_unit, unit, discount)
+    marked_down = np.sort(deepest_of_unit[deepest_of_unit > 0])
+
+    needed = max(TRIED_UNITS, int(TRIED_SHARE * len(marked_down)))
+    if len(marked_down) < needed:
         return 0.0
+    # A discount that every unit has always had shows no effect.
     has_varied = np.ptp(discount) > 0
-    return float(deepest[-needed]) if has_varied else 0.0
+    return float(marked_down[-needed]) if has_varied else 0.0
 
 
 def _log_price(units: pd.DataFrame) -> Array:

@@ -18,6 +18,8 @@ NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 """Gauss-Hermite quadrature, for a mean over a normal log hazard."""
 YEAR = np.array([0, 3, 7, 14, 21, 30, 45, 60, 90, 130, 180, 260, 365])
 """The steps in which a unit's stay on the shelf is followed for its net revenue."""
+LEAST_HAZARD = 1e-12
+"""A floor for a hazard that is divided by."""
 
 
 class UnitOutlook:
@@ -34,6 +36,7 @@ class UnitOutlook:
         covariates = fit.design.covariates_of(units.assign(discount=0.0))
 
         self.today = units.discount.to_numpy(float)[:, None]
+        """[unit, 1]: today's discount."""
         self.deepest_tried = category.deepest_tried
         # Held at zero or above: whatever noise says, a lower price does not drive shoppers away.
         self.effect = max(coefficients[DISCOUNT], 0.0)
@@ -42,20 +45,25 @@ class UnitOutlook:
         # By unit, without a discount: the log multiplier of the age curve. If the discount's effect was raised to
         # zero, the last term keeps the hazard at today's discount as it was fitted.
         product_effect = fit.products.mean + np.log(share_still_selling(fit))
-        self._log_pace = (
+        self._log_multiplier = (
             covariates @ coefficients[COVARIATES]
             + product_effect[product]
             + fit.chain.store_means(store)
             + self.today[:, 0] * (coefficients[DISCOUNT] - self.effect)
         )
 
-        self._tomorrow = 2 * (units.age.to_numpy(int) + 1)  # In half days, as the curve counts.
-        oldest = self._tomorrow.max(initial=0) // 2
-        self._curve = AgeCurve(coefficients, oldest + max(horizon, YEAR[-1]))
-        ahead = self._curve.gradient_between(self._tomorrow, self._tomorrow + 2 * horizon)  # [unit, term of age]
-        self._log_hazard = (self._log_pace + np.log(ahead[:, LEVEL]))[:, None]
+        # The age curve, summed over the horizon. It counts in half days.
+        age_tomorrow = units.age.to_numpy(int) + 1
+        self._tomorrow = 2 * age_tomorrow
+        days_ahead = max(horizon, YEAR[-1])
+        self._curve = AgeCurve(coefficients, age_tomorrow.max(initial=0) + days_ahead)
+        end_of_horizon = self._tomorrow + 2 * horizon
+        ahead = self._curve.gradient_between(self._tomorrow, end_of_horizon)  # [unit, term of age]
+        log_hazard = self._log_multiplier + np.log(ahead[:, LEVEL])
+        self._log_hazard = log_hazard[:, None]
 
-        # [unit, term]. An error in the coefficients is partly made up for by the product's own effect.
+        # [unit, term]: that log hazard's gradient. An error in the coefficients is partly made up for by the product's
+        # own effect.
         product_variance = fit.products.variance[product]
         gradient = np.hstack([ahead / ahead[:, [LEVEL]], covariates])
         gradient -= product_variance[:, None] * fit.product_slopes[product]
@@ -64,14 +72,16 @@ class UnitOutlook:
         # [unit, 1]: the variance of the log hazard without a discount, and its covariance with the discount's effect.
         from_coefficients = (covariance * gradient).sum(axis=1)
         from_store = fit.chain.store_variances(store)
-        self._variance = (from_coefficients + product_variance + from_store)[:, None]
+        variance = from_coefficients + product_variance + from_store
+        self._variance = variance[:, None]
         self._covariance = covariance[:, [DISCOUNT]]
 
     @property
     def discounts_work(self) -> bool:
         """Whether the category has tried discounts, and their effect can be told from none."""
         standard_error = np.sqrt(self._effect_variance)
-        return bool(self.deepest_tried > 0 and self.effect > Z_EVIDENT * standard_error)
+        is_evident = self.effect > Z_EVIDENT * standard_error
+        return bool(self.deepest_tried > 0 and is_evident)
 
     @property
     def chance_today(self) -> Array:
@@ -99,13 +109,13 @@ class UnitOutlook:
 
     def stay(self, discounts: Array) -> tuple[Array, Array]:
         """The chance of a sale within a year, and the expected days on the shelf in that year."""
-        pace = np.exp(self._log_pace[:, None] + self.effect * discounts)
-        unsold = np.ones_like(pace)
-        days = np.zeros_like(pace)
+        multiplier = np.exp(self._log_multiplier[:, None] + self.effect * discounts)
+        unsold = np.ones_like(multiplier)
+        days = np.zeros_like(multiplier)
         for start, length in zip(YEAR[:-1], np.diff(YEAR), strict=True):
             first = self._tomorrow + 2 * start
             by_age = self._curve.between(first, first + 2 * length)
-            hazard = (pace * by_age[:, None]).clip(min=1e-12)
+            hazard = (multiplier * by_age[:, None]).clip(min=LEAST_HAZARD)
             # At a constant hazard, a unit that begins the step stays for this share of it on average.
             share_of_step = -np.expm1(-hazard) / hazard
             days += unsold * length * share_of_step
@@ -114,8 +124,12 @@ class UnitOutlook:
 
     def _deviation(self, discounts: Array) -> Array:
         """The standard deviation of the log hazard at those discounts."""
-        return np.sqrt(self._variance + 2 * discounts * self._covariance + discounts**2 * self._effect_variance)
+        # The variance of a sum: the log hazard without a discount, and the discount times its effect.
+        variance = self._variance + 2 * discounts * self._covariance
+        variance += discounts**2 * self._effect_variance
+        return np.sqrt(variance)
 
 
 def _chance(log_hazard: Array) -> Array:
+    """Of a sale, from the log of a hazard that is summed over some days."""
     return -np.expm1(-np.exp(log_hazard))

@@ -53,8 +53,10 @@ def learn_variance(effects: Effects, current: Array | float, guess: Array | floa
     """
     # MacKay's update: the squared effects, over how many groups the data have measured well.
     share = current / effects.prior
-    squares = ((share * effects.mean) ** 2).sum(axis=0)
-    well_measured = (share * (1 - effects.variance / effects.prior)).sum(axis=0)
+    shared_effects = share * effects.mean
+    squares = (shared_effects**2).sum(axis=0)
+    narrowing = 1 - effects.variance / effects.prior
+    well_measured = (share * narrowing).sum(axis=0)
     return (squares + weight * guess) / (well_measured + weight)
 
 

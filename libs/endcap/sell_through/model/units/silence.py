@@ -12,6 +12,8 @@ from endcap.sell_through.model.units.hazard import HazardFit
 
 P_STOPPED = 0.002
 """The chance that any one sale is followed by such a drop."""
+LEAST_CHANCE = 1e-300
+"""A floor for a chance that is divided by, and may have underflowed."""
 
 
 def share_still_selling(fit: HazardFit) -> Array:
@@ -25,11 +27,16 @@ def share_still_selling(fit: HazardFit) -> Array:
     rate = exposure_before + prior_sales
     due = exposure_since * shape / rate
 
-    still_selling = (1 - P_STOPPED) * (1 + due / shape) ** -shape
+    # Each case's chance beforehand, times its chance of this silence. A product that never sold cannot have stopped.
+    silence_if_selling = (1 + due / shape) ** -shape
+    still_selling = (1 - P_STOPPED) * silence_if_selling
     stopped = P_STOPPED / (1 + due) * (sales > 0)
-    p_stopped = stopped / (stopped + still_selling).clip(min=1e-300)
+    either = (stopped + still_selling).clip(min=LEAST_CHANCE)
+    p_stopped = stopped / either
 
-    share_if_stopped = shape / rate / (1 + due) / fit.products.factor
+    factor_before = shape / rate
+    factor_if_stopped = factor_before / (1 + due)
+    share_if_stopped = factor_if_stopped / fit.products.factor
     return 1 - p_stopped * (1 - share_if_stopped.clip(max=1))
 
 
@@ -40,12 +47,15 @@ def _exposure_around_last_sale(fit: HazardFit) -> tuple[Array, Array]:
     listed = design.spells.listed.to_numpy(int)
     stop_day = listed + design.spells.stop.to_numpy()
     is_sale = design.sold > 0
-    silent_from = np.full(products, np.iinfo(np.int32).min)
+    long_ago = np.iinfo(np.int32).min
+    silent_from = np.full(products, long_ago)  # By product, the day after its last sale.
     np.maximum.at(silent_from, design.product[is_sale], stop_day[is_sale])
 
     # By spell: where the silence begins within it, in half days of age.
     split = 2 * (silent_from[design.product] - listed)
     split = split.clip(design.start, design.stop)
-    before = fit.pace * fit.curve.between(design.start, split)
-    since = fit.pace * fit.curve.between(split, design.stop)
-    return sum_by(design.product, before, products), sum_by(design.product, since, products)
+    before = fit.multiplier * fit.curve.between(design.start, split)
+    since = fit.multiplier * fit.curve.between(split, design.stop)
+    total_before = sum_by(design.product, before, products)
+    total_since = sum_by(design.product, since, products)
+    return total_before, total_since

@@ -16,18 +16,19 @@ LONG_AGO = -100_000
 
 @dataclass(frozen=True)
 class Stock:
-    """`units`: unit_id, product_id, store_id, list_price, listed, left (missing while on the shelf) and sold.
-
-    `changes`: unit (its label in `units`), day, and either the discount from that day on, or `hidden`: 1 on the first
-    day of an absence from the shelf and -1 on the day after its last.
-
-    Sales are on record from `first_day`. The periods `left_out`, each a first and a last day, count for no unit.
-    """
+    """Units, sold or not, with all that changed for them while they were listed."""
 
     units: pd.DataFrame
+    """unit_id, product_id, store_id, list_price, listed, left (missing while on the shelf) and sold."""
     changes: pd.DataFrame
+    """unit (its label in `units`), day, and either the discount from that day on, or `hidden`.
+
+    That is 1 on the first day of an absence from the shelf, and -1 on the day after its last.
+    """
     first_day: int = LONG_AGO
+    """Sales are on record from this day."""
     left_out: Periods = ()
+    """These count for no unit."""
 
     @classmethod
     def of(cls, rows: pd.DataFrame, first_day: int = LONG_AGO, left_out: Periods = ()) -> "Stock":
@@ -35,13 +36,23 @@ class Stock:
         unit, ids = pd.factorize(rows.unit_id.astype("string[pyarrow]"), sort=True)
         row_of_unit = np.empty(len(ids), int)
         row_of_unit[unit] = np.arange(len(unit))  # Any of its rows will do.
-        units = rows.drop(columns=["day", "discount", "hidden"]).take(row_of_unit).reset_index(drop=True)
-        units = units.astype({"product_id": "category", "store_id": "category", "left": float})
-
-        changes = rows[["day", "discount", "hidden"]].astype(float)
-        changes = changes.assign(unit=unit).dropna(subset="day")
-        changes = changes.fillna({"hidden": 0}).astype({"day": int, "hidden": int})
-        return cls(units, changes.sort_values(["unit", "day"]), first_day, left_out)
+        of_change = ["day", "discount", "hidden"]
+        units = (
+            rows.drop(columns=of_change)
+            .take(row_of_unit)
+            .reset_index(drop=True)
+            .astype({"product_id": "category", "store_id": "category", "left": float})
+        )
+        changes = (
+            rows[of_change]
+            .astype(float)
+            .assign(unit=unit)
+            .dropna(subset="day")
+            .fillna({"hidden": 0})
+            .astype({"day": int, "hidden": int})
+            .sort_values(["unit", "day"])
+        )
+        return cls(units, changes, first_day, left_out)
 
     def with_products(self, product_ids: pd.Series) -> "Stock":
         """Give a number to products that have no unit, so that the models answer for them too."""
@@ -57,7 +68,8 @@ class Stock:
     def on_shelf(self, day: int = 0) -> pd.DataFrame:
         """The units that were there at that day's close, with their age and discount."""
         has_left = self.units.left <= day
-        units = self.units[(self.units.listed <= day) & ~has_left]
+        has_come = self.units.listed <= day
+        units = self.units[has_come & ~has_left]
         changes = self.changes[self.changes.day <= day]
         discount = changes.groupby("unit").discount.last()
         discount = discount.reindex(units.index).fillna(0.0)
@@ -72,16 +84,20 @@ class Stock:
         unit, day, hidden, discount = self._edges(max(first, self.first_day), last)
         # A spell opens at each change after which the unit is in sight for a day or more, and ends at the next one.
         in_sight = hidden.cumsum()[:-1] < 0
-        opens = np.flatnonzero(in_sight & (np.diff(day) > 0))
+        lasts = np.diff(day) > 0
+        opens = np.flatnonzero(in_sight & lasts)
 
-        units = self.units[["product_id", "store_id", "list_price", "listed", "left", "sold"]].loc[unit[opens]]
+        # From here on, by spell.
+        kept = ["product_id", "store_id", "list_price", "listed", "left", "sold"]
+        units = self.units[kept].loc[unit[opens]]
         listed = units.listed.to_numpy()
         end = day[opens + 1]
+        is_last_of_unit = units.left.to_numpy() + 1 == end
         return units.assign(
             start=day[opens] - listed,
             stop=end - listed,
             discount=discount[opens],
-            sold=units.sold.to_numpy(bool) & (units.left.to_numpy() + 1 == end),
+            sold=units.sold.to_numpy(bool) & is_last_of_unit,
         ).reset_index(names="unit")
 
     def days_not_counted(self) -> pd.Series:
@@ -89,7 +105,9 @@ class Stock:
         spells = self.spells()
         counted = (spells.stop - spells.start).groupby(spells.unit).sum()
         counted = counted.reindex(self.units.index, fill_value=0)
-        on_record = self.units.left.fillna(0) + 1 - self.units.listed.clip(lower=self.first_day)
+        first_day = self.units.listed.clip(lower=self.first_day)
+        last_day = self.units.left.fillna(0)
+        on_record = last_day + 1 - first_day
         return on_record - counted
 
     def _edges(self, first: int, last: int) -> tuple[np.ndarray, ...]:
@@ -119,7 +137,8 @@ class Stock:
         discount = discount[order]
 
         # A discount holds until the unit's next one, and a unit starts with none.
-        is_new = ~np.isnan(discount) | (np.diff(unit, prepend=-1) != 0)
+        is_first_of_unit = np.diff(unit, prepend=-1) != 0
+        is_new = is_first_of_unit | ~np.isnan(discount)
         new_discounts = np.nan_to_num(discount)[is_new]
         in_force = new_discounts[is_new.cumsum() - 1]
         return unit, day, hidden, in_force
@@ -132,11 +151,16 @@ class Stock:
         enters = np.maximum(self.units.listed.to_numpy(int), first)
         leaves = np.fmin(self.units.left.to_numpy(), last).astype(int) + 1
         is_seen = enters < leaves
-        steps = [(is_seen, enters, -1), (is_seen, leaves, 1)]
+        steps = [
+            (is_seen, enters, -1),
+            (is_seen, leaves, 1),
+        ]
         for begins, ends in self.left_out:
             overlaps = (enters <= ends) & (leaves > begins)
-            steps.append((overlaps, np.maximum(enters, begins), 1))
-            steps.append((overlaps, np.minimum(leaves, ends + 1), -1))
+            hidden_from = np.maximum(enters, begins)
+            back_on = np.minimum(leaves, ends + 1)
+            steps.append((overlaps, hidden_from, 1))
+            steps.append((overlaps, back_on, -1))
         return steps
 
 

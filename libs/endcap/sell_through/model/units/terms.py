@@ -1,5 +1,7 @@
 """The terms of the hazard that a category's products share, and what is believed of them before any data."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -14,14 +16,40 @@ KNOTS = np.array([1, 4, 10, 20, 45, 100, 220, 500])
 # The places of the coefficients. Those of age are the level, the slope, and one for each knot.
 LEVEL = 0
 AGE = slice(0, 2 + len(KNOTS))
-DISCOUNT, UNIT_PRICE, PRODUCT_PRICE, READINESS = range(AGE.stop, AGE.stop + 4)
-COVARIATES = slice(AGE.stop, AGE.stop + 4)
-NAMES = ["level", "age", *(f"knot_{age}" for age in KNOTS), "discount", "unit_price", "product_price", "readiness"]
-TERMS = len(NAMES)
+DISCOUNT = AGE.stop
+"""Of the discount, as a share of the list price."""
+UNIT_PRICE = DISCOUNT + 1
+"""Of the log of a unit's list price over its product's usual one."""
+PRODUCT_PRICE = UNIT_PRICE + 1
+"""Of the log of that usual price over its category's."""
+READINESS = PRODUCT_PRICE + 1
+"""Of how readily the retailer marks the product down."""
+COVARIATES = slice(DISCOUNT, READINESS + 1)
 
-# Standard deviations: of the chain's mean around zero, and a first guess at that of the categories around the mean.
-CHAIN_DEVIATION = np.array([10, 1, *[0.3] * len(KNOTS), 5, 1, 0.5, 0.5])
-CATEGORY_DEVIATION = np.array([0.5, 0.15, *[0.04] * len(KNOTS), 1, 0.3, 0.05, 0.05])
+
+class _TermPrior(NamedTuple):
+    """A coefficient's standard deviations before any data."""
+
+    name: str
+    chain: float
+    """Of the chain's mean around zero."""
+    category: float
+    """A first guess at that of the categories around the mean."""
+
+
+_PRIORS = [
+    _TermPrior("level", chain=10, category=0.5),
+    _TermPrior("age", chain=1, category=0.15),
+    *(_TermPrior(f"knot_{age}", chain=0.3, category=0.04) for age in KNOTS),
+    _TermPrior("discount", chain=5, category=1),
+    _TermPrior("unit_price", chain=1, category=0.3),
+    _TermPrior("product_price", chain=0.5, category=0.05),
+    _TermPrior("readiness", chain=0.5, category=0.05),
+]
+TERMS = len(_PRIORS)
+NAMES = [prior.name for prior in _PRIORS]
+CHAIN_DEVIATION = np.array([prior.chain for prior in _PRIORS])
+CATEGORY_DEVIATION = np.array([prior.category for prior in _PRIORS])
 
 
 def age_basis(age: NDArray) -> Array:
@@ -30,7 +58,8 @@ def age_basis(age: NDArray) -> Array:
     level = np.ones_like(log_age)
     slope = log_age - np.log1p(PIVOT)
     away_from_pivot = np.where(KNOTS < PIVOT, -1, 1)
-    past_knots = (away_from_pivot * (log_age - np.log1p(KNOTS))).clip(min=0)
+    from_knots = log_age - np.log1p(KNOTS)
+    past_knots = (away_from_pivot * from_knots).clip(min=0)
     return np.hstack([level, slope, past_knots])
 
 
@@ -38,7 +67,8 @@ class AgeCurve:
     """The hazard by age in steps of half a day, because a unit that sells was on offer for half of its last day."""
 
     def __init__(self, coefficients: Array, days: int) -> None:
-        self.basis = age_basis(np.arange(2 * days) // 2)
+        age_of_half_day = np.arange(2 * days) // 2
+        self.basis = age_basis(age_of_half_day)
         """[half day, term]."""
         self.hazard = np.exp(self.basis @ coefficients[AGE]) / 2
         """By half day."""

@@ -17,19 +17,23 @@ from endcap.sell_through.model.units.shrinkage import Effects, at_risk, learn_va
 from endcap.sell_through.model.units.stock import product_numbers
 
 ROUNDS = 8
+"""The turns that the rate by age and the products take."""
+FEWEST_WAITING = 1e-6
+"""A floor for an age at which no unit waits, so that its rate is 0."""
 GUESSED_VARIANCE = 0.25
 """Of the products' readiness, before any data."""
 
 
 @dataclass(frozen=True)
-class Habit:
+class MarkdownRate:
     """A category's daily rate of first markdowns by age, and the variance of its products around that."""
 
     rate: Array
+    """By age in days."""
     variance: float
 
     @classmethod
-    def fit(cls, spells: pd.DataFrame) -> "Habit":
+    def fit(cls, spells: pd.DataFrame) -> "MarkdownRate":
         """From all of a category's spells, in the order of unit and age."""
         waits = _Waits(spells)
         ages = int(waits.stop.max(initial=1))
@@ -40,7 +44,7 @@ class Habit:
         variance = GUESSED_VARIANCE
         for _ in range(ROUNDS):
             waiting = at_risk(waits.start, waits.stop, factor[waits.product], ages)
-            rate = markdowns / waiting.clip(min=1e-6)
+            rate = markdowns / waiting.clip(min=FEWEST_WAITING)
             effects = waits.readiness(rate, variance)
             factor = effects.factor
             variance = float(learn_variance(effects, variance, GUESSED_VARIANCE, weight=1))
@@ -62,20 +66,25 @@ class _Waits:
         follows_wait = np.zeros_like(full_price)
         is_same_unit = unit[1:] == unit[:-1]
         follows_wait[1:] = full_price[:-1] & is_same_unit
-        marked = ~full_price & (follows_wait | (start == 0))
+        is_listing_day = start == 0
+        marked = ~full_price & (follows_wait | is_listing_day)
 
         # By wait. A first markdown is at risk for one day, on which it happens.
         waits = full_price | marked
         self.marked = marked[waits]
         self.product = product_numbers(spells)[waits]
         self.start = start[waits]
-        self.stop = np.where(self.marked, self.start + 1, spells.stop.to_numpy()[waits])
+        end_of_spell = spells.stop.to_numpy()[waits]
+        self.stop = np.where(self.marked, self.start + 1, end_of_spell)
         self.products = len(spells.product_id.cat.categories)
 
     def readiness(self, rate: Array, variance: float) -> Effects:
         """By product, its first markdowns against those that the `rate` by age would give."""
-        total = np.append(0, rate.cumsum())
-        expected = total.take(self.stop, mode="clip") - total.take(self.start, mode="clip")
+        # Past the oldest age that has a rate, the sum stays level.
+        rate_so_far = np.append(0, rate.cumsum())
+        by_start = rate_so_far.take(self.start, mode="clip")
+        by_stop = rate_so_far.take(self.stop, mode="clip")
+        expected = by_stop - by_start
         markdowns = sum_by(self.product, self.marked, self.products)
         expected_markdowns = sum_by(self.product, expected, self.products)
         return shrink(markdowns, expected_markdowns, variance)
