@@ -33,6 +33,7 @@ _SHARD = ["category", "shard"]
 
 
 def answer(run: StockRun) -> None:
+    """A retailer may have single units, shelves or both. Each product goes to one of the two models."""
     with run.step("Gather the stock"):
         units = gather_units(run) if run.has(STOCK_UNITS) else None
         shelves = gather_shelves(run, units)
@@ -55,7 +56,10 @@ def answer(run: StockRun) -> None:
 
 
 def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) -> DataFrame:
-    """Write all that stock_units gives, but return the single units' rows of `sell_through`."""
+    """Write all that stock_units gives, but return the single units' rows of `sell_through`.
+
+    Like units with ids get their survival curves here too, since their lives are on record.
+    """
     has_single_units = bool(units.totals.single)
     with run.step("Learn what single units share"):
         sample = units.chain_sample().toArrow().to_pandas()
@@ -143,6 +147,7 @@ def _fit_categories(run: StockRun, samples: dict[str, DataFrame], fit: Callable[
 
 
 def _like_units_with_ids(run: StockRun, lots: DataFrame, units: UnitInputs) -> DataFrame | None:
+    """Beside stock_units, only its own units get rows. The shelves from a buyer's files get none."""
     if not units.totals.alike:
         return None
     on_shelf = movements.on_shelf(units.alike(), units.markdowns)
@@ -150,6 +155,7 @@ def _like_units_with_ids(run: StockRun, lots: DataFrame, units: UnitInputs) -> D
 
 
 def _like_units_without_ids(run: StockRun, lots: DataFrame, on_hand: float) -> DataFrame | None:
+    """Make up a row for each of the units `on_hand`, unless they are too many."""
     if on_hand > unit_rows.MOST_DERIVED_UNITS:
         run.say(f"sell_through has no rows for these {on_hand:,.0f} units without ids. Read stock_outlook for them.")
         return None

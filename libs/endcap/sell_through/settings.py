@@ -43,6 +43,7 @@ class SellThroughSettings(JobSettings):
         return sorted({0.0, *discounts})
 
     def window_start(self, as_of: date) -> date:
+        """No earlier than `records_start`: days without records would look like days without a sale."""
         return max(super().window_start(as_of), self.records_start or date.min)
 
     def first_day(self, as_of: date) -> int:

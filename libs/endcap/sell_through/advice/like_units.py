@@ -21,7 +21,10 @@ from endcap.sell_through.settings import SellThroughSettings
 
 
 def lots(books: StockBooks, advice: ShelfAdvice, have_ids: bool, settings: SellThroughSettings) -> pd.DataFrame:
-    """The rows of `LOTS`."""
+    """The rows of `LOTS`.
+
+    Where units `have_ids`, every day of a delivery gets a row, and the engine matches the units on the shelf to them.
+    """
     if have_ids:
         deliveries = books.movements[MovementKind.DELIVERY]
         listings = deliveries[["shelf", "day"]].rename(columns={"day": "listed"})
@@ -64,7 +67,10 @@ def _for_one_unit(advice: ShelfAdvice, settings: SellThroughSettings) -> pd.Data
 def price_points(
     books: StockBooks, forecast: DemandForecast, levels: DemandLevels, settings: SellThroughSettings
 ) -> pd.DataFrame:
-    """For each product, a unit on a new shelf of its usual depth, at each discount."""
+    """The rows of `sell_through_products`: a unit on a new shelf of the product's usual depth, at each discount.
+
+    Each row is labelled with its product's number.
+    """
     products = books.movements.products
     horizon = np.full(len(products), settings.horizon_days)
     chances = _Chances(_new_shelves(books, forecast, levels), horizon)
@@ -108,6 +114,7 @@ def _new_shelves(books: StockBooks, forecast: DemandForecast, levels: DemandLeve
         stock=usual(first_stock, median_stock),
         age=np.where(share_mature > 0.5, MATURE, 0),
         level=usual(forecast.level, levels.product_level),
+        # A new shelf has the doubt about its product, and may be any of the product's shelves.
         level_variance=levels.product_variance + category.shelves.spread,
         drift=np.full(products, category.products.weekly_variance),
         dispersion=usual(forecast.dispersion, 1.0),
@@ -175,7 +182,8 @@ def _days_not_counted(books: StockBooks, listings: pd.DataFrame) -> Numbers:
     is_skipped = is_bare | is_left_out
 
     # [shelf, period]: how many are skipped from that period to the last.
-    from_then_on = is_skipped[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
+    last_to_first = is_skipped[:, ::-1].cumsum(axis=1, dtype=np.int32)
+    from_then_on = last_to_first[:, ::-1]
     listed = listings.listed.to_numpy()
     skipped_periods = from_then_on[listings.shelf, calendar.period_of(listed)]
     days_on_shelf = 1 - listed

@@ -103,7 +103,14 @@ def dated(as_of: date, days: pd.Series | np.ndarray) -> np.ndarray:
 
 
 def _standing(books: StockBooks, forecast: DemandForecast, settings: SellThroughSettings) -> pd.DataFrame:
-    """By shelf: its stock and prices, the time that it has left, and how deep it may go."""
+    """By shelf: its stock and prices, the time that it has left, and how deep it may go.
+
+    `plan_markdowns` explains the columns that it takes. Beside those and the outlook's own, there are:
+
+    has_end           whether the plan runs to a season's end, and not to the horizon
+    days_of_horizon   the horizon, cut short by the season's end
+    hold_because      why it keeps its price; empty where it may be marked down
+    """
     movements = books.movements
     prices = books.prices
     season_end = movements.of_product("season_end")
@@ -149,8 +156,10 @@ def _standing(books: StockBooks, forecast: DemandForecast, settings: SellThrough
 def _weeks_at_price(books: StockBooks) -> np.ndarray:
     """By shelf, the weeks since it was last on offer at another price than today's."""
     prices = books.prices
-    is_other_price = np.abs(prices.discount - prices.today[:, None]) >= LEAST_CUT  # [shelf, week]
-    is_other_price &= books.exposure > 0
+    # [shelf, week]
+    difference = np.abs(prices.discount - prices.today[:, None])
+    was_on_offer = books.exposure > 0
+    is_other_price = was_on_offer & (difference >= LEAST_CUT)
     weeks_since = books.weeks - 1 - last_true(is_other_price)
     return np.where(is_other_price.any(axis=1), weeks_since, ALWAYS)
 

@@ -157,6 +157,7 @@ def _describe_plan(run: StockRun, total: Row) -> None:
 
 
 def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
+    """A backtest without metrics had nothing to score, which is reported as a problem."""
     if not metrics:
         run.problem("shelf backtest", "No shelf with a history had stock one horizon earlier and has sold since.")
     for name, value in metrics.items():
@@ -182,5 +183,5 @@ def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
         if not column.key:
             total = exact_sum(column.name).cast(column.type)
             sums.append(total.alias(column.name))
-    totals = parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas()
-    return totals.sort_values(table.key, ignore_index=True)
+    totals = parts.groupBy(*table.key).agg(*sums)
+    return totals.toArrow().to_pandas().sort_values(table.key, ignore_index=True)

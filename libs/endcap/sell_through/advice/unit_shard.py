@@ -78,7 +78,11 @@ class UnitModel:
         return {table: rows.assign(category=name) for table, rows in results.items()}
 
     def answer(self, products: pd.DataFrame, rows: pd.DataFrame, fits: CategoryFits | None) -> Results:
-        """The rows of each table. A category that is a single shard has not been fitted yet, and is fitted here."""
+        """The rows of each table. A category that is a single shard has not been fitted yet, and is fitted here.
+
+        `products` has each one's unit_cost and whether its units are `alike`. `rows` are the units, left-joined to
+        their changes.
+        """
         stock = _stock(rows, self.as_of, self.settings).with_products(products.product_id)
         # From here on, a product's row is its number.
         products = products.astype({"product_id": stock.units.product_id.dtype})
@@ -122,7 +126,10 @@ class UnitModel:
     def _backtest(
         self, stock: Stock, scored: pd.Series, before: pd.DataFrame, category: CategoryHazard
     ) -> pd.DataFrame:
-        """The rows of `TALLY`, over the units that are `scored` and were on the shelf one horizon ago."""
+        """The rows of `TALLY`, over the units that are `scored` and were on the shelf one horizon ago.
+
+        `before` are the spells up to that day, and `category` was fitted on none that are later.
+        """
         if before.empty:
             return pd.DataFrame()
         horizon = self.settings.horizon_days
@@ -134,6 +141,7 @@ class UnitModel:
 
 
 def _stock(rows: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> Stock:
+    """The engine's rows as units, within the run's window."""
     return Stock.of(rows, settings.first_day(as_of), settings.days_left_out(as_of))
 
 

@@ -32,7 +32,10 @@ NOT_YET_LISTED = -1
 
 
 def advise(fit: HazardFit, units: pd.DataFrame, settings: SellThroughSettings) -> pd.DataFrame:
-    """For units on the shelf, each with its age, its discount, its unit_cost and whether it is `in_backroom`."""
+    """Add the columns of `sell_through`.
+
+    The units are on the shelf, each with its age, its discount, its unit_cost and whether it is `in_backroom`.
+    """
     outlook = UnitOutlook(fit, units, settings.horizon_days)
     chance, low, high = outlook.with_interval(outlook.today)
     deepest = _deepest(outlook, units, settings)
@@ -222,7 +225,11 @@ def _deepest(outlook: UnitOutlook, units: pd.DataFrame, settings: SellThroughSet
 def _decide(
     fit: HazardFit, outlook: UnitOutlook, units: pd.DataFrame, deepest: Array, settings: SellThroughSettings
 ) -> dict[str, np.ndarray]:
-    """By unit, the columns that `sell_through` and `sell_through_products` share."""
+    """By unit, the columns that `sell_through` and `sell_through_products` share.
+
+    `discount_needed` may lie anywhere on the ladder, since it is no advice. `best_discount` is advice, and so stops at
+    each unit's `deepest`.
+    """
     offered = ladder_if(outlook.discounts_work, settings)
     needed = smallest_enough(
         offered,

@@ -103,7 +103,10 @@ def _with_bands(steps: pd.DataFrame) -> pd.DataFrame:
 
 
 def _exponential(life: pd.DataFrame) -> pd.DataFrame:
-    """Per item the rate, and the Cochran-Armitage test for a trend in the daily chance of a sale."""
+    """Per item the rate, and the Cochran-Armitage test for a trend in the daily chance of a sale.
+
+    The rate is the sales over the days that all units spent on offer.
+    """
     number, items = pd.factorize(life["item"])
     day = life.day.to_numpy()
     sold = life.sold.to_numpy()
@@ -130,9 +133,10 @@ def _exponential(life: pd.DataFrame) -> pd.DataFrame:
     variance = rate * (1 - rate) * squares_about_mean_age
     variance = np.where(variance > ROUNDING_ERROR, variance, np.nan)
     trend = excess_age / np.sqrt(variance)
+    rate_if_any = np.where(rate > 0, rate, np.nan)
     columns = {
         "exponential_rate": rate,
-        "exponential_median_days": np.log(2) / np.where(rate > 0, rate, np.nan),
+        "exponential_median_days": np.log(2) / rate_if_any,
         "exponential_p_value": 2 * ndtr(-np.abs(trend)),
     }
     return pd.DataFrame(columns, items)

@@ -34,11 +34,9 @@ def of_units(run: StockRun) -> BookCalendar:
 
 def of_sales(run: StockRun, sales: DataFrame) -> BookCalendar | None:
     """From sales with their last `day`. There is none if they are of no use, and stock_units can answer alone."""
-    store_days = run.keep(
-        sales.where(F.col("day") >= run.settings.first_day(run.as_of))
-        .groupBy("store_id", "day", "days")
-        .agg(F.count("*").alias("rows"))
-    )
+    is_in_window = F.col("day") >= run.settings.first_day(run.as_of)
+    # A row of sales stands for so many `days`. The stores need not agree on that.
+    store_days = run.keep(sales.where(is_in_window).groupBy("store_id", "day", "days").agg(F.count("*").alias("rows")))
     is_fine = F.col("days") <= WEEK
     first_day = F.col("day") - F.col("days") + 1
     found = store_days.select(
@@ -70,7 +68,8 @@ def _rows_by_week(store_days: DataFrame, last_day: int) -> pd.DataFrame:
     days_back = F.lit(last_day) - F.col("day")
     weeks_back = F.floor(days_back / WEEK)
     week_end = (last_day - WEEK * weeks_back).cast("int")
-    weeks = store_days.groupBy("store_id", week_end.alias("day")).agg(F.sum("rows").alias("rows"))
+    by_week = store_days.groupBy("store_id", week_end.alias("day"))
+    weeks = by_week.agg(F.sum("rows").alias("rows"))
     refusal = f"daily_sales has over {MOST_STORE_WEEKS:,} weeks of stores. Lower sell_through.history_days."
     return at_most(weeks, MOST_STORE_WEEKS, refusal)
 

@@ -14,6 +14,8 @@ SILENT_DAYS = 14
 
 @dataclass(frozen=True)
 class Links:
+    """From shelf state's latest published run."""
+
     spells: DataFrame
     """The spells in which a shelf was most probably bare: the shelf, and its first and last day."""
     backroom: DataFrame
@@ -30,7 +32,8 @@ def shelf_state(run: StockRun, last_sales: DataFrame) -> Links | None:
         return None
 
     last_sales = F.broadcast(last_sales.select("product_id", "last_sale"))
-    still_sells = F.coalesce(F.col("last_sale") >= -SILENT_DAYS, F.lit(False))
+    has_sold_lately = F.col("last_sale") >= -SILENT_DAYS
+    still_sells = F.coalesce(has_sold_lately, F.lit(False))  # A product that never sold has no last_sale.
 
     first = day(run, "first_day").alias("first")
     last = day(run, "last_day").alias("last")

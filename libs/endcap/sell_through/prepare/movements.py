@@ -128,7 +128,12 @@ def of_links(links: Links) -> DataFrame:
     """From shelf state: the bare spells, and the stock that is in the backroom."""
     length = F.col("last") - F.col("first") + 1
     spells = _rows(links.spells, MovementKind.BARE, F.col("first"), length)
-    backroom = _rows(links.backroom, MovementKind.BACKROOM, F.lit(0), F.lit(0))
+    backroom = _rows(
+        links.backroom,
+        MovementKind.BACKROOM,
+        day=F.lit(0),
+        units=F.lit(0),
+    )
     return stacked([spells, backroom])
 
 

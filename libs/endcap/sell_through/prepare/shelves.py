@@ -48,7 +48,9 @@ class ShelfInputs:
 
     def products(self, share: str | None = None) -> DataFrame:
         """All of them, or those with such a share in a sample."""
-        products = self.plan.where(F.col(share) > 0) if share else self.plan
+        products = self.plan
+        if share:
+            products = products.where(F.col(share) > 0)
         return products.select(*_PRODUCT, "shard")
 
     def chain_sample(self) -> DataFrame:
@@ -180,7 +182,11 @@ def _faults(run: StockRun, shelves: DataFrame, plan: DataFrame) -> DataFrame:
         faults.append(on_order.withColumn("fault", F.lit("on_order")))
 
     example = F.concat(F.lit("'"), "product_id", F.lit("' in store '"), "store_id", F.lit("'"))
-    return stacked(faults).select("fault", F.lit(1).cast("bigint").alias("shelves"), example.alias("example"))
+    return stacked(faults).select(
+        "fault",
+        F.lit(1).cast("bigint").alias("shelves"),
+        example.alias("example"),
+    )
 
 
 def _check_size(plan: DataFrame, weeks: BookCalendar) -> bool:

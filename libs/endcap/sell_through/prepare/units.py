@@ -87,7 +87,8 @@ class UnitInputs:
 
     def _sample(self, share: str, products: DataFrame) -> DataFrame:
         """The units of these products that fall within the column `share`, with their changes."""
-        taken = products.where(F.col(share) > 0).select("product_id", "category", share)
+        taken = products.where(F.col(share) > 0)
+        taken = taken.select("product_id", "category", share)
         is_sampled = sampling_draw("unit_id") < F.col(share)
         units = self.units.join(F.broadcast(taken), "product_id")
         return self._with_changes(units.where(is_sampled).drop(share))
@@ -100,7 +101,10 @@ class UnitInputs:
         return units.join(backroom, SHELF, "left").fillna({"in_backroom": False})
 
     def _with_changes(self, units: DataFrame) -> DataFrame:
-        """A row for each of a unit's markdowns and both ends of each absence from the shelf, or one if it has none."""
+        """A row for each of a unit's markdowns and both ends of each absence from the shelf, or one if it has none.
+
+        It adds `day`, `discount` and `hidden`, which the model's `Stock.changes` explains.
+        """
         changes = self.markdowns.withColumn("hidden", F.lit(0))
         if self.links:
             first = F.col("first")
@@ -134,7 +138,9 @@ def gather_units(run: StockRun) -> UnitInputs:
         F.col("sold_on").isNotNull().alias("sold"),
     )
     first_day = run.settings.first_day(run.as_of)
-    units = units.where(F.col("left").isNull() | (F.col("left") >= first_day))
+    left = F.col("left")
+    was_in_window = left.isNull() | (left >= first_day)
+    units = units.where(was_in_window)
     too_old = _last_day() - F.col("listed") > OLDEST_DAYS
 
     plan = run.keep(_plan(run, units, too_old))
@@ -162,25 +168,31 @@ def _last_day() -> Column:
 
 def _plan(run: StockRun, units: DataFrame, too_old: Column) -> DataFrame:
     """See `UnitInputs.plan`. A batch is the units that were listed in one store, on one day and at one price."""
+    sold_on = F.when(F.col("sold"), F.col("left"))
+    batch = F.xxhash64("store_id", "listed", "list_price")
     sizes = units.groupBy("product_id").agg(
         F.count_if(~too_old).alias("size"),
         F.count_if(F.col("left").isNull()).alias("on_shelf"),
         F.count_if(too_old).alias("too_old"),
-        F.max(F.when(F.col("sold"), F.col("left"))).alias("last_sale"),
-        F.count_distinct(F.xxhash64("store_id", "listed", "list_price")).alias("batches"),
+        F.max(sold_on).alias("last_sale"),
+        F.count_distinct(batch).alias("batches"),
     )
     sizes = _with_alike(run, run.keep(sizes), units)
     catalogue = run.read(PRODUCTS).select("product_id", "category", "unit_cost")
     products = sharding.with_catalogue(sizes, catalogue)
 
     # A product without units is taken to be like most of its category's.
-    share_alike = F.avg(F.col("alike").cast("double")).over(Window.partitionBy("category"))
+    category = Window.partitionBy("category")
+    share_alike = F.avg(F.col("alike").cast("double")).over(category)
     products = products.withColumn("alike", F.coalesce("alike", share_alike > 0.5))
     return sharding.plan(products, CAPS, sampled=~F.col("alike"))
 
 
 def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
-    """Whether each product's units share one demand."""
+    """Add `alike`: whether each product's units share one demand.
+
+    Unless the settings say, they do if they come in batches and not as a daily stream.
+    """
     if run.settings.like_units is not None:
         return sizes.withColumn("alike", F.lit(run.settings.like_units))
     comes_in_batches = F.col("size") >= LEAST_BATCH * F.col("batches")
@@ -188,12 +200,13 @@ def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
     if not in_batches.limit(1).collect():
         return sizes.withColumn("alike", F.lit(False))
 
+    days_with_stock = F.max(_last_day()) - F.min("listed") + 1
     shelves = (
         units.join(F.broadcast(in_batches), "product_id")
         .groupBy(*SHELF)
         .agg(
             F.count_distinct("listed").alias("listing_days"),
-            (F.max(_last_day()) - F.min("listed") + 1).alias("days"),
+            days_with_stock.alias("days"),
         )
     )
     # A shelf's first listing day says nothing about a stream.
@@ -204,13 +217,15 @@ def _with_alike(run: StockRun, sizes: DataFrame, units: DataFrame) -> DataFrame:
 
 
 def _check_plan(run: StockRun, plan: DataFrame, too_old: DataFrame) -> Row:
-    """Refuse what is past a limit, and report what is set aside."""
+    """Refuse what is past a limit, report what is set aside, and return `UnitInputs.totals`."""
     is_single = ~F.col("alike")
     is_too_full = is_single & (F.col("on_shelf") > MOST_ON_SHELF)
+    single_units = F.when(is_single, F.col("size")).otherwise(0)
+    like_units = F.when(is_single, 0).otherwise(F.col("size"))
     found = sharding.totals(
         plan,
-        F.sum(F.when(is_single, F.col("size")).otherwise(0)).alias("single"),
-        F.sum(F.when(is_single, 0).otherwise(F.col("size"))).alias("alike"),
+        F.sum(single_units).alias("single"),
+        F.sum(like_units).alias("alike"),
         F.max("last_shard").alias("last_shard"),
         F.min(F.when(is_too_full, F.col("product_id"))).alias("too_full"),
         F.count_if(F.col("size") > CAPS.shard).alias("sampled"),

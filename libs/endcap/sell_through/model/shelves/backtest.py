@@ -74,7 +74,10 @@ class _Trial:
 
 
 def backtest(chain: Movements, categories: Iterable[Movements], horizon_days: int) -> Backtest:
-    """Over the whole weeks that come nearest to the horizon, and at most half of those on record."""
+    """Over the whole weeks that come nearest to the horizon, and at most half of those on record.
+
+    `chain` has all the sampled shelves, and `categories` has those of each category that is scored.
+    """
     calendar = chain.calendar
     horizon_weeks = max(round(horizon_days / WEEK), 1)
     weeks_on_record = calendar.weeks - 1
@@ -168,7 +171,8 @@ def _trial(then: StockBooks, now: StockBooks, chain: CategoryDemand) -> _Trial:
 
     # [shelf, week since]. A shelf that only sold out could have sold for the whole time, and the forecast has to
     # foresee that.
-    has_run_out = (now.supply[:, since] == 0) & ~restocked[:, None]
+    is_empty = now.supply[:, since] == 0
+    has_run_out = is_empty & ~restocked[:, None]
     exposure = np.where(has_run_out, 1.0, now.exposure[:, since])
     lift = forecast.lift(_discounts_since(then, now))
     demand = forecast.weekly_demand(days) * lift * exposure
@@ -180,8 +184,9 @@ def _trial(then: StockBooks, now: StockBooks, chain: CategoryDemand) -> _Trial:
     sold = now.units[:, since].sum(axis=1)
     left_unsold = then.on_hand - sold - now.on_hand
     is_written_off = left_unsold > WRITTEN_OFF * then.on_hand
-    was_on_offer = (then.on_hand > 0) & now.exposure[:, since].any(axis=1)
-    scored = was_on_offer & (restocked | ~is_written_off)
+    had_stock = then.on_hand > 0
+    was_on_offer = now.exposure[:, since].any(axis=1)
+    scored = had_stock & was_on_offer & (restocked | ~is_written_off)
     return _Trial(
         forecast=forecast.only(scored),
         demand=demand.sum(axis=1)[scored],
@@ -196,7 +201,8 @@ def _discounts_since(then: StockBooks, now: StockBooks) -> Array:
 
     A shelf whose price has ever gone back up has promotions, not markdowns, and is taken to keep its price.
     """
-    went_up = np.diff(now.prices.discount[:, 1:], axis=1) < -LEAST_CUT
+    on_record = now.prices.discount[:, 1:]  # Week 0 has no price.
+    went_up = np.diff(on_record, axis=1) < -LEAST_CUT
     was_on_offer = now.exposure[:, 1:-1] > 0
     has_promotions = (went_up & was_on_offer).any(axis=1, keepdims=True)
     kept = then.prices.today[:, None]

@@ -59,6 +59,7 @@ class StockBooks:
 
     @classmethod
     def of(cls, movements: Movements) -> "StockBooks":
+        """With daily sales, the time at which a shelf sold out is settled here. Weekly ones leave that to the fit."""
         calendar = movements.calendar
         is_daily = calendar.period_days == 1
         ledger = Ledger.of(movements)
@@ -135,7 +136,8 @@ def weekly_rate(units: Array, exposure: Array) -> Array:
 def time_to_sell_out(units: Array, demand: Array) -> Array:
     """The expected share of a week that it took to sell so many units, given that they did sell within it.
 
-    The time of the n-th sale of a Poisson process has a gamma distribution.
+    The time of the n-th sale of a Poisson process has a gamma distribution. Both the units and the whole week's
+    `demand` are in purchases.
     """
     demand = np.maximum(demand, units / 2)  # Further out, the chances underflow.
     within_week = gammainc(units, demand)
@@ -183,9 +185,10 @@ def _share_since_delivery(movements: Movements) -> Array:
 
 
 def _weights(units: Array, exposure: Array, supply: Array) -> Array:
-    """A week's total from a shelf that was likely to run out says more about its stock than about demand.
+    """[shelf, week]: how much each week's total counts as evidence of demand.
 
-    Only earlier weeks decide that. Choosing by the week's own sales would keep the bad weeks and drop the good.
+    That of a shelf which was likely to run out says more about its stock than about demand. Only earlier weeks decide
+    that. Choosing by the week's own sales would keep the bad weeks and drop the good.
     """
     weights = np.ones_like(units)
     for week in range(1, units.shape[1]):
@@ -252,7 +255,10 @@ def _restocks(ledger: Ledger) -> Flags:
 
 
 def _launch_weeks(movements: Movements, ledger: Ledger, restocked: Flags) -> Numbers:
-    """Goods that were there when the records begin, and are bought again and again, count as mature."""
+    """By shelf, the week of its first stock.
+
+    Goods that were there when the records begin, and are bought again and again, count as mature.
+    """
     calendar = movements.calendar
     is_stocked = ledger.supply > 0
     first_period = (is_stocked | (ledger.sold > 0)).argmax(axis=1)

@@ -152,5 +152,6 @@ class DemandForecast:
             last_slope = trend[oldest + 1] - trend[oldest]
             fade = min(last_slope, 0)
             damping = FADE_DAMPING ** np.arange(MATURE - oldest)
-            life[oldest + 1 :] = trend[oldest] + fade * damping.cumsum()
+            further_fade = fade * damping.cumsum()
+            life[oldest + 1 :] = trend[oldest] + further_fade
         return life

@@ -41,6 +41,7 @@ class Ledger:
 
     @classmethod
     def of(cls, movements: Movements) -> "Ledger":
+        """A shelf with neither a count nor a delivery has no stock here, whatever it has sold."""
         sold = movements.total(movements[MovementKind.SALE])
         delivered = movements.total(movements[MovementKind.DELIVERY])
         removed = movements.total(movements[MovementKind.REMOVAL])
@@ -168,6 +169,8 @@ def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tupl
 
     A shelf's time is cut into stretches, each of which ends with a count. Within one, the records carry the stock on.
     If they take it below zero, stock was there that they miss, and its amount is unknown.
+
+    All arguments are [shelf, period], and `counted` is missing where there was no count.
     """
     closing = np.zeros_like(sold)
     supply = np.zeros_like(sold)
@@ -189,6 +192,7 @@ def _roll(delivered: Array, sold: Array, removed: Array, counted: Array) -> tupl
             elif count > balance + NOTHING:
                 unexplained_rises += 1
 
+            # Carry the stock through the stretch, with enough more that it never falls below zero.
             stock += missing
             for period in range(start, end + 1):
                 supply[shelf, period] = stock + delivered[shelf, period]

@@ -77,7 +77,10 @@ class LevelEvidence:
         exposure *= books.weight
         units = books.weight * books.units
 
-        self.usual_share, own_share = self._shares(units.sum(axis=1), exposure.sum(axis=1))
+        self.usual_share, own_share = self._shares(
+            units=units.sum(axis=1),
+            exposure=exposure.sum(axis=1),
+        )
         exposure *= self.usual_share[:, None]
 
         # [product, week]
@@ -112,7 +115,10 @@ class LevelEvidence:
         )
 
     def levels(self, of_products: Dynamics, of_shelves: Dynamics) -> DemandLevels:
-        """Today's levels. A product's only shelf has no share of its own to follow."""
+        """Today's levels, if products' levels and shelves' shares move in these ways.
+
+        A product's only shelf has no share of its own to follow.
+        """
         products = self.products.follow(of_products)
         shelves = self.shelves.follow(of_shelves)
         share = np.ones(len(self.product))
@@ -142,7 +148,10 @@ class LevelEvidence:
         exposure[shelf, week] *= time_to_sell_out(purchases, demand)
 
     def _shelf_series(self, units: Array, expected: Array, own_share: Array) -> LevelSeries:
-        """The shelves whose product is in other stores too, in purchases."""
+        """The shelves whose product is in other stores too, in purchases.
+
+        `expected` is [shelf, week]: what the shelf would have sold with just its usual share of the product's sales.
+        """
         followed = self._has_peers
         units_per_purchase = self.dispersion[followed, None]
         return LevelSeries(

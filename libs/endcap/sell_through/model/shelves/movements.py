@@ -74,12 +74,12 @@ class BookCalendar:
     @property
     def period_ends(self) -> Numbers:
         """By period, its last day."""
-        return self.origin + self.period_days * np.arange(1, self.periods + 1) - 1
+        return self.period_starts + self.period_days - 1
 
     @property
     def period_starts(self) -> Numbers:
         """By period, its first day."""
-        return self.period_ends - self.period_days + 1
+        return self.origin + self.period_days * np.arange(self.periods)
 
     def end_of_cell(self, cell: Numbers) -> Numbers:
         """The last day of each place in a flattened [shelf, period] array."""
@@ -189,6 +189,7 @@ class Movements:
 
     @cached_property
     def _by_kind(self) -> dict[MovementKind, pd.DataFrame]:
+        """Split once, since the books ask for each kind several times."""
         period = self.calendar.period_of(self.rows.day.to_numpy())
         rows = self.rows.assign(cell=self.rows.shelf * self.calendar.periods + period)
         return {kind: rows[rows.kind == kind] for kind in MovementKind}

@@ -23,10 +23,12 @@ OUTLIER = 10
 def dispersion(units: Array, expected: Array, product: Numbers, least: Array) -> Array:
     """By product, from [series, week] arrays and each series' product. `least` is a floor for each product.
 
-    It compares each week with the next, so that a level which drifts is not taken for noise.
+    It compares each week with the next, so that a level which drifts is not taken for noise. So `expected` need only
+    be right in the ratio of neighbouring weeks. A week in which it is 0 is left out.
     """
     # By pair of weeks.
-    series, both, squares = _pairs_of_weeks(units[:, -RECENT_WEEKS:], expected[:, -RECENT_WEEKS:])
+    recent = slice(-RECENT_WEEKS, None)
+    series, both, squares = _pairs_of_weeks(units[:, recent], expected[:, recent])
     product = product[series]
 
     products = len(least)

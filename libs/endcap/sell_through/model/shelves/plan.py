@@ -73,7 +73,8 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     """
     days = shelves.days.to_numpy()
     today = shelves.discount.to_numpy()
-    weeks_per_period = np.ceil(days / WEEK / MOST_PERIODS).astype(int).clip(min=1)
+    weeks = days / WEEK
+    weeks_per_period = np.ceil(weeks / MOST_PERIODS).astype(int).clip(min=1)
     period_days = WEEK * weeks_per_period
     demand = _by_period(forecast.weekly_demand(days), weeks_per_period)
     money = _Money(shelves, period_days, settings)
@@ -189,7 +190,8 @@ def _best_discounts(
 def _by_period(weekly: Array, weeks_per_period: Numbers) -> Array:
     """[shelf, week] summed to [shelf, period]."""
     weeks = weekly.shape[1]
-    so_far = np.pad(weekly.cumsum(axis=1), [(0, 0), (1, 0)])
+    so_far = weekly.cumsum(axis=1)
+    so_far = np.pad(so_far, [(0, 0), (1, 0)])  # By each week's start.
     periods = min(weeks, MOST_PERIODS)
     edges = weeks_per_period[:, None] * np.arange(periods + 1)
     so_far_at_edges = np.take_along_axis(so_far, np.minimum(edges, weeks), axis=1)

@@ -66,8 +66,12 @@ class SearchRules(NamedTuple):
 
 
 def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
-    """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most."""
-    shares = (np.arange(GRID + 1) / GRID).clip(GRID_MARGIN, 1 - GRID_MARGIN)
+    """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most.
+
+    That share runs from 0 to 1 for any demand, and puts most points where the stock begins to run short.
+    """
+    shares = np.arange(GRID + 1) / GRID
+    shares = shares.clip(GRID_MARGIN, 1 - GRID_MARGIN)
     demand = sales_curve.stock[:, None] * shares / (1 - shares)
     # Only the points up to the one past the most demand are ever read. `expected_sold` skips a demand of 0.
     most_share = most_demand / (most_demand + sales_curve.stock)
@@ -79,7 +83,8 @@ def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
 @kernel
 def best_paths(shelves: SearchShelves, groups: SearchRules, most_steps: int) -> Numbers:
     """[group, period]: the step. After a group's last period it stays."""
-    paths = np.zeros((len(groups.periods), shelves.demand.shape[1]), np.int64)
+    most_periods = shelves.demand.shape[1]
+    paths = np.zeros((len(groups.periods), most_periods), np.int64)
     for group in range(len(paths)):
         periods = groups.periods[group]
         if periods and groups.deepest_step[group]:

@@ -91,7 +91,7 @@ class Terms:
 
 @cache
 def terms_for(weeks: int) -> Terms:
-    """For books of so many weeks."""
+    """For books of so many weeks. All categories of a run have the same terms, so each can lean on the chain's."""
     blocks = (*_life_cycle(), *_calendar(weeks), *_price(), _few_left())
     # In the order of `Axis`.
     sizes = (
@@ -106,7 +106,8 @@ def terms_for(weeks: int) -> Terms:
         # A block is zero in the other axes' tables.
         rows_before = starts[block.axis]
         rows_after = starts[-1] - starts[block.axis + 1]
-        columns.append(np.pad(block.basis, [(rows_before, rows_after), (0, 0)]))
+        padding = [(rows_before, rows_after), (0, 0)]
+        columns.append(np.pad(block.basis, padding))
     widths = [block.basis.shape[1] for block in blocks]
     return Terms(
         blocks=blocks,
@@ -118,7 +119,8 @@ def terms_for(weeks: int) -> Terms:
 
 def percent(discount: Array) -> Numbers:
     """A discount's place in its table."""
-    return np.rint(discount * PERCENTS).astype(int).clip(0, PERCENTS - 1)
+    nearest = np.rint(discount * PERCENTS).astype(int)
+    return nearest.clip(0, PERCENTS - 1)
 
 
 def stock_band(stock: Array) -> Numbers:

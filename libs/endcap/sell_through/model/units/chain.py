@@ -39,8 +39,12 @@ def fit_chain(spells: Sequence[pd.DataFrame], rounds: int) -> ChainPrior:
     """Take turns at the categories, the stores and the priors. One frame per category, all of one `Stock`."""
     spells = [without_absent_products(own) for own in spells]
     chain = _first_guess(spells)
-    categories = [CategoryHazard.before_fit(own, chain) for own in spells]
-    designs = [SpellDesign(own, category, chain) for own, category in zip(spells, categories, strict=True)]
+    categories = []
+    designs = []
+    for own in spells:
+        category = CategoryHazard.before_fit(own, chain)
+        categories.append(category)
+        designs.append(SpellDesign(own, category, chain))
     for _ in range(rounds):
         fits = []
         for design, category in zip(designs, categories, strict=True):

@@ -115,7 +115,10 @@ class CategoryHazard:
 
 
 class SpellDesign:
-    """Spells as the arrays that the likelihood needs. The products are the categories of `product_id`."""
+    """Spells as the arrays that the likelihood needs. The products are the categories of `product_id`.
+
+    None of it depends on the coefficients, so one design serves every step of a fit.
+    """
 
     def __init__(self, spells: pd.DataFrame, category: CategoryHazard, chain: ChainPrior) -> None:
         # By product.
@@ -132,7 +135,9 @@ class SpellDesign:
         self.product = product_numbers(spells)
         self.store = chain.store_numbers(spells.store_id)
         self.sold = spells.sold.to_numpy(int)
+        """1 where the spell ended in a sale."""
         self.start, self.stop = half_days(spells)
+        """In half days of age."""
         self.covariates = self.covariates_of(spells)
         """[spell, covariate]."""
         self._first_spell = np.searchsorted(self.product, np.arange(products + 1))
@@ -223,7 +228,8 @@ class HazardFit:
         curve = AgeCurve(coefficients, spells.stop.to_numpy().max(initial=1))
         store = self.chain.store_numbers(spells.store_id)
         covariates = self.design.covariates_of(spells)
-        multiplier = np.exp(covariates @ coefficients[COVARIATES] + self.chain.store_means(store))
+        store_effect = self.chain.store_means(store)
+        multiplier = np.exp(covariates @ coefficients[COVARIATES] + store_effect)
         product_factor = self.products.factor[product_numbers(spells)]
         start, stop = half_days(spells)
         return product_factor * multiplier * curve.between(start, stop)
@@ -266,7 +272,10 @@ class HazardFit:
 
 
 def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> HazardFit:
-    """With no spells at all, the answer is the chain's."""
+    """Take turns at a step for the coefficients and one for the variance of products, until the coefficients settle.
+
+    With no spells at all, the answer is the chain's.
+    """
     spells = without_absent_products(spells)
     category = CategoryHazard.before_fit(spells, chain)
     design = SpellDesign(spells, category, chain)

@@ -5,6 +5,8 @@
 The mean is over a normal log hazard, whose variance comes from the delta method.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -17,7 +19,7 @@ from endcap.sell_through.model.units.terms import COVARIATES, DISCOUNT, LEVEL, A
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 """Gauss-Hermite quadrature, for a mean over a normal log hazard."""
 YEAR = np.array([0, 3, 7, 14, 21, 30, 45, 60, 90, 130, 180, 260, 365])
-"""The steps in which a unit's stay on the shelf is followed for its net revenue."""
+"""In days ahead: the steps in which a unit's stay on the shelf is followed for its net revenue."""
 LEAST_HAZARD = 1e-12
 """A floor for a hazard that is divided by."""
 
@@ -109,11 +111,13 @@ class UnitOutlook:
 
     def stay(self, discounts: Array) -> tuple[Array, Array]:
         """The chance of a sale within a year, and the expected days on the shelf in that year."""
-        multiplier = np.exp(self._log_multiplier[:, None] + self.effect * discounts)
+        log_multiplier = self._log_multiplier[:, None] + self.effect * discounts
+        multiplier = np.exp(log_multiplier)
         unsold = np.ones_like(multiplier)
         days = np.zeros_like(multiplier)
-        for start, length in zip(YEAR[:-1], np.diff(YEAR), strict=True):
-            first = self._tomorrow + 2 * start
+        for start, stop in pairwise(YEAR):
+            length = stop - start
+            first = self._tomorrow + 2 * start  # In half days.
             by_age = self._curve.between(first, first + 2 * length)
             hazard = (multiplier * by_age[:, None]).clip(min=LEAST_HAZARD)
             # At a constant hazard, a unit that begins the step stays for this share of it on average.

@@ -31,7 +31,10 @@ class Effects(NamedTuple):
 
 
 def shrink(events: Array, expected: Array, prior: Array | float) -> Effects:
-    """The effects of groups that saw `events` where an average group would have seen `expected`."""
+    """The effects of groups that saw `events` where an average group would have seen `expected`.
+
+    `prior` is the variance of an effect before the data: one for all groups, or one for each.
+    """
     prior = np.minimum(np.broadcast_to(prior, events.shape), LARGEST_VARIANCE)
     precision = 1 / prior
 

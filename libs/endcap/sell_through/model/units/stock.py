@@ -80,6 +80,8 @@ class Stock:
 
         A discount belongs to the days on which it was in force and no others: a unit marked down in its fifth week
         was a full-price unit that failed to sell for four.
+
+        Each row has its `unit`, that unit's own columns, its start, stop and discount, and whether it ended in a sale.
         """
         unit, day, hidden, discount = self._edges(max(first, self.first_day), last)
         # A spell opens at each change after which the unit is in sight for a day or more, and ends at the next one.
@@ -149,7 +151,8 @@ class Stock:
         Each has, by unit, whether it is affected and on which day, and then the step.
         """
         enters = np.maximum(self.units.listed.to_numpy(int), first)
-        leaves = np.fmin(self.units.left.to_numpy(), last).astype(int) + 1
+        last_day = np.fmin(self.units.left.to_numpy(), last)
+        leaves = last_day.astype(int) + 1
         is_seen = enters < leaves
         steps = [
             (is_seen, enters, -1),

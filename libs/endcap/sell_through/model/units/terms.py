@@ -73,7 +73,8 @@ class AgeCurve:
         self.hazard = np.exp(self.basis @ coefficients[AGE]) / 2
         """By half day."""
         gradient = self.hazard[:, None] * self.basis
-        self.total = np.vstack([np.zeros(AGE.stop), gradient.cumsum(axis=0)])
+        at_listing = np.zeros(AGE.stop)
+        self.total = np.vstack([at_listing, gradient.cumsum(axis=0)])
         """[half day, term], at its start: the hazard so far in column `LEVEL`, and as a whole that sum's gradient."""
 
     def between(self, start: NDArray, stop: NDArray) -> Array:
