@@ -29,15 +29,20 @@ def day_of(dates):
 
 
 class Answers:
-    """Weekly input tables, fitted once. Call it with settings to get the output tables."""
+    """Weekly input tables, fitted once. Call it with settings to get the output tables.
 
-    def __init__(self, inputs):
+    `incoming` has the shelf, the day and the units of deliveries ahead.
+    """
+
+    def __init__(self, inputs, incoming=None):
         sales, counts, orders = (inputs[name] for name in ("daily_sales", "inventory", "orders"))
         parts = [
             sales.assign(kind=MovementKind.SALE, day=day_of(sales.date) + 6, value=sales.sales_value),
             counts.assign(kind=MovementKind.COUNT, day=day_of(counts.date), units=counts.on_hand),
             orders.assign(kind=MovementKind.DELIVERY, day=day_of(orders.received_on), units=orders.received_units),
         ]
+        if incoming is not None:
+            parts.append(incoming.assign(kind=MovementKind.INCOMING))
         rows = pd.concat(parts)[[*SHELF, "kind", "day", "units", "value"]].astype({"units": float})
         products = inputs["products"].assign(season_end=day_of(inputs["products"].season_ends_on), has_ids=False)
         calendar = BookCalendar(day_of(sales.date).min(), 0, 7)

@@ -164,7 +164,7 @@ def test_stock_that_never_sold_is_answered_and_what_the_books_miss_is_named(spar
     assert outlook.on_hand.to_dict() == {"coat": 50, "sock": 50, "dud": 50}
     problems = read("problems").set_index("subject").cause
     assert problems["daily_sales"].startswith("1 shelf, such as 'bread' in store 'a', had sales")
-    assert problems["orders.received_on"].startswith("1 shelf, such as 'coat' in store 'a', had an open order")
+    assert problems["orders.ordered_on"].startswith("3 shelves, such as 'coat' in store 'a', had an open order")
 
 
 def test_monthly_sales_are_refused(spark, tmp_path):

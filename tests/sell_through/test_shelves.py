@@ -10,6 +10,7 @@ from endcap.demo import seasons
 from endcap.demo.case import LAST_DAY
 from endcap.sell_through.advice import holds as reasons
 from endcap.sell_through.model.shelves import search
+from endcap.sell_through.model.shelves.incoming import IncomingStock, expected_sold_with
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold, units_sold
 from tests.sell_through.shelf_case import SHELF, Answers, day_of, weekly_discounts
 
@@ -65,22 +66,35 @@ def test_expected_sales_equal_a_simulation_of_shoppers():
     np.testing.assert_allclose(expected_sold(curve_of(stock), np.full((4, 1), 8.0))[:, 0], simulated, rtol=0.02)
 
 
+@pytest.mark.parametrize("has_deliveries", [False, True], ids=["on hand", "with deliveries"])
 @pytest.mark.parametrize(("most_steps", "gap"), [(9, 1), (2, 1), (1, 1), (3, 3)])
-def test_the_search_earns_what_trying_every_path_does(most_steps, gap):
-    rng, count, weeks, ladder = np.random.default_rng(1), 60, 7, np.arange(6) / 10
+def test_the_search_earns_what_trying_every_path_does(most_steps, gap, has_deliveries):
+    rng = np.random.default_rng(1)
+    count = 60
+    weeks = 7
+    ladder = np.arange(6) / 10
     sales_curve = curve_of(rng.integers(3, 200, count).astype(float))
-    demand = sales_curve.stock[:, None] * rng.uniform(0.02, 0.2, (count, 1)) * rng.uniform(0.6, 1.4, (count, weeks))
-    lift, margin = np.exp(rng.uniform(1, 5, (count, 1)) * ladder), np.tile(0.9 - ladder, (count, 1))
-    shelves = search.SearchShelves(
-        sales_curve.stock, search.sales_grid(sales_curve, demand.sum(1) * lift[:, -1]), demand, lift, margin
-    )
-    numbers = [np.full(count, value) for value in (weeks, len(ladder) - 1, 0, gap)]
-    paths = search.best_paths(
-        shelves, search.SearchRules(np.arange(count + 1), *numbers, *np.zeros((4, count))), most_steps
+    stock = sales_curve.stock[:, None]
+    demand = stock * rng.uniform(0.02, 0.2, (count, 1)) * rng.uniform(0.6, 1.4, (count, weeks))
+    lift = np.exp(rng.uniform(1, 5, (count, 1)) * ladder)
+    margin = np.tile(0.9 - ladder, (count, 1))
+    incoming = IncomingStock.of(
+        day=rng.integers(1, 7 * weeks, (count, 1)),
+        units=has_deliveries * stock * rng.uniform(0.2, 2, (count, 1)),
+        days=np.full(count, 7 * weeks),
+        period_days=np.full(count, 7),
+        periods=weeks,
     )
 
+    grid = search.sales_grid(sales_curve, demand.sum(1) * lift[:, -1])
+    shelves = search.SearchShelves(sales_curve.stock, grid, demand, lift, margin)
+    numbers = [np.full(count, value) for value in (weeks, len(ladder) - 1, 0, gap)]
+    rules = search.SearchRules(np.arange(count + 1), *numbers, *np.zeros((4, count)))
+    paths = search.best_paths(shelves, rules, most_steps, incoming, sales_curve)
+
     def earnings(paths):
-        sold = expected_sold(sales_curve, (demand * np.take_along_axis(lift, paths, 1)).cumsum(axis=1))
+        demand_so_far = (demand * np.take_along_axis(lift, paths, 1)).cumsum(axis=1)
+        sold = expected_sold_with(incoming, sales_curve, demand_so_far)
         return (np.diff(sold, prepend=0) * np.take_along_axis(margin, paths, 1)).sum(axis=1)
 
     def is_allowed(path):
@@ -91,7 +105,7 @@ def test_the_search_earns_what_trying_every_path_does(most_steps, gap):
     share_of_best = earnings(paths) / np.max([earnings(np.tile(path, (count, 1))) for path in every], axis=0)
     assert all(map(is_allowed, paths))
     assert share_of_best.mean() > 0.998
-    assert share_of_best.min() > 0.975
+    assert share_of_best.min() > (0.96 if has_deliveries else 0.975)
 
 
 def test_the_response_to_price_survives_markdowns_that_aim_at_slow_sellers(answers, truth):

@@ -117,23 +117,44 @@ _GAIN = (
 
 STOCK_OUTLOOK = Table(
     "stock_outlook",
-    "Each shelf with stock: how much of it will sell, what will be left, and what to do tomorrow",
+    "Each shelf with stock, on hand or on its way: how much will sell, what will be left, and what to do tomorrow",
     *_SHELF,
     _CATEGORY,
     Column("like_units", "boolean", "Whether its units share one demand. Single units are advised in sell_through"),
     Column("on_hand", "double", "Units in stock at the close of the run's day"),
+    Column(
+        "incoming_units",
+        "double",
+        "Units that open orders are expected to bring by ends_on; empty for single units",
+        optional=True,
+    ),
+    Column("next_delivery_on", "date", "The day on which the first of those are expected", optional=True),
     Column("list_price", "double", "The price before any discount, in money", optional=True),
     Column("discount", "double", "Today's discount, as a share of the list price"),
-    Column("expected_units", "double", "Units of that stock expected to sell within the horizon, at today's price"),
+    Column(
+        "expected_units", "double", "Units expected to sell within the horizon at today's price, incoming ones included"
+    ),
     Column("units_low", "double", "The lower end of those sales' 80% interval"),
     Column("units_high", "double", "The upper end of those sales' 80% interval"),
-    Column("p_sold", "double", "expected_units over on_hand: a unit's chance of a sale within the horizon"),
-    Column("value_at_risk", "double", "Today's price times the units not expected to sell by then", optional=True),
-    Column("sell_through", "double", "Units sold so far, as a share of those and the stock"),
-    Column("weeks_of_cover", "double", "How long the stock lasts at today's demand; empty with none", optional=True),
+    Column(
+        "p_sold",
+        "double",
+        "The chance that a unit on hand sells within the horizon; empty with none on hand",
+        optional=True,
+    ),
+    Column(
+        "value_at_risk",
+        "double",
+        "Today's price times the units on hand that are not expected to sell by then",
+        optional=True,
+    ),
+    Column("sell_through", "double", "Units sold so far, as a share of those and on_hand"),
+    Column("weeks_of_cover", "double", "How long on_hand lasts at today's demand; empty with none", optional=True),
     Column("ends_on", "date", "The plan's last day: the season's end or, without one ahead, the horizon's"),
     Column("expected_left", "double", "Units expected to be left after ends_on, at today's price"),
-    Column("expected_sell_through", "double", "The sell-through expected by then, at today's price"),
+    Column(
+        "expected_sell_through", "double", "The sell-through expected by then at today's price, incoming units included"
+    ),
     Column("left_with_plan", "double", "Units expected to be left after ends_on, with the plan", optional=True),
     Column("action", "string", "For tomorrow: hold, mark down, clear, or send to shelf", optional=True),
     Column("new_discount", "double", "The plan's discount for tomorrow; never less than today's", optional=True),

@@ -10,7 +10,10 @@ from endcap.sell_through.model.shelves.movements import MovementKind
 LONGEST_SEASON = 366
 """In days from now. Goods that end later are not planned yet."""
 RESTOCK_WEEKS = 26
-"""Goods without a season's end or a salvage value are staples if they were restocked within so many weeks."""
+"""Goods without a season's end or a salvage value are staples if they were restocked within so many weeks.
+
+So are such goods that have more on order.
+"""
 LEAST_WEEKS = 2
 """A product gets no markdown before it has been on offer in so many weeks."""
 STOPPED_WEEKS = 4
@@ -78,13 +81,14 @@ def _is_staple(books: StockBooks, weeks_on_offer: np.ndarray) -> Flags:
     has_end_ahead = season_end > 0
     is_open_ended = ~has_end_ahead & np.isnan(salvage)
     was_restocked = books.restocked[:, -RESTOCK_WEEKS:].any(axis=1)
-    is_bought_again = was_restocked | (weeks_on_offer >= LONG_RUN)
+    is_on_order = books.movements.has(MovementKind.INCOMING)
+    is_bought_again = was_restocked | is_on_order | (weeks_on_offer >= LONG_RUN)
     return ends_far_ahead | (is_open_ended & is_bought_again)
 
 
 def _has_stopped(books: StockBooks, forecast: DemandForecast, was_offered: Flags) -> Flags:
     """By shelf, for its product in all stores. `was_offered` is [product, week]."""
-    was_offered_lately = was_offered[:, -STOPPED_WEEKS:].all(axis=1)
+    was_offered_lately = was_offered[:, -STOPPED_WEEKS:].min(axis=1)
     is_silent = _has_sold_nowhere(books, STOPPED_WEEKS)
     demand = forecast.next_week_demand() * forecast.lift(books.prices.today)
     demand_in_stock = books.product_total(demand * (books.on_hand > 0))

@@ -2,6 +2,8 @@
 
     a unit's chance of a sale = the shelf's expected sales / its stock
 
+The stock on hand is taken to sell before any that is on order, so a delivery leaves these chances as they are.
+
 A lot is the units that came to a shelf on one day. They all get the same row, so a worker returns it once.
 """
 
@@ -40,8 +42,9 @@ def lots(books: StockBooks, advice: ShelfAdvice, have_ids: bool, settings: SellT
 
 def _for_one_unit(advice: ShelfAdvice, settings: SellThroughSettings) -> pd.DataFrame:
     """The shelves' rows, with the chances and the money of one of their units."""
-    forecast = advice.forecast
-    shelves = advice.shelves.assign(earnings=advice.plan.earnings)
+    has_units = advice.shelves.on_hand.to_numpy() > 0
+    forecast = advice.forecast.only(has_units)
+    shelves = advice.shelves.assign(earnings=advice.plan.earnings)[has_units]
     chances = _Chances(forecast, shelves.days_of_horizon.to_numpy())
     today = shelves.discount.to_numpy()
     tomorrow = shelves.new_discount.to_numpy()
@@ -58,7 +61,7 @@ def _for_one_unit(advice: ShelfAdvice, settings: SellThroughSettings) -> pd.Data
     pursues_money = settings.holding_cost_per_day is not None
     if pursues_money and forecast.category.response.is_evident:
         is_priced = shelves.list_price.notna()
-        net_revenue = shelves.earnings / shelves.on_hand
+        net_revenue = shelves.earnings / (shelves.on_hand + shelves.incoming_units)
         shelves["best_discount"] = shelves.new_discount.where(is_priced)
         shelves["best_net_revenue"] = net_revenue.where(is_priced)
     return shelves
@@ -119,6 +122,8 @@ def _new_shelves(books: StockBooks, forecast: DemandForecast, levels: DemandLeve
         drift=np.full(products, category.products.weekly_variance),
         dispersion=usual(forecast.dispersion, 1.0),
         is_counted=np.full(products, True),
+        delivery_day=np.zeros((products, 0), np.int64),
+        delivery_units=np.zeros((products, 0)),
         widening=forecast.widening,
     )
 

@@ -113,13 +113,13 @@ class ShelfModel:
             results[SELL_THROUGH_PRODUCTS.name] = points[has_units[points.index]]
         if self.derives_units:
             results |= _curves(books)
-        if not books.on_hand.any():
-            return results
 
         advice = ShelfAdvice.of(books, forecast, self.as_of, self.settings)
+        if advice is None:
+            return results
         results[STOCK_OUTLOOK.name] = _with_empty_stores(advice.shelves)
         results[MARKDOWN_PLAN.name] = _with_empty_stores(advice.plan_rows(self.as_of))
-        if has_units.any():
+        if has_units.any() and books.on_hand.any():
             have_ids = not self.derives_units
             lots = like_units.lots(books, advice, have_ids, self.settings)
             results[LOTS.name] = lots[has_units[lots["product"]]]

@@ -13,7 +13,7 @@ from endcap.sell_through.advice import holds
 from endcap.sell_through.advice.holds import first_that_fits
 from endcap.sell_through.model.common import ROUNDING_ERROR, SAME_DISCOUNT, WEEK, Flags, last_true, ratio
 from endcap.sell_through.model.shelves.books import StockBooks
-from endcap.sell_through.model.shelves.forecast import DemandForecast
+from endcap.sell_through.model.shelves.forecast import DemandForecast, SalesAhead
 from endcap.sell_through.model.shelves.plan import LEAST_CUT, MarkdownPlan, deepest_discount, plan_markdowns
 from endcap.sell_through.settings import SellThroughSettings
 
@@ -24,11 +24,12 @@ TARGET_TOLERANCE = 0.005
 SOLD_OUT_SHARE = 0.05
 """A shelf should sell out if less than this share of its stock, or than half a unit, is expected to be left."""
 TO_HORIZON = "planned to the horizon, for want of a season's end"
+WITH_ORDERS = "counting the stock on order"
 
 
 @dataclass(frozen=True)
 class ShelfAdvice:
-    """For the shelves with stock. All three fields have them in the same order."""
+    """For the shelves with stock, on hand or on its way. All three fields have them in the same order."""
 
     forecast: DemandForecast
     shelves: pd.DataFrame
@@ -38,12 +39,17 @@ class ShelfAdvice:
     @classmethod
     def of(
         cls, books: StockBooks, forecast: DemandForecast, as_of: date, settings: SellThroughSettings
-    ) -> "ShelfAdvice":
-        """From the books and the forecast of all shelves, with stock or without."""
+    ) -> "ShelfAdvice | None":
+        """From the books and the forecast of all shelves. There is none if no shelf has anything to sell."""
         shelves = _standing(books, forecast, settings)
+        # A shelf that has never had stock has no age and no price yet, so its first delivery cannot be planned.
+        is_refilled = (shelves.incoming_units > 0) & (books.first_stock > 0)
+        in_stock = np.flatnonzero((shelves.on_hand > 0) | is_refilled)
+        if not len(in_stock):
+            return None
+
         is_over = shelves.hold_because == holds.SEASON_OVER
         forecast = replace(forecast, level=np.where(is_over, 0, forecast.level))
-        in_stock = np.flatnonzero(books.on_hand > 0)
         shelves = shelves.iloc[in_stock]
         forecast = forecast.only(in_stock)
 
@@ -137,6 +143,8 @@ def _standing(books: StockBooks, forecast: DemandForecast, settings: SellThrough
         "product": movements.product,
         "like_units": True,
         "on_hand": books.on_hand,
+        "incoming_units": forecast.incoming_units(days),
+        "next_delivery": forecast.next_delivery(days),
         "sold_so_far": books.ledger.sold.sum(axis=1).clip(min=0),
         "list_price": prices.list_price,
         "discount": prices.today,
@@ -169,29 +177,31 @@ def _outlook(forecast: DemandForecast, shelves: pd.DataFrame, as_of: date) -> di
     lift = forecast.lift(shelves.discount.to_numpy())
     price = shelves.list_price * (1 - shelves.discount)
     next_week = forecast.next_week_demand() * lift
+    on_hand = shelves.on_hand.to_numpy()
+    sold_so_far = shelves.sold_so_far.to_numpy()
 
-    # Within the horizon.
+    # Within the horizon. The stock on hand sells first, so what it brings does not depend on the deliveries.
     horizon = shelves.days_of_horizon.to_numpy()
-    demand = forecast.weekly_demand(horizon).sum(axis=1) * lift
-    expected = forecast.sold(demand[:, None], horizon)[:, 0]
-    low, high = forecast.interval(demand, horizon)
+    within_horizon = SalesAhead(forecast, lift, horizon)
+    from_on_hand = within_horizon.from_on_hand
+    low, high = within_horizon.interval()
 
     # By the plan's last day.
-    days = shelves.days.to_numpy()
-    demand_by_end = forecast.weekly_demand(days).sum(axis=1) * lift
-    sold_by_end = forecast.sold(demand_by_end[:, None], days)[:, 0]
-    bought = shelves.sold_so_far + shelves.on_hand
+    sold_by_end = SalesAhead(forecast, lift, shelves.days.to_numpy()).expected()
+    to_sell = on_hand + shelves.incoming_units
+    bought = sold_so_far + to_sell
     return {
-        "expected_units": expected,
+        "next_delivery_on": dated(as_of, shelves.next_delivery),
+        "expected_units": within_horizon.expected(),
         "units_low": low,
         "units_high": high,
-        "p_sold": expected / shelves.on_hand,
-        "value_at_risk": price * (shelves.on_hand - expected),
-        "sell_through": shelves.sold_so_far / bought,
-        "weeks_of_cover": ratio(shelves.on_hand.to_numpy(), next_week, np.nan),
+        "p_sold": ratio(from_on_hand, on_hand, np.nan),
+        "value_at_risk": price * (on_hand - from_on_hand),
+        "sell_through": ratio(sold_so_far, sold_so_far + on_hand),
+        "weeks_of_cover": ratio(on_hand, next_week, np.nan),
         "ends_on": dated(as_of, shelves.days),
-        "expected_left": shelves.on_hand - sold_by_end,
-        "expected_sell_through": (shelves.sold_so_far + sold_by_end) / bought,
+        "expected_left": (to_sell - sold_by_end).clip(lower=0),
+        "expected_sell_through": (sold_so_far + sold_by_end) / bought,
     }
 
 
@@ -201,7 +211,8 @@ def _actions(
     """By shelf: what to do tomorrow, and why."""
     is_cut = plan.discount > shelves.discount.to_numpy()[:, None]  # [shelf, period]
     has_markdown = is_cut.any(axis=1)
-    left = (shelves.on_hand - plan.units.sum(axis=1)).clip(lower=0)
+    to_sell = shelves.on_hand + shelves.incoming_units
+    left = (to_sell - plan.units.sum(axis=1)).clip(lower=0)
     because = shelves.hold_because
 
     actions = {
@@ -224,11 +235,12 @@ def _actions(
 
 def _reason_for_plan(shelves: pd.DataFrame, has_markdown: Flags, left: pd.Series, target: float) -> np.ndarray:
     """By shelf, were it free to be marked down. The plan leaves `left`, and `target` is the wanted sell-through."""
-    bought = shelves.sold_so_far + shelves.on_hand
+    to_sell = shelves.on_hand + shelves.incoming_units
+    bought = shelves.sold_so_far + to_sell
     may_be_left = (1 - target + TARGET_TOLERANCE) * bought
     falls_short = left > may_be_left
     would_fall_short = shelves.expected_sell_through < target
-    next_to_nothing = np.maximum(SOLD_OUT_SHARE * shelves.on_hand, 0.5)
+    next_to_nothing = np.maximum(SOLD_OUT_SHARE * to_sell, 0.5)
     sells_out = shelves.expected_left < next_to_nothing
     reasons = {
         "No markdown that is allowed reaches the sell-through that is wanted": falls_short,
@@ -237,5 +249,6 @@ def _reason_for_plan(shelves: pd.DataFrame, has_markdown: Flags, left: pd.Series
         "It should sell out at today's price": sells_out,
     }
     reason = first_that_fits(reasons, otherwise="No markdown that is allowed would earn more")
+    reason[shelves.incoming_units.to_numpy() > 0] += f", {WITH_ORDERS}"
     reason[~shelves.has_end.to_numpy()] += f" ({TO_HORIZON})"
     return reason

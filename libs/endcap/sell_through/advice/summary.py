@@ -35,10 +35,15 @@ _FAULTS = {
     "cost": ("products.unit_cost", "had a cost above the list price. Check that it is the cost of one unit."),
     "unrecorded": ("daily_sales", "had sales, but neither a count in inventory nor a delivery, and got no answer."),
     "dropped_out": ("inventory", "dropped out of the counts with stock on the books. That stock is taken to be gone."),
-    "on_order": (
+    "order_overdue": (
         "orders.received_on",
-        "had an open order for seasonal goods. The plan counts only the stock on hand, so it may mark down too little "
-        "or too late. Run again once they have come, and remove the orders that were cancelled.",
+        "had an open order that is long overdue by the lead times on record. It is taken not to come. Fill in "
+        "received_on if it has come, or remove it if it was cancelled.",
+    ),
+    "order_untimed": (
+        "orders.ordered_on",
+        "had an open order, but too few orders were received after their own day to tell when it will come. It is not "
+        "counted, so the plan may mark down too little. Load past orders with their ordered_on and received_on.",
     ),
 }
 """By fault: the problem's subject, and what is said of the shelves."""
@@ -110,6 +115,7 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
 
     action = F.col("action")
     reason = F.col("reason")
+    incoming = F.col("incoming_units")
     total = outlook.select(
         F.count("*").alias("shelves"),
         F.count("next_markdown_on").alias("shelves_marked_down"),
@@ -118,6 +124,7 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
         F.count_if(reason.contains(TO_HORIZON)).alias("shelves_without_end"),
         F.count_if(reason.isin(NOT_TRIED, NO_EFFECT)).alias("shelves_without_evidence"),
         exact_sum("on_hand").alias("on_hand"),
+        exact_sum(F.when(incoming > 0, incoming)).alias("incoming_units"),  # No metric where nothing is to come.
         exact_sum("expected_left").alias("expected_left"),
         exact_sum("left_with_plan").alias("left_with_plan"),
         exact_sum("gain").alias("gain"),
@@ -143,6 +150,8 @@ def _describe_plan(run: StockRun, total: Row) -> None:
         )
     else:
         run.say(f"The plan keeps today's price on all of {shelves}.")
+    if total.incoming_units:
+        run.say(f"It counts on {total.incoming_units:,.0f} more units from open orders.")
     if total.shelves_to_clear:
         run.say(f"Clear {total.shelves_to_clear:,} of them: their goods have stopped selling, or their season is over.")
     if total.shelves_without_evidence:

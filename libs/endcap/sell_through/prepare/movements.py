@@ -12,6 +12,7 @@ from endcap.sell_through.model.common import WEEK
 from endcap.sell_through.model.shelves.movements import MovementKind
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
 from endcap.sell_through.prepare.links import Links
+from endcap.sell_through.prepare.orders import OpenOrders
 
 
 def read_sales(run: StockRun) -> DataFrame:
@@ -135,6 +136,16 @@ def of_links(links: Links) -> DataFrame:
         units=F.lit(0),
     )
     return stacked([spells, backroom])
+
+
+def of_open_orders(orders: OpenOrders) -> DataFrame:
+    """The stock that is expected to come."""
+    return _rows(
+        orders.incoming,
+        MovementKind.INCOMING,
+        day=F.col("day"),
+        units=F.col("units"),
+    )
 
 
 def on_shelf(units: DataFrame, markdowns: DataFrame) -> DataFrame:

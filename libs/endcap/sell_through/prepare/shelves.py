@@ -15,6 +15,7 @@ from endcap.running.ids import Ids
 from endcap.sell_through.model.shelves.movements import BookCalendar, MovementKind
 from endcap.sell_through.prepare import calendar, links, movements, sharding
 from endcap.sell_through.prepare.days import SHELF, StockRun, day
+from endcap.sell_through.prepare.orders import OpenOrders, open_orders
 from endcap.sell_through.prepare.sharding import Caps, sampling_draw
 from endcap.sell_through.prepare.units import UnitInputs
 
@@ -99,12 +100,18 @@ def gather_shelves(run: StockRun, units: UnitInputs | None) -> ShelfInputs | Non
         # Shelf state may know of further shelves, which must not enter the books.
         known = movements.of_links(linked).join(shelves.select(*SHELF), SHELF)
         rows = stacked([rows, known])
+    sample = run.keep(_sample(rows, plan))
+
+    # Open orders say nothing about demand, so the samples do without them.
+    orders = open_orders(run, shelves.where(F.col("has_stock") > 0))
+    if orders:
+        rows = stacked([rows, movements.of_open_orders(orders)])
     return ShelfInputs(
         calendar=weeks,
         plan=plan,
         movements=rows,
-        sample=run.keep(_sample(rows, plan)),
-        faults=_faults(run, shelves, plan),
+        sample=sample,
+        faults=_faults(shelves, orders),
     )
 
 
@@ -169,17 +176,12 @@ def _sample(rows: DataFrame, plan: DataFrame) -> DataFrame:
     )
 
 
-def _faults(run: StockRun, shelves: DataFrame, plan: DataFrame) -> DataFrame:
-    """The shelves that sell without any record of stock, and those of seasonal goods that have more on order."""
+def _faults(shelves: DataFrame, orders: OpenOrders | None) -> DataFrame:
+    """The shelves that sell without any record of stock, and those with an open order that is not counted."""
     unrecorded = shelves.where(F.col("has_stock") == 0)
     faults = [unrecorded.select(*SHELF, F.lit("unrecorded").alias("fault"))]
-    if run.has(ORDERS):
-        is_open = F.col("received_on").isNull() & (F.col("ordered_units") > 0)
-        # A staple always has an order open, and keeps its price whatever comes.
-        has_end = (F.col("season_end") > 0) | F.col("salvage_value").isNotNull()
-        seasonal = F.broadcast(plan.where(has_end).select("product_id"))
-        on_order = run.read(ORDERS).where(is_open).join(seasonal, "product_id").select(*SHELF).distinct()
-        faults.append(on_order.withColumn("fault", F.lit("on_order")))
+    if orders:
+        faults.append(orders.not_counted)
 
     example = F.concat(F.lit("'"), "product_id", F.lit("' in store '"), "store_id", F.lit("'"))
     return stacked(faults).select(

@@ -11,6 +11,7 @@ response    whether a lower price is seen to sell more
 levels      how fast each product and each shelf sells now; dynamics follows a level from week to week
 category    all that is learned about a category
 forecast    the demand ahead; sales turns demand and stock into units sold
+incoming    the same for a shelf that gets more stock on the way
 plan        the path of discounts that earns most; search finds it
 backtest    the forecasts of one horizon ago against what sold
 fifo        the stock as single units, first in and first out

@@ -15,6 +15,13 @@ from scipy.special import gammaincinv
 from endcap.sell_through.model.common import WEEK, Array, Flags, Numbers, ratio
 from endcap.sell_through.model.shelves.books import MATURE, StockBooks
 from endcap.sell_through.model.shelves.category import CategoryDemand
+from endcap.sell_through.model.shelves.incoming import (
+    IncomingStock,
+    expected_deliveries,
+    expected_sold_with,
+    idle_demand,
+    units_sold_with,
+)
 from endcap.sell_through.model.shelves.levels import DemandLevels
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold, units_sold
 from endcap.sell_through.model.shelves.terms import FEW_LEFT, Axis, percent
@@ -44,6 +51,10 @@ class DemandForecast:
     """The variance of sales at a known level, over their mean."""
     is_counted: Flags
     """Whether the product sells in whole units."""
+    delivery_day: Numbers
+    """[shelf, delivery]: when the stock of open orders is expected."""
+    delivery_units: Array
+    """[shelf, delivery]: how much of it, in whole units for goods that are counted. Spare places hold none."""
     widening: float = 1.0
     """By how much the backtest has shown that intervals must be widened."""
 
@@ -55,6 +66,7 @@ class DemandForecast:
         has_sold_fractions = (books.ledger.sold % 1 != 0).any(axis=1)
         is_weighed = books.product_total(has_sold_fractions) > 0
         next_week = np.array([books.weeks])
+        delivery_day, delivery_units = expected_deliveries(books.movements)
         return cls(
             category,
             stock=books.on_hand,
@@ -64,6 +76,8 @@ class DemandForecast:
             drift=levels.drift,
             dispersion=levels.dispersion,
             is_counted=~is_weighed,
+            delivery_day=delivery_day,
+            delivery_units=np.where(is_weighed[:, None], delivery_units, np.rint(delivery_units)),
             widening=widening,
         )
 
@@ -97,6 +111,21 @@ class DemandForecast:
         one_week = np.full(len(self.stock), WEEK)
         return self.weekly_demand(one_week)[:, 0]
 
+    def incoming_units(self, days: Numbers) -> Array:
+        """By shelf, what open orders bring within its next so many days."""
+        is_in_time = self.delivery_day <= days[:, None]
+        return (self.delivery_units * is_in_time).sum(axis=1)
+
+    def next_delivery(self, days: Numbers) -> Array:
+        """By shelf, the day on which the first of that comes; missing if none does."""
+        day = np.where(self.delivery_units > 0, self.delivery_day, np.inf)
+        first = day.min(axis=1, initial=np.inf)
+        return np.where(first <= days, first, np.nan)
+
+    def incoming(self, days: Numbers, period_days: Numbers, periods: int) -> IncomingStock:
+        """The same stock, laid out on so many periods of each shelf's own length."""
+        return IncomingStock.of(self.delivery_day, self.delivery_units, days, period_days, periods)
+
     def variance(self, days: Numbers) -> Array:
         """The relative variance of the mean level over so many days. A random walk's mean has a third of its end's."""
         # The half week is the drift from the middle of the books' last week to today.
@@ -117,19 +146,27 @@ class DemandForecast:
         )
 
     def sold(self, demand: Array, days: Numbers) -> Array:
-        """[shelf, case]: the expected sales, from the demand of so many days in each case."""
+        """[shelf, case]: the expected sales of the stock on hand, from the demand of so many days in each case."""
         return expected_sold(self.sales_curve(days), np.ascontiguousarray(demand))
 
     def interval(self, demand: Array, days: Numbers) -> tuple[Array, Array]:
-        """The 80% interval of the sales, for a gamma distribution of demand."""
-        relative_variance = ratio(self.dispersion, demand, 1.0) + self.variance(days)
-        factors = np.column_stack(self.widened(1 / relative_variance))
+        """The 80% interval of those sales, for a gamma distribution of demand."""
+        factors = np.column_stack(self.demand_factors(demand, days))
         low, high = units_sold(self.sales_curve(days), demand[:, None] * factors).T
+        return self.in_whole_units(low, high, most=self.stock)
+
+    def demand_factors(self, demand: Array, days: Numbers) -> tuple[Array, Array]:
+        """The 80% interval of a demand that has this mean over so many days, as multiples of that mean."""
+        relative_variance = ratio(self.dispersion, demand, 1.0) + self.variance(days)
+        return self.widened(1 / relative_variance)
+
+    def in_whole_units(self, low: Array, high: Array, most: Array) -> tuple[Array, Array]:
+        """An interval of sales, rounded inwards for goods that are counted. No more than `most` can sell."""
         low = np.where(self.is_counted, np.ceil(low - COUNT_MARGIN), low)
         high = np.where(self.is_counted, np.floor(high + COUNT_MARGIN), high)
 
         # Rounding inwards may have crossed the ends.
-        high = np.minimum(np.maximum(low, high), self.stock)
+        high = np.minimum(np.maximum(low, high), most)
         low = np.minimum(low, high).clip(min=0)
         return low, high
 
@@ -155,3 +192,45 @@ class DemandForecast:
             further_fade = fade * damping.cumsum()
             life[oldest + 1 :] = trend[oldest] + further_fade
         return life
+
+
+class SalesAhead:
+    """What shelves sell within their next so many days at a steady price, from their stock and their deliveries."""
+
+    def __init__(self, forecast: DemandForecast, lift: Array, days: Numbers) -> None:
+        """By shelf: what its price multiplies demand by, and its days."""
+        self._forecast = forecast
+        self._days = days
+        weekly = forecast.weekly_demand(days)
+        self._demand = weekly.sum(axis=1) * lift
+        self.from_on_hand = forecast.sold(self._demand[:, None], days)[:, 0]
+        """By shelf, the expected sales were nothing more to come."""
+
+        # Only the shelves that get more are followed from week to week. The rest is by such a shelf.
+        self._gets_more = forecast.incoming_units(days) > 0
+        self._refilled = forecast.only(self._gets_more)
+        own_days = days[self._gets_more]
+        self._curve = self._refilled.sales_curve(own_days)
+        self._incoming = self._refilled.incoming(own_days, np.full_like(own_days, WEEK), weekly.shape[1])
+        self._demand_so_far = weekly[self._gets_more].cumsum(axis=1) * lift[self._gets_more, None]
+
+    def expected(self) -> Array:
+        """By shelf, in units."""
+        sold_so_far = expected_sold_with(self._incoming, self._curve, self._demand_so_far)
+        expected = self.from_on_hand.copy()
+        expected[self._gets_more] = sold_so_far[:, -1]
+        return expected
+
+    def interval(self) -> tuple[Array, Array]:
+        """By shelf, the ends of the 80% interval. It takes the deliveries as certain."""
+        low, high = self._forecast.interval(self._demand, self._days)
+
+        gets_more = self._gets_more
+        idle = idle_demand(self._incoming, self._curve, self._demand_so_far)
+        ends = []
+        for factor in self._refilled.demand_factors(self._demand[gets_more] - idle, self._days[gets_more]):
+            sold_so_far = units_sold_with(self._incoming, self._curve, self._demand_so_far * factor[:, None])
+            ends.append(sold_so_far[:, -1])
+        to_sell = self._refilled.stock + self._incoming.units.sum(axis=1)
+        low[gets_more], high[gets_more] = self._refilled.in_whole_units(ends[0], ends[1], most=to_sell)
+        return low, high

@@ -35,6 +35,8 @@ class MovementKind(IntEnum):
     """The first day of a spell with a bare shelf. The units are its length in days."""
     BACKROOM = 6
     """The shelf's stock is in the backroom now."""
+    INCOMING = 7
+    """Units that open orders are expected to bring on a day ahead. They are no part of the books."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
     earnings = sales x their prices + what is left x its value - holding costs
     gain = earnings with the plan - earnings at today's price
 
+The stock is what is on hand and what open orders bring by the last day. Its cost is the same on every path.
+
 This module lays the problem out for `search`, and then works out exactly what the path that it found will earn.
 """
 
@@ -23,7 +25,7 @@ from endcap.sell_through.model.common import (
     group_starts,
 )
 from endcap.sell_through.model.shelves.forecast import DemandForecast
-from endcap.sell_through.model.shelves.sales import units_sold
+from endcap.sell_through.model.shelves.incoming import expected_sold_with, idle_demand, units_sold_with
 from endcap.sell_through.model.shelves.search import SearchRules, SearchShelves, best_paths, sales_grid
 from endcap.sell_through.settings import SellThroughSettings
 
@@ -70,6 +72,7 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     deepest                         the deepest discount that it may be given
     days_at_price                   for how long today's discount has held
     sold_so_far                     in units
+    incoming_units, next_delivery   what open orders bring within those days, and the day of the first
     """
     days = shelves.days.to_numpy()
     today = shelves.discount.to_numpy()
@@ -77,15 +80,16 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     weeks_per_period = np.ceil(weeks / MOST_PERIODS).astype(int).clip(min=1)
     period_days = WEEK * weeks_per_period
     demand = _by_period(forecast.weekly_demand(days), weeks_per_period)
-    money = _Money(shelves, period_days, settings)
+    money = _Money(forecast, shelves, period_days, demand.shape[1], settings)
+    curve = forecast.sales_curve(days)
 
     def sold_by_end_of_period(discount: Array) -> Array:
         """[shelf, period]: all the sales from tomorrow on."""
         demand_so_far = (demand * forecast.lift(discount)).cumsum(axis=1)
-        return forecast.sold(demand_so_far, days)
+        return expected_sold_with(money.incoming, curve, demand_so_far)
 
     held = np.broadcast_to(today[:, None], demand.shape)
-    held_earnings = money.earnings(forecast.stock, held, sold_by_end_of_period(held))
+    held_earnings = money.earnings(held, sold_by_end_of_period(held))
 
     shelves = shelves.assign(
         stock=forecast.stock,
@@ -94,16 +98,17 @@ def plan_markdowns(forecast: DemandForecast, shelves: pd.DataFrame, settings: Se
     )
     discount = _best_discounts(forecast, shelves, demand, money, settings)
     sold = sold_by_end_of_period(discount)
-    earnings = money.earnings(forecast.stock, discount, sold)
+    earnings = money.earnings(discount, sold)
     gain = earnings - held_earnings
 
     # A shelf that keeps its price gains exactly nothing.
     low = np.zeros(len(shelves))
     high = np.zeros(len(shelves))
     cut = np.flatnonzero(discount[:, -1] > today)
+    forecast_of_cut = forecast.only(cut)
     low[cut], high[cut] = _gain_interval(
-        forecast=forecast.only(cut),
-        money=_Money(shelves.iloc[cut], period_days[cut], settings),
+        forecast=forecast_of_cut,
+        money=_Money(forecast_of_cut, shelves.iloc[cut], period_days[cut], demand.shape[1], settings),
         demand=demand[cut],
         discount=discount[cut],
         held=held[cut],
@@ -128,10 +133,20 @@ def deepest_discount(forecast: DemandForecast, settings: SellThroughSettings) ->
 
 
 class _Money:
-    """What sales earn on some shelves."""
+    """What sales earn on some shelves, whose days are cut into so many `periods` of their own `period_days`."""
 
-    def __init__(self, shelves: pd.DataFrame, period_days: Numbers, settings: SellThroughSettings) -> None:
+    def __init__(
+        self,
+        forecast: DemandForecast,
+        shelves: pd.DataFrame,
+        period_days: Numbers,
+        periods: int,
+        settings: SellThroughSettings,
+    ) -> None:
         self.days = shelves.days.to_numpy()
+        self.incoming = forecast.incoming(self.days, period_days, periods)
+        self._on_hand = forecast.stock
+        self._to_sell = forecast.stock + shelves.incoming_units.to_numpy()
         self._list_price = shelves.list_price.to_numpy()
         self._leftover_value = shelves.leftover_value.to_numpy()
         self._period_days = period_days
@@ -142,17 +157,20 @@ class _Money:
         price = self._list_price[:, None] * (1 - discount)
         return price - self._leftover_value[:, None]
 
-    def earnings(self, stock: Array, discount: Array, sold: Array) -> Array:
+    def earnings(self, discount: Array, sold: Array) -> Array:
         """By shelf, from the discount and the sales so far by [shelf, period]."""
         units = np.diff(sold, axis=1, prepend=0)
         from_sales = (self.margins(discount) * units).sum(axis=1)
-        earnings = from_sales + self._leftover_value * stock
+        earnings = from_sales + self._leftover_value * self._to_sell
         if not self._holding_cost:
             return earnings
         period_days = self._period_days[:, None]
         days_before = period_days * np.arange(sold.shape[1])
         days = (self.days[:, None] - days_before).clip(0, period_days)
-        mean_stock = stock[:, None] - sold + units / 2
+        # A delivery is held only for the part of its period that comes after it.
+        not_yet_come = self.incoming.units * self.incoming.share_before
+        mean_delivered = self.incoming.units.cumsum(axis=1) - not_yet_come
+        mean_stock = self._on_hand[:, None] + mean_delivered - sold + units / 2
         unit_days = (days * mean_stock).sum(axis=1)
         return earnings - self._holding_cost * unit_days
 
@@ -171,9 +189,10 @@ def _best_discounts(
 
     lift = forecast.lift(discounts)
     most_demand = demand.sum(axis=1) * lift[:, -1]
+    curve = forecast.sales_curve(money.days)
     searched = SearchShelves(
         stock=forecast.stock,
-        sales_rate=sales_grid(forecast.sales_curve(money.days), most_demand),
+        sales_rate=sales_grid(curve, most_demand),
         demand=demand,
         lift=lift,
         margin=money.margins(discounts),
@@ -183,7 +202,7 @@ def _best_discounts(
     if settings.one_price_per_product:
         group, _ = pd.factorize(shelves["product"].to_numpy())
     rules = _rules(shelves, group, is_open, settings)
-    paths = best_paths(searched, rules, settings.most_steps)
+    paths = best_paths(searched, rules, settings.most_steps, money.incoming, curve)
     return np.take_along_axis(discounts, paths[group], axis=1)
 
 
@@ -213,10 +232,13 @@ def _rules(shelves: pd.DataFrame, group: Numbers, is_open: Flags, settings: Sell
     # The shelf whose price has changed last holds its group back.
     days_at_price = of_group(np.minimum, shelves.days_at_price)
     days_to_wait = (settings.least_days_between_steps - days_at_price).clip(min=0)
+    # A group without stock keeps its price until the period of its first delivery.
+    days_empty = np.where(shelves.stock > 0, 0, shelves.next_delivery - 1)
+    periods_empty = of_group(np.minimum, days_empty).astype(np.int64) // period_days
     deepest_step = (is_open * np.arange(is_open.shape[1])).max(axis=1)
 
     sold_so_far = of_group(np.add, shelves.sold_so_far)
-    bought = sold_so_far + of_group(np.add, shelves.stock)
+    bought = sold_so_far + of_group(np.add, shelves.stock + shelves.incoming_units)
     target = settings.target_sell_through or 0.0
     holding_cost_per_day = settings.holding_cost_per_day or 0.0
     worth = np.abs(of_group(np.add, shelves.worth))
@@ -224,7 +246,7 @@ def _rules(shelves: pd.DataFrame, group: Numbers, is_open: Flags, settings: Sell
         first_shelf=np.append(first_shelves, len(group)),
         periods=in_periods(of_group(np.maximum, shelves.days)),
         deepest_step=of_group(np.maximum, deepest_step),
-        first_period=in_periods(days_to_wait),
+        first_period=np.maximum(in_periods(days_to_wait), periods_empty),
         least_gap=in_periods(settings.least_days_between_steps),
         holding_cost=holding_cost_per_day * period_days,
         step_cost=STEP_WORTH * worth,
@@ -240,8 +262,10 @@ def _gain_interval(forecast: DemandForecast, money: _Money, demand: Array, disco
     """
     held_demand = (demand * forecast.lift(held)).cumsum(axis=1)
     planned_demand = demand * forecast.lift(discount)
-    total_demand = planned_demand.sum(axis=1).clip(min=TINY)
-    relative_variance = forecast.dispersion / total_demand + forecast.variance(money.days)
+    curve = forecast.sales_curve(money.days)
+    idle = idle_demand(money.incoming, curve, planned_demand.cumsum(axis=1))
+    active_demand = (planned_demand.sum(axis=1) - idle).clip(min=TINY)
+    relative_variance = forecast.dispersion / active_demand + forecast.variance(money.days)
 
     # [draw, shape]: gamma multipliers of demand. Shapes are rounded so that few quantiles need working out.
     rounded_shape = np.exp(-np.log(relative_variance).round(1))
@@ -251,16 +275,15 @@ def _gain_interval(forecast: DemandForecast, money: _Money, demand: Array, disco
     # By draw: the product's elasticity less its category's.
     departures = ndtri(_RESPONSE_DRAWS) * forecast.category.response.deviation
     log_cut = np.log((1 - held) / (1 - discount))
-    curve = forecast.sales_curve(money.days)
 
     gains = []
     for factor, departure in zip(factors, departures, strict=True):
         noise = factor[shape_of_shelf][:, None]
         further_lift = np.exp(departure * log_cut)
         drawn_demand = (planned_demand * further_lift).cumsum(axis=1)
-        sold_with_plan = units_sold(curve, noise * drawn_demand)
-        sold_without = units_sold(curve, noise * held_demand)
-        with_plan = money.earnings(curve.stock, discount, sold_with_plan)
-        without = money.earnings(curve.stock, held, sold_without)
+        sold_with_plan = units_sold_with(money.incoming, curve, noise * drawn_demand)
+        sold_without = units_sold_with(money.incoming, curve, noise * held_demand)
+        with_plan = money.earnings(discount, sold_with_plan)
+        without = money.earnings(held, sold_without)
         gains.append(with_plan - without)
     return np.quantile(gains, [0.1, 0.9], axis=0)

@@ -7,6 +7,9 @@ A path gives each period a step of the ladder, and never goes back down. With pr
 S depends only on the demand so far (see `sales`), so it is worked out once for each shelf, on a grid. From today's
 price, the search keeps making the best move until none gains. A move gives one period another step, or makes all
 changes of price from some period on a period sooner or later.
+
+A delivery on the way makes S depend on when the demand comes. A group that has one is followed anew for each path (see
+`incoming`), which is far slower than the grid.
 """
 
 from typing import NamedTuple
@@ -14,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers
+from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers, ratio
+from endcap.sell_through.model.shelves.incoming import IncomingStock, follow_shelf
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold
 
 GRID = 40
@@ -74,30 +78,38 @@ def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
     shares = shares.clip(GRID_MARGIN, 1 - GRID_MARGIN)
     demand = sales_curve.stock[:, None] * shares / (1 - shares)
     # Only the points up to the one past the most demand are ever read. `expected_sold` skips a demand of 0.
-    most_share = most_demand / (most_demand + sales_curve.stock)
+    most_share = ratio(most_demand, most_demand + sales_curve.stock)
     is_within_reach = shares <= most_share[:, None] + 1.5 / GRID
     is_needed = is_within_reach & (most_demand[:, None] > 0)
-    return expected_sold(sales_curve, demand * is_needed) / demand
+    return ratio(expected_sold(sales_curve, demand * is_needed), demand)
 
 
 @kernel
-def best_paths(shelves: SearchShelves, groups: SearchRules, most_steps: int) -> Numbers:
-    """[group, period]: the step. After a group's last period it stays."""
+def best_paths(
+    shelves: SearchShelves, groups: SearchRules, most_steps: int, incoming: IncomingStock, curve: SalesCurve
+) -> Numbers:
+    """[group, period]: the step. After a group's last period it stays. The last two arguments are by shelf."""
     most_periods = shelves.demand.shape[1]
     paths = np.zeros((len(groups.periods), most_periods), np.int64)
     for group in range(len(paths)):
         periods = groups.periods[group]
         if periods and groups.deepest_step[group]:
-            paths[group, :periods] = _best_path(shelves, groups, group, most_steps)
+            paths[group, :periods] = _best_path(shelves, groups, group, most_steps, incoming, curve)
             paths[group, periods:] = paths[group, periods - 1]
     return paths
 
 
 @kernel
-def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_steps: int) -> Numbers:
+def _best_path(
+    shelves: SearchShelves, groups: SearchRules, group: int, most_steps: int, incoming: IncomingStock, curve: SalesCurve
+) -> Numbers:
     """By period, one group's step. Each round tries every move on the best path so far."""
     best_path = np.zeros(groups.periods[group], np.int64)
-    best = _earnings(best_path, shelves, groups, group)
+    gets_more = incoming.units[groups.first_shelf[group] : groups.first_shelf[group + 1]].any()
+    if gets_more:
+        best = _earnings_with_deliveries(incoming, curve, best_path, shelves, groups, group)
+    else:
+        best = _earnings(best_path, shelves, groups, group)
     trial = best_path.copy()
     for _ in range(MOST_MOVES):
         path = best_path.copy()
@@ -110,7 +122,11 @@ def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_ste
                 steps = _steps_taken(trial, groups.first_period[group], groups.least_gap[group])
                 if steps > most_steps:
                     continue
-                earnings = _earnings(trial, shelves, groups, group) - steps * groups.step_cost[group]
+                if gets_more:
+                    earnings = _earnings_with_deliveries(incoming, curve, trial, shelves, groups, group)
+                else:
+                    earnings = _earnings(trial, shelves, groups, group)
+                earnings -= steps * groups.step_cost[group]
                 if earnings > best + ROUNDING_ERROR * abs(best):
                     best = earnings
                     best_path[:] = trial
@@ -183,5 +199,34 @@ def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group:
             earnings -= holding_cost * mean_stock
             sold = sold_by_end
         all_sold += sold
-    shortfall = max(groups.units_wanted[group] - all_sold, 0.0)
-    return earnings - groups.shortfall_cost[group] * shortfall
+    return earnings - _cost_of_shortfall(all_sold, groups.units_wanted[group], groups.shortfall_cost[group])
+
+
+@kernel
+def _earnings_with_deliveries(
+    incoming: IncomingStock, curve: SalesCurve, path: Numbers, shelves: SearchShelves, groups: SearchRules, group: int
+) -> float:
+    """The same for a group that gets deliveries. It leaves out the cost of holding them, which no path changes."""
+    holding_cost = groups.holding_cost[group]
+    earnings = 0.0
+    all_sold = 0.0
+    demand_so_far = np.zeros(len(path))
+    for shelf in range(groups.first_shelf[group], groups.first_shelf[group + 1]):
+        demand = 0.0
+        for period in range(len(path)):
+            demand += shelves.demand[shelf, period] * shelves.lift[shelf, path[period]]
+            demand_so_far[period] = demand
+
+        sold = 0.0
+        for period, sold_by_end in enumerate(follow_shelf(incoming, curve, shelf, demand_so_far, False)):
+            earnings += shelves.margin[shelf, path[period]] * (sold_by_end - sold)
+            mean_stock = shelves.stock[shelf] - (sold + sold_by_end) / 2
+            earnings -= holding_cost * mean_stock
+            sold = sold_by_end
+        all_sold += sold
+    return earnings - _cost_of_shortfall(all_sold, groups.units_wanted[group], groups.shortfall_cost[group])
+
+
+@kernel
+def _cost_of_shortfall(sold: float, wanted: float, cost_per_unit: float) -> float:
+    return cost_per_unit * max(wanted - sold, 0.0)
