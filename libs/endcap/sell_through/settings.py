@@ -43,6 +43,7 @@ class SellThroughSettings(JobSettings):
         return sorted({0.0, *discounts})
 
     def window_start(self, as_of: date) -> date:
+        """No earlier than `records_start`: days without records would look like days without a sale."""
         return max(super().window_start(as_of), self.records_start or date.min)
 
     def first_day(self, as_of: date) -> int:
@@ -51,4 +52,9 @@ class SellThroughSettings(JobSettings):
 
     def days_left_out(self, as_of: date) -> tuple[tuple[int, int], ...]:
         """The first and the last day of each period that is left out, counted in the same way."""
-        return tuple(((period.first - as_of).days, (period.last - as_of).days) for period in self.leave_out)
+        periods = []
+        for period in self.leave_out:
+            first = (period.first - as_of).days
+            last = (period.last - as_of).days
+            periods.append((first, last))
+        return tuple(periods)

@@ -35,10 +35,15 @@ _FAULTS = {
     "cost": ("products.unit_cost", "had a cost above the list price. Check that it is the cost of one unit."),
     "unrecorded": ("daily_sales", "had sales, but neither a count in inventory nor a delivery, and got no answer."),
     "dropped_out": ("inventory", "dropped out of the counts with stock on the books. That stock is taken to be gone."),
-    "on_order": (
+    "order_overdue": (
         "orders.received_on",
-        "had an open order for seasonal goods. The plan counts only the stock on hand, so it may mark down too little "
-        "or too late. Run again once they have come, and remove the orders that were cancelled.",
+        "had an open order that is long overdue by the lead times on record. It is taken not to come. Fill in "
+        "received_on if it has come, or remove it if it was cancelled.",
+    ),
+    "order_untimed": (
+        "orders.ordered_on",
+        "had an open order, but too few orders were received after their own day to tell when it will come. It is not "
+        "counted, so the plan may mark down too little. Load past orders with their ordered_on and received_on.",
     ),
 }
 """By fault: the problem's subject, and what is said of the shelves."""
@@ -53,13 +58,12 @@ def write_category_curves(run: StockRun, life: DataFrame) -> None:
 
 
 def report_units(run: StockRun, units: DataFrame) -> None:
-    """From the rows of `sell_through`."""
-    settings = run.settings
+    """The metrics of each action, and a sentence, from the rows of `sell_through`."""
     rows = (
         units.groupBy("action")
         .agg(
             F.count("*").alias("units"),
-            F.count_if(F.col("p_sold") < settings.confidence).alias("late"),
+            F.count_if(F.col("p_sold") < run.settings.confidence).alias("late"),
             F.count_if(F.col("discount_status") == "unknown").alias("unknown"),
             exact_sum("value_at_risk").alias("value_at_risk"),
             exact_sum("markdown_cost").alias("markdown_cost"),
@@ -70,6 +74,11 @@ def report_units(run: StockRun, units: DataFrame) -> None:
         for name in ("units", "value_at_risk", "markdown_cost"):
             if row[name] is not None:
                 run.metric(row.action, name, row[name])
+    _describe_units(run, rows)
+
+
+def _describe_units(run: StockRun, rows: list[Row]) -> None:
+    """From the sums of `report_units`, with a row for each action."""
     if not rows:
         run.say("No unit is on the shelf.")
         return
@@ -77,8 +86,11 @@ def report_units(run: StockRun, units: DataFrame) -> None:
     counts = {row.action: row.units for row in rows}
     late = sum(row.late for row in rows)
     on_shelf = sum(counts.values())
-    goal = f"{settings.confidence:.0%} to sell within {settings.horizon_days} days"
-    steps = [f"{action} {counts[action]:,}" for action in ("mark down", "clear", "send to shelf") if action in counts]
+    goal = f"{run.settings.confidence:.0%} to sell within {run.settings.horizon_days} days"
+    steps = []
+    for action in ("mark down", "clear", "send to shelf"):
+        if action in counts:
+            steps.append(f"{action} {counts[action]:,}")
     what_to_do = f": {', '.join(steps)}" if steps else ""
     run.say(f"{late:,} of {on_shelf:,} units on the shelf fall short of {goal}{what_to_do}.")
     if not steps and any(row.unknown for row in rows):
@@ -97,16 +109,25 @@ def report_unit_backtest(run: StockRun, tallies: DataFrame) -> None:
 
 def report_plan(run: StockRun, outlook: DataFrame) -> float:
     """From the shelves' rows of `stock_outlook`. Returns the units that they hold."""
-    from endcap.sell_through.advice.shelves import NO_EFFECT, NOT_TRIED, TO_HORIZON
+    # These load numba, which single units do without.
+    from endcap.sell_through.advice.holds import NO_EFFECT, NOT_TRIED
+    from endcap.sell_through.advice.shelves import TO_HORIZON
 
+    action = F.col("action")
+    reason = F.col("reason")
+    incoming = F.col("incoming_units")
     total = outlook.select(
         F.count("*").alias("shelves"),
         F.count("next_markdown_on").alias("shelves_marked_down"),
-        F.count_if(F.col("action") == "mark down").alias("shelves_marked_down_tomorrow"),
-        F.count_if(F.col("action") == "clear").alias("shelves_to_clear"),
-        F.count_if(F.col("reason").contains(TO_HORIZON)).alias("shelves_without_end"),
-        F.count_if(F.col("reason").isin(NOT_TRIED, NO_EFFECT)).alias("shelves_without_evidence"),
-        *(exact_sum(name).alias(name) for name in ("on_hand", "expected_left", "left_with_plan", "gain")),
+        F.count_if(action == "mark down").alias("shelves_marked_down_tomorrow"),
+        F.count_if(action == "clear").alias("shelves_to_clear"),
+        F.count_if(reason.contains(TO_HORIZON)).alias("shelves_without_end"),
+        F.count_if(reason.isin(NOT_TRIED, NO_EFFECT)).alias("shelves_without_evidence"),
+        exact_sum("on_hand").alias("on_hand"),
+        exact_sum(F.when(incoming > 0, incoming)).alias("incoming_units"),  # No metric where nothing is to come.
+        exact_sum("expected_left").alias("expected_left"),
+        exact_sum("left_with_plan").alias("left_with_plan"),
+        exact_sum("gain").alias("gain"),
     ).collect()[0]
     if not total.shelves:
         return 0.0
@@ -118,6 +139,7 @@ def report_plan(run: StockRun, outlook: DataFrame) -> float:
 
 
 def _describe_plan(run: StockRun, total: Row) -> None:
+    """From the sums of `report_plan`."""
     shelves = counted(total.shelves, "shelf", "shelves")
     if total.shelves_marked_down:
         gain = "" if total.gain is None else f" It should earn {total.gain:,.0f} more than today's prices."
@@ -128,6 +150,8 @@ def _describe_plan(run: StockRun, total: Row) -> None:
         )
     else:
         run.say(f"The plan keeps today's price on all of {shelves}.")
+    if total.incoming_units:
+        run.say(f"It counts on {total.incoming_units:,.0f} more units from open orders.")
     if total.shelves_to_clear:
         run.say(f"Clear {total.shelves_to_clear:,} of them: their goods have stopped selling, or their season is over.")
     if total.shelves_without_evidence:
@@ -142,6 +166,7 @@ def _describe_plan(run: StockRun, total: Row) -> None:
 
 
 def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
+    """A backtest without metrics had nothing to score, which is reported as a problem."""
     if not metrics:
         run.problem("shelf backtest", "No shelf with a history had stock one horizon earlier and has sold since.")
     for name, value in metrics.items():
@@ -150,15 +175,22 @@ def report_shelf_backtest(run: StockRun, metrics: dict[str, float]) -> None:
 
 def report_faults(run: StockRun, faults: DataFrame) -> None:
     """A problem for each fault in the rows of `FAULTS`."""
-    totals = faults.groupBy("fault").agg(F.sum("shelves").alias("shelves"), F.min("example").alias("example"))
+    totals = faults.groupBy("fault").agg(
+        F.sum("shelves").alias("shelves"),
+        F.min("example").alias("example"),
+    )
     for row in totals.collect():
         subject, cause = _FAULTS[row.fault]
-        run.problem(subject, f"{counted(row.shelves, 'shelf', 'shelves')}, such as {row.example}, {cause}")
+        shelves = counted(row.shelves, "shelf", "shelves")
+        run.problem(subject, f"{shelves}, such as {row.example}, {cause}")
 
 
 def _added_up(parts: DataFrame, table: Table) -> pd.DataFrame:
     """The shards' sums, in the order of their key."""
-    figures = [column for column in table.columns if not column.key]
-    sums = [exact_sum(column.name).cast(column.type).alias(column.name) for column in figures]
-    totals = parts.groupBy(*table.key).agg(*sums).toArrow().to_pandas()
-    return totals.sort_values(table.key, ignore_index=True)
+    sums = []
+    for column in table.columns:
+        if not column.key:
+            total = exact_sum(column.name).cast(column.type)
+            sums.append(total.alias(column.name))
+    totals = parts.groupBy(*table.key).agg(*sums)
+    return totals.toArrow().to_pandas().sort_values(table.key, ignore_index=True)

@@ -7,6 +7,9 @@ A path gives each period a step of the ladder, and never goes back down. With pr
 S depends only on the demand so far (see `sales`), so it is worked out once for each shelf, on a grid. From today's
 price, the search keeps making the best move until none gains. A move gives one period another step, or makes all
 changes of price from some period on a period sooner or later.
+
+A delivery on the way makes S depend on when the demand comes. A group that has one is followed anew for each path (see
+`incoming`), which is far slower than the grid.
 """
 
 from typing import NamedTuple
@@ -14,11 +17,14 @@ from typing import NamedTuple
 import numpy as np
 
 from endcap.running.compiled import kernel
-from endcap.sell_through.model.common import Array, Numbers
+from endcap.sell_through.model.common import ROUNDING_ERROR, Array, Numbers, ratio
+from endcap.sell_through.model.shelves.incoming import IncomingStock, follow_shelf
 from endcap.sell_through.model.shelves.sales import SalesCurve, expected_sold
 
 GRID = 40
 """The steps of a shelf's grid of sales."""
+GRID_MARGIN = 1e-6
+"""The grid's ends keep this far from no demand and from an infinite one."""
 MOST_MOVES = 30
 
 # The two moves that are no step of the ladder.
@@ -44,9 +50,11 @@ class SearchRules(NamedTuple):
     """The buyer's rules, by group."""
 
     first_shelf: Numbers
-    """With one more at the end."""
+    """With one more at the end, so that a group's shelves stop at the next group's first."""
     periods: Numbers
+    """How many are left to sell in."""
     deepest_step: Numbers
+    """Of the ladder. 0 allows no markdown."""
     first_period: Numbers
     """The earliest in which the price may change."""
     least_gap: Numbers
@@ -62,32 +70,46 @@ class SearchRules(NamedTuple):
 
 
 def sales_grid(sales_curve: SalesCurve, most_demand: Array) -> Array:
-    """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most."""
-    shares = (np.arange(GRID + 1) / GRID).clip(1e-6, 1 - 1e-6)
+    """[shelf, point]: expected sales per unit of demand, at even steps of demand / (demand + stock) up to the most.
+
+    That share runs from 0 to 1 for any demand, and puts most points where the stock begins to run short.
+    """
+    shares = np.arange(GRID + 1) / GRID
+    shares = shares.clip(GRID_MARGIN, 1 - GRID_MARGIN)
     demand = sales_curve.stock[:, None] * shares / (1 - shares)
     # Only the points up to the one past the most demand are ever read. `expected_sold` skips a demand of 0.
-    most_share = most_demand / (most_demand + sales_curve.stock)
-    is_needed = (shares <= most_share[:, None] + 1.5 / GRID) & (most_demand[:, None] > 0)
-    return expected_sold(sales_curve, demand * is_needed) / demand
+    most_share = ratio(most_demand, most_demand + sales_curve.stock)
+    is_within_reach = shares <= most_share[:, None] + 1.5 / GRID
+    is_needed = is_within_reach & (most_demand[:, None] > 0)
+    return ratio(expected_sold(sales_curve, demand * is_needed), demand)
 
 
 @kernel
-def best_paths(shelves: SearchShelves, groups: SearchRules, most_steps: int) -> Numbers:
-    """[group, period]: the step. After a group's last period it stays."""
-    paths = np.zeros((len(groups.periods), shelves.demand.shape[1]), np.int64)
+def best_paths(
+    shelves: SearchShelves, groups: SearchRules, most_steps: int, incoming: IncomingStock, curve: SalesCurve
+) -> Numbers:
+    """[group, period]: the step. After a group's last period it stays. The last two arguments are by shelf."""
+    most_periods = shelves.demand.shape[1]
+    paths = np.zeros((len(groups.periods), most_periods), np.int64)
     for group in range(len(paths)):
         periods = groups.periods[group]
         if periods and groups.deepest_step[group]:
-            paths[group, :periods] = _best_path(shelves, groups, group, most_steps)
+            paths[group, :periods] = _best_path(shelves, groups, group, most_steps, incoming, curve)
             paths[group, periods:] = paths[group, periods - 1]
     return paths
 
 
 @kernel
-def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_steps: int) -> Numbers:
+def _best_path(
+    shelves: SearchShelves, groups: SearchRules, group: int, most_steps: int, incoming: IncomingStock, curve: SalesCurve
+) -> Numbers:
     """By period, one group's step. Each round tries every move on the best path so far."""
     best_path = np.zeros(groups.periods[group], np.int64)
-    best = _earnings(best_path, shelves, groups, group)
+    gets_more = incoming.units[groups.first_shelf[group] : groups.first_shelf[group + 1]].any()
+    if gets_more:
+        best = _earnings_with_deliveries(incoming, curve, best_path, shelves, groups, group)
+    else:
+        best = _earnings(best_path, shelves, groups, group)
     trial = best_path.copy()
     for _ in range(MOST_MOVES):
         path = best_path.copy()
@@ -100,8 +122,12 @@ def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_ste
                 steps = _steps_taken(trial, groups.first_period[group], groups.least_gap[group])
                 if steps > most_steps:
                     continue
-                earnings = _earnings(trial, shelves, groups, group) - steps * groups.step_cost[group]
-                if earnings > best + 1e-9 * abs(best):  # A rounding error is no gain.
+                if gets_more:
+                    earnings = _earnings_with_deliveries(incoming, curve, trial, shelves, groups, group)
+                else:
+                    earnings = _earnings(trial, shelves, groups, group)
+                earnings -= steps * groups.step_cost[group]
+                if earnings > best + ROUNDING_ERROR * abs(best):
                     best = earnings
                     best_path[:] = trial
         if best == before:
@@ -111,7 +137,10 @@ def _best_path(shelves: SearchShelves, groups: SearchRules, group: int, most_ste
 
 @kernel
 def _move(path: Numbers, period: int, move: int, moved: Numbers) -> None:
-    """A move that is a step changes the other periods just enough that the path never goes back down."""
+    """Write to `moved` what a move at that period makes of the path.
+
+    A move that is a step changes the other periods just enough that the path never goes back down.
+    """
     last = len(path) - 1
     for other in range(last + 1):
         if other < period:
@@ -153,8 +182,9 @@ def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group:
         for period in range(len(path)):
             step = path[period]
             demand += shelves.demand[shelf, period] * shelves.lift[shelf, step]
-            if holding_cost == 0 and period + 1 < len(path) and path[period + 1] == step:
-                continue  # The next period has the same price, and can be added up with this one.
+            keeps_price = period + 1 < len(path) and path[period + 1] == step
+            if keeps_price and holding_cost == 0:
+                continue  # The next period can be added up with this one.
 
             # Read the sales off the grid, between its two nearest points.
             place = GRID * demand / (demand + stock)
@@ -165,8 +195,38 @@ def _earnings(path: Numbers, shelves: SearchShelves, groups: SearchRules, group:
             sold_by_end = min(demand * sales_rate, stock)
 
             earnings += shelves.margin[shelf, step] * (sold_by_end - sold)
-            earnings -= holding_cost * (stock - (sold + sold_by_end) / 2)
+            mean_stock = stock - (sold + sold_by_end) / 2
+            earnings -= holding_cost * mean_stock
             sold = sold_by_end
         all_sold += sold
-    shortfall = max(groups.units_wanted[group] - all_sold, 0.0)
-    return earnings - groups.shortfall_cost[group] * shortfall
+    return earnings - _cost_of_shortfall(all_sold, groups.units_wanted[group], groups.shortfall_cost[group])
+
+
+@kernel
+def _earnings_with_deliveries(
+    incoming: IncomingStock, curve: SalesCurve, path: Numbers, shelves: SearchShelves, groups: SearchRules, group: int
+) -> float:
+    """The same for a group that gets deliveries. It leaves out the cost of holding them, which no path changes."""
+    holding_cost = groups.holding_cost[group]
+    earnings = 0.0
+    all_sold = 0.0
+    demand_so_far = np.zeros(len(path))
+    for shelf in range(groups.first_shelf[group], groups.first_shelf[group + 1]):
+        demand = 0.0
+        for period in range(len(path)):
+            demand += shelves.demand[shelf, period] * shelves.lift[shelf, path[period]]
+            demand_so_far[period] = demand
+
+        sold = 0.0
+        for period, sold_by_end in enumerate(follow_shelf(incoming, curve, shelf, demand_so_far, False)):
+            earnings += shelves.margin[shelf, path[period]] * (sold_by_end - sold)
+            mean_stock = shelves.stock[shelf] - (sold + sold_by_end) / 2
+            earnings -= holding_cost * mean_stock
+            sold = sold_by_end
+        all_sold += sold
+    return earnings - _cost_of_shortfall(all_sold, groups.units_wanted[group], groups.shortfall_cost[group])
+
+
+@kernel
+def _cost_of_shortfall(sold: float, wanted: float, cost_per_unit: float) -> float:
+    return cost_per_unit * max(wanted - sold, 0.0)

@@ -31,7 +31,10 @@ class Effects(NamedTuple):
 
 
 def shrink(events: Array, expected: Array, prior: Array | float) -> Effects:
-    """The effects of groups that saw `events` where an average group would have seen `expected`."""
+    """The effects of groups that saw `events` where an average group would have seen `expected`.
+
+    `prior` is the variance of an effect before the data: one for all groups, or one for each.
+    """
     prior = np.minimum(np.broadcast_to(prior, events.shape), LARGEST_VARIANCE)
     precision = 1 / prior
 
@@ -53,8 +56,10 @@ def learn_variance(effects: Effects, current: Array | float, guess: Array | floa
     """
     # MacKay's update: the squared effects, over how many groups the data have measured well.
     share = current / effects.prior
-    squares = ((share * effects.mean) ** 2).sum(axis=0)
-    well_measured = (share * (1 - effects.variance / effects.prior)).sum(axis=0)
+    shared_effects = share * effects.mean
+    squares = (shared_effects**2).sum(axis=0)
+    narrowing = 1 - effects.variance / effects.prior
+    well_measured = (share * narrowing).sum(axis=0)
     return (squares + weight * guess) / (well_measured + weight)
 
 
