@@ -21,6 +21,7 @@ from benchmarks.bench import INTERFACES, Bench
 from benchmarks.compare import compare, tell
 from benchmarks.history import history
 from benchmarks.links import links
+from benchmarks.verbs import VERBS
 from endcap import jobs, terminal
 from endcap.settings import parse_override
 
@@ -44,7 +45,8 @@ def parser() -> argparse.ArgumentParser:
     add("--peer", action="append", metavar="NAME", help="run only this peer; repeatable")
     add("--daily", action="store_true", help="also time a run that follows the run of the day before")
     add("--sample", type=int, metavar="N", help="time a peer's loop on N groups, and scale it")
-    add("--verbs", action="store_true", help="also time ingest, report, show, sql and maintain on each job's case")
+    add("--verbs", action="store_true", help="also time the other commands on each job's case")
+    add("--verb", choices=VERBS, action="append", default=[], metavar="NAME", help="or only this one; repeatable")
     add("--split", action="store_true", help="run on Spark, and split each job's time by its event log")
     add("--keep", type=Path, metavar="DIR", help="keep cases and ingested warehouses here, and reuse them")
     add("--iowa", type=Path, metavar="DIR", help="Iowa's liquor sales, in place of the simulated geography")

@@ -44,19 +44,15 @@ class Bench:
                 self.apart(sys.executable, "make", job, str(case.folder), options)
         return case
 
-    def ingest(self, case: StoredCase) -> Cost:
-        kept, unfinished = case.folder / "warehouse", case.folder / "ingesting"
-        for folder in (kept, unfinished):
-            shutil.rmtree(folder, ignore_errors=True)
-        cost = self.endcap("ingest", str(case.folder / "inputs"), warehouse=unfinished)
-        unfinished.rename(kept)
-        return cost
-
     def warehouse(self, case: StoredCase) -> Path:
         """A copy of the ingested case, so that no run finds another's tables or model."""
-        if not (case.folder / "warehouse").exists():
-            self.ingest(case)
-        return shutil.copytree(case.folder / "warehouse", self.new_folder() / "warehouse")
+        kept = case.folder / "warehouse"
+        if not kept.exists():
+            unfinished = case.folder / "ingesting"
+            shutil.rmtree(unfinished, ignore_errors=True)
+            self.endcap("ingest", str(case.folder / "inputs"), warehouse=unfinished)
+            unfinished.rename(kept)
+        return shutil.copytree(kept, self.new_folder() / "warehouse")
 
     def endcap(self, verb: str, *arguments: str, events: Path | None = None, **options: object) -> Cost:
         """Time one verb through the chosen interface, the engine's start included. Its event log goes to `events`."""

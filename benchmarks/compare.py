@@ -15,11 +15,12 @@ from benchmarks.bench import ROOT, Bench
 from benchmarks.cases import Loop, StoredCase, read_table
 from benchmarks.meter import Cost
 from benchmarks.split import EventLog, split
+from benchmarks.verbs import VERBS, timed_verbs
 from benchmarks.yardsticks import yardstick
 from endcap import terminal
 
-VERBS = ("ingest", "report", "show", "sql", "maintain")
 OWN_PYTHON = "pymc_marketing"
+"""The peer that needs an environment of its own."""
 
 
 @dataclass(frozen=True)
@@ -34,27 +35,25 @@ class Entry:
 
 
 def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
+    """Endcap's run comes first, and then whatever else the options ask for."""
     chosen = yardstick(job).SIZES[options.size] | {"seed": options.seed} | dict(options.case)
     if job == "geo_potential" and options.iowa:
         chosen["iowa"] = str(options.iowa.resolve())
     case = bench.case(job, chosen)
     terminal.say(f"{case.folder.name}: " + ", ".join(f"{count:,} {name}" for name, count in case.rows().items()))
-    verbs = [Entry("ingest", bench.ingest(case))] if options.verbs else []
+
     warehouse = bench.warehouse(case)
-    ours = run_job(bench, job, case, warehouse, with_split=options.split)
-    daily = [_next_day(bench, job, case, with_split=options.split)] if options.daily else []
-    if options.verbs:
-        table = yardstick(job).TABLES[0]
-        calls = {"report": (), "show": (table,), "sql": (f"SELECT count(*) FROM {table}_latest",), "maintain": ()}
-        for verb, arguments in calls.items():
-            out = {"out": warehouse / "report.html"} if verb == "report" else {}
-            verbs.append(Entry(verb, bench.endcap(verb, *arguments, warehouse=warehouse, **out)))
-    earlier = []
+    entries = [run_job(bench, job, case, warehouse, with_split=options.split)]
+    if options.daily:
+        entries.append(_next_day(bench, job, case, with_split=options.split))
     if options.beside:
-        other = replace(bench, source=_source_of(options.beside, bench.keep / options.beside), engine=None)
-        cost = other.endcap("run", job, warehouse=bench.warehouse(case), as_of=case.as_of.date())
-        earlier.append(Entry(options.beside, cost))
-    return [ours, *daily, *earlier, *(_peers(bench, job, case, options) if options.peers else ()), *verbs]
+        entries.append(_at_commit(bench, job, case, options.beside))
+    if options.peers:
+        entries += _peers(bench, job, case, options)
+    verbs = VERBS if options.verbs else options.verb
+    for verb, cost in timed_verbs(bench, job, case, warehouse, verbs):
+        entries.append(Entry(verb, cost))
+    return entries
 
 
 def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_split: bool) -> Entry:
@@ -76,6 +75,14 @@ def _next_day(bench: Bench, job: str, case: StoredCase, *, with_split: bool) -> 
     return replace(run_job(bench, job, case, warehouse, with_split=with_split), name="next day")
 
 
+def _at_commit(bench: Bench, job: str, case: StoredCase, commit: str) -> Entry:
+    """The job as it stood then, on the engine that it chose by itself."""
+    source = _source_of(commit, bench.keep / commit)
+    earlier = replace(bench, source=source, engine=None)
+    cost = earlier.endcap("run", job, warehouse=bench.warehouse(case), as_of=case.as_of.date())
+    return Entry(commit, cost)
+
+
 def _source_of(commit: str, folder: Path) -> Path:
     """Kept with the cases, so that a second run finds its kernels compiled."""
     if not (folder / "libs").exists():
@@ -89,7 +96,8 @@ def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iter
     for name in yardstick(job).PEERS:
         if options.peer and name not in options.peer:
             continue
-        python, out = options.pymc_python if name == OWN_PYTHON else sys.executable, bench.new_folder()
+        python = options.pymc_python if name == OWN_PYTHON else sys.executable
+        out = bench.new_folder()
         if not python:
             terminal.say(f"Left out {name}, for lack of --pymc-python.")
             continue
@@ -105,12 +113,13 @@ def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iter
 
 def tell(entries: list[Entry]) -> None:
     """Each ratio in brackets is to the first entry: above 1, a peer's figure is greater than Endcap's."""
-    first, scored = entries[0], [entry for entry in entries if entry.accuracy]
+    first = entries[0]
+    scored = [entry for entry in entries if entry.accuracy]
     if scored:
-        rows = (
-            [name, *(_beside(entry.accuracy.get(name), None if entry is first else ours, ".4g") for entry in scored)]
-            for name, ours in first.accuracy.items()
-        )
+        rows = []
+        for name, ours in first.accuracy.items():
+            others = [_beside(entry.accuracy.get(name), ours, ".4g") for entry in scored[1:]]
+            rows.append([name, f"{ours:.4g}", *others])
         terminal.grid(["accuracy", *(entry.name for entry in scored)], rows)
         terminal.say()
     header = ["cost", "CPU s", "wall s", "peak MB", "driver MB", "JVM MB"]
@@ -123,7 +132,9 @@ def tell(entries: list[Entry]) -> None:
 
 
 def _cost_row(entry: Entry, first: Entry) -> list[str]:
-    cost, base = asdict(entry.cost), asdict(first.cost) if entry.name not in VERBS and entry is not first else {}
+    cost = asdict(entry.cost)
+    is_compared = entry is not first and entry.name not in VERBS
+    base = asdict(first.cost) if is_compared else {}
     formats = {"cpu": ",.1f", "wall": ",.1f", "memory": ",.0f"}
     row = [entry.name, *(_beside(cost[name], base.get(name), form) for name, form in formats.items())]
     row += [f"{cost[name]:,.0f}" if cost[name] else "" for name in ("driver_memory", "jvm_memory")]

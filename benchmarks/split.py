@@ -35,18 +35,29 @@ class EventLog:
             waiting += node["children"]
 
     def stages(self) -> pd.DataFrame:
-        """Each stage's `start` and `end` in seconds, and whether it `fits` groups."""
-        fitters = (n for n in self.nodes() if n["nodeName"] == "MapInArrow" and "fitted#" in n["simpleString"])
-        counters = {metric["accumulatorId"] for node in fitters for metric in node["metrics"]}
-        rows = [
-            (
-                s["Submission Time"] / 1000,
-                s["Completion Time"] / 1000,
-                any(a["ID"] in counters for a in s["Accumulables"]),
-            )
-            for s in (event["Stage Info"] for event in self.of_kind("StageCompleted"))
-        ]
-        return pd.DataFrame(rows, columns=["start", "end", "fits"])
+        """Each stage's `start` and `end` in seconds, whether it `fits` groups, and whether it reads Delta's `log`."""
+        fit_counters = set()
+        for node in self.nodes():
+            if node["nodeName"] == "MapInArrow" and "fitted#" in node["simpleString"]:
+                fit_counters |= {metric["accumulatorId"] for metric in node["metrics"]}
+        descriptions = {}
+        for event in self.of_kind("StageSubmitted"):
+            properties = event.get("Properties", {})
+            descriptions[event["Stage Info"]["Stage ID"]] = properties.get("spark.job.description", "")
+
+        rows = []
+        for event in self.of_kind("StageCompleted"):
+            stage = event["Stage Info"]
+            counters = {counter["ID"] for counter in stage["Accumulables"]}
+            picks_files = descriptions[stage["Stage ID"]].startswith("Delta:")
+            row = {
+                "start": stage["Submission Time"] / 1000,
+                "end": stage["Completion Time"] / 1000,
+                "fits": bool(counters & fit_counters),
+                "log": picks_files or "recordDeltaOperation" in stage["Stage Name"],
+            }
+            rows.append(row)
+        return pd.DataFrame(rows)
 
     def reading(self) -> dict[str, float]:
         """The Spark jobs, and the data files that all their scans opened."""
@@ -62,16 +73,29 @@ class EventLog:
 
 
 def split(cost: Cost, run: pd.Series, stages: pd.DataFrame) -> dict[str, float]:
-    """Parts that add up to the wall time. Each instant between the run's start and its writing goes to one of three.
+    """Parts that add up to the wall time. Each instant between the run's start and its writing goes to one of four.
 
-    The `model` runs in the stages that fit groups. `Spark` is every other stage: reading, joining and shuffling. While
-    no stage runs, the `driver` is planning, or learning what groups share; the run's steps tell which.
+    The `model` runs in the stages that fit groups. `Delta's log` counts only while its stages run alone. Every other
+    stage is `reading`, joining and shuffling. While no stage runs, the `driver` is planning, or learning what groups
+    share; the run's steps tell which.
     """
     began = run.started_at.timestamp()
     writing = run.finished_at.timestamp() - json.loads(run.step_seconds)[WRITING]
     instants = np.linspace(began, writing, 5000)[:, None]
-    running = (stages.start.to_numpy() <= instants) & (instants < stages.end.to_numpy())
-    model, busy = running[:, stages.fits.to_numpy(bool)].any(axis=1).mean(), running.any(axis=1).mean()
-    shares = {"Spark": busy - model, "driver": 1 - busy, "model": model}
-    working = {name: share * (writing - began) for name, share in shares.items()}
-    return {"start-up": began - cost.started, **working, "writing": cost.started + cost.wall - writing}
+
+    def seconds_in(some: pd.DataFrame) -> float:
+        """For how long at least one of these stages ran."""
+        running = (some.start.to_numpy() <= instants) & (instants < some.end.to_numpy())  # Instants by stages.
+        return running.any(axis=1).mean() * (writing - began)
+
+    in_any = seconds_in(stages)
+    in_data = seconds_in(stages[~stages.log])
+    in_model = seconds_in(stages[stages.fits])
+    return {
+        "start-up": began - cost.started,
+        "Delta's log": in_any - in_data,
+        "reading": in_data - in_model,
+        "model": in_model,
+        "driver": writing - began - in_any,
+        "writing": cost.started + cost.wall - writing,
+    }

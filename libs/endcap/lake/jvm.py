@@ -22,11 +22,13 @@ DELTA = {
     _EXTENSIONS: "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
-# A run is many small queries, so what Spark spends on describing and compiling each one counts.
 _LEAN = {
+    # A run is many small queries, so what Spark spends on describing and compiling each one counts.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.sql.ui.explainMode": "simple",
+    # Its sums have far more groups than fit the small hash table that Spark would try first for each row.
+    "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",
 }
 _JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m"
 # Only millions of rows repay the optimising compiler, which takes most of a core for a minute, and the 64 MB that each
@@ -119,6 +121,7 @@ def _local_properties(settings: SparkSettings, catalog: bool) -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(4 * cores),
+        "spark.sql.files.minPartitionNum": str(2 * cores),  # Three files on two cores would leave one idle at the end.
         "spark.sql.files.openCostInBytes": "1m",  # The least that a task reads. A million facts can fit into it.
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
