@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from endcap.demo import baskets, geography, media, shelves, stock
+from endcap.demo import baskets, geography, media, seasons, shelves, stock
 from endcap.demo.retailer import TABLES
 from endcap.lake.inputs import INPUTS
 
@@ -17,6 +17,7 @@ SHELF_DAY = ["store_id", "product_id", "date"]
     [
         lambda seed: shelves.simulate(seed, stores=3, products=4, days=30),
         lambda seed: stock.simulate(seed, products=10, units=200),
+        lambda seed: seasons.simulate(seed, styles=6, stores=2),
         lambda seed: media.simulate(seed, markets=1, days=200),
         lambda seed: geography.simulate(seed, stores=10, width=0.7),
     ],

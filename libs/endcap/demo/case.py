@@ -12,11 +12,14 @@ LAST_DAY = date(2025, 10, 15)
 
 @dataclass(frozen=True)
 class Case:
+    """A question for a job, with its true answer."""
+
     inputs: dict[str, pd.DataFrame]
     """Input tables by name: all that a job may see."""
     truth: dict[str, pd.DataFrame]
     """What a job's answer is scored against."""
     as_of: date
+    """The last day with facts, and so the day of the run."""
 
 
 def labels(prefix: str, count: int) -> np.ndarray:

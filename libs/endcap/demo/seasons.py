@@ -3,6 +3,9 @@
     a shelf's demand in a week = its rate x life cycle(age) x exp(response x discount) x few left(stock)
 
 The life cycle rises for a few weeks and then falls. Neither it nor the response has the form that the job fits.
+
+A style is a product of one season, and a shelf is a style in one store. `simulate` gives the seasons as weekly totals,
+and `seasonal_units` as single units. `follow` scores a markdown plan against the truth.
 """
 
 from collections.abc import Sequence
@@ -24,29 +27,43 @@ COST_SHARE = 0.35
 SALVAGE_SHARE = 0.15
 """Of the list price: what a unit cost, and what a leftover brings."""
 NOISE_SHAPE = 12
-"""Of the gamma distribution that scatters a shelf's weekly demand."""
+"""The shape of the gamma distribution, of mean 1, that scatters a shelf's weekly demand."""
 FULL_RANGE = 8
 """With fewer units than this, sizes are missing."""
+
+_MEDIAN_RATE = 3
+"""The units that the buyer expects a shelf to sell in a week."""
+_LIST_PRICES = [25.0, 40.0, 60.0, 90.0]
+_STOCKED_SHARE = 0.9
+"""The buyer stocks this share of a season's planned sales."""
+_CUTS_IF_LAGGING = 8.0
+_CUTS_IF_ON_PLAN = 1.5
+"""Divided by the season's weeks, these are a style's weekly chances of a cut."""
+_MOST_UNIT_STORES = 6
+"""A row for each unit makes a large table, so only so many stores have them."""
 _SHELF = ["store_id", "product_id"]
 
 
 def few_left(stock: np.ndarray) -> np.ndarray:
     """What missing sizes multiply demand by: 1 for a full range, and down to 0.4."""
-    return 0.4 + 0.6 * np.minimum(stock / FULL_RANGE, 1)
+    share_of_range = np.minimum(stock / FULL_RANGE, 1)
+    return 0.4 + 0.6 * share_of_range
 
 
 def life_cycle(age: np.ndarray | int, fade: np.ndarray) -> np.ndarray:
-    """What a style's age in weeks multiplies demand by."""
-    launch = 1 - 0.3 * np.exp(-np.asarray(age) / 1.5)
-    return launch * np.exp(-fade * age)
+    """What a style's age in weeks multiplies demand by. It starts at 0.7, while shoppers have yet to find it."""
+    undiscovered = 0.3 * np.exp(-np.asarray(age) / 1.5)
+    freshness = np.exp(-fade * age)
+    return (1 - undiscovered) * freshness
 
 
 def _expected_demand(
     shelves: pd.DataFrame, age: np.ndarray | int, discount: np.ndarray, stock: np.ndarray
 ) -> np.ndarray:
-    """The formula above, by shelf."""
+    """The formula above: each shelf's units in one week."""
     rate, fade, response = shelves[["rate", "fade", "response"]].to_numpy(float).T
-    return rate * life_cycle(age, fade) * np.exp(response * discount) * few_left(stock)
+    lift = np.exp(response * discount)
+    return rate * life_cycle(age, fade) * lift * few_left(stock)
 
 
 @dataclass(frozen=True)
@@ -65,36 +82,46 @@ class _SeasonDesign:
 
 @dataclass(frozen=True)
 class Season:
-    """One season's goods. The arrays are [shelf, week], for the weeks that have passed."""
+    """One season's goods, and what has become of them in the weeks that have passed."""
 
     shelves: pd.DataFrame
-    """With the true rate, fade and response of each, its depth, and its product's row of the catalogue."""
+    """A row each: its true rate, fade and response, its `depth` (the units bought), its category and list price."""
     first_day: date
     weeks: int
+    """The season's whole length."""
     sold: np.ndarray
+    """(shelf, week): units."""
     discount: np.ndarray
+    """(shelf, week): a share of the list price."""
 
     @property
-    def closing(self) -> np.ndarray:
-        """The stock at each week's end."""
-        depth = self.shelves.depth.to_numpy(np.int32)
-        return depth[:, None] - self.sold.cumsum(axis=1, dtype=np.int32)
+    def weeks_passed(self) -> int:
+        return self.sold.shape[1]
 
     @property
     def is_over(self) -> bool:
-        return self.sold.shape[1] == self.weeks
+        return self.weeks_passed == self.weeks
 
-    def on(self, days: np.ndarray | int) -> np.ndarray:
+    @property
+    def closing_stock(self) -> np.ndarray:
+        """(shelf, week): the units left at the week's end."""
+        depth = self.shelves.depth.to_numpy(np.int32)
+        sold_so_far = self.sold.cumsum(axis=1, dtype=np.int32)
+        return depth[:, None] - sold_so_far
+
+    def date_after(self, days: np.ndarray | int) -> np.ndarray:
         """The dates so many days after the season's first."""
-        return np.datetime64(self.first_day, "s") + np.asarray(days) * np.timedelta64(1, "D")
+        first_day = np.datetime64(self.first_day, "s")
+        return first_day + np.asarray(days) * np.timedelta64(1, "D")
 
     def catalogue(self) -> pd.DataFrame:
         """The season's rows of `products`."""
-        products = self.shelves.drop_duplicates("product_id")[["product_id", "category", "list_price"]]
+        one_per_style = self.shelves.drop_duplicates("product_id")
+        products = one_per_style[["product_id", "category", "list_price"]]
         return products.astype({"product_id": object}).assign(
             unit_cost=(COST_SHARE * products.list_price).round(2),
             salvage_value=(SALVAGE_SHARE * products.list_price).round(2),
-            season_ends_on=self.on(7 * self.weeks - 1),
+            season_ends_on=self.date_after(7 * self.weeks - 1),
         )
 
 
@@ -119,10 +146,22 @@ def simulate(
     response: what a discount of 100% would add to the log of demand.
     """
     rng = np.random.default_rng(seed)
-    design = _SeasonDesign(styles, labels("S", stores), categories, weeks, weeks_left, past_seasons, fade, response)
+    design = _SeasonDesign(
+        styles=styles,
+        store_ids=labels("S", stores),
+        categories=categories,
+        weeks=weeks,
+        weeks_left=weeks_left,
+        past_seasons=past_seasons,
+        fade=fade,
+        response=response,
+    )
     seasons = _seasons(rng, design, last_day)
-    files = [_weekly_files(season) for season in seasons]
-    inputs = {name: pd.concat([own[name] for own in files], ignore_index=True) for name in files[0]}
+    by_season = [_weekly_tables(season) for season in seasons]
+    inputs = {}
+    for name in by_season[0]:
+        parts = [tables[name] for tables in by_season]
+        inputs[name] = pd.concat(parts, ignore_index=True)
     return Case(inputs, {"shelves": _truth(seasons[-1])}, last_day)
 
 
@@ -131,7 +170,7 @@ def seasonal_units(seed: int, store_ids: Sequence[str], last_day: date, styles: 
     rng = np.random.default_rng(seed)
     design = _SeasonDesign(
         styles=styles,
-        store_ids=np.array(store_ids[:6], object),
+        store_ids=np.array(store_ids[:_MOST_UNIT_STORES], object),
         categories=3,
         weeks=16,
         weeks_left=8,
@@ -142,14 +181,20 @@ def seasonal_units(seed: int, store_ids: Sequence[str], last_day: date, styles: 
     seasons = _seasons(rng, design, last_day)
     products = pd.concat([season.catalogue() for season in seasons], ignore_index=True)
     number = products.product_id.str[1:]
-    products = products.assign(name=products.category + ", style " + number + " (simulated)", department="Simulated")
+    products = products.assign(
+        name=products.category + ", style " + number + " (simulated)",
+        department="Simulated",
+    )
 
     by_season = [_units(rng, season) for season in seasons]
     units = pd.concat([units for units, _ in by_season])
     markdowns = pd.concat([markdowns for _, markdowns in by_season])
     shelves = _truth(seasons[-1])
-    for table in (products, units, shelves):  # Among the retailer's real products, an id must say that it is made up.
-        table["product_id"] = "simulated-style-" + table.product_id.astype(str).str[1:]
+
+    # Among the retailer's real products, an id must say that it is made up.
+    for table in (products, units, shelves):
+        number = table.product_id.astype(str).str[1:]
+        table["product_id"] = "simulated-style-" + number
     inputs = {"products": products, "stock_units": units, "markdowns": markdowns}
     return Case(inputs, {"shelves": shelves}, last_day)
 
@@ -159,125 +204,178 @@ def _seasons(rng: np.random.Generator, design: _SeasonDesign, last_day: date) ->
     styles = design.styles
     weeks = design.weeks
     stores = len(design.store_ids)
-    categories = design.categories
-    enough_names = categories <= len(CATEGORIES)
-    names = np.array(CATEGORIES[:categories], object) if enough_names else labels("C", categories)
-    fades = design.fade * rng.uniform(0.5, 1.5, categories)
-    responses = design.response * rng.uniform(0.7, 1.3, categories)
-    store_size = rng.lognormal(0, 0.35, stores)
     product_ids = labels("P", styles * (design.past_seasons + 1))
 
+    # What all seasons share, by category and by store.
+    category_names = _category_names(design.categories)
+    fades = design.fade * rng.uniform(0.5, 1.5, design.categories)
+    responses = design.response * rng.uniform(0.7, 1.3, design.categories)
+    store_size = rng.lognormal(0, 0.35, stores)
+
     # By shelf: every style stands in every store.
-    style, store = np.divmod(np.arange(styles * stores), stores)
-    category = style % categories
+    shelf_count = styles * stores
+    style, store = np.divmod(np.arange(shelf_count), stores)
+    category = style % design.categories
+
+    def style_factor(log_deviation: float) -> np.ndarray:
+        """By shelf: a random factor of median 1, which all shelves of a style share."""
+        return rng.lognormal(0, log_deviation, styles)[style]
 
     seasons = []
     for number in range(design.past_seasons + 1):
-        # The buyer stocks nine tenths of the planned sales, and misjudges both each style and each shelf.
-        planned_rate = 3 * rng.lognormal(0, 0.4, styles)[style] * store_size[store]
-        list_price = rng.choice([25.0, 40.0, 60.0, 90.0], styles)[style]
-        style_error = rng.lognormal(0, 0.45, styles)[style]
-        shelf_error = rng.lognormal(0, 0.2, len(style))
+        planned_rate = _MEDIAN_RATE * style_factor(0.4) * store_size[store]
+        list_price = rng.choice(_LIST_PRICES, styles)[style]
+        # The buyer misjudges both each style and each shelf.
+        style_error = style_factor(0.45)
+        shelf_error = rng.lognormal(0, 0.2, shelf_count)
         columns = {
             "store_id": pd.Categorical.from_codes(store, design.store_ids),
             "product_id": pd.Categorical.from_codes(number * styles + style, product_ids),
-            "category": names[category],
+            "category": category_names[category],
             "list_price": list_price,
-            "depth": np.ceil(planned_rate * weeks * 0.9),
+            "depth": np.ceil(planned_rate * weeks * _STOCKED_SHARE),
             "rate": planned_rate * style_error * shelf_error,
             "fade": fades[category],
-            "response": responses[category] * rng.lognormal(0, 0.1, styles)[style],
+            "response": responses[category] * style_factor(0.1),
         }
         shelves = pd.DataFrame(columns)
 
         seasons_ago = design.past_seasons - number
-        weeks_ago = weeks - design.weeks_left + seasons_ago * (weeks + BETWEEN_SEASONS)
-        first_day = last_day - timedelta(7 * weeks_ago - 1)
-        sold, discount = _trade(rng, shelves, style, weeks, weeks_passed=min(weeks_ago, weeks))
+        weeks_since_start = weeks - design.weeks_left + seasons_ago * (weeks + BETWEEN_SEASONS)
+        first_day = last_day - timedelta(7 * weeks_since_start - 1)
+        weeks_passed = min(weeks_since_start, weeks)
+        sold, discount = _trade(rng, shelves, style, weeks, weeks_passed)
         seasons.append(Season(shelves, first_day, weeks, sold, discount))
     return seasons
+
+
+def _category_names(count: int) -> np.ndarray:
+    """Real names while there are enough of them, and else C0, C1 and so on."""
+    if count > len(CATEGORIES):
+        return labels("C", count)
+    return np.array(CATEGORIES[:count], object)
 
 
 def _trade(
     rng: np.random.Generator, shelves: pd.DataFrame, style: np.ndarray, weeks: int, weeks_passed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sales and discounts by [shelf, week]. In a season's second half, the buyer cuts a style in all stores at once."""
+    """Play the weeks through, and return the sales and the discounts by (shelf, week).
+
+    In a season's second half, the buyer cuts a style in all stores at once. `style` is each shelf's number of style.
+    """
     depth = shelves.depth.to_numpy()
-    sold = np.zeros((len(shelves), weeks_passed), np.int32)
-    discounts = np.zeros((len(shelves), weeks_passed), np.float32)
+    shape = (len(shelves), weeks_passed)
+    sold = np.zeros(shape, np.int32)
+    discounts = np.zeros(shape, np.float32)
     stock = depth.copy()
     discount = np.zeros(len(shelves))
     for week in range(weeks_passed):
         if week >= weeks / 2:
-            # A style lags if more of its stock is left than of the season. It is then far likelier to be cut.
             share_left = np.bincount(style, stock) / np.bincount(style, depth)
-            lags = share_left > 1 - week / weeks
-            chance_of_cut = np.where(lags, 8.0, 1.5) / weeks
-            is_cut = rng.random(len(lags)) < chance_of_cut
+            is_cut = _draw_cuts(rng, share_left, week, weeks)
             discount = np.minimum(discount + MARKDOWN_STEP * is_cut[style], DEEPEST)
-        demand = _expected_demand(shelves, week, discount, stock)
+
+        expected = _expected_demand(shelves, week, discount, stock)
         noise = rng.gamma(NOISE_SHAPE, 1 / NOISE_SHAPE, len(stock))
-        wanted = rng.poisson(demand * noise)
-        sold[:, week] = np.minimum(wanted, stock)
+        demand = rng.poisson(expected * noise)
+        sold[:, week] = np.minimum(demand, stock)
         discounts[:, week] = discount
         stock -= sold[:, week]
     return sold, discounts
 
 
-def _weekly_files(season: Season) -> dict[str, pd.DataFrame]:
-    """Sales are dated by a week's first day, and the stock by its last. Leftovers go in the week after the season."""
-    keys = season.shelves[_SHELF]
-    shelf, week = np.nonzero(season.sold)
-    units = season.sold[shelf, week]
-    list_price = season.shelves.list_price.to_numpy()[shelf]
-    price = list_price * (1 - _rounded(season.discount[shelf, week]))
-    sales_value = (units * price).round(2)
-    sales = keys.take(shelf).assign(date=season.on(7 * week), units=units, sales_value=sales_value)
+def _draw_cuts(rng: np.random.Generator, share_left: np.ndarray, week: int, weeks: int) -> np.ndarray:
+    """Whether each style is cut this week. That is far likelier if more of its stock is left than of the season."""
+    season_left = 1 - week / weeks
+    lags = share_left > season_left
+    chance = np.where(lags, _CUTS_IF_LAGGING, _CUTS_IF_ON_PLAN) / weeks
+    return rng.random(len(lags)) < chance
 
-    closing = season.closing
-    if season.is_over:
-        closing = np.pad(closing, [(0, 0), (0, 1)])
-    shelf, week = np.divmod(np.arange(closing.size), closing.shape[1])
-    inventory = keys.take(shelf).assign(date=season.on(7 * week + 6), on_hand=closing.ravel())
 
+def _weekly_tables(season: Season) -> dict[str, pd.DataFrame]:
+    """A season's input tables, as a buyer without unit ids has them."""
     # All the stock comes in one delivery, on the first day.
     depth = season.shelves.depth
-    first_day = season.on(0)
-    orders = keys.assign(ordered_on=first_day, ordered_units=depth, received_on=first_day, received_units=depth)
+    first_day = season.date_after(0)
+    orders = season.shelves[_SHELF].assign(
+        ordered_on=first_day,
+        ordered_units=depth,
+        received_on=first_day,
+        received_units=depth,
+    )
     return {
-        "daily_sales": sales,
-        "inventory": inventory,
+        "daily_sales": _weekly_sales(season),
+        "inventory": _weekly_inventory(season),
         "orders": orders,
         "products": season.catalogue(),
     }
 
 
+def _weekly_sales(season: Season) -> pd.DataFrame:
+    """A row for each shelf and week with a sale, dated by the week's first day."""
+    shelf, week = np.nonzero(season.sold)
+    units = season.sold[shelf, week]
+    list_price = season.shelves.list_price.to_numpy()[shelf]
+    discount = _rounded(season.discount[shelf, week])
+    price = list_price * (1 - discount)
+    keys = season.shelves[_SHELF].take(shelf)
+    return keys.assign(
+        date=season.date_after(7 * week),
+        units=units,
+        sales_value=(units * price).round(2),
+    )
+
+
+def _weekly_inventory(season: Season) -> pd.DataFrame:
+    """A row for each shelf and week, dated by the week's last day."""
+    stock = season.closing_stock
+    if season.is_over:
+        # The leftovers go in the week after the season, which so ends with none.
+        stock = np.pad(stock, [(0, 0), (0, 1)])
+    shelf, week = np.divmod(np.arange(stock.size), stock.shape[1])
+    keys = season.shelves[_SHELF].take(shelf)
+    return keys.assign(
+        date=season.date_after(7 * week + 6),
+        on_hand=stock.ravel(),
+    )
+
+
 def _units(rng: np.random.Generator, season: Season) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """stock_units and markdowns. A sale falls on any day of its week."""
-    shelves = season.shelves
-    counts = np.column_stack([season.sold, season.closing[:, -1]])  # The last column is what has not sold.
+    """A season's rows of `stock_units` and of `markdowns`. A sale falls on any day of its week."""
+    # (shelf, week), with one more week for the units that have not sold.
+    unsold = season.closing_stock[:, -1]
+    counts = np.column_stack([season.sold, unsold])
+
     # Each cell of `counts` is repeated once for every unit in it. From here on, arrays are by unit.
     cells = np.arange(counts.size).repeat(counts.ravel())
     shelf, week = np.unravel_index(cells, counts.shape)
-    is_sold = week < season.sold.shape[1]
+    is_sold = week < season.weeks_passed
+    week_start = 7 * week
     day_of_week = rng.integers(7, size=len(week))
-    last_day = np.where(is_sold, 7 * week + day_of_week, 7 * week - 1)
+    last_day = np.where(is_sold, week_start + day_of_week, week_start - 1)
+    left_on = pd.Series(season.date_after(last_day))
 
-    units = shelves[[*_SHELF, "list_price"]].take(shelf).reset_index(drop=True)
-    units = units.astype(dict.fromkeys(_SHELF, object))
+    units = season.shelves[[*_SHELF, "list_price"]].take(shelf)
+    units = units.reset_index(drop=True).astype(dict.fromkeys(_SHELF, object))
     units["unit_id"] = "simulated-" + units.product_id + "-" + units.index.astype(str)
-    units["listed_on"] = season.on(0)
-    left_on = pd.Series(season.on(last_day))
+    units["listed_on"] = season.date_after(0)
     units["sold_on"] = left_on.where(is_sold)
     units["removed_on"] = left_on.where(~is_sold & season.is_over)
+    return units, _unit_markdowns(season, units.unit_id.to_numpy(), shelf, week)
 
-    # A unit has each of its shelf's cuts, up to the week of its sale.
-    is_cut = np.diff(season.discount, axis=1, prepend=0) > 0
-    in_stock = np.arange(is_cut.shape[1]) <= week[:, None]
-    unit, cut_week = np.nonzero(is_cut[shelf] & in_stock)
-    discount = _rounded(season.discount[shelf[unit], cut_week])
-    markdowns = {"unit_id": units.unit_id.to_numpy()[unit], "starts_on": season.on(7 * cut_week), "discount": discount}
-    return units, pd.DataFrame(markdowns)
+
+def _unit_markdowns(season: Season, unit_ids: np.ndarray, shelf: np.ndarray, last_week: np.ndarray) -> pd.DataFrame:
+    """A unit has each of its shelf's cuts, up to the week of its sale. The three arrays are by unit."""
+    is_cut = np.diff(season.discount, axis=1, prepend=0) > 0  # (shelf, week)
+    in_stock = np.arange(season.weeks_passed) <= last_week[:, None]  # (unit, week)
+    unit, week = np.nonzero(is_cut[shelf] & in_stock)
+    return pd.DataFrame(
+        {
+            "unit_id": unit_ids[unit],
+            "starts_on": season.date_after(7 * week),
+            "discount": _rounded(season.discount[shelf[unit], week]),
+        }
+    )
 
 
 def _rounded(discount: np.ndarray) -> np.ndarray:
@@ -287,19 +385,22 @@ def _rounded(discount: np.ndarray) -> np.ndarray:
 
 def _truth(season: Season) -> pd.DataFrame:
     """The shelves that have stock now, with all that `follow` needs."""
-    age = season.sold.shape[1]
-    shelves = season.shelves.merge(season.catalogue()[["product_id", "salvage_value"]], "left", "product_id")
+    salvage = season.catalogue()[["product_id", "salvage_value"]]
+    shelves = season.shelves.merge(salvage, how="left", on="product_id")
     shelves = shelves.astype(dict.fromkeys(_SHELF, object)).assign(
-        on_hand=season.closing[:, -1],
+        on_hand=season.closing_stock[:, -1],
         discount=_rounded(season.discount[:, -1]),
-        age=age,
-        weeks_left=season.weeks - age,
+        age=season.weeks_passed,
+        weeks_left=season.weeks - season.weeks_passed,
     )
     return shelves[shelves.on_hand > 0].reset_index(drop=True)
 
 
 def follow(shelves: pd.DataFrame, discounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What the true `shelves` earn with discounts by [shelf, week], and their sales by [shelf, week], without noise."""
+    """Play a plan of discounts by (shelf, week) on the true `shelves`, without noise.
+
+    Return the money that each shelf takes, with the salvage of its leftovers, and its sales by (shelf, week).
+    """
     age = shelves.age.to_numpy(float)
     stock = shelves.on_hand.to_numpy(float, copy=True)
     sold = np.zeros(discounts.shape)
@@ -307,5 +408,8 @@ def follow(shelves: pd.DataFrame, discounts: np.ndarray) -> tuple[np.ndarray, np
         demand = _expected_demand(shelves, age + week, discount, stock)
         sold[:, week] = np.minimum(demand, stock)
         stock -= sold[:, week]
-    revenue = shelves.list_price.to_numpy() * (sold * (1 - discounts)).sum(axis=1)
-    return revenue + stock * shelves.salvage_value.to_numpy(), sold
+
+    full_price_units = (sold * (1 - discounts)).sum(axis=1)
+    revenue = shelves.list_price.to_numpy() * full_price_units
+    salvage = stock * shelves.salvage_value.to_numpy()
+    return revenue + salvage, sold

@@ -1,11 +1,15 @@
 """Simulated units on shelves, marked down as retailers do it: late, and sooner where a product sells slowly.
 
-A unit's daily hazard is its product's, times its store's, times an age curve, times exp(elasticity * discount). The age
-curve and the elasticity differ by category. The order of the random draws defines a seed's case.
+    a unit's daily hazard = its product's rate x its store's footfall x (1 + age in weeks)^ageing
+                            x exp(elasticity x discount)
+
+Ageing and elasticity differ by category. An age is the days since a unit's listing. The order of the random draws
+defines a seed's case.
 """
 
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,53 +27,108 @@ WRITE_OFF = 150
 TYPICAL_RATE = 0.035
 """The daily hazard of a new unit at full price, in the median category."""
 DISCOUNTS = np.arange(0, 0.71, 0.05)
+"""Those among which the discount needed is sought."""
 OUT_OF_REACH = 0.75
 """Stands for the discount needed where none is enough."""
 
+_MARKDOWN_STEPS = [0.1, 0.2, 0.3]
+"""A markdown adds one of these to the discount."""
+_UNSOLD = -1
+"""Stands for the age at the sale of a unit that has not sold."""
+
 
 def discount_needed(chance: np.ndarray) -> np.ndarray:
-    """The smallest discount that is enough, from the chance of a sale by unit and discount."""
-    enough = chance >= CONFIDENCE
-    return np.where(enough.any(axis=1), DISCOUNTS[enough.argmax(axis=1)], OUT_OF_REACH)
+    """Each unit's smallest discount that is enough, from the chance of a sale by (unit, discount)."""
+    is_enough = chance >= CONFIDENCE
+    smallest = DISCOUNTS[is_enough.argmax(axis=1)]
+    return np.where(is_enough.any(axis=1), smallest, OUT_OF_REACH)
 
 
-@dataclass(frozen=True)
-class _Units:
-    """Each field has a value per unit. Ages are days since its listing."""
+class _MarkdownSchedule(NamedTuple):
+    """By unit: the two markdowns that it gets if it stays unsold. The second discount includes the first."""
 
-    footfall: np.ndarray
-    """What its store multiplies the hazard by."""
-    ageing: np.ndarray
-    """The power of its age in weeks by which the hazard changes."""
-    elasticity: np.ndarray
     first_age: np.ndarray
     first_discount: np.ndarray
     second_age: np.ndarray
     second_discount: np.ndarray
-    """The two markdowns that it gets if it stays unsold."""
+
+
+@dataclass(frozen=True)
+class _Units:
+    """The terms of the formula above but for the product's rate, which is what a job has to learn. All are by unit."""
+
+    footfall: np.ndarray
+    ageing: np.ndarray
+    elasticity: np.ndarray
+    markdowns: _MarkdownSchedule
 
     def only(self, chosen: np.ndarray) -> "_Units":
-        return _Units(**{name: values[chosen] for name, values in vars(self).items()})
+        """The units at these positions, or under this mask."""
+        markdowns = [values[chosen] for values in self.markdowns]
+        return _Units(
+            footfall=self.footfall[chosen],
+            ageing=self.ageing[chosen],
+            elasticity=self.elasticity[chosen],
+            markdowns=_MarkdownSchedule(*markdowns),
+        )
 
-    def appeal(self, age: np.ndarray | int) -> np.ndarray:
+    def relative_hazard(self, age: np.ndarray | int) -> np.ndarray:
         """The hazard at full price, over the product's rate."""
         return self.footfall * (1 + age / 7) ** self.ageing
 
-    def discount(self, age: np.ndarray | int) -> np.ndarray:
-        until_second = np.where(age >= self.first_age, self.first_discount, 0.0)
-        return np.where(age >= self.second_age, self.second_discount, until_second)
-
     def lift(self, age: np.ndarray | int) -> np.ndarray:
         """What the discount at that age multiplies the hazard by."""
-        return np.exp(self.elasticity * self.discount(age))
+        markdowns = self.markdowns
+        discount = np.where(age >= markdowns.first_age, markdowns.first_discount, 0.0)
+        discount = np.where(age >= markdowns.second_age, markdowns.second_discount, discount)
+        return np.exp(self.elasticity * discount)
 
     def outlook(self, rate: np.ndarray, age: np.ndarray) -> dict[str, np.ndarray]:
         """Each unit's chance of a sale within the horizon at today's discount, and the discount that is enough."""
-        full_price_hazard = rate * sum(self.appeal(age + day) for day in range(1, HORIZON + 1))
-        lifts = np.exp(self.elasticity[:, None] * DISCOUNTS)  # (unit, discount)
-        by_discount = _chance(full_price_hazard[:, None] * lifts)
-        p_sold = _chance(full_price_hazard * self.lift(age))
-        return {"p_sold": p_sold, "discount_needed": discount_needed(by_discount)}
+        days_ahead = range(1, HORIZON + 1)
+        exposure = sum(self.relative_hazard(age + day) for day in days_ahead)
+        full_price_hazard = rate * exposure
+
+        # (unit, discount)
+        lifts = np.exp(self.elasticity[:, None] * DISCOUNTS)
+        chance_by_discount = _chance_of_sale(full_price_hazard[:, None] * lifts)
+        return {
+            "p_sold": _chance_of_sale(full_price_hazard * self.lift(age)),
+            "discount_needed": discount_needed(chance_by_discount),
+        }
+
+
+@dataclass(frozen=True)
+class _Lives:
+    """When each unit came, and how it went. Every array is by unit."""
+
+    listed: np.ndarray
+    """The day of its listing, counted from the last day: 0 or less."""
+    age_at_sale: np.ndarray
+    last_day: date
+
+    @property
+    def sold(self) -> np.ndarray:
+        return self.age_at_sale != _UNSOLD
+
+    @property
+    def removed(self) -> np.ndarray:
+        """Whether it has reached its last day on offer unsold."""
+        last_day_on_offer = self.listed + WRITE_OFF - 1
+        return ~self.sold & (last_day_on_offer <= 0)
+
+    @property
+    def last_age(self) -> np.ndarray:
+        """Its age when it was sold or removed, or else on the last day."""
+        age_if_unsold = np.where(self.removed, WRITE_OFF - 1, -self.listed)
+        return np.where(self.sold, self.age_at_sale, age_if_unsold)
+
+    def date_at(self, age: np.ndarray | int, happened: np.ndarray | bool = True) -> np.ndarray:
+        """The date on which each unit had this age; None where the event has not happened."""
+        dates = pd.date_range(end=self.last_day, periods=LISTING_DAYS).date
+        dates_and_none = np.append(dates, np.array([None]))
+        position = LISTING_DAYS - 1 + self.listed + age
+        return dates_and_none[np.where(happened, position, -1)]
 
 
 def simulate(
@@ -87,79 +146,84 @@ def simulate(
 ) -> Case:
     """The truth is the outlook of the `units` on the shelf, and that of an `oracle` who lacks only the products' rates.
 
-    spread: the deviation of log rates within a category.
+    spread: the standard deviation of log rates within a category.
     targeting: how much sooner slow sellers are marked down.
-    category: each product's, in place of a random one.
-    bare: where nothing can sell, by day (up to the last), store and product.
+    category: each product's number of category, in place of a random one.
+    bare: (day, store, product): where nothing can sell. Its days end on the last day.
     """
     rng = np.random.default_rng(seed)
-    drawn = rng.integers(categories, size=products)  # Even if not needed, so that the later draws are the same.
-    category = drawn if category is None else category
+    drawn_category = rng.integers(categories, size=products)  # Even if not needed, so that later draws are the same.
+    category = drawn_category if category is None else category
 
     # By product. Its log rate is its category's typical one, and its own deviation from that.
-    own = rng.normal(0, spread, products)
-    typical = rng.normal(np.log(TYPICAL_RATE), 0.3, categories)[category]
+    deviation = rng.normal(0, spread, products)
+    typical_log_rate = rng.normal(np.log(TYPICAL_RATE), 0.3, categories)[category]
     elasticity = rng.uniform(1, 4.5, categories)[category]
     ageing = rng.uniform(-0.5, 0.1, categories)[category]
     popularity = rng.lognormal(0, 1.2, products)
+    true_rate = np.exp(typical_log_rate + deviation)
+
+    # By store.
     footfall = rng.lognormal(0, 0.25, stores)
 
     # By unit.
     product = rng.choice(products, units, p=popularity / popularity.sum())
     store = rng.integers(stores, size=units)
-    listed = -rng.integers(0, LISTING_DAYS, units)  # In days after the last day.
-    markdowns = _markdowns(rng, targeting * own[product])
-    stock = _Units(footfall[store], ageing[product], elasticity[product], *markdowns)
-    rate = np.exp(typical + own)[product]
+    listed = -rng.integers(0, LISTING_DAYS, units)
+    stock = _Units(
+        footfall=footfall[store],
+        ageing=ageing[product],
+        elasticity=elasticity[product],
+        markdowns=_markdown_schedule(rng, targeting * deviation[product]),
+    )
+    age_at_sale, exposure = _sell(rng, stock, true_rate[product], listed, store, product, bare)
+    lives = _Lives(listed, age_at_sale, last_day)
 
-    sold_at, exposure = _sell(rng, stock, rate, listed, store, product, bare)
-    sold = sold_at >= 0
-    removed = ~sold & (listed + WRITE_OFF - 1 <= 0)
-    last_age = np.select([sold, removed], [sold_at, WRITE_OFF - 1], default=-listed)
-
-    calendar = np.append(pd.date_range(end=last_day, periods=LISTING_DAYS).date, np.array([None]))  # At -1: never.
-
-    def on(age: np.ndarray | int, happened: np.ndarray | bool = True) -> np.ndarray:
-        """The date on which each unit had this age; None where the event has not happened."""
-        return calendar[np.where(happened, LISTING_DAYS - 1 + listed + age, -1)]
-
-    unit_id = labels("U", units)
-    product_id = labels("P", products)
+    unit_ids = labels("U", units)
+    product_ids = labels("P", products)
     list_price = rng.lognormal(3.5, 0.6, products).round(2)
     stock_units = {
-        "unit_id": unit_id,
-        "product_id": product_id[product],
+        "unit_id": unit_ids,
+        "product_id": product_ids[product],
         "store_id": labels("S", stores)[store],
-        "listed_on": on(0),
-        "sold_on": on(sold_at, sold),
-        "removed_on": on(last_age, removed),
+        "listed_on": lives.date_at(0),
+        "sold_on": lives.date_at(age_at_sale, lives.sold),
+        "removed_on": lives.date_at(lives.last_age, lives.removed),
         "list_price": list_price[product],
     }
-
-    def markdown_rows(age: np.ndarray, discount: np.ndarray) -> pd.DataFrame:
-        """Of the units that lasted until this markdown."""
-        starts_on = on(age, age <= last_age)
-        return pd.DataFrame({"unit_id": unit_id, "starts_on": starts_on, "discount": discount}).dropna()
-
-    first_markdowns = markdown_rows(stock.first_age, stock.first_discount)
-    second_markdowns = markdown_rows(stock.second_age, stock.second_discount)
+    category_names = labels("C", categories)
     inputs = {
-        "products": pd.DataFrame({"product_id": product_id, "category": labels("C", categories)[category]}),
+        "products": pd.DataFrame({"product_id": product_ids, "category": category_names[category]}),
         "stock_units": pd.DataFrame(stock_units),
-        "markdowns": pd.concat([first_markdowns, second_markdowns]),
+        "markdowns": _markdown_rows(unit_ids, stock.markdowns, lives),
     }
 
-    product_sales = np.bincount(product, sold, products)
+    product_sales = np.bincount(product, lives.sold, products)
     product_exposure = np.bincount(product, exposure, products)
-    oracle_rate = _likeliest_rate(product_sales, product_exposure, typical, spread)[product]
-    left = ~sold & ~removed
-
-    def outlook_rows(unit_rate: np.ndarray) -> pd.DataFrame:
-        outlook = stock.only(left).outlook(unit_rate[left], last_age[left])
-        return pd.DataFrame({"unit_id": unit_id[left], **outlook})
-
-    truth = {"units": outlook_rows(rate), "oracle": outlook_rows(oracle_rate)}
+    oracle_rate = _likeliest_rate(product_sales, product_exposure, typical_log_rate, spread)
+    truth = {
+        "units": _outlook_rows(unit_ids, stock, lives, true_rate[product]),
+        "oracle": _outlook_rows(unit_ids, stock, lives, oracle_rate[product]),
+    }
     return Case(inputs, truth, last_day)
+
+
+def _markdown_schedule(rng: np.random.Generator, deviation: np.ndarray) -> _MarkdownSchedule:
+    """`deviation` is that of each unit's log rate, as the retailer heeds it: a faster seller is marked down later."""
+    units = len(deviation)
+    usual_wait = rng.uniform(10, 60, units)
+    days_at_full_price = usual_wait * np.exp(0.5 * deviation)
+    days_between = rng.integers(14, 45, units)
+    first_step = rng.choice(_MARKDOWN_STEPS, units)
+    second_step = rng.choice(_MARKDOWN_STEPS, units)
+
+    first_age = np.ceil(days_at_full_price).astype(int)
+    return _MarkdownSchedule(
+        first_age=first_age,
+        first_discount=first_step,
+        second_age=first_age + days_between,
+        second_discount=(first_step + second_step).round(2),
+    )
 
 
 def _sell(
@@ -171,49 +235,64 @@ def _sell(
     product: np.ndarray,
     bare: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's age at its sale, or -1; and its exposure, which is its summed hazard over its product's rate."""
-    sold_at = np.full(len(rate), -1)
-    exposure = np.zeros(len(rate))
+    """Each unit's age at its sale; and its exposure, which is its summed hazard over its product's rate.
+
+    The loop runs over ages and not over dates, so that it takes all units at once.
+    """
+    units = len(rate)
+    age_at_sale = np.full(units, _UNSOLD)
+    exposure = np.zeros(units)
     for age in range(WRITE_OFF):
-        uniforms = rng.random(len(rate))  # For all units, so that one's fate changes no other's.
-        offered = np.flatnonzero((sold_at < 0) & (listed + age <= 0))
+        uniforms = rng.random(units)  # For all units, so that one's fate changes no other's.
+        reached_age = listed + age <= 0
+        offered = np.flatnonzero(reached_age & (age_at_sale == _UNSOLD))
         if bare is not None:
             day = listed[offered] + age + len(bare) - 1  # Its row of `bare`. Before the first, no shelf is bare.
             is_bare = (day >= 0) & bare[day.clip(0), store[offered], product[offered]]
             offered = offered[~is_bare]
 
         on_offer = stock.only(offered)
-        today = on_offer.appeal(age) * on_offer.lift(age)
-        exposure[offered] += today
-        sells = uniforms[offered] < _chance(rate[offered] * today)
-        sold_at[offered[sells]] = age
-    return sold_at, exposure
+        exposure_today = on_offer.relative_hazard(age) * on_offer.lift(age)
+        exposure[offered] += exposure_today
+        chance = _chance_of_sale(rate[offered] * exposure_today)
+        sells = uniforms[offered] < chance
+        age_at_sale[offered[sells]] = age
+    return age_at_sale, exposure
 
 
-def _chance(hazard: np.ndarray) -> np.ndarray:
-    """Of a sale, under this summed hazard."""
-    return 1 - np.exp(-hazard)
+def _chance_of_sale(summed_hazard: np.ndarray) -> np.ndarray:
+    return 1 - np.exp(-summed_hazard)
 
 
-def _markdowns(rng: np.random.Generator, deviation: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The age and the discount of each unit's first markdown, and of its second.
+def _markdown_rows(unit_ids: np.ndarray, schedule: _MarkdownSchedule, lives: _Lives) -> pd.DataFrame:
+    """The table `markdowns`. A unit has only those that it lasted to see."""
 
-    `deviation` is that of the unit's log rate, as the retailer heeds it: a faster seller is marked down later.
-    """
-    units = len(deviation)
-    steps = [0.1, 0.2, 0.3]
-    days_at_full_price = rng.uniform(10, 60, units) * np.exp(0.5 * deviation)
-    first_age = np.ceil(days_at_full_price).astype(int)
-    second_age = first_age + rng.integers(14, 45, units)
-    first_discount = rng.choice(steps, units)
-    second_discount = (first_discount + rng.choice(steps, units)).round(2)
-    return first_age, first_discount, second_age, second_discount
+    def rows(age: np.ndarray, discount: np.ndarray) -> pd.DataFrame:
+        starts_on = lives.date_at(age, happened=age <= lives.last_age)
+        scheduled = pd.DataFrame({"unit_id": unit_ids, "starts_on": starts_on, "discount": discount})
+        return scheduled.dropna()
+
+    first = rows(schedule.first_age, schedule.first_discount)
+    second = rows(schedule.second_age, schedule.second_discount)
+    return pd.concat([first, second])
 
 
-def _likeliest_rate(sales: np.ndarray, exposure: np.ndarray, typical: np.ndarray, spread: float) -> np.ndarray:
-    """Each product's posterior mode under the true prior, on a grid."""
-    deviations = np.linspace(-4, 4, 161)
-    rates = np.exp(typical[:, None] + spread * deviations)  # (product, point)
-    log_likelihood = sales[:, None] * np.log(rates) - exposure[:, None] * rates
-    log_posterior = log_likelihood - deviations**2 / 2
-    return rates[np.arange(len(rates)), log_posterior.argmax(axis=1)]
+def _outlook_rows(unit_ids: np.ndarray, stock: _Units, lives: _Lives, rate: np.ndarray) -> pd.DataFrame:
+    """The outlook of the units that are still on the shelf, if each one's product has this `rate`."""
+    on_shelf = ~lives.sold & ~lives.removed
+    outlook = stock.only(on_shelf).outlook(rate[on_shelf], lives.last_age[on_shelf])
+    return pd.DataFrame({"unit_id": unit_ids[on_shelf], **outlook})
+
+
+def _likeliest_rate(sales: np.ndarray, exposure: np.ndarray, typical_log_rate: np.ndarray, spread: float) -> np.ndarray:
+    """Each product's rate at the posterior mode, under a Poisson likelihood and the true prior, found on a grid."""
+    z_scores = np.linspace(-4, 4, 161)
+
+    # (product, point of the grid)
+    rates = np.exp(typical_log_rate[:, None] + spread * z_scores)
+    expected_sales = exposure[:, None] * rates
+    log_likelihood = sales[:, None] * np.log(rates) - expected_sales
+    log_posterior = log_likelihood - z_scores**2 / 2
+
+    best_point = log_posterior.argmax(axis=1)
+    return rates[np.arange(len(rates)), best_point]

@@ -32,6 +32,7 @@ NOTE = (
     "shelves, orders and promotions; the land and the stores' sites; advertising and market sales; stock units and "
     "markdowns, with some seasonal styles of their own."
 )
+"""Says what is real and what is made up. It is printed, and stored in the folder's mark for the report to show."""
 _RESTS_ON = {
     "shelf_state": "simulated shelves",
     "shopping_list": "The Complete Journey's baskets",
@@ -55,43 +56,64 @@ def demo(
     `retailer` gives it another size or seed.
     """
     names = in_order(jobs or ["all"])
-    chosen = Settings.load(conf, settings)
+    all_settings = Settings.load(conf, settings)
     retailer = retailer or Retailer()
-    if chosen.platform.inputs:
+    if all_settings.platform.inputs:
         raise EndcapError("The demo brings its own data, and must not mix in yours. Take `inputs` out of the settings.")
     folder = _claim(Location.parse(warehouse))
     terminal.say(NOTE)
-    with opened(folder, chosen, spark) as place:
-        shared = {
+
+    with opened(folder, all_settings, spark) as place:
+        # The runs and the report share one session, so that the engine starts once.
+        shared_arguments = {
             "warehouse": folder,
             "conf": conf,
-            "settings": _with_whole_range(names, chosen, settings),
+            "settings": _with_whole_range(names, all_settings, settings),
             "spark": place.spark,
         }
         loaded: list[str] = []
-        for name in names:  # Each job's tables are loaded just before it, so that the first answer comes early.
-            rests_on = f" [{_RESTS_ON[name]}]" if name in _RESTS_ON else ""
-            terminal.say(f"\n{job(name).question}{rests_on}")
-            tables = [table for table in _tables_for(name) if table not in loaded]
-            if tables:
-                _ingest(place, retailer, tables)
-            loaded += tables
-            endcap.run(name, as_of=retailer.as_of, **shared)
+        for name in names:
+            _announce(name)
+            # Each job's tables are loaded just before it, so that the first answer comes early.
+            missing = [table for table in _tables_for(name) if table not in loaded]
+            if missing:
+                _ingest(place, retailer, missing)
+            loaded += missing
+
+            endcap.run(name, as_of=retailer.as_of, **shared_arguments)
             if name in FINDINGS:
                 FINDINGS[name](folder, retailer)
         terminal.say()
-        return endcap.report(out=folder / "report.html", **shared)
+        return endcap.report(out=folder / "report.html", **shared_arguments)
 
 
-def _with_whole_range(names: Sequence[str], chosen: Settings, settings: Mapping[str, Any] | None) -> dict[str, Any]:
-    """A planner opens a store for all its products, so the demo plans for those together too."""
-    if "geo_potential" not in names or "levels" in chosen.of("geo_potential").model_fields_set:
-        return dict(settings or {})
-    return {**(settings or {}), "geo_potential.levels": ["range", "product"]}
+def _announce(name: str) -> None:
+    """Print a job's question, and the data on which its answer rests."""
+    question = job(name).question
+    rests_on = f" [{_RESTS_ON[name]}]" if name in _RESTS_ON else ""
+    terminal.say(f"\n{question}{rests_on}")
+
+
+def _with_whole_range(
+    names: Sequence[str], all_settings: Settings, overrides: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """The user's overrides, with geo potential set to map the whole range too, unless the user has set its levels.
+
+    A planner opens a store for all its products, so the demo plans for those together.
+    """
+    extended = dict(overrides or {})
+    if "geo_potential" in names:
+        set_by_user = all_settings.of("geo_potential").model_fields_set
+        if "levels" not in set_by_user:
+            extended["geo_potential.levels"] = ["range", "product"]
+    return extended
 
 
 def _claim(location: Location) -> Path:
-    """The demo takes only a folder that is new, empty or already its own, and marks it before it writes a table."""
+    """Make the folder and mark it as the demo's, before any table is written.
+
+    The demo replaces whole tables, so it takes only a folder that is new, empty or already its own.
+    """
     folder = location.folder
     if not folder:
         raise EndcapError(
@@ -115,7 +137,7 @@ def _tables_for(name: str) -> list[str]:
 
 
 def _ingest(place: Warehouse, retailer: Retailer, tables: Sequence[str]) -> None:
-    """By way of files, as a user's data would come."""
+    """Load these tables by way of Parquet files, as a user's data would come."""
     options = Options(mode="replace")
     with TemporaryDirectory() as exports:
         with terminal.step("Prepare the retailer's files"):
