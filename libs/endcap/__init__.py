@@ -25,6 +25,7 @@ _VERBS = {
     "tables": "endcap.queries",
     "unpublish": "endcap.keeping.unpublish",
 }
+"""The module that defines each verb, as a function of the same name."""
 __all__ = ["EndcapError", *_VERBS]
 
 # Three verbs share a name with their package. Python binds a package here when it is first imported, so get that over.

@@ -25,8 +25,11 @@ class NoEngine(EndcapError):
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> EndcapError:
-    """The error for a name that does not exist, with the nearest that does."""
+    """The error for a name that does not exist, with the nearest that does. `kind` is a noun such as "table"."""
     nearest = get_close_matches(name, known, n=1)
-    choices = shorten(", ".join(known), _LONGEST_CHOICE, placeholder=" and more")
-    hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {choices}."
+    if nearest:
+        hint = f"Did you mean {nearest[0]}?"
+    else:
+        choices = shorten(", ".join(known), _LONGEST_CHOICE, placeholder=" and more")
+        hint = f"Choose from: {choices}."
     return EndcapError(f"There is no {kind} {name!r}. {hint}")

@@ -15,6 +15,7 @@ NAMES = ("shelf_state", "shopping_list", "geo_potential", "marketing_mix", "sell
 
 
 def job(name: str) -> Job:
+    """A job's description. Its package is imported only now, and its model only when it runs."""
     if name not in NAMES:
         raise unknown("job", name, NAMES)
     return import_module(f"endcap.{name}").JOB
@@ -29,11 +30,16 @@ def in_order(names: Collection[str]) -> list[str]:
 
 
 def outputs() -> dict[str, Table]:
-    """Every table that runs write, as it is stored."""
-    tables = [table for name in NAMES for table in job(name).outputs]
-    return {table.name: stamped(table) for table in (*tables, *SHARED)} | {RUNS.name: RUNS}
+    """Every table that runs write, by name. Each is as it is stored, with the columns `as_of` and `run_id`."""
+    tables: list[Table] = []
+    for name in NAMES:
+        tables += job(name).outputs
+    tables += SHARED
+    stored = {table.name: stamped(table) for table in tables}
+    return stored | {RUNS.name: RUNS}
 
 
 def contracts() -> dict[str, Table]:
-    """The inputs, the outputs, and the tables that ingest and forget keep for themselves."""
-    return INPUTS | outputs() | {table.name: table for table in (REJECTED_ROWS, FORGOTTEN)}
+    """By name: the inputs, the outputs, and the tables that ingest and forget keep for themselves."""
+    bookkeeping = {table.name: table for table in (REJECTED_ROWS, FORGOTTEN)}
+    return INPUTS | outputs() | bookkeeping

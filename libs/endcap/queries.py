@@ -1,11 +1,14 @@
-"""The verbs that only look at a warehouse: tables, show and sql."""
+"""The verbs that only look at a warehouse: tables, show and sql.
+
+On a local folder, the first two read Delta's files themselves and start no engine.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from endcap import jobs
 from endcap.errors import EndcapError, unknown
@@ -22,12 +25,23 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _LEADING_COMMENTS = r"(?s)^(\s|--[^\n]*|/\*.*?\*/)*"
+"""The white space and the SQL comments before a statement's first word."""
 _ONLY_LOOKS = r"(?i)(describe|desc|show|explain)\b"
 _QUERY = r"(?i)[(\s]*(select|with)\b"
+"""How a statement begins that asks about tables or plans, and how a query does."""
 _CHANGES = r"(?i)\b(insert|update|delete|merge|create|drop|alter|truncate|replace)\b"
+"""Words by which a statement may change something, wherever in it they stand."""
 
-_Entry = tuple[str, str, int | None, str]
-"""A line of `endcap tables`: name, kind, rows and note."""
+
+class _Listing(NamedTuple):
+    """A line of `endcap tables`."""
+
+    name: str
+    kind: str
+    """job, input or output."""
+    rows: int | None
+    """None for a job, and for an input that the warehouse does not hold itself."""
+    note: str
 
 
 def tables(
@@ -41,24 +55,27 @@ def tables(
     """One table's contract, or else the jobs with what they lack, the tables that exist, and the missing inputs."""
     import pandas as pd
 
-    known = jobs.contracts()
+    contracts = jobs.contracts()
     if table:
-        if table not in known:
-            raise unknown("table", table, known)
-        return pd.DataFrame(known[table].described())
-    chosen = Settings.load(conf, settings)
-    with opened(warehouse, chosen, spark, engine=False) as place:
-        counts = {name: place.count(name) for name in known if place.describe(name)}
+        if table not in contracts:
+            raise unknown("table", table, contracts)
+        return pd.DataFrame(contracts[table].described())
 
-    inputs = _present_inputs(counts, chosen)
-    outputs = [(name, "output", count, known[name].comment) for name, count in counts.items() if name not in INPUTS]
-    entries = [
-        *(_job_entry(name, inputs) for name in jobs.NAMES),
-        *((name, "input", counts.get(name), note) for name, note in inputs.items()),
-        *outputs,
-        *((name, "input", None, f"missing: {INPUTS[name].comment}") for name in INPUTS if name not in inputs),
-    ]
-    return pd.DataFrame(entries, columns=["name", "kind", "rows", "note"]).astype({"rows": "Int64"})
+    all_settings = Settings.load(conf, settings)
+    with opened(warehouse, all_settings, spark, engine=False) as place:
+        row_counts = {name: place.count(name) for name in contracts if place.describe(name)}
+    inputs = _present_inputs(row_counts, all_settings)
+
+    lines = [_job_listing(name, inputs) for name in jobs.NAMES]
+    for name, note in inputs.items():
+        lines.append(_Listing(name, "input", row_counts.get(name), note))
+    for name, count in row_counts.items():
+        if name not in INPUTS:
+            lines.append(_Listing(name, "output", count, contracts[name].comment))
+    for name, contract in INPUTS.items():
+        if name not in inputs:
+            lines.append(_Listing(name, "input", None, f"missing: {contract.comment}"))
+    return pd.DataFrame(lines).astype({"rows": "Int64"})
 
 
 def _present_inputs(stored: Collection[str], settings: Settings) -> dict[str, str]:
@@ -75,10 +92,11 @@ def _present_inputs(stored: Collection[str], settings: Settings) -> dict[str, st
     return notes
 
 
-def _job_entry(name: str, present: Collection[str]) -> _Entry:
+def _job_listing(name: str, present: Collection[str]) -> _Listing:
+    """Whether a job can run on the inputs that are `present`, or which it lacks."""
     lacking = jobs.job(name).lacks(lambda needed: needed.name in present)
     note = f"lacks {', '.join(lacking)}" if lacking else "can run"
-    return name, "job", None, note
+    return _Listing(name, "job", None, note)
 
 
 def show(
@@ -96,21 +114,31 @@ def show(
     table = table.removesuffix("_latest")
     if limit is not None and limit < 0:
         raise EndcapError(f"The limit must not be negative, but is {limit}.")
-    with opened(warehouse, Settings.load(conf, settings), spark, engine=False) as place:
-        if not (re.fullmatch(r"\w+", table) and place.describe(table)):
-            if table not in jobs.contracts():
-                raise unknown("table", table, jobs.contracts())
-            raise EndcapError(f"{place.location} has no table {table} yet. `endcap tables` shows what it has.")
-        writers = [] if table in INPUTS else _writers(table)
+    all_settings = Settings.load(conf, settings)
+    with opened(warehouse, all_settings, spark, engine=False) as place:
+        _require_table(place, table)
         if table == RUNS.name:
-            return place.fetch(table).sort_by([("run_id", "descending")])[:limit].to_pandas()
+            newest_first = place.fetch(table).sort_by([("run_id", "descending")])
+            return newest_first[:limit].to_pandas()
+        writers = [] if table in INPUTS else _writers(table)
         if not writers:
             return place.fetch(table, limit).to_pandas()
+        # All jobs write `metrics` and `problems`, so those have a latest run for each.
         published = latest_runs(records(place), writers)
-        parts = [place.fetch(table, limit, run_id=run_id) for run_id in published.values()]
-    if not parts:
+        by_run = [place.fetch(table, limit, run_id=run_id) for run_id in published.values()]
+    if not by_run:
         raise EndcapError(f"{table} has no published run. `endcap show runs` shows what happened.")
-    return pa.concat_tables(parts)[:limit].to_pandas()
+    return pa.concat_tables(by_run)[:limit].to_pandas()
+
+
+def _require_table(warehouse: Warehouse, table: str) -> None:
+    """Refuse a name that the warehouse lacks, and say whether it is misspelt or only not filled yet."""
+    is_plain_name = re.fullmatch(r"\w+", table)
+    if is_plain_name and warehouse.describe(table):
+        return
+    if table not in jobs.contracts():
+        raise unknown("table", table, jobs.contracts())
+    raise EndcapError(f"{warehouse.location} has no table {table} yet. `endcap tables` shows what it has.")
 
 
 def sql(
@@ -126,17 +154,23 @@ def sql(
     words = set(re.findall(r"\w+", query.lower()))
 
     def work(spill_joins: bool) -> pd.DataFrame:
-        chosen = Settings.load(conf, settings)
-        with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place, _bare_names(place, words):
+        all_settings = Settings.load(conf, settings)
+        with opened(warehouse, all_settings, spark, spill_joins=spill_joins) as place, _bare_names(place, words):
             _refuse_changes(place.spark, query)
             answer = place.spark.sql(query)
-            return (answer if limit is None else answer.limit(limit)).toArrow().to_pandas()
+            if limit is not None:
+                answer = answer.limit(limit)
+            return answer.toArrow().to_pandas()
 
     return within_memory(work)
 
 
 def _refuse_changes(spark: SparkSession, query: str) -> None:
-    """The engine's own parser is the judge: only a query can stand in the place of a table."""
+    """Raise unless the statement only reads.
+
+    The engine's own parser is the judge: only a query can stand in the place of a table. The patterns alone would
+    refuse a query that calls `replace`, or has the word "delete" in a text.
+    """
     from pyspark.errors import PySparkException
 
     statement = re.sub(_LEADING_COMMENTS, "", query).rstrip("; \t\r\n")
@@ -155,29 +189,46 @@ def _refuse_changes(spark: SparkSession, query: str) -> None:
 
 
 @contextmanager
-def _bare_names(place: Warehouse, words: set[str]) -> Iterator[None]:
-    """Temporary views for the tables that a query names. Each costs a read of its log, so the others get none."""
-    frames = {name: place.read(name) for name in words & set(jobs.contracts()) if place.describe(name)}
-    for name in jobs.outputs():
-        if f"{name}_latest" in words and name != RUNS.name and place.describe(name):
-            frames[f"{name}_latest"] = _latest(place, name)
-    if WITH_LISTS in words and place.describe("shelf_actions"):
-        lists = _latest(place, "shopping_lists") if place.describe("shopping_lists") else place.spark.sql(NO_LISTS)
-        actions = _latest(place, "shelf_actions")
-        frames[WITH_LISTS] = place.spark.sql(ACTIONS_WITH_LISTS, shelf_actions=actions, shopping_lists=lists)
+def _bare_names(warehouse: Warehouse, words: set[str]) -> Iterator[None]:
+    """Temporary views for the tables among a query's `words`. They go again, as the session may be a user's."""
+    frames = _named_frames(warehouse, words)
     with ExitStack() as cleanup:
         for name, frame in frames.items():
             frame.createTempView(name)
-            cleanup.callback(place.spark.catalog.dropTempView, name)
+            cleanup.callback(warehouse.spark.catalog.dropTempView, name)
         yield
 
 
-def _latest(place: Warehouse, table: str) -> DataFrame:
+def _named_frames(warehouse: Warehouse, words: set[str]) -> dict[str, DataFrame]:
+    """The tables and views that the words name. Each costs a read of its log, so the others are left out."""
+    frames = {}
+    for name in words & set(jobs.contracts()):
+        if warehouse.describe(name):
+            frames[name] = warehouse.read(name)
+    for name in jobs.outputs():
+        view = f"{name}_latest"
+        if view in words and name != RUNS.name and warehouse.describe(name):
+            frames[view] = _latest(warehouse, name)
+    if WITH_LISTS in words and warehouse.describe("shelf_actions"):
+        frames[WITH_LISTS] = _actions_with_lists(warehouse)
+    return frames
+
+
+def _actions_with_lists(warehouse: Warehouse) -> DataFrame:
+    """What the view `shelf_actions_with_lists` shows in a catalog."""
+    has_lists = warehouse.describe("shopping_lists")
+    lists = _latest(warehouse, "shopping_lists") if has_lists else warehouse.spark.sql(NO_LISTS)
+    actions = _latest(warehouse, "shelf_actions")
+    return warehouse.spark.sql(ACTIONS_WITH_LISTS, shelf_actions=actions, shopping_lists=lists)
+
+
+def _latest(warehouse: Warehouse, table: str) -> DataFrame:
     """What the view `TABLE_latest` shows in a catalog."""
-    run_ids = list(latest_runs(records(place), _writers(table)).values())
+    published = latest_runs(records(warehouse), _writers(table))
+    run_ids = list(published.values())
     if len(run_ids) == 1:
-        return place.read(table, None, run_id=run_ids[0])
-    rows = place.read(table)
+        return warehouse.read(table, None, run_id=run_ids[0])
+    rows = warehouse.read(table)
     return rows.where(rows["run_id"].isin(["", *run_ids]))  # The empty id keeps the list from being empty.
 
 

@@ -1,4 +1,8 @@
-"""Reading settings: the defaults, then each file, then each single override."""
+"""Reading settings: the defaults, then each file, then each single override.
+
+Files and overrides are merged as plain text. Only then does pydantic type and check them, against the classes in
+`running/settings.py` and in each job's `settings.py`.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +18,7 @@ from endcap.errors import EndcapError, unknown
 from endcap.running.settings import JobSettings, PlatformSettings
 
 Conf = str | PathLike[str] | Iterable[str | PathLike[str]] | None
+"""One settings file, several, or none. A later file wins over an earlier one."""
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -22,39 +27,35 @@ class Settings:
     """All settings of one call, checked."""
 
     platform: PlatformSettings
+    """What all jobs share, such as the engine, the tracking and the user's own input tables."""
     given: Mapping[str, JobSettings]
     """Those of the jobs for which the user has set something, by the job's name."""
 
     @classmethod
     def load(cls, conf: Conf = None, overrides: Mapping[str, Any] | None = None) -> "Settings":
-        """`overrides` may be nested, or have dotted names such as `shelf_state.history_days`."""
-        files = [conf] if isinstance(conf, str | PathLike) else list(conf or ())
-        layers = [_read(Path(file)) for file in files]
-        layers.append(overrides or {})
-        values: dict[str, Any] = {}
-        for layer in layers:
-            for name, value in layer.items():
-                values = _merged(values, _nested(str(name), value))
-
-        sections = [*jobs.NAMES, *PlatformSettings.model_fields]
-        strange = set(values) - set(sections)
-        if strange:
-            raise unknown("group of settings", min(strange), sections)
+        """Read, merge and check. `overrides` may be nested, or have dotted names such as `shelf_state.history_days`."""
+        groups = _merged_layers(conf, overrides)
+        known_groups = [*jobs.NAMES, *PlatformSettings.model_fields]
+        unknown_groups = set(groups) - set(known_groups)
+        if unknown_groups:
+            raise unknown("group of settings", min(unknown_groups), known_groups)
 
         # A heading with nothing below it reads as None.
-        values = {name: value for name, value in values.items() if value is not None}
+        groups = {name: values for name, values in groups.items() if values is not None}
         given = {}
         for job in jobs.NAMES:
-            if job in values:
-                given[job] = _checked(jobs.job(job).settings, values.pop(job), job)
-        return cls(_checked(PlatformSettings, values), given)
+            if job in groups:
+                given[job] = _checked(jobs.job(job).settings, groups.pop(job), job)
+        platform = _checked(PlatformSettings, groups)
+        return cls(platform, given)
 
     def of(self, job: str) -> JobSettings:
+        """A job's settings: those given, or else its defaults."""
         return self.given.get(job) or jobs.job(job).settings()
 
 
 def parse_override(text: str) -> tuple[str, Any]:
-    """`job.key=value`, with the value written as in a settings file."""
+    """The name and the value in `job.key=value`. The value is written as in a settings file."""
     name, equals, value = text.partition("=")
     if not equals:
         raise EndcapError(f"--set {name} has no value. Write it as --set job.key=value.")
@@ -65,9 +66,14 @@ class _TextLoader(yaml.BaseLoader):
     """Leaves every value as text for its setting to type: YAML would read the id 007 as 7, and Norway's NO as false."""
 
     def construct_scalar(self, node: Any) -> Any:
-        return None if node.style is None and node.value in ("", "~", "null") else node.value
+        """Text, or None for YAML's ways of writing nothing. In quotes, those are text too."""
+        is_quoted = node.style is not None
+        if not is_quoted and node.value in ("", "~", "null"):
+            return None
+        return node.value
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        """Refuse a key that stands twice. YAML would keep the last, and drop the other's settings without a word."""
         names = [key.value for key, _ in node.value]
         twice = [name for name in names if names.count(name) > 1]
         if twice:
@@ -76,9 +82,11 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def _yaml(source: str | bytes, origin: str) -> Any:
+    """The parsed text. `origin` names the file or the option in an error."""
     try:
         return yaml.load(source, _TextLoader)
-    except yaml.MarkedYAMLError as error:  # Its own message would quote the line, and a line may hold a password.
+    except yaml.MarkedYAMLError as error:
+        # Its own message would quote the line, and a line may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         text = source if isinstance(source, str) else source.decode(errors="replace")
         has_odd_spaces = "\t" in text or "\u00a0" in text
@@ -88,7 +96,21 @@ def _yaml(source: str | bytes, origin: str) -> Any:
         raise EndcapError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _merged_layers(conf: Conf, overrides: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The files and then the overrides as one nested mapping, by group of settings. Nothing is checked yet."""
+    files = [conf] if isinstance(conf, str | PathLike) else list(conf or ())
+    layers = [_read(Path(file)) for file in files]
+    layers.append(overrides or {})
+
+    groups: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            groups = _merged(groups, _nested(str(name), value))
+    return groups
+
+
 def _read(file: Path) -> Mapping[str, Any]:
+    """A settings file's groups, by name. An empty file has none."""
     if not file.is_file():
         raise EndcapError(f"There is no settings file {file}.")
     values = _yaml(file.read_bytes(), str(file)) or {}
@@ -109,7 +131,10 @@ def _merged(base: Any, over: Any) -> Any:
     """Groups are merged key by key, at every depth. Anything else, a list too, is replaced."""
     if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
         return over
-    return {**base, **{key: _merged(base.get(key), value) for key, value in over.items()}}
+    merged = dict(base)
+    for key, value in over.items():
+        merged[key] = _merged(base.get(key), value)
+    return merged
 
 
 def _checked(model: type[Model], values: Any, *prefix: str) -> Model:
@@ -117,16 +142,25 @@ def _checked(model: type[Model], values: Any, *prefix: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            name = ".".join(map(str, (*prefix, *fault["loc"])))
-            if fault["type"] == "extra_forbidden":
-                faults.append(str(unknown("setting", name, _names(model, *prefix))))
-            else:
-                shown = "" if isinstance(fault["input"], Mapping) else f"={fault['input']}"
-                cause = "write a day as 2025-10-15" if fault["type"].startswith("date_") else fault["msg"]
-                faults.append(f"The setting {name}{shown} is refused: {cause.removeprefix('Value error, ')}.")
-        raise EndcapError("\n".join(faults)) from None
+        sentences = [_refusal(fault, model, prefix) for fault in error.errors()]
+        raise EndcapError("\n".join(sentences)) from None
+
+
+def _refusal(fault: Mapping[str, Any], model: type[BaseModel], prefix: tuple[str, ...]) -> str:
+    """One of pydantic's faults as a sentence, with the setting's name as the user writes it."""
+    path = (*prefix, *fault["loc"])
+    name = ".".join(map(str, path))
+    if fault["type"] == "extra_forbidden":
+        known = _names(model, *prefix)
+        return str(unknown("setting", name, known))
+
+    is_whole_group = isinstance(fault["input"], Mapping)
+    shown_value = "" if is_whole_group else f"={fault['input']}"
+    if fault["type"].startswith("date_"):
+        cause = "write a day as 2025-10-15"
+    else:
+        cause = fault["msg"].removeprefix("Value error, ")
+    return f"The setting {name}{shown_value} is refused: {cause}."
 
 
 def _names(model: type[BaseModel], *prefix: str) -> list[str]:

@@ -10,11 +10,13 @@ import endcap
 
 
 def run_job() -> None:
+    """`endcap run`, for the job in the parameter `job`."""
     given = _parameters("job", "warehouse", "conf", "as_of")
     endcap.run(given.pop("job", ""), **given)
 
 
 def maintain() -> None:
+    """`endcap maintain`, which here removes no old answers."""
     endcap.maintain(**_parameters("warehouse", "conf"))
 
 
@@ -23,4 +25,5 @@ def _parameters(*names: str) -> dict[str, str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for name in names:
         parser.add_argument(f"--{name}")
-    return {name: value for name, value in vars(parser.parse_known_args()[0]).items() if value}
+    given, _others = parser.parse_known_args()
+    return {name: value for name, value in vars(given).items() if value}

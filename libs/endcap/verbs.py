@@ -1,4 +1,12 @@
-"""Opening a warehouse, and the verbs that fill it: ingest and run. Python and the command share them."""
+"""Opening a warehouse, and the verbs that fill it: ingest and run. Python and the command share them.
+
+Every verb, here and elsewhere, takes the same four keywords:
+
+    warehouse   a folder, a URI or catalog.schema
+    conf        a settings file, or several
+    settings    single settings, which win over the files
+    spark       a session of the caller's own; without one, the verb finds or starts an engine
+"""
 
 from __future__ import annotations
 
@@ -6,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from functools import partial
+from itertools import chain
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,7 +39,10 @@ if TYPE_CHECKING:
 DEFAULT_WAREHOUSE = "./warehouse"
 DEMO_MARK = "DEMO"
 """The file that marks a folder as the demo's warehouse."""
+REPORT_MARK = b"Made by Endcap"
+"""The words in the footer of every page that `endcap report` writes."""
 Place = str | PathLike[str]
+"""The address of a warehouse or a file, as the user writes it."""
 Done = TypeVar("Done")
 
 
@@ -52,13 +64,19 @@ def opened(
     if location.folder and not engine:
         yield Folder(location)
         return
-    tables = [*incoming, *(source.table for source in settings.platform.inputs.values() if source.table)]
-    with open_warehouse(location, settings.platform.spark, spark, tables=tables, spill_joins=spill_joins) as warehouse:
+    # Where the other tables lie bears on the choice of engine.
+    platform = settings.platform
+    own_tables = [source.table for source in platform.inputs.values() if source.table]
+    tables = [*incoming, *own_tables]
+    with open_warehouse(location, platform.spark, spark, tables=tables, spill_joins=spill_joins) as warehouse:
         yield warehouse
 
 
 def within_memory(work: Callable[[bool], Done]) -> Done:
-    """Do the work with the embedded engine's fast joins and, if one of them does not fit, with those that spill."""
+    """Do the work with the embedded engine's fast joins and, if one of them does not fit, with those that spill.
+
+    `work` is told whether to spill, and opens the warehouse accordingly. It must be safe to do twice.
+    """
     try:
         return work(False)
     except Exception as error:
@@ -84,22 +102,28 @@ def ingest(
     from endcap.ingest.loading import load, wanted
     from endcap.ingest.options import Options, as_command
 
-    chosen = Settings.load(conf, settings)
+    all_settings = Settings.load(conf, settings)
     folder = Location.parse(warehouse).folder
-    command = as_command(arguments, None if warehouse == DEFAULT_WAREHOUSE else warehouse)
-    given = Options(**options, inputs=chosen.platform.inputs, command=command)
-    if folder and (folder / DEMO_MARK).exists() and not given.check:
+    named_warehouse = None if warehouse == DEFAULT_WAREHOUSE else warehouse
+    all_options = Options(
+        **options,
+        inputs=all_settings.platform.inputs,
+        command=as_command(arguments, named_warehouse),
+    )
+    if folder and (folder / DEMO_MARK).exists() and not all_options.check:
         raise EndcapError(f"{folder} is the demo's warehouse. Name another --warehouse for your own data.")
-    sources = wanted(arguments, given)
-    everything = [one for some in sources.values() for one in some]
-    addresses = [one.address for one in everything if isinstance(one, File)]
-    spark_frames: list[Any] = [one for one in everything if hasattr(type(one), "sparkSession")]
-    if spark_frames and not spark:  # Only its own session can read a frame.
+
+    sources_by_table = wanted(arguments, all_options)
+    sources = list(chain.from_iterable(sources_by_table.values()))
+    addresses = [source.address for source in sources if isinstance(source, File)]
+    # Only its own session can read a Spark frame. One is known by its attribute, which needs no import of pyspark.
+    spark_frames: list[Any] = [source for source in sources if hasattr(type(source), "sparkSession")]
+    if spark_frames and not spark:
         spark = spark_frames[0].sparkSession
 
     def work(spill_joins: bool) -> dict[str, Loaded]:
-        with opened(warehouse, chosen, spark, incoming=addresses, spill_joins=spill_joins) as place:
-            return load(place, sources, given)
+        with opened(warehouse, all_settings, spark, incoming=addresses, spill_joins=spill_joins) as place:
+            return load(place, sources_by_table, all_options)
 
     results = within_memory(work)
     for result in results.values():
@@ -121,38 +145,47 @@ def run(
     """
     if not names:
         raise EndcapError(f"Name a job to run: all, {', '.join(jobs.NAMES)}.")
-    wanted = jobs.in_order(names)
-    chosen = Settings.load(conf, settings)
+    ordered_names = jobs.in_order(names)
+    all_settings = Settings.load(conf, settings)
+    platform = all_settings.platform
     day = _day(as_of)
-    folder = Location.parse(warehouse).folder
-    if folder and not folder.is_dir() and not chosen.platform.inputs:
+    location = Location.parse(warehouse)
+    folder = location.folder
+    if folder and not folder.is_dir() and not platform.inputs:
         raise EndcapError(f"There is no warehouse at {folder}. Fill one with `endcap ingest`, or try `endcap demo`.")
-    tracking.warm_up(Location.parse(warehouse), chosen.platform.tracking)
+    tracking.warm_up(location, platform.tracking)
 
     def work(name: str, spill_joins: bool) -> Result:
-        with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place:
+        with opened(warehouse, all_settings, spark, spill_joins=spill_joins) as place:
             from endcap.running.runner import run_job  # Only now is it known that pyspark is there, and new enough.
 
-            return run_job(jobs.job(name), place, chosen.of(name), chosen.platform, day)
+            return run_job(jobs.job(name), place, all_settings.of(name), platform, day)
 
+    return _run_each(ordered_names, work, may_skip="all" in names)
+
+
+def _run_each(names: Iterable[str], work: Callable[[str, bool], Result], *, may_skip: bool) -> dict[str, Result]:
+    """Do `work` for each job and print its findings. With `may_skip`, a job that lacks an input is no failure."""
     results: dict[str, Result] = {}
     failures: dict[str, Exception] = {}
-    for name in wanted:
+    for name in names:
         try:
             results[name] = within_memory(partial(work, name))
         except NoEngine:
-            raise
+            raise  # The other jobs would only fail in the same way.
         except Exception as error:
-            if isinstance(error, MissingInput) and "all" in names:
+            if may_skip and isinstance(error, MissingInput):
                 terminal.note(f"Skipped: {error}")
             else:
                 failures[name] = error
         else:
             for finding in results[name].findings:
                 terminal.say(finding)
+
     if failures:
-        message = "\n".join(f"{name} failed: {explain(error)}" for name, error in failures.items())
-        raise EndcapError(message) from next(iter(failures.values()))
+        lines = [f"{name} failed: {explain(error)}" for name, error in failures.items()]
+        first_failure = next(iter(failures.values()))
+        raise EndcapError("\n".join(lines)) from first_failure
     if not results:
         raise EndcapError("No job has its inputs. `endcap tables` shows what each needs.")
     return results

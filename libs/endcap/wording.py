@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 _LONGEST_NAME = 60
+"""Characters. A longer name is cut, so that one bad cell cannot fill a message."""
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class LatestRun:
+    """The tables of one run. It is picked once, so that all that a question reads comes from the same fit."""
+
     def __init__(self, warehouse: Warehouse, job: str) -> None:
         run_id = History.load(warehouse, job).latest()
         if not run_id:
@@ -23,7 +25,7 @@ class LatestRun:
         self._run_id = run_id
 
     def rows(self, table: Table, limit: int | None = None) -> pa.Table:
-        """What the run wrote to a table that every run of this version fills."""
+        """What the run wrote to a table that every run of this version fills. Without any rows, the run is outdated."""
         if self._warehouse.describe(table.name):
             found = self.rows_where(table, limit)
             if len(found):
@@ -31,8 +33,9 @@ class LatestRun:
         raise self.outdated(table)
 
     def rows_where(self, table: Table, limit: int | None, **equal: str) -> pa.Table:
-        """Those of its rows whose columns have the given values. There may be none."""
-        return self._warehouse.fetch(table.name, limit, run_id=self._run_id, **equal).select(table.names)
+        """Those of its rows whose columns have the given values, without `as_of` and `run_id`. There may be none."""
+        rows = self._warehouse.fetch(table.name, limit, run_id=self._run_id, **equal)
+        return rows.select(table.names)
 
     def outdated(self, table: Table) -> EndcapError:
         """The error to raise where the run lacks this table, or wrote it in an earlier form."""

@@ -1,4 +1,4 @@
-"""The options of `endcap budget`."""
+"""The options of `endcap budget`, which are the keywords of `endcap.asking.budget.budget`."""
 
 from endcap.cli._options import NamedValues, NewCommand
 
@@ -11,7 +11,11 @@ def add_to(command: NewCommand) -> None:
     add("--across-markets", action="store_true", help="the same, with the money that they cost now")
     add("--marginal-return", type=float, metavar="R", help="spend as long as the last unit brings R")
     add(
-        "--spend", action=NamedValues, default={}, metavar="CHANNEL=MONEY", help="what your own plan brings; repeatable"
+        "--spend",
+        action=NamedValues,
+        default={},
+        metavar="CHANNEL=MONEY",
+        help="what your own plan brings; repeatable",
     )
     add("--plan", metavar="FILE", help="the same from a CSV file with the columns market, channel and spend")
 

@@ -1,4 +1,4 @@
-"""The options of `endcap report`."""
+"""The options of `endcap report`, which are the keywords of `endcap.report.verb.report`."""
 
 from endcap.cli._options import NewCommand
 

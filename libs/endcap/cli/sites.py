@@ -1,4 +1,4 @@
-"""The options of `endcap sites`."""
+"""The options of `endcap sites`, which are the keywords of `endcap.asking.sites.sites`."""
 
 from endcap.cli._options import NewCommand
 
