@@ -16,6 +16,7 @@ _CLEAR_DIRECTION = 0.3
 _DIRECTIONS = {"More raises it": TEAL, "More lowers it": ORANGE, "Either way": GREY}
 
 _LEVELS = {"product": "it", "group": "it or a substitute"}
+"""What a feature of the lists counts the purchases of. Any other level, such as a category, goes by its own name."""
 _VISITS = {
     "all": "all visits",
     "last_3": "the last few visits",
@@ -30,6 +31,7 @@ _VISITS = {
     "large": "large baskets",
     "alone": "one-product baskets",
 }
+"""The visits over which it counts them."""
 _OF_LISTS = {
     "alternatives": "How often substitutes are bought",
     "basket_size": "The shopper's usual basket size",
@@ -87,6 +89,7 @@ _OF_LISTS = {
     "visit_gap": "Usual days between visits",
     "visits": "The shopper's number of visits",
 }
+"""The features of the shopping lists that follow no pattern."""
 _OF_PLACES = {
     "catchment_places_per_resident": "Places per resident in the catchment",
     "catchment_population": "People in the catchment",
@@ -99,19 +102,31 @@ _OF_PLACES = {
     "population_over_lag": "People, against the next cells",
     "share_of_catchment": "The cell's share of its catchment",
 }
+"""The features that geo potential makes itself."""
 
 
-def drivers(rows: Rows, title: str, spoken: Callable[[str], str], note: str) -> Bars:
-    """Bars of each `feature`'s `importance`, coloured by its `direction`."""
+def drivers(rows: Rows, title: str, feature_words: Callable[[str], str], note: str) -> Bars:
+    """Bars of each `feature`'s `importance`, coloured by its `direction`. `feature_words` gives a feature's label."""
 
     def worded(found: pd.DataFrame) -> pd.DataFrame:
         raises, lowers, either = _DIRECTIONS
-        is_clear = [found.direction >= _CLEAR_DIRECTION, found.direction <= -_CLEAR_DIRECTION]
-        ways = np.select(is_clear, [raises, lowers], either).astype(object)
-        return rows.worded(found).assign(label=reworded(found.feature, spoken), way=ways)
+        clearly_raises = found.direction >= _CLEAR_DIRECTION
+        clearly_lowers = found.direction <= -_CLEAR_DIRECTION
+        ways = np.select([clearly_raises, clearly_lowers], [raises, lowers], either)
+        return rows.worded(found).assign(
+            label=reworded(found.feature, feature_words),
+            way=ways.astype(object),
+        )
 
-    effect = Field("importance", "Mean effect", SCORE)
-    return Bars(replace(rows, worded=worded), title, "label", effect, "way", _DIRECTIONS, note)
+    return Bars(
+        rows=replace(rows, worded=worded),
+        title=title,
+        label="label",
+        value=Field("importance", "Mean effect", SCORE),
+        colour_by="way",
+        colours=_DIRECTIONS,
+        note=note,
+    )
 
 
 def list_feature(name: str) -> str:
@@ -120,7 +135,8 @@ def list_feature(name: str) -> str:
     what = _LEVELS.get(level, f"the {level}")
     kind, _, visits = rest.partition("_")
     if kind in ("share", "again") and visits in _VISITS:
-        return f"{'Bought' if kind == 'share' else 'Rebought'} {what} in {_VISITS[visits]}"
+        verb = "Bought" if kind == "share" else "Rebought"
+        return f"{verb} {what} in {_VISITS[visits]}"
     if rest == "days_since":
         return f"Days since {what} was bought"
     return _OF_LISTS.get(name) or _plain(name)
@@ -128,7 +144,10 @@ def list_feature(name: str) -> str:
 
 def place_feature(name: str) -> str:
     """A feature of geo potential in words. Most are named after the user's own statistics and places."""
-    return _OF_PLACES.get(name) or _plain(re.sub("_lag$", " in the next cells", name).replace(":", ": "))
+    if name in _OF_PLACES:
+        return _OF_PLACES[name]
+    spelled_out = re.sub("_lag$", " in the next cells", name)
+    return _plain(spelled_out.replace(":", ": "))
 
 
 def _plain(name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 UNKNOWN = "\N{EN DASH}"
+"""Stands for a missing value."""
 _DETAIL_BELOW = 10
 """Smaller amounts are written with their decimals."""
 # A day in quotes, in a setting or after an option is there to be typed, and stays as it is.
@@ -22,6 +23,7 @@ class Style:
 
     name: str
     write: Callable[[Any], str]
+    """Writes a value that is not missing."""
     excel: str
     """The number format in the workbook."""
     decimals: int | None = None
@@ -30,8 +32,10 @@ class Style:
     def __call__(self, value: Any) -> str:
         if pd.isna(value):
             return UNKNOWN
-        # Adding zero turns -0 into 0.
-        return self.write(value if self.decimals is None else round(value, self.decimals) + 0)
+        if self.decimals is not None:
+            # Rounded as the page's blocks are, so that both show the same figure. Adding zero turns -0 into 0.
+            value = round(value, self.decimals) + 0
+        return self.write(value)
 
 
 def _money(value: float) -> str:
@@ -79,9 +83,11 @@ def with_plain_days(text: str) -> str:
 
 
 def reworded(texts: pd.Series, change: Callable[[str], str] = with_plain_days) -> pd.Series:
-    """Each distinct text is changed once, since a long list repeats its sentences."""
-    return texts.map({text: change(text) for text in texts.dropna().unique()}).astype(object)
+    """The texts after the change. Each distinct one is changed once, since a long list repeats its sentences."""
+    changed = {text: change(text) for text in texts.dropna().unique()}
+    return texts.map(changed).astype(object)
 
 
 def sentence_case(text: str) -> str:
+    """With a capital first letter. Unlike `str.capitalize`, it leaves names and ids in the rest as they are."""
     return text[:1].upper() + text[1:]

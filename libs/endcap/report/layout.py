@@ -10,7 +10,19 @@ import pandas as pd
 
 from endcap import __version__
 from endcap.report.formats import DAY, DEGREES, MONEY, Style, between, with_plain_days
-from endcap.report.parts import SUBJECT_COLUMNS, Bars, Field, Grid, HeatMap, Map, PagePanel, Part, Plot, Sentences
+from endcap.report.parts import (
+    SUBJECT_COLUMNS,
+    Bars,
+    Field,
+    Grid,
+    HeatMap,
+    Interval,
+    Map,
+    PagePanel,
+    Part,
+    Plot,
+    Sentences,
+)
 from endcap.report.rows import Rows
 
 if TYPE_CHECKING:
@@ -18,6 +30,7 @@ if TYPE_CHECKING:
 
 _MAP_COLUMNS = ("hexagon", "sales", "low", "high", "observed")
 _SITE_COLUMNS = ("rank", "lat", "lon")
+"""What templates/map.js reads of a map's hexagons, and of its sites."""
 
 
 class Cell(NamedTuple):
@@ -30,6 +43,7 @@ class Cell(NamedTuple):
 
 @cache
 def templates() -> "Environment":
+    """The files of templates/. They escape every value, so that no product's name becomes markup."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -46,28 +60,37 @@ def templates() -> "Environment":
 
 def written(frame: pd.DataFrame, shown: Sequence[Field]) -> list[list[Cell]]:
     """A table's cells, row by row."""
-    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    return [[_cell(row, one) for one in shown] for row in rows]
+    with_none = frame.astype(object).where(frame.notna(), None)
+    cells = []
+    for row in with_none.to_dict("records"):
+        cells.append([_cell(row, field) for field in shown])
+    return cells
 
 
-def described(value: Any, numbers: dict[Rows, int]) -> Any:
-    """A panel or any piece of one, as JSON. Rows go by their number among the page's."""
+def described(value: Any, block_numbers: dict[Rows, int]) -> Any:
+    """A panel or any piece of one, as JSON. Rows go by their block's number, and a part's class is its `type`."""
     if isinstance(value, Rows):
-        return numbers[value]
+        return block_numbers[value]
     if isinstance(value, Style):
         return value.name
     if isinstance(value, Grid):
-        columns = {"shown": value.shown, "saved": value.saved}
-        return described({"type": "Grid", "rows": value.rows, "title": value.title, **columns}, numbers)
+        table = {
+            "type": "Grid",
+            "rows": value.rows,
+            "title": value.title,
+            "shown": value.shown,
+            "saved": value.saved,
+        }
+        return described(table, block_numbers)
     if is_dataclass(value):
-        own = {one.name: getattr(value, one.name) for one in fields(value)}
-        return described({"type": type(value).__name__, **own}, numbers)
+        attributes = {field.name: getattr(value, field.name) for field in fields(value)}
+        return described({"type": type(value).__name__, **attributes}, block_numbers)
     if hasattr(value, "_asdict"):  # A named tuple.
-        return described(value._asdict(), numbers)
+        return described(value._asdict(), block_numbers)
     if isinstance(value, dict):
-        return {key: described(one, numbers) for key, one in value.items()}
+        return {key: described(item, block_numbers) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [described(one, numbers) for one in value]
+        return [described(item, block_numbers) for item in value]
     return value
 
 
@@ -85,6 +108,7 @@ def columns_used(panels: Sequence[PagePanel]) -> dict[Rows, dict[str, int | None
 
 def _cell(row: dict[Any, Any], field: Field) -> Cell:
     text = field.style(row[field.column])
+    # Stores and products may share a name, so the id stands beside it, unless the name holds it as "Store 12" does.
     own_id = row[SUBJECT_COLUMNS[field.link]] if field.link else None
     needs_id = own_id is not None and own_id != text and own_id not in re.split("[ ()]", text)
 
@@ -96,20 +120,25 @@ def _cell(row: dict[Any, Any], field: Field) -> Cell:
             small_print.append(between(low, high, field.style))
     if field.below:
         small_print.append(row[field.below])
-    return Cell(text, str(own_id) if needs_id else "", " · ".join(filter(None, small_print)))
+    return Cell(
+        text=text,
+        id=str(own_id) if needs_id else "",
+        small_print=" · ".join(filter(None, small_print)),
+    )
 
 
 def _uses(part: Part) -> Iterator[tuple[Rows, str, int | None]]:
     """Each column that a part reads, with its query and the decimals to keep. A column may come twice."""
-    figures: list[Field] = []
-    others: list[str | None] = []
+    figures: list[Field] = []  # These are written out, so their style says how many decimals they need.
+    others: list[str | None] = []  # These are texts, or are only drawn.
     match part:
         case Grid():
             figures = list(part.fields)
         case Plot():
             figures = [part.x]
             others = [part.split_by, *(mark.column for mark in part.marks)]
-            others += [end for mark in part.marks if mark.interval for end in mark.interval[:2]]
+            for mark in part.marks:
+                others += _ends(mark.interval)
         case Bars():
             figures = [part.value]
             others = [part.label, part.colour_by]
@@ -123,6 +152,13 @@ def _uses(part: Part) -> Iterator[tuple[Rows, str, int | None]]:
             others = [part.column]
     for field in figures:
         others.append(field.below)
-        for column in (field.column, *(field.interval or ())[:2]):
+        for column in (field.column, *_ends(field.interval)):
             yield part.rows, column, field.style.decimals
-    yield from ((part.rows, column, None) for column in others if column)
+    for other in others:
+        if other:
+            yield part.rows, other, None
+
+
+def _ends(interval: Interval | None) -> list[str]:
+    """The columns of an interval, if there is one."""
+    return [interval.low, interval.high] if interval else []

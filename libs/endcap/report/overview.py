@@ -14,6 +14,7 @@ from endcap.running.threads import side_by_side
 from endcap.wording import counted
 
 _LONGEST_FAILURE = 400
+"""The characters of a failure's message that are shown. `runs` has the whole."""
 _OLD_FACTS_DAYS = 14
 """The page says how old its newest answer is once that is more."""
 
@@ -32,7 +33,9 @@ class JobStatus:
     job: str
     run: Published | None
     notices: list[Notice]
+    """Without a run, there is exactly one, which says why."""
     simulated: bool
+    """Whether this is the demo, and it has made up the job's inputs."""
 
     @property
     def section(self) -> JobSection:
@@ -50,7 +53,9 @@ class Overview:
     answers: Answers
     selection: Selection
     demo_note: str | None
+    """What the demo says of its data. None in any other warehouse."""
     jobs: list[JobStatus]
+    """Every job that the selection concerns, whether or not it has run."""
 
     @classmethod
     def of(cls, answers: Answers, selection: Selection, demo_note: str | None) -> "Overview":
@@ -58,49 +63,65 @@ class Overview:
 
         def status(job: str) -> JobStatus:
             run = runs.get(job)
-            notices = _doubts(run, demo=bool(demo_note)) if run else [_absence(answers, job)]
-            return JobStatus(job, run, notices, simulated=bool(run and demo_note and section(job).SIMULATED_IN_DEMO))
+            if not run:
+                return JobStatus(job, None, [_absence(answers, job)], simulated=False)
+            is_demo = bool(demo_note)
+            simulated = is_demo and section(job).SIMULATED_IN_DEMO
+            return JobStatus(job, run, _warnings(run, demo=is_demo), simulated)
 
         concerned = [job for job in jobs.NAMES if selection.concerns(job)]
         return cls(answers, selection, demo_note, side_by_side(status, concerned))
 
     @property
     def runs(self) -> list[Published]:
-        return [one.run for one in self.jobs if one.run]
+        return [status.run for status in self.jobs if status.run]
 
     @property
     def as_of(self) -> date:
+        """The newest answer's day. A job that answers as of another is tagged with its own."""
         return max(run.as_of for run in self.runs)
 
     @property
     def age(self) -> str:
-        """Jobs that still run on a feed that has stopped are not stale, but their advice is old."""
+        """How old the newest answer is, in words, or nothing if it is recent.
+
+        Jobs that still run on a feed that has stopped are not stale, but their advice is old.
+        """
         days = (date.today() - self.as_of).days
         is_old = days > _OLD_FACTS_DAYS and not self.demo_note
         return f"{counted(days, 'day')} before this report was made" if is_old else ""
 
 
 def _absence(answers: Answers, job: str) -> Notice:
-    if failure := answers.failure(job):
+    """Why a job has no answer."""
+    failure = answers.failure(job)
+    if failure:
         return Notice("Failed", f"It failed, and has no earlier answer. {_brief(failure)}")
     return Notice("Not run", f"It has no answer yet. `endcap run {job}` gives one, or says which tables it lacks.")
 
 
-def _doubts(run: Published, *, demo: bool) -> list[Notice]:
-    """The warnings on a job that has an answer. The demo's is never stale."""
+def _warnings(run: Published, *, demo: bool) -> list[Notice]:
+    """The notices on a job that has an answer. The demo's is never stale."""
     notices = []
-    again = f"Run it again: `endcap run {run.job}`."
-    if failure := run.answers.failure(run.job):
+    cure = f"Run it again: `endcap run {run.job}`."
+    failure = run.answers.failure(run.job)
+    if failure:
         notices.append(Notice("Failed", f"A later run failed, so this is the last good answer. {_brief(failure)}"))
-    if not demo and (reason := _why_stale(run)):
-        notices.append(Notice("Stale", f"{reason} {again}"))
-    if run.record["endcap_version"] and not run.record.get("engine"):  # The first release recorded no engine.
+
+    why_stale = None if demo else _why_stale(run)
+    if why_stale:
+        notices.append(Notice("Stale", f"{why_stale} {cure}"))
+
+    # The first release recorded no engine.
+    is_first_release = run.record["endcap_version"] and not run.record.get("engine")
+    if is_first_release:
         lacking = section(run.job).LATER_ADDITIONS
-        notices.append(Notice("Earlier version", f"An earlier version made this run, so it lacks {lacking}. {again}"))
+        notices.append(Notice("Earlier version", f"An earlier version made this run, so it lacks {lacking}. {cure}"))
     return notices
 
 
 def _why_stale(run: Published) -> str | None:
+    """A sentence if the facts have gone on, or time has, for longer than the job's answers stay fresh."""
     fresh_days = section(run.job).FRESH_DAYS
     last_fact = run.catalogue.last_fact_after(run.job, run.as_of)
     if last_fact and (last_fact - run.as_of).days > fresh_days:

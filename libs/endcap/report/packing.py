@@ -21,8 +21,9 @@ Decimals = Mapping[str, int | None]
 """The columns to pack, and how many decimals each keeps. None keeps the digits that a picture can show."""
 
 _PICTURE_DIGITS = 4
+"""Significant digits. A picture cannot show more, and fewer distinct values pack better."""
 _FOLLOWS = {"store_name": "store_id", "product_name": "product_id"}
-"""Such a column needs no codes of its own."""
+"""A name follows from its id, so it needs no codes of its own."""
 _MARGIN = 0.97
 """Fewer rows compress a little less well, so a cut aims below its mark."""
 
@@ -34,6 +35,7 @@ class Packed:
     fetched: Fetched
     decimals: Decimals
     text: str
+    """The block, as it stands in the page."""
 
     @classmethod
     def of(cls, fetched: Fetched, decimals: Decimals) -> "Packed":
@@ -41,17 +43,24 @@ class Packed:
 
 
 def within(room: int, packs: list[Packed]) -> list[Packed]:
-    """The same, with the largest ones cut to one size, so that together they take no more than `room` characters."""
-    while sum(len(one.text) for one in packs) > room and any(len(one.fetched.frame) for one in packs):
-        largest = _fair_size(room, sorted(len(one.text) for one in packs))
-        packs = [_cut(one, largest) if len(one.text) > largest else one for one in packs]
-    return packs
+    """The same, with the largest ones cut to one size, so that together they take no more than `room` characters.
+
+    A cut can only guess how well fewer rows will compress, so it may take several.
+    """
+    while True:
+        sizes = sorted(len(packed.text) for packed in packs)
+        has_rows = any(len(packed.fetched.frame) for packed in packs)
+        if sum(sizes) <= room or not has_rows:
+            return packs
+        allowed = _fair_size(room, sizes)
+        packs = [_cut(packed, allowed) if len(packed.text) > allowed else packed for packed in packs]
 
 
 def pack(value: Any, rest: bytes = b"") -> str:
     """One block: the value as JSON, and then the `rest`. Without a time stamp, equal rows give equal blocks."""
     line = json.dumps(value, separators=(",", ":"), allow_nan=False) + "\n"
-    return base64.b64encode(gzip.compress(line.encode() + rest, compresslevel=6, mtime=0)).decode()
+    compressed = gzip.compress(line.encode() + rest, compresslevel=6, mtime=0)
+    return base64.b64encode(compressed).decode()
 
 
 def pack_frame(frame: pd.DataFrame, decimals: Decimals) -> str:
@@ -59,16 +68,19 @@ def pack_frame(frame: pd.DataFrame, decimals: Decimals) -> str:
     columns = []
     all_codes = []
     for name, places in decimals.items():
-        leader = _FOLLOWS.get(name)
-        if leader in decimals:
-            values = frame.dropna(subset=leader).drop_duplicates(leader)[name].tolist()
-            columns.append({"name": name, "values": values, "follows": leader})
+        id_column = _FOLLOWS.get(name)
+        if id_column in decimals:
+            # In the order in which the ids first appear, which is that of their codes.
+            one_per_id = frame.dropna(subset=id_column).drop_duplicates(id_column)
+            columns.append({"name": name, "values": one_per_id[name].tolist(), "follows": id_column})
             continue
-        codes, values = _coded(frame[name], places)
-        smallest = np.min_scalar_type(len(values)).newbyteorder("<")
-        columns.append({"name": name, "values": values, "bytes": smallest.itemsize})
-        all_codes.append((codes + 1).astype(smallest).tobytes())
-    return pack({"length": len(frame), "columns": columns}, b"".join(all_codes))
+        positions, values = _coded(frame[name], places)
+        code_type = np.min_scalar_type(len(values)).newbyteorder("<")  # Little-endian, as browsers read it.
+        codes = (positions + 1).astype(code_type)
+        columns.append({"name": name, "values": values, "bytes": code_type.itemsize})
+        all_codes.append(codes.tobytes())
+    header = {"length": len(frame), "columns": columns}
+    return pack(header, b"".join(all_codes))
 
 
 def _fair_size(room: int, sizes: list[int]) -> float:
@@ -89,15 +101,20 @@ def _cut(packed: Packed, size: float) -> Packed:
 
 
 def _coded(column: pd.Series, decimals: int | None) -> tuple[np.ndarray, list[Any]]:
-    """Each row's place among the distinct values, or -1, and those values."""
+    """Each row's position among the distinct values, or -1 for none; and those values, as JSON can hold them."""
     if pd.api.types.is_numeric_dtype(column):
-        codes, numbers = pd.factorize(_rounded(column.to_numpy(float), decimals))
-        return codes, [int(number) if number.is_integer() else number for number in numbers.tolist()]
-    codes, values = pd.factorize(column)
-    return codes, (values.strftime("%Y-%m-%d") if isinstance(values, pd.DatetimeIndex) else values).tolist()
+        rounded = _rounded(column.to_numpy(float), decimals)
+        positions, numbers = pd.factorize(rounded)
+        # 3 is shorter than 3.0.
+        return positions, [int(number) if number.is_integer() else number for number in numbers.tolist()]
+    positions, values = pd.factorize(column)
+    if isinstance(values, pd.DatetimeIndex):
+        values = values.strftime("%Y-%m-%d")
+    return positions, values.tolist()
 
 
 def _rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
+    """To so many decimals or, with None, to a picture's digits. JSON has no infinity, so that becomes missing."""
     values = np.where(np.isfinite(values), values, np.nan)
     if decimals is not None:
         return values.round(decimals)

@@ -1,4 +1,8 @@
-"""What a section is made of. The page, the stores' pages and the workbook each lay these out in their own way."""
+"""What a section is made of. The page, the stores' pages and the workbook each lay these out in their own way.
+
+A panel and its parts reach the page's scripts as JSON, under the names of their classes and fields. To rename one here
+is to rename it in `templates/` too.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,10 +55,11 @@ class Field:
     below: str | None = None
     """A column that the page writes in small print under this one."""
     interval: Interval | None = None
+    """The page writes it in small print. A file gives each end a column."""
     link: str | None = None
     """The kind of subject that the value names, and whose view it leads to."""
     on_page: bool = True
-    """Ids and details are for the CSV file and the workbook only."""
+    """False for ids and details, which are for the CSV file and the workbook only."""
 
 
 STORE = (Field("store_id", "Store id", on_page=False), Field("store_name", "Store", link="store"))
@@ -63,6 +68,7 @@ PRODUCT = (
     Field("product_name", "Product", link="product"),
     Field("category", "Category", on_page=False),
 )
+"""The fields by which a table names a store or a product. `InputCatalogue.named` adds their columns."""
 
 
 @dataclass(frozen=True)
@@ -75,18 +81,20 @@ class Grid:
 
     @property
     def shown(self) -> list[Field]:
-        return [one for one in self.fields if one.on_page]
+        """The columns of the table on the page."""
+        return [column for column in self.fields if column.on_page]
 
     @property
     def saved(self) -> list[Field]:
         """The columns of a CSV file or a sheet, in which each end of an interval has its own."""
-        fields = []
-        for one in self.fields:
-            fields.append(Field(one.column, one.heading, one.style))
-            if ends := one.interval:
-                fields.append(Field(ends.low, f"{one.heading}, low ({ends.level})", one.style))
-                fields.append(Field(ends.high, f"{one.heading}, high ({ends.level})", one.style))
-        return fields
+        columns = []
+        for figure in self.fields:
+            columns.append(Field(figure.column, figure.heading, figure.style))
+            interval = figure.interval
+            if interval:
+                columns.append(Field(interval.low, f"{figure.heading}, low ({interval.level})", figure.style))
+                columns.append(Field(interval.high, f"{figure.heading}, high ({interval.level})", figure.style))
+        return columns
 
 
 # Pictures
@@ -98,13 +106,15 @@ class Mark:
 
     kind: Literal["line", "steps", "columns", "dots", "rings", "diamonds", "layer", "block", "flag"]
     column: str
+    """The column that holds its y values."""
     name: str
+    """What the legend calls it."""
     colour: str = TEAL
     interval: Interval | None = None
 
 
 class ReferenceLine(NamedTuple):
-    """A dotted line across a plot."""
+    """A dotted line across a plot: upright at `x`, or level at `y`."""
 
     label: str
     x: float | str | None = None
@@ -113,22 +123,26 @@ class ReferenceLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Plot:
-    """Marks over one x axis. `y` says how their values are written, and `top` fixes the y axis's upper end."""
+    """Marks over one x axis, with one row of `rows` for each x."""
 
     rows: Rows
     title: str
     x: Field
     y: Style
+    """How the marks' values are written."""
     marks: Sequence[Mark]
     note: str = ""
     rules: Sequence[ReferenceLine] = ()
     split_by: str | None = None
     """A column, each of whose values has its own line or layer."""
     colours: Mapping[str, str] = field(default_factory=dict)
-    """For those values."""
+    """The colour of each value of `split_by`."""
     top: float | None = None
+    """Fixes the upper end of the y axis, such as at 1 for chances."""
     height: int = 260
+    """In pixels."""
     wide: bool = False
+    """Whether it takes its panel's whole width."""
 
 
 @dataclass(frozen=True)
@@ -138,11 +152,14 @@ class Bars:
     rows: Rows
     title: str
     label: str
+    """The column that names each row."""
     value: Field
     colour_by: str
+    """The column whose values `colours` maps."""
     colours: Mapping[str, str]
     note: str = ""
     rule: float | None = None
+    """The value at which a dotted line crosses the bars."""
 
 
 @dataclass(frozen=True)
@@ -165,9 +182,10 @@ class Map:
     rows: Rows
     """A row for each item and hexagon."""
     sites: Rows
+    """A row for each item and site, with its `rank`, `lat` and `lon`."""
     title: str
     land: Mapping[str, object]
-    """The outlines, which all items share."""
+    """The outlines, which all items share, as in `HexMap.land`."""
     note: str = ""
 
 
@@ -178,6 +196,7 @@ class Sentences:
     rows: Rows
     column: str
     warning: bool = False
+    """Whether they are set off as a notice."""
 
 
 Part = Grid | Plot | Bars | HeatMap | Map | Sentences
@@ -202,8 +221,9 @@ class PagePanel:
     """A panel is left out if none of them has rows."""
     choice: Choice | None = None
     wide: bool = True
+    """Whether it takes the page's whole width, or shares it with another."""
     for_stores: bool = False
-    """Whether its table is on each store's own page."""
+    """Whether it is on each store's own page. Its first part must then be a table with a `store_id`."""
 
 
 # The first screen
@@ -214,8 +234,10 @@ class Step(NamedTuple):
 
     what: str
     where: str
+    """The product, store or market concerned."""
     money: float | None
     sureness: str = ""
+    """A chance or an interval, in words."""
     address: str = ""
     """Where in the page it leads."""
 
@@ -225,7 +247,9 @@ class WeeklyTask:
     """What a job asks for this week."""
 
     headline: str
+    """The task in one short sentence."""
     money: float | None = None
+    """What is at stake, in the inputs' currency. None or NaN without prices."""
     meaning: str = ""
     """What the money is, and over which time."""
     sureness: str = ""
@@ -248,6 +272,7 @@ class Accuracy:
     measure: str
     ours: float | None
     baseline: float | None
+    """The two figures. Either is None if the run could not measure it."""
     baseline_name: str
     style: Style
     higher_is_better: bool = False
@@ -263,6 +288,9 @@ class Accuracy:
 
 
 def address(kind: str, name: str, *, within: str = "") -> str:
-    """Of a store's, product's, category's or market's view, or of a choice `within` a job's section."""
+    """The link to a store's, product's, category's or market's view, or to a choice `within` a job's section.
+
+    So `address("store", "367")` is `#store=367`.
+    """
     section = f"{within}&" if within else ""
     return f"#{section}{urlencode({kind: name})}"

@@ -1,4 +1,7 @@
-"""Each job's latest published run, and Spark SQL over its rows alone."""
+"""Each job's latest published run, and Spark SQL over its rows alone.
+
+`Answers` fixes which runs the report is about. A `Published` is one of them, and is all that a section gets to see.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 _UNNARROWED = "all_"
 """Before a table's name in a query, this asks for all published rows, whatever the report is narrowed to."""
 _MOST_NAMES = 200_000
+"""Bounds what the driver fetches of one kind of name."""
 
 
 class Answers:
@@ -36,16 +40,22 @@ class Answers:
         self.catalogue = catalogue
         rows = records(warehouse)
         self.run_ids = latest_runs(rows, jobs.NAMES)
+        """By job: its latest published run, if it has one."""
         self._records = {row["run_id"]: row for row in rows}
-        self._owners = {table.name: job for job in jobs.NAMES for table in jobs.job(job).outputs}
+        self._job_of_table: dict[str, str] = {}
+        for job in jobs.NAMES:
+            for table in jobs.job(job).outputs:
+                self._job_of_table[table.name] = job
         self._frames: dict[tuple[str, str | None], DataFrame] = {}
+        """By table and run. Each read costs a look at Delta's log, and many queries share a table."""
 
     def runs(self, selection: Selection) -> list[Published]:
-        return [
-            Published(self, self._records[run_id], selection)
-            for job, run_id in self.run_ids.items()
-            if selection.concerns(job)
-        ]
+        """The latest run of each job that has a place in a report on the selection."""
+        published = []
+        for job, run_id in self.run_ids.items():
+            if selection.concerns(job):
+                published.append(Published(self, self._records[run_id], selection))
+        return published
 
     def failure(self, job: str) -> str | None:
         """Why the job's newest run failed, if it did."""
@@ -62,7 +72,7 @@ class Answers:
 
         No job owns `metrics` and `problems`. Of those, it is the rows of `job`.
         """
-        run_id = self.run_ids.get(self._owners.get(name, job))
+        run_id = self.run_ids.get(self._job_of_table.get(name, job))
         if (name, run_id) not in self._frames:
             exists = run_id and self.warehouse.describe(name)
             rows = self.warehouse.read(name, run_id=str(run_id)) if exists else self.warehouse.spark.range(0)
@@ -71,21 +81,28 @@ class Answers:
         return self._frames[name, run_id]
 
     def names(self, kind: str) -> list[str]:
-        """Every store, category or market that the catalogue or a published table knows."""
+        """Every store, category or market that the catalogue or a published table knows, sorted."""
         from endcap.lake.frames import union
 
         column = SUBJECT_COLUMNS[kind]
         outputs = jobs.outputs()
-        frames = [self.read(name, job) for name, job in self._owners.items() if column in outputs[name].names]
-        listings = [self.catalogue.read(table) for table in (STORES, PRODUCTS) if column in table.names]
-        values = [frame.select(column) for frame in (*frames, *listings) if frame is not None]
+        tables: list[DataFrame | None] = []
+        for name, job in self._job_of_table.items():
+            if column in outputs[name].names:
+                tables.append(self.read(name, job))
+        for listing in (STORES, PRODUCTS):
+            if column in listing.names:
+                tables.append(self.catalogue.read(listing))
+
+        values = [rows.select(column) for rows in tables if rows is not None]
         if not values:
             return []
         distinct = union(values).distinct().limit(_MOST_NAMES)
-        return sorted(distinct.toArrow()[column].drop_null().to_pylist())
+        names = distinct.toArrow()[column].drop_null()
+        return sorted(names.to_pylist())
 
     def check(self, selection: Selection) -> None:
-        """A misspelt store must not get a page that says that all is well."""
+        """Refuse an unknown name. A misspelt store must not get a page that says that all is well."""
         for kind, names in selection.kinds.items():
             known = self.names(kind)
             missing = set(names).difference(known)
@@ -93,9 +110,13 @@ class Answers:
                 raise unknown(kind, min(missing), known)
 
     def still_stand(self) -> bool:
-        """A rerun of a day deletes the rows that it supersedes."""
+        """Whether all these runs are still published. A rerun of a day deletes the rows that it supersedes."""
         rows = records(self.warehouse)
-        return all(run_id in History.of(job, rows).published.values() for job, run_id in self.run_ids.items())
+        for job, run_id in self.run_ids.items():
+            standing = History.of(job, rows).published.values()
+            if run_id not in standing:
+                return False
+        return True
 
 
 @dataclass(frozen=True)
@@ -117,6 +138,7 @@ class Published:
 
     @property
     def findings(self) -> list[str]:
+        """The sentences that the run printed."""
         return (self.record["message"] or "").splitlines()
 
     @property
@@ -125,20 +147,29 @@ class Published:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Those that the run had, which today's may differ from."""
-        return jobs.job(self.job).settings().model_dump() | json.loads(self.record["settings"] or "{}")
+        """Those that the run had, which today's may differ from. One that it did not know yet has its default."""
+        defaults = jobs.job(self.job).settings().model_dump()
+        recorded = json.loads(self.record["settings"] or "{}")
+        return defaults | recorded
 
     def of_stores(self, stores: Sequence[str]) -> Published:
-        return replace(self, selection=replace(self.selection, stores=tuple(stores)))
+        """The same run, narrowed to these stores in place of the selection's own."""
+        selection = replace(self.selection, stores=tuple(stores))
+        return replace(self, selection=selection)
 
     def query(self, sql: str, **own: pd.DataFrame) -> pd.DataFrame:
-        """An output table in braces stands for its published and selected rows, and `{all_TABLE}` for all published.
+        """Answer Spark SQL, in which these names stand in braces:
+
+            {TABLE}       an output table's published and selected rows
+            {all_TABLE}   all of its published rows
+            {NAME}        a small frame that is given in `own`
 
         The SQL bounds its own answer, and chooses subjects by subqueries, so that no user's text becomes part of it.
         """
         warehouse = self.answers.warehouse
         frames = {name: warehouse.spark.createDataFrame(rows) for name, rows in own.items()}
-        frames |= {name: self._read(name) for name in braced(sql) - set(own)}
+        for name in braced(sql) - set(own):
+            frames[name] = self._read(name)
         return warehouse.query(sql, **frames).to_pandas(date_as_object=False)
 
     def row(self, sql: str) -> Any:
@@ -146,6 +177,7 @@ class Published:
         return next(self.query(sql).itertuples())
 
     def metric(self, scope: str, name: str) -> float | None:
+        """One of the run's rows in `metrics`, or None if it did not measure that."""
         return self._metrics.get((scope, name))
 
     @cached_property
@@ -157,5 +189,9 @@ class Published:
         return {(row["scope"], row["name"]): row["value"] for row in rows if pd.notna(row["value"])}
 
     def _read(self, name: str) -> DataFrame:
-        rows = self.answers.read(name.removeprefix(_UNNARROWED), self.job)
-        return rows if name.startswith(_UNNARROWED) else self.selection.narrow(rows, self.catalogue)
+        """The rows for a name that stands in braces."""
+        table = name.removeprefix(_UNNARROWED)
+        rows = self.answers.read(table, self.job)
+        if name.startswith(_UNNARROWED):
+            return rows
+        return self.selection.narrow(rows, self.catalogue)

@@ -15,11 +15,19 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 Names = str | int | Iterable[str | int] | None
+"""One name or id, several, or none, as a caller may give them."""
+
+_COLUMNS_OF_KIND = {
+    "store": {"store_id"},
+    "category": {"category", "product_id", "item_id"},
+    "market": {"market"},
+}
+"""A table with any of these columns can be narrowed by that kind."""
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A kind without names is not narrowed. A table is narrowed by those kinds of which it speaks."""
+    """The names of each kind. A kind without names is not narrowed, and neither is a table that lacks its columns."""
 
     stores: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
@@ -70,24 +78,27 @@ class Selection:
         else:
             return rows
 
-        is_chosen = (level == "category") & item.isin(*self.categories)
+        is_chosen_category = (level == "category") & item.isin(*self.categories)
         products = catalogue.read(PRODUCTS)
         if products is None:
-            return rows.where(is_chosen)
+            return rows.where(is_chosen_category)
+
+        # Only the catalogue knows a product's category.
         products = products.where(F.col("category").isin(*self.categories))
         chosen = products.select(F.col("product_id").alias("chosen"))
         marked = rows.join(chosen, item == F.col("chosen"), "left")
         is_chosen_product = (level == "product") & F.col("chosen").isNotNull()
-        return marked.where(is_chosen | is_chosen_product).drop("chosen")
+        return marked.where(is_chosen_category | is_chosen_product).drop("chosen")
 
 
 def speaks_of(job: str, kind: str) -> bool:
-    """Whether any of the job's tables names a store, a category or a market."""
-    telling = {"store": {"store_id"}, "category": {"category", "product_id", "item_id"}, "market": {"market"}}
-    return any(telling[kind].intersection(table.names) for table in jobs.job(job).outputs)
+    """Whether any of the job's tables names a subject of this kind: store, category or market."""
+    columns = _COLUMNS_OF_KIND[kind]
+    return any(columns.intersection(table.names) for table in jobs.job(job).outputs)
 
 
 def _texts(names: Names) -> tuple[str, ...]:
+    """The names as text, each once and in the order given."""
     if names is None:
         return ()
     if isinstance(names, str | int):

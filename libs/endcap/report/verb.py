@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from endcap import terminal
 from endcap.errors import EndcapError
 from endcap.lake.location import Location
+from endcap.lake.warehouse import Warehouse
 from endcap.report.catalogue import InputCatalogue
 from endcap.report.overview import Overview
 from endcap.report.page import page
@@ -19,12 +20,16 @@ from endcap.report.selection import Names, Selection
 from endcap.report.store_pages import INDEX, store_pages
 from endcap.report.workbook import workbook
 from endcap.settings import Conf, Settings
-from endcap.verbs import DEFAULT_WAREHOUSE, DEMO_MARK, Place, opened, within_memory
+from endcap.verbs import DEFAULT_WAREHOUSE, DEMO_MARK, REPORT_MARK, Place, opened, within_memory
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 WRITERS = {".html": page, ".htm": page, ".xlsx": workbook}
+"""By the file's suffix: what turns an `Overview` into its content."""
+
+_USUAL_PERMISSIONS = 0o666
+"""Those of a new file, before the user's umask narrows them."""
 
 
 def report(
@@ -47,30 +52,28 @@ def report(
     """
     if not (util.find_spec("jinja2") and util.find_spec("xlsxwriter")):
         raise EndcapError("The report needs jinja2 and xlsxwriter. Install Endcap with its extra `report`.")
-    chosen = Settings.load(conf, settings)
+    all_settings = Settings.load(conf, settings)
     selection = Selection.of(stores, categories, markets)
     if per_store and selection.markets:
         raise EndcapError("A store's page has nothing about markets. Leave out --market or --per-store.")
     folder = Location.parse(warehouse).folder
-    default = (folder or Path()) / ("report-stores" if per_store else "report.html")
-    file = _index_in(out or default) if per_store else _file(out or default)
+    default_name = "report-stores" if per_store else "report.html"
+    out = out or (folder or Path()) / default_name
+    file = _index_in(out) if per_store else _file(out)
 
     def write(spill_joins: bool) -> None:
-        with opened(warehouse, chosen, spark, spill_joins=spill_joins) as place, terminal.step("Write the report"):
-            answers = Answers(place, InputCatalogue(place, chosen.platform.inputs))
-            if not answers.runs(selection):
-                about = f" about {selection}" if answers.run_ids else ""
-                raise EndcapError(
-                    f"{place.location} has no published run{about}. Try `endcap run all`, or `endcap demo`."
-                )
-            answers.check(selection)
-            whole = Overview.of(answers, selection, _demo_note(folder))
+        with (
+            opened(warehouse, all_settings, spark, spill_joins=spill_joins) as place,
+            terminal.step("Write the report"),
+        ):
+            answers = _answers(place, all_settings, selection)
+            overview = Overview.of(answers, selection, _demo_note(folder))
             files: Iterable[tuple[str, bytes]]
             if per_store:
-                files = store_pages(whole)
+                files = store_pages(overview)
             else:
                 writer = WRITERS[file.suffix.lower()]
-                files = [(file.name, writer(whole))]
+                files = [(file.name, writer(overview))]
             _write_whole(file.parent, files, answers.still_stand)
 
     within_memory(write)
@@ -78,7 +81,19 @@ def report(
     return file
 
 
+def _answers(warehouse: Warehouse, settings: Settings, selection: Selection) -> Answers:
+    """What the warehouse has published, or an error if that has nothing on the selection."""
+    catalogue = InputCatalogue(warehouse, settings.platform.inputs)
+    answers = Answers(warehouse, catalogue)
+    if not answers.runs(selection):
+        about = f" about {selection}" if answers.run_ids else ""
+        raise EndcapError(f"{warehouse.location} has no published run{about}. Try `endcap run all`, or `endcap demo`.")
+    answers.check(selection)
+    return answers
+
+
 def _file(out: Place) -> Path:
+    """Where the page or the workbook goes."""
     file = Path(out).expanduser().resolve()
     if "://" in str(out) or file.is_dir() or file.suffix.lower() not in WRITERS:
         raise EndcapError(f"--out {terminal.redacted(str(out))} must be a local file that ends in .html or .xlsx.")
@@ -91,7 +106,7 @@ def _index_in(out: Place) -> Path:
     if "://" in str(out) or folder.is_file() or folder.suffix.lower() in WRITERS:
         raise EndcapError(f"With --per-store, --out {terminal.redacted(str(out))} must be a local folder.")
     index = folder / INDEX
-    if index.is_file() and b"Made by Endcap" not in index.read_bytes():
+    if index.is_file() and REPORT_MARK not in index.read_bytes():
         raise EndcapError(f"{index} was not made by Endcap, and would be lost. Name another folder with --out.")
     return index
 
@@ -104,7 +119,10 @@ def _demo_note(folder: Path | None) -> str | None:
 
 
 def _write_whole(folder: Path, files: Iterable[tuple[str, bytes]], still_true: Callable[[], bool]) -> None:
-    """A reader finds an old file or the new one, never a part of it. None is replaced until all are written."""
+    """Write each (name, content) as a draft, and then rename them all. A reader never finds a part of a file.
+
+    `still_true` is asked in between. If it says no, the drafts may lack rows, and the old files stay.
+    """
     drafts: dict[Path, Path] = {}
     file = folder
     try:
@@ -113,7 +131,9 @@ def _write_whole(folder: Path, files: Iterable[tuple[str, bytes]], still_true: C
             file = folder / name
             draft = folder / f".endcap-{secrets.token_hex(8)}"
             drafts[file] = draft
-            draft.touch(file.stat().st_mode if file.exists() else 0o666)  # A private report stays private.
+            # A private report stays private.
+            permissions = file.stat().st_mode if file.exists() else _USUAL_PERMISSIONS
+            draft.touch(permissions)
             draft.write_bytes(content)
         if not still_true():
             raise EndcapError("A job was run again while the report was being made. Ask for the report again.")

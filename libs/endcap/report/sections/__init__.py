@@ -1,4 +1,9 @@
-"""A module per job, named after it, each with the same few parts. A job without one gets a plain section."""
+"""A module per job, named after it, each with the same few parts. A job without one gets a plain section.
+
+Each module starts with what `JobSection` asks for, and goes on with its tables and then its pictures. Its constants of
+SQL are subqueries in which an output table stands in braces; see `Published.query`. In an f-string the braces are
+doubled. Where an order rounds a sum, that is so that its last digits, which differ by engine, decide nothing.
+"""
 
 from importlib import import_module, util
 from typing import Protocol, cast
@@ -12,6 +17,7 @@ class JobSection(Protocol):
     """What a job's module here defines. The module itself is the section."""
 
     TITLE: str
+    """The job's name for a reader."""
     SIMULATED_IN_DEMO: bool
     """Whether the demo makes this job's inputs up, so that the page must say so."""
     FRESH_DAYS: int
@@ -33,5 +39,8 @@ class JobSection(Protocol):
 
 
 def section(job: str) -> JobSection:
+    """The job's own module here, or else a plain section."""
     module = f"{__name__}.{job}"
-    return cast(JobSection, import_module(module)) if util.find_spec(module) else PlainSection(job)
+    if util.find_spec(module):
+        return cast(JobSection, import_module(module))
+    return PlainSection(job)

@@ -4,6 +4,7 @@ The budget that the job works out is "advised". Only the spend ahead that the us
 """
 
 from itertools import cycle
+from typing import Any
 
 import pandas as pd
 
@@ -42,14 +43,17 @@ PAST = 180
 AHEAD = 90
 """The periods that the plots show: a market's own days, weeks or months."""
 _MOST_COLOURED = 10_000
+"""Bounds the query for the channels' colours."""
 _MOST_NAMED = 5
-"""Held channels on the first screen."""
+"""So many held channels are named on the first screen."""
 _LEAST_MOVE = 1
 """In money. A smaller change in spend counts as none."""
 
 _SPENDERS = "(SELECT market, sum(spend) AS market_spend FROM {media_channels} c GROUP BY market)"
 _BY_MARKET = "round(market_spend) DESC, market"
+"""Each market's whole spend, and the order that puts the largest first."""
 _MOVES = "(SELECT *, planned_spend - current_spend AS change FROM {media_budget} b)"
+"""A row for each market and channel, with the advised `change` in its spend."""
 _MARKETS = f"""(
     SELECT market, sum(current_spend) AS current_spend, sum(planned_spend) AS planned_spend,
         sum(greatest(change, 0)) AS raised, sum(greatest(-change, 0)) AS cut, sum(profit_gain) AS profit_gain,
@@ -64,6 +68,7 @@ _SPEND = (Field("current_spend", "Spent in the last 365 days", MONEY), Field("pl
 
 
 def task(run: Published) -> WeeklyTask:
+    """Shift the budget, in the markets where the job advises any move."""
     total = run.row(f"""
         SELECT count(*) AS markets, count_if(raised + cut >= {_LEAST_MOVE}) AS moved, count_if(NOT converged) AS rough,
             sum(gain) AS money, sum(gain_low) AS low, sum(gain_high) AS high
@@ -79,7 +84,7 @@ def task(run: Published) -> WeeklyTask:
     steps = [
         Step(
             what=row.move,
-            where=_spoken(row.market),
+            where=_market_name(row.market),
             money=row.gain,
             sureness=between(row.gain_low, row.gain_high),
             address=address("market", row.market),
@@ -107,13 +112,22 @@ def accuracy(run: Published) -> list[Accuracy]:
     ours = run.metric("model", "holdout_error")
     baseline = run.metric("without_media", "holdout_error")
     measure = f"Error in forecasting {_outcome(run)} that the model did not see (RMSE over the mean)"
-    return [Accuracy(measure, ours, baseline, "Without advertising", FINE_SHARE)]
+    return [
+        Accuracy(
+            measure=measure,
+            ours=ours,
+            baseline=baseline,
+            baseline_name="Without advertising",
+            style=FINE_SHARE,
+        )
+    ]
 
 
 def panels(run: Published) -> list[PagePanel]:
     held = "Their spend rises when demand does, so the data cannot tell what it adds. A pause would measure it."
     held_channels = PagePanel("Channels that get no more money", held, [_HELD])
-    if run.row(f"SELECT count(*) AS markets FROM {_SPENDERS} m").markets < 2:
+    market_count = run.row(f"SELECT count(*) AS markets FROM {_SPENDERS} m").markets
+    if market_count < 2:
         return [held_channels, PagePanel("The channels", "", _of_market(run))]
     summed = (
         "The markets' advised budgets, added up. To move money between markets, ask endcap budget --across-markets."
@@ -137,14 +151,17 @@ def sheets(run: Published) -> dict[str, Grid]:
 
 
 def _outcome(run: Published) -> str:
+    """The word for what the run has modelled."""
     return "conversions" if run.settings.get("outcome") == "conversions" else "sales"
 
 
-def _spoken(market: str) -> str:
+def _market_name(market: str) -> str:
+    """Data without markets is stored as one, whose id means nothing to a reader."""
     return "All markets" if market == ONLY_MARKET else market
 
 
 def _held_back(run: Published) -> str:
+    """A sentence on the channels that get no more money, if there are any."""
     held = "SELECT DISTINCT channel FROM {media_channels} c WHERE follows_demand ORDER BY 1"
     channels = run.query(f"{held} LIMIT {_MOST_NAMED + 1}").channel
     if channels.empty:
@@ -164,6 +181,7 @@ def _doubt(rows: pd.DataFrame) -> pd.Series:
 
 
 def _gain(run: Published, meaning: str = "") -> list[Field]:
+    """The columns for what a budget gains. `meaning` explains the first under the table."""
     interval = Interval("gain_low", "gain_high", "90%")
     return [
         Field("gain", f"Change in a year's {_outcome(run)}", MONEY, meaning, interval=interval),
@@ -172,9 +190,19 @@ def _gain(run: Published, meaning: str = "") -> list[Field]:
 
 
 def _of_markets(title: str, table: str, order: str, worded: Worded = unchanged) -> Rows:
-    """The markets that spend most come first, and a cut leaves each of them whole."""
+    """A table's rows by market, and within each in the `order` given.
+
+    The markets that spend most come first, and a cut leaves each of them whole.
+    """
     sql = f"(SELECT t.*, market_spend FROM {table} t JOIN {_SPENDERS} m ON m.market = t.market)"
-    return Rows(title, sql, f"{_BY_MARKET}, {order}", worded, whole=MARKETS, most=MOST_BACKGROUND)
+    return Rows(
+        title=title,
+        sql=sql,
+        order=f"{_BY_MARKET}, {order}",
+        worded=worded,
+        whole=MARKETS,
+        most=MOST_BACKGROUND,
+    )
 
 
 def _budget(run: Published) -> Grid:
@@ -219,43 +247,67 @@ def _national(run: Published) -> Grid:
         *_gain(run, "its interval adds up those of the markets, as if they all erred the same way."),
         Field("held", "Markets in which it is held", COUNT),
     ]
-    return Grid(Rows("The national budget", sums, "round(change) DESC, channel", most=MOST_BACKGROUND), fields)
+    return Grid(
+        Rows(
+            title="The national budget",
+            sql=sums,
+            order="round(change) DESC, channel",
+            most=MOST_BACKGROUND,
+        ),
+        fields,
+    )
 
 
 def _markets(run: Published) -> Grid:
     """A row for each market, with its largest moves in words."""
 
-    def move(row: pd.Series) -> str:
-        changes = []
-        if row.largest_rise >= _LEAST_MOVE:
-            changes.append(f"{MONEY(row.largest_rise)} more on {row.most_raised}")
-        if row.largest_cut >= _LEAST_MOVE:
-            changes.append(f"{MONEY(row.largest_cut)} less on {row.most_cut}")
-        if not changes:
-            return "Change nothing"
-        named = max(row.largest_rise, 0) + max(row.largest_cut, 0)
-        has_others = row.raised + row.cut > named + _LEAST_MOVE
-        return f"Spend {', and '.join(changes)}" + (", with smaller changes" if has_others else "")
-
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
-        moves = [move(row) for _, row in rows.iterrows()]
+        moves = [_largest_moves(row) for _, row in rows.iterrows()]
         return rows.assign(move=moves, doubt=_doubt(rows))
 
-    rows = Rows("The budget by market", _MARKETS, "gain DESC, market", worded, most=MOST_BACKGROUND)
+    rows = Rows(
+        title="The budget by market",
+        sql=_MARKETS,
+        order="gain DESC, market",
+        worded=worded,
+        most=MOST_BACKGROUND,
+    )
     doubt = Field("doubt", "Doubt", on_page=False)
     return Grid(rows, [_MARKET, Field("move", "What to do", below="doubt"), *_SPEND, *_gain(run), doubt])
 
 
+def _largest_moves(market: pd.Series) -> str:
+    """A row of `_MARKETS` as advice, such as "Spend 900 more on search, and 700 less on tv, with smaller changes"."""
+    changes = []
+    if market.largest_rise >= _LEAST_MOVE:
+        changes.append(f"{MONEY(market.largest_rise)} more on {market.most_raised}")
+    if market.largest_cut >= _LEAST_MOVE:
+        changes.append(f"{MONEY(market.largest_cut)} less on {market.most_cut}")
+    if not changes:
+        return "Change nothing"
+
+    advice = f"Spend {', and '.join(changes)}"
+    money_named = max(market.largest_rise, 0) + max(market.largest_cut, 0)
+    money_moved = market.raised + market.cut
+    if money_moved > money_named + _LEAST_MOVE:
+        advice += ", with smaller changes"
+    return advice
+
+
+def _pause(row: Any) -> str | None:
+    """The test that the job has designed for a held channel, if any."""
+    if pd.isna(row.weeks):
+        return None
+    return f"Pause it for {counted(row.weeks, 'week')}, which saves {MONEY(-row.extra_spend)}"
+
+
 def _worded_tests(rows: pd.DataFrame) -> pd.DataFrame:
-    tests = [
-        None
-        if pd.isna(row.weeks)
-        else f"Pause it for {counted(row.weeks, 'week')}, which saves {MONEY(-row.extra_spend)}"
-        for row in rows.itertuples()
-    ]
+    """Adds each held channel's `test`, and a `doubt` where that would not settle its return."""
+    tests = [_pause(row) for row in rows.itertuples()]
     too_rough = "Too rough to go by: split regions or shoppers instead"
     return rows.assign(
-        test=pd.Series(tests, rows.index, object), doubt=rows.settles.map({False: too_rough}).astype(object)
+        test=pd.Series(tests, rows.index, object),
+        doubt=rows.settles.map({False: too_rough}).astype(object),
     )
 
 
@@ -276,25 +328,31 @@ _HELD = Grid(
         Field("doubt", "Doubt", on_page=False),
     ],
 )
+"""A row for each market and channel whose spend follows demand."""
 
 
 # One market
 
 
+def _remarks(channel: pd.Series) -> str:
+    """What a reader should know before trusting a channel's return. A flag that the run lacks is None."""
+    applies = {
+        "no spend": not channel.spend,
+        "follows demand": channel.follows_demand is True,
+        "bought nationally": channel.national is True,
+        "the data say little": channel.mostly_prior is True,
+        f"hard to tell from {channel.confused_with}": pd.notna(channel.confused_with),
+    }
+    remarks = [remark for remark, is_true in applies.items() if is_true]
+    return sentence_case("; ".join(remarks))
+
+
 def _returns(run: Published) -> Grid:
-    def remarks(row: pd.Series) -> str:
-        found = {
-            "no spend": not row.spend,
-            "follows demand": row.follows_demand is True,
-            "bought nationally": row.national is True,
-            "the data say little": row.mostly_prior is True,
-            f"hard to tell from {row.confused_with}": pd.notna(row.confused_with),
-        }
-        return sentence_case("; ".join(remark for remark, is_true in found.items() if is_true))
+    """A row for each market and channel: what it cost and brought over the fitted period."""
 
     def worded(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(
-            remarks=[remarks(row) for _, row in rows.astype(object).iterrows()],
+            remarks=[_remarks(row) for _, row in rows.astype(object).iterrows()],
             doubt=_doubt(rows),
         )
 
@@ -317,29 +375,46 @@ def _returns(run: Published) -> Grid:
 
 def _of_market(run: Published) -> list[Part]:
     """All that the page shows of one market, in its order."""
-    # Over all markets, even in a narrowed report, so that a channel has one colour wherever it is shown.
-    channels = run.query(f"""
-        SELECT channel, round(sum(spend)) AS spent FROM {{all_media_channels}} c
-        GROUP BY channel ORDER BY spent DESC, channel LIMIT {_MOST_COLOURED}""").channel
-    colours = dict(zip(channels, cycle(SERIES)))
+    colours = _channel_colours(run)
     returns = _returns(run)
     budget = _budget(run)
-    is_money = _outcome(run) == "sales"
-    roi = Field("roi", "Per 1 spent", RATIO, below="remarks", interval=Interval("roi_low", "roi_high", "90%"))
-    note = "With 90% intervals."
-    if is_money:
-        note += " Left of the dotted line, a channel brings in less than it costs."
-    title = f"Extra {_outcome(run)} per 1 spent"
     return [
         Sentences(returns.rows, "doubt", warning=True),
         Sentences(budget.rows, "total"),
         budget,
-        Bars(returns.rows, title, "channel", roi, "channel", colours, note, rule=1 if is_money else None),
+        _return_bars(run, returns.rows, colours),
         _responses(run, colours),
         returns,
         _fit(run),
         _contributions(run, colours),
     ]
+
+
+def _channel_colours(run: Published) -> dict[str, str]:
+    """Given out over all markets, even in a narrowed report, so that a channel has one colour wherever it is shown."""
+    channels = run.query(f"""
+        SELECT channel, round(sum(spend)) AS spent FROM {{all_media_channels}} c
+        GROUP BY channel ORDER BY spent DESC, channel LIMIT {_MOST_COLOURED}""").channel
+    return dict(zip(channels, cycle(SERIES)))
+
+
+def _return_bars(run: Published, returns: Rows, colours: dict[str, str]) -> Bars:
+    """Each channel's return with its interval. Only a return in money has a point at which it breaks even."""
+    is_money = _outcome(run) == "sales"
+    note = "With 90% intervals."
+    if is_money:
+        note += " Left of the dotted line, a channel brings in less than it costs."
+    interval = Interval("roi_low", "roi_high", "90%")
+    return Bars(
+        rows=returns,
+        title=f"Extra {_outcome(run)} per 1 spent",
+        label="channel",
+        value=Field("roi", "Per 1 spent", RATIO, below="remarks", interval=interval),
+        colour_by="channel",
+        colours=colours,
+        note=note,
+        rule=1 if is_money else None,
+    )
 
 
 def _responses(run: Published, colours: dict[str, str]) -> Plot:
@@ -355,12 +430,12 @@ def _responses(run: Published, colours: dict[str, str]) -> Plot:
         Mark("diamonds", "advised", "Advised", INK),
     ]
     return Plot(
-        _of_markets("Response curves", points, "channel, spend, extra_sales, today"),
-        f"Extra {_outcome(run)} in a year",
-        Field("spend", "Spend in a year", COUNT),
-        MONEY,
-        marks,
-        "Where a curve flattens, more money buys little.",
+        rows=_of_markets("Response curves", points, "channel, spend, extra_sales, today"),
+        title=f"Extra {_outcome(run)} in a year",
+        x=Field("spend", "Spend in a year", COUNT),
+        y=MONEY,
+        marks=marks,
+        note="Where a curve flattens, more money buys little.",
         split_by="channel",
         colours=colours,
     )
@@ -386,10 +461,19 @@ def _fit(run: Published) -> Plot:
     rows = _of_markets("Fit and forecast", periods, "date")
     note = "The forecast reaches as far as media_spend holds a media plan. It does not follow the advised budget."
     title = f"{sentence_case(_outcome(run))} in each period"
-    return Plot(rows, title, Field("date", "Period", DAY), MONEY, marks, note, wide=True)
+    return Plot(
+        rows=rows,
+        title=title,
+        x=Field("date", "Period", DAY),
+        y=MONEY,
+        marks=marks,
+        note=note,
+        wide=True,
+    )
 
 
 def _contributions(run: Published, colours: dict[str, str]) -> Plot:
+    """What each channel added, in layers, by week. Single days would be too ragged to read."""
     weeks = f"""(
         SELECT * FROM (
             SELECT *, row_number() OVER (PARTITION BY market, channel ORDER BY week DESC) AS from_end FROM (
@@ -398,12 +482,12 @@ def _contributions(run: Published, colours: dict[str, str]) -> Plot:
             ) c
         ) c WHERE from_end <= {PAST})"""
     return Plot(
-        _of_markets("What the channels added", weeks, "channel, week"),
-        f"Extra {_outcome(run)} that the channels added",
-        Field("week", "Week", DAY),
-        MONEY,
-        [Mark("layer", "contribution", "Added")],
-        "In each period. Days are averaged over their week.",
+        rows=_of_markets("What the channels added", weeks, "channel, week"),
+        title=f"Extra {_outcome(run)} that the channels added",
+        x=Field("week", "Week", DAY),
+        y=MONEY,
+        marks=[Mark("layer", "contribution", "Added")],
+        note="In each period. Days are averaged over their week.",
         split_by="channel",
         colours=colours,
         wide=True,

@@ -50,6 +50,7 @@ LATER_ADDITIONS = "the hours of sell-outs, and products that have ended"
 SURE = 0.9
 """A shelf whose chance of trouble is this high is called near certain."""
 STORY_DAYS = 90
+"""The days that a shelf's story shows."""
 _PROBABLY = 0.5
 """A shelf is shown as sold out if the chance is at least this."""
 
@@ -67,13 +68,17 @@ STATES = {
 """Each state's name for a reader, and its colour."""
 _CAUSES = {state: name for state, (name, _) in STATES.items()}
 _FINDING = re.compile(rf"\b({'|'.join(name for name in FINDINGS if '_' in name)})\b")
+"""A report's finding in the job's sentences, such as empty_shelf. Those of one word read well as they are."""
 _BY_STAKE = "value_at_stake DESC NULLS LAST, units_at_stake DESC"
+"""The costliest first. Without prices, the units decide."""
 _TOTALS = f"""
     count(*) AS shelves, sum(units_at_stake) AS units_at_stake, sum(value_at_stake) AS value_at_stake,
     sum(value_at_stake * CAST(p_trouble >= {SURE} AS int)) AS sure_value"""
+"""Sums over shelf actions. `sure_value` is the money on the shelves whose trouble is near certain."""
 
 
 def task(run: Published) -> WeeklyTask:
+    """Put the work list's shelves right. It says how many stores could not be judged, lest silence look like health."""
     total = run.row(f"SELECT {_TOTALS}, count(DISTINCT store_id) AS stores FROM {{shelf_actions}} a")
     unjudged = run.row(f"SELECT count(*) AS stores FROM {_UNJUDGED.sql} u").stores
     held_back = f"No trouble is claimed in {counted(unjudged, 'store')}. {_NOT_JUDGED}" if unjudged else ""
@@ -107,18 +112,40 @@ def task(run: Published) -> WeeklyTask:
 def accuracy(run: Published) -> list[Accuracy]:
     ours = run.metric("all", "no_sale_brier")
     baseline = run.metric("all", "no_sale_brier_baseline")
-    return [Accuracy("Error in foretelling a day without a sale (Brier score)", ours, baseline, "Run of zeros", SCORE)]
+    return [
+        Accuracy(
+            measure="Error in foretelling a day without a sale (Brier score)",
+            ours=ours,
+            baseline=baseline,
+            baseline_name="Run of zeros",
+            style=SCORE,
+        )
+    ]
 
 
 def panels(run: Published) -> list[PagePanel]:
     by_store = Choice("Store", "store_id", everything="All stores")
+    store_sums = _summed("store", STORE)
+    product_sums = _summed("product", PRODUCT)
     sold_out = f"Shelves that sold on {DAY(run.as_of)}, and then probably ran out before the close."
     return [
-        PagePanel("The work list", "The costliest shelves first.", [_WORK_LIST], by_store, for_stores=True),
+        PagePanel(
+            title="The work list",
+            note="The costliest shelves first.",
+            parts=[_WORK_LIST],
+            choice=by_store,
+            for_stores=True,
+        ),
         PagePanel("Stores whose shelves are not judged", _NOT_JUDGED, [_UNJUDGED_STORES], for_stores=True),
-        PagePanel("Sold out during the day", sold_out, [_SELL_OUTS], by_store, for_stores=True),
-        PagePanel("Shelf work by store", "The sums of each store's work list.", [_summed("store", STORE)], wide=False),
-        PagePanel("Shelf work by product", "The sums over all stores.", [_summed("product", PRODUCT)], wide=False),
+        PagePanel(
+            title="Sold out during the day",
+            note=sold_out,
+            parts=[_SELL_OUTS],
+            choice=by_store,
+            for_stores=True,
+        ),
+        PagePanel("Shelf work by store", "The sums of each store's work list.", [store_sums], wide=False),
+        PagePanel("Shelf work by product", "The sums over all stores.", [product_sums], wide=False),
         _story(),
         _report_value(run),
         _sources(),
@@ -132,19 +159,28 @@ def sheets(run: Published) -> dict[str, Grid]:
 # The lists
 
 
-def _spoken(text: str) -> str:
+def _for_readers(text: str) -> str:
     """The job's text for a reader: empty_shelf becomes “empty shelf”, and days are written out."""
-    return with_plain_days(_FINDING.sub(lambda finding: f"“{finding[0].replace('_', ' ')}”", text))
+
+    def quoted(finding: re.Match[str]) -> str:
+        words = finding[0].replace("_", " ")
+        return f"“{words}”"
+
+    return with_plain_days(_FINDING.sub(quoted, text))
 
 
 def _hour(hours: pd.Series) -> pd.Series:
-    return hours.map({hour: f"{hour:02}:00 to {hour + 1:02}:00" for hour in range(24)}).astype(object)
+    """Hours of the day in words: 14 is "14:00 to 15:00"."""
+    spans = {hour: f"{hour:02}:00 to {hour + 1:02}:00" for hour in range(24)}
+    return hours.map(spans).astype(object)
 
 
 def _worded_actions(rows: pd.DataFrame) -> pd.DataFrame:
+    """Adds the `cause` in words, and rewords the evidence and the owner."""
+    names_a_cause = rows.cause_known.ne(False)  # An earlier version's run has nulls here, and always named one.
     return rows.assign(
-        cause=rows.state.map(_CAUSES).where(rows.cause_known.ne(False), "Cause unknown"),
-        evidence=reworded(rows.evidence, _spoken),
+        cause=rows.state.map(_CAUSES).where(names_a_cause, "Cause unknown"),
+        evidence=reworded(rows.evidence, _for_readers),
         owner=reworded(rows.owner, sentence_case),
     )
 
@@ -152,10 +188,10 @@ def _worded_actions(rows: pd.DataFrame) -> pd.DataFrame:
 _AT_STAKE = "the sales that seven more days like this are expected to cost, with the chance of trouble counted in."
 _WORK_LIST = Grid(
     Rows(
-        "The work list",
-        f"({ACTIONS_WITH_LISTS})",
-        f"{_BY_STAKE}, store_id, product_id",
-        _worded_actions,
+        title="The work list",
+        sql=f"({ACTIONS_WITH_LISTS})",
+        order=f"{_BY_STAKE}, store_id, product_id",
+        worded=_worded_actions,
         of_each=STORES,
     ),
     [
@@ -173,14 +209,15 @@ _WORK_LIST = Grid(
         Field("value_at_stake", "At stake a week", MONEY, _AT_STAKE),
     ],
 )
+"""A row for each shelf to put right."""
 
 _SELL_OUTS = Grid(
     Rows(
-        "Sold out during the day",
-        f"""(SELECT store_id, product_id, ran_out_hour, p_out_at_close, units, lost_after_running_out
+        title="Sold out during the day",
+        sql=f"""(SELECT store_id, product_id, ran_out_hour, p_out_at_close, units, lost_after_running_out
             FROM {{shelf_states}} s WHERE date = as_of AND p_out_at_close >= {_PROBABLY} AND units > 0)""",
-        "lost_after_running_out DESC, store_id, product_id",
-        lambda rows: rows.assign(hour=_hour(rows.ran_out_hour)),
+        order="lost_after_running_out DESC, store_id, product_id",
+        worded=lambda rows: rows.assign(hour=_hour(rows.ran_out_hour)),
         of_each=STORES,
         most=MOST_BACKGROUND,
     ),
@@ -193,12 +230,15 @@ _SELL_OUTS = Grid(
         Field("lost_after_running_out", "Units lost", UNITS, "what the rest of the day is expected to have sold."),
     ],
 )
+"""A row for each shelf that sold on the run's day, and then probably ran out."""
 
 _NOT_JUDGED = "Their sales fail the job's test of fit, as deliveries that stand in for till sales do."
 _UNJUDGED = Rows(
-    "Stores that are not judged",
-    "(SELECT store_id, count(*) AS shelves FROM {shelf_states} s WHERE date = as_of AND NOT judged GROUP BY store_id)",
-    "shelves DESC, store_id",
+    title="Stores that are not judged",
+    sql="""(
+        SELECT store_id, count(*) AS shelves FROM {shelf_states} s
+        WHERE date = as_of AND NOT judged GROUP BY store_id)""",
+    order="shelves DESC, store_id",
 )
 _UNJUDGED_STORES = Grid(_UNJUDGED, [*STORE, Field("shelves", "Shelves not judged", COUNT)])
 
@@ -213,33 +253,44 @@ def _summed(kind: str, names: tuple[Field, ...]) -> Grid:
         Field("value_at_stake", "At stake a week", MONEY),
         Field("sure_value", f"Of it, {SURE:.0%} sure", MONEY),
     ]
-    return Grid(Rows(f"Shelf work by {kind}", sums, f"{_BY_STAKE}, {kind}_id", most=MOST_BACKGROUND), fields)
+    return Grid(
+        Rows(
+            title=f"Shelf work by {kind}",
+            sql=sums,
+            order=f"{_BY_STAKE}, {kind}_id",
+            most=MOST_BACKGROUND,
+        ),
+        fields,
+    )
 
 
 # The pictures
 
 
 def _worded_days(rows: pd.DataFrame) -> pd.DataFrame:
+    """Adds the label by which a `shelf` is chosen, and the hour at which it probably `ran_out`."""
     products = map(labelled, rows.product_name, rows.product_id)
+    shelves = [f"{product} · {store}" for product, store in zip(products, rows.store_name, strict=True)]
+    probably_ran_out = rows.p_out_at_close >= _PROBABLY
     return rows.assign(
-        shelf=[f"{product} · {store}" for product, store in zip(products, rows.store_name, strict=True)],
-        story=reworded(rows.story, _spoken),
-        reports=reworded(rows.reports, _spoken),
-        ran_out=_hour(rows.ran_out_hour.where(rows.p_out_at_close >= _PROBABLY)),
+        shelf=shelves,
+        story=reworded(rows.story, _for_readers),
+        reports=reworded(rows.reports, _for_readers),
+        ran_out=_hour(rows.ran_out_hour.where(probably_ran_out)),
     )
 
 
 def _story() -> PagePanel:
     """For the chosen shelf: its sales against those expected, and the chance of each state, day by day."""
     days = Rows(
-        "The story of a shelf",
-        f"""(
+        title="The story of a shelf",
+        sql=f"""(
             SELECT t.*, concat(action, '. ', evidence) AS story, value_at_stake, units_at_stake
             FROM {{shelf_timelines}} t
             JOIN {{shelf_actions}} a ON a.store_id = t.store_id AND a.product_id = t.product_id
             WHERE t.date > date_sub(t.as_of, {STORY_DAYS}))""",
-        f"{_BY_STAKE}, store_id, product_id, date",
-        _worded_days,
+        order=f"{_BY_STAKE}, store_id, product_id, date",
+        worded=_worded_days,
         whole=Subject("shelf", ("store_id", "product_id"), "shelves"),
         most=MOST_BACKGROUND,
     )
@@ -254,30 +305,49 @@ def _story() -> PagePanel:
     states.append(Mark("line", "p_out_at_close", "Nothing left at the close", INK))
     parts = (
         Sentences(days, "story"),
-        Plot(days, "Units a day", day, UNITS, sales, height=220, wide=True),
-        Plot(days, "The chance of each state of the shelf", day, SHARE, states, top=1, height=170, wide=True),
+        Plot(
+            rows=days,
+            title="Units a day",
+            x=day,
+            y=UNITS,
+            marks=sales,
+            height=220,
+            wide=True,
+        ),
+        Plot(
+            rows=days,
+            title="The chance of each state of the shelf",
+            x=day,
+            y=SHARE,
+            marks=states,
+            top=1,
+            height=170,
+            wide=True,
+        ),
     )
     note = f"The last {STORY_DAYS} days of the chain's costliest shelves. The setting timelines says how many."
     return PagePanel("The story of a shelf", note, parts, Choice("Shelf", "shelf"))
 
 
 def _report_value(run: Published) -> PagePanel:
+    """The share of the doubt that reports would remove, against their coverage. Each reliability has a line."""
+
     def named(reliability: float) -> str:
         return f"{reliability:.0%} right"
 
     rows = Rows(
-        "What reports are worth",
-        "(SELECT *, bits_removed / nullif(bits_before, 0) AS removed FROM {shelf_report_value} v)",
-        "reliability DESC, coverage",
-        lambda found: found.assign(right=found.reliability.map(named)),
+        title="What reports are worth",
+        sql="(SELECT *, bits_removed / nullif(bits_before, 0) AS removed FROM {shelf_report_value} v)",
+        order="reliability DESC, coverage",
+        worded=lambda found: found.assign(right=found.reliability.map(named)),
     )
     levels = run.query("SELECT DISTINCT reliability FROM {shelf_report_value} v ORDER BY reliability DESC").reliability
     plot = Plot(
-        rows,
-        "Doubt removed",
-        Field("coverage", "Shelves that get a report each day", SHARE),
-        SHARE,
-        [Mark("line", "removed", "Doubt removed")],
+        rows=rows,
+        title="Doubt removed",
+        x=Field("coverage", "Shelves that get a report each day", SHARE),
+        y=SHARE,
+        marks=[Mark("line", "removed", "Doubt removed")],
         split_by="right",
         colours=dict(zip(map(named, levels), SERIES, strict=False)),
     )
@@ -286,6 +356,7 @@ def _report_value(run: Published) -> PagePanel:
 
 
 def _sources() -> PagePanel:
+    """How reliable each source of reports was assumed to be, and was found to be."""
     sources = "(SELECT * FROM {shelf_sources} s WHERE kind = 'source' AND measure = 'reliability')"
     fields = [
         Field("name", "Source"),
@@ -293,6 +364,14 @@ def _sources() -> PagePanel:
         Field("prior", "Assumed right", SHARE),
         Field("learned", "Found right", SHARE),
     ]
-    grid = Grid(Rows("Sources of reports", sources, "observations DESC, name", most=MOST_BACKGROUND), fields)
+    grid = Grid(
+        Rows(
+            title="Sources of reports",
+            sql=sources,
+            order="observations DESC, name",
+            most=MOST_BACKGROUND,
+        ),
+        fields,
+    )
     note = "How often each source's reports agree with all the other evidence, in the sample that was learned from."
     return PagePanel("Whose reports to trust", note, [grid], wide=False)
