@@ -59,6 +59,17 @@ def test_no_file_holds_a_forgotten_shopper_and_an_old_export_does_not_bring_them
     assert endcap.forget(GONE, warehouse=warehouse, spark=spark).rows.sum() == 0
 
 
+def test_a_report_in_the_warehouse_goes_whatever_its_name(spark, tmp_path):
+    publish(tmp_path, "shopping_list", "2025-01-02", {"shopping_lists": pd.DataFrame({"shopper_id": [GONE]})})
+    publish(tmp_path, "shelf_state", "2025-01-02", {"shelf_states": pd.DataFrame({"store_id": ["A"]})})
+    page = endcap.report(warehouse=tmp_path, out=tmp_path / "north.html", stores="A", spark=spark)
+    notes = tmp_path / "notes.html"
+    notes.write_text("The user's own")
+    endcap.forget(GONE, warehouse=tmp_path, spark=spark)
+    assert not page.exists()
+    assert notes.exists()
+
+
 def test_a_run_passes_over_them_in_a_table_that_is_not_endcaps(spark, tmp_path):
     path = fill(tmp_path / "warehouse", {"products": pd.DataFrame({"product_id": ["tea"]})})
     write_deltalake(tmp_path / "pos", TRANSACTIONS.to_arrow(lines("2025-01-01")))

@@ -1,4 +1,8 @@
-"""Removing shoppers from a warehouse for good: from its tables, from Delta's old files, and from later ingests."""
+"""Removing shoppers from a warehouse for good: from its tables, from Delta's old files, and from later ingests.
+
+Delta's own DELETE and UPDATE would write their condition, and so the ids, into the table's log. The rows are therefore
+written again, under a condition that names only runs or days.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -21,14 +26,16 @@ from endcap.lake.inputs import INPUTS, REJECTED_ROWS
 from endcap.lake.warehouse import Warehouse, is_scratch
 from endcap.running.record import PROBLEMS, RUNS, partitions, sql_list, stamped
 from endcap.settings import Conf, Settings
-from endcap.verbs import DEFAULT_WAREHOUSE, Place, opened
+from endcap.verbs import DEFAULT_WAREHOUSE, REPORT_MARK, Place, opened
 from endcap.wording import counted
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
 
 MOST_SHOPPERS = 10_000
+"""In one call. Their ids all go into one query's plan."""
 _IN_THEIR_PLACE = "(forgotten)"
+"""What stands in a text where an id was."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,9 @@ def forget(
     ids = sorted({str(shopper).strip() for shopper in shoppers} - {""})
     if not 0 < len(ids) <= MOST_SHOPPERS:
         raise EndcapError(f"Name between 1 and {MOST_SHOPPERS:,} shoppers to forget, by their shopper_id.")
-    chosen = Settings.load(conf, settings)
+    all_settings = Settings.load(conf, settings)
     rows = []
-    with opened(warehouse, chosen, spark) as place:
+    with opened(warehouse, all_settings, spark) as place:
         ours, foreign = by_owner(place)
         remember(place, ids)  # First, so that no ingest brings them back once their rows are gone.
         with terminal.step("Remove their rows and Delta's old files"):
@@ -75,14 +82,14 @@ def forget(
             # A run's scratch tables may hold their lines too.
             for name in filter(is_scratch, place.names()):
                 place.drop(name)
-        _tell_of_own_tables(chosen, foreign)
+        _tell_of_own_tables(all_settings, foreign)
         _delete_reports(place)
     terminal.say(f"Forgot {counted(len(ids), 'shopper')}. Later ingests store their lines as anonymous sales.")
     return pd.DataFrame(rows, columns=["table", "rows", "what"])
 
 
 def _removals(ids: Sequence[str]) -> list[_Removal]:
-    """For every table that can hold a shopper's id: in a column of its own, or inside a text."""
+    """One for every table that can hold a shopper's id: in a column of its own, or inside a text."""
     from pyspark.sql import functions as F
 
     theirs = F.col("shopper_id").isin(list(ids))
@@ -92,31 +99,43 @@ def _removals(ids: Sequence[str]) -> list[_Removal]:
         if not _names_shoppers(table):
             continue
         if name in INPUTS:
-            removals.append(_Removal(table, theirs, anonymous, "made anonymous"))
+            removal = _Removal(table, theirs, changes=anonymous, done="made anonymous")
         else:
-            removals.append(_Removal(table, theirs, None, "deleted", partitions(table)))
+            removal = _Removal(table, theirs, changes=None, done="deleted", partitions=partitions(table))
+        removals.append(removal)
     return removals + _from_texts(ids)
 
 
 def _from_texts(ids: Sequence[str]) -> list[_Removal]:
-    """In text, only a whole cell or a quoted or labelled id counts: a shopper 7 is not every 7."""
+    """The removals from rejected rows and messages.
+
+    In text, only a whole cell or a quoted or labelled id counts: a shopper 7 is not every 7.
+    """
     from pyspark.sql import functions as F
 
-    in_json = [json.dumps(one, ensure_ascii=False)[1:-1] for one in ids]
-    as_cell = rf'(: ?")\s*(?:{_any_of(in_json)})(?:\.0)?\s*(")'
-    in_prose = rf"""(['"]|shopper(?:_id)? )(?:{_any_of(ids)})(['",:;. ]|$)"""
-    whole = rf"^()\s*(?:{_any_of(ids)})\s*()$"
+    any_id = _any_of(ids)
+    escaped_for_json = [json.dumps(shopper, ensure_ascii=False)[1:-1] for shopper in ids]
+    # "card": "7", or "7.0" where the file held the ids as numbers
+    as_json_value = rf'(: ?")\s*(?:{_any_of(escaped_for_json)})(?:\.0)?\s*(")'
+    # '7', "7", shopper 7 or shopper_id 7
+    in_prose = rf"""(['"]|shopper(?:_id)? )(?:{any_id})(['",:;. ]|$)"""
+    # 7 and nothing else
+    alone = rf"^()\s*(?:{any_id})\s*()$"
 
     # Another table's or job's rows may have a store or a product with the same id.
     input_names = [name for name, table in INPUTS.items() if _names_shoppers(table)]
-    job_names = [name for name in jobs.NAMES if any(map(_names_shoppers, jobs.job(name).outputs))]
+    job_names = [name for name in jobs.NAMES if _answers_by_shopper(name)]
     of_inputs = F.col("table_name").isin(input_names)
     of_jobs = F.col("job").isin(job_names)
     return [
-        _struck_out(REJECTED_ROWS, {"cells": as_cell, "value": whole}, of_inputs),
+        _struck_out(REJECTED_ROWS, {"cells": as_json_value, "value": alone}, of_inputs),
         _struck_out(stamped(PROBLEMS), dict.fromkeys(("subject", "cause", "trace"), in_prose), of_jobs),
         _struck_out(RUNS, dict.fromkeys(("message", "trace"), in_prose), of_jobs),
     ]
+
+
+def _answers_by_shopper(job: str) -> bool:
+    return any(_names_shoppers(table) for table in jobs.job(job).outputs)
 
 
 def _names_shoppers(table: Table) -> bool:
@@ -129,72 +148,104 @@ def _any_of(texts: Sequence[str]) -> str:
     def escaped(character: str) -> str:
         return character if character.isalnum() else f"\\x{{{ord(character):x}}}"
 
-    return "|".join("".join(map(escaped, text)) for text in texts)
+    alternatives = ["".join(map(escaped, text)) for text in texts]
+    return "|".join(alternatives)
 
 
 def _struck_out(table: Table, patterns: Mapping[str, str], within: Column) -> _Removal:
-    """Each pattern has two groups, which stand before and after an id, and stay."""
+    """The removal of ids from text columns, in the rows for which `within` holds.
+
+    `patterns` are by column. Each has two groups, which stand before and after an id, and stay.
+    """
     from pyspark.sql import functions as F
 
-    found = reduce(or_, (F.col(name).rlike(pattern) for name, pattern in patterns.items()))
-    changes = {name: F.regexp_replace(name, pattern, f"$1{_IN_THEIR_PLACE}$2") for name, pattern in patterns.items()}
-    return _Removal(table, within & found, changes, "id struck out")
+    matches = []
+    changes = {}
+    for column, pattern in patterns.items():
+        matches.append(F.col(column).rlike(pattern))
+        changes[column] = F.regexp_replace(column, pattern, f"$1{_IN_THEIR_PLACE}$2")
+    any_matches = reduce(or_, matches)
+    return _Removal(table, within & any_matches, changes, done="id struck out")
 
 
-def _remove(place: Warehouse, removal: _Removal) -> int:
-    """Write the table's affected stretch again, and then delete its past. No id may stand in a commit's condition."""
+def _remove(warehouse: Warehouse, removal: _Removal) -> int:
+    """Write the table's affected part again, and then delete its past. Return how many rows held the shoppers."""
     from pyspark.sql import functions as F
 
     table = removal.table
-    theirs = F.coalesce(removal.theirs, F.lit(False))
-    with place.lock(table.name):
-        rows = table.completed(place.read(table.name))
-        count, stretch = _stretch(table, rows.where(theirs))
+    theirs = F.coalesce(removal.theirs, F.lit(False))  # A row without an id must stay, and null would drop it.
+    with warehouse.lock(table.name):
+        rows = table.completed(warehouse.read(table.name))
+        count, affected = _affected_part(table, rows.where(theirs))
         if count:
-            if isinstance(stretch, str):
-                rows = rows.where(stretch)
-            if removal.changes is None:
-                rows = rows.where(~theirs)
-            else:
-                changed = {name: F.when(theirs, new).otherwise(F.col(name)) for name, new in removal.changes.items()}
-                rows = rows.withColumns(changed)
-            place.write(table, rows, partitions=removal.partitions, replace=stretch)
+            if isinstance(affected, str):
+                rows = rows.where(affected)
+            cleaned = _without_them(rows, theirs, removal.changes)
+            warehouse.write(table, cleaned, partitions=removal.partitions, replace=affected)
         # Even without such rows: a call that was cut short may have left them in old files.
-        place.vacuum(table.name, at_once=True)
-        if place.location.folder:
-            Folder(place.location).cut_log(table.name)
+        warehouse.vacuum(table.name, at_once=True)
+        if warehouse.location.folder:
+            Folder(warehouse.location).cut_log(table.name)
     return count
 
 
-def _stretch(table: Table, theirs: DataFrame) -> tuple[int, str | bool]:
-    """How many rows there are, and the condition for a part of the table that holds them all. True is all of it."""
+def _without_them(rows: DataFrame, theirs: Column, changes: Mapping[str, Column] | None) -> DataFrame:
+    """All rows, with `theirs` changed or, without any changes, left out."""
+    from pyspark.sql import functions as F
+
+    if changes is None:
+        return rows.where(~theirs)
+    columns = {}
+    for name, new_value in changes.items():
+        columns[name] = F.when(theirs, new_value).otherwise(F.col(name))
+    return rows.withColumns(columns)
+
+
+def _affected_part(table: Table, their_rows: DataFrame) -> tuple[int, str | bool]:
+    """How many rows they have, and SQL for a part of the table that holds them all. True is the whole table."""
     from pyspark.sql import functions as F
 
     if "run_id" in table.key:
-        count, run_ids = theirs.agg(F.count("*"), F.collect_set("run_id")).collect()[0]
+        summary = their_rows.agg(F.count("*"), F.collect_set("run_id"))
+        count, run_ids = summary.collect()[0]
         return count, f"run_id IN {sql_list(run_ids or ())}"
     if table.day:
-        count, first = theirs.agg(F.count("*"), F.min(F.to_date(table.day))).collect()[0]
-        return count, f"{table.day} >= '{first}'"
-    return theirs.count(), True
+        summary = their_rows.agg(F.count("*"), F.min(F.to_date(table.day)))
+        count, first_day = summary.collect()[0]
+        return count, f"{table.day} >= '{first_day}'"
+    return their_rows.count(), True
 
 
 def _tell_of_own_tables(settings: Settings, foreign: Sequence[str]) -> None:
-    """Endcap changes no table of the user's, whether it lies in the warehouse or the settings name it."""
-    theirs = {name: name for name in foreign}
+    """Name the user's tables that may still hold the shoppers.
+
+    Endcap changes none of them, whether it lies in the warehouse (`foreign`) or the settings name it.
+    """
+    addresses = {name: name for name in foreign}
     for name, source in settings.platform.inputs.items():
         if source.table:
-            theirs[name] = source.table
-    for name, table in theirs.items():
+            addresses[name] = source.table
+    for name, table in addresses.items():
         if name in INPUTS and _names_shoppers(INPUTS[name]):
             terminal.note(f"{table} is your own table, so remove them there yourself. Runs pass over their ids in it.")
 
 
-def _delete_reports(place: Warehouse) -> None:
-    """Those in a local warehouse's own folder. A page names no shopper, but shows a few shoppers' lists."""
-    folder = place.location.folder
+def _delete_reports(warehouse: Warehouse) -> None:
+    """Delete those in a local warehouse's own folder. A page names no shopper, but shows a few shoppers' lists."""
+    folder = warehouse.location.folder
     if not folder:
         return
-    for report in (*folder.glob("report*.htm*"), *folder.glob("report*.xlsx")):
-        report.unlink()
-        terminal.note(f"Deleted {report}, which may have shown them. `endcap report` writes it anew.")
+    for file in sorted(folder.iterdir()):
+        if _is_report(file):
+            file.unlink()
+            terminal.note(f"Deleted {file}, which may have shown them. `endcap report` writes it anew.")
+
+
+def _is_report(file: Path) -> bool:
+    """A report is known by its default name or, where `--out` gave a page another, by its footer."""
+    if not file.is_file():
+        return False
+    if file.match("report*.htm*") or file.match("report*.xlsx"):
+        return True
+    is_page = file.suffix.lower() in (".html", ".htm")
+    return is_page and REPORT_MARK in file.read_bytes()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _GOOD_FILE_BYTES = 16 * 2**20
+"""Files of this size are not worth joining."""
 _SPARE_FILES = 8
 """A table is compacted once it has so many more files than it would need at a good size."""
 _MOST_DAYS = 50_000
@@ -43,12 +44,14 @@ def maintain(
     """
     if keep_days is not None and keep_days < 1:
         raise EndcapError(f"--keep-days must be at least 1, which keeps the latest answer, but is {keep_days}.")
-    with opened(warehouse, Settings.load(conf, settings), spark) as place:
+    all_settings = Settings.load(conf, settings)
+    with opened(warehouse, all_settings, spark) as place:
         ours, _ = by_owner(place)
         contracts = jobs.contracts()
         with terminal.step("Remove unpublished rows"):
             for name in jobs.NAMES:
                 _prune(place, name, keep_days)
+            # The scratch tables of runs that died.
             for name in filter(is_abandoned, place.names()):
                 place.drop(name)
         with terminal.step("Compact and vacuum"):
@@ -56,27 +59,31 @@ def maintain(
     return pd.DataFrame(rows, columns=["table", "files_before", "files_after"])
 
 
-def _prune(place: Warehouse, job: str, keep_days: int | None) -> None:
+def _prune(warehouse: Warehouse, job: str, keep_days: int | None) -> None:
     """Let a job's old answers expire, and delete the rows of all its runs that do not stand."""
-    history = History.load(place, job)
+    history = History.load(warehouse, job)
     if not history.published:
         return
     if keep_days:
-        last = max(history.published) - timedelta(min(keep_days, _MOST_DAYS))
+        latest_day = max(history.published)
+        last_expired_day = latest_day - timedelta(min(keep_days, _MOST_DAYS))
+        is_expired = f"job = '{job}' AND status = 'succeeded' AND as_of <= '{last_expired_day}'"
         # Unpublish first: no reader may meet a published run whose rows are half gone.
-        place.update(RUNS.name, "status", "expired", f"job = '{job}' AND status = 'succeeded' AND as_of <= '{last}'")
-        history = History.load(place, job)
+        warehouse.update(RUNS.name, "status", "expired", is_expired)
+        history = History.load(warehouse, job)
     for table in (*jobs.job(job).outputs, *SHARED):
-        place.delete(table.name, history.obsolete(table))
+        warehouse.delete(table.name, history.obsolete(table))
 
 
-def _compact(place: Warehouse, table: Table) -> tuple[str, int, int]:
-    """The table's name, and its number of files before and after."""
-    before, size = place.files(table.name)
-    after = before
-    if before > _SPARE_FILES + size / _GOOD_FILE_BYTES:
+def _compact(warehouse: Warehouse, table: Table) -> tuple[str, int, int]:
+    """Join a table's files if it has too many, and vacuum it. Return its name, and its files before and after."""
+    files_before, total_bytes = warehouse.files(table.name)
+    files_needed = total_bytes / _GOOD_FILE_BYTES
+    files_after = files_before
+    if files_before > _SPARE_FILES + files_needed:
         # Facts stay together by day, so that a daily run goes on skipping old files.
-        place.compact(table.name, table.timeline if table.name in INPUTS else None)
-        after, _ = place.files(table.name)
-    place.vacuum(table.name)
-    return table.name, before, after
+        day_column = table.timeline if table.name in INPUTS else None
+        warehouse.compact(table.name, day_column)
+        files_after, _ = warehouse.files(table.name)
+    warehouse.vacuum(table.name)
+    return table.name, files_before, files_after
