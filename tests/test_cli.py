@@ -59,6 +59,7 @@ def test_show_and_sql_give_the_latest_published_run(spark, warehouse):
     ("words", "message"),
     [
         (["run", "shelf"], "There is no job 'shelf'"),
+        (["run", "all", "shelf"], "There is no job 'shelf'"),
         (["run", "all", "--as-of", "15/10/2025"], "is not a day"),
         (["run", "all", "--conf", "nowhere.yml"], "no settings file"),
         (["show", "../products"], "Did you mean products"),

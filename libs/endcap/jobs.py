@@ -23,9 +23,9 @@ def job(name: str) -> Job:
 
 def in_order(names: Collection[str]) -> list[str]:
     """The named jobs, or with "all" every job, each once and in the order in which they run."""
+    checked = {job(name).name for name in names if name != "all"}
     if "all" in names:
         return list(NAMES)
-    checked = {job(name).name for name in names}
     return sorted(checked, key=NAMES.index)
 
 

@@ -97,8 +97,9 @@ def _sell_through(warehouse: Path, retailer: Retailer) -> None:
     with_plan = shelves.dropna(subset="next_markdown_on")
     for shelf in with_plan.nlargest(1, "gain").itertuples():
         name = _product_names(retailer).get(shelf.product_id, shelf.product_id)
+        on_order = f" and {shelf.incoming_units:,.0f} on order" if shelf.incoming_units else ""
         terminal.say(
-            f"Store {shelf.store_id} has {shelf.on_hand:,.0f} of {name}, and would be left with "
+            f"Store {shelf.store_id} has {shelf.on_hand:,.0f} of {name}{on_order}, and would be left with "
             f"{shelf.expected_left:,.0f} on {shelf.ends_on}. Markdowns from {shelf.next_markdown_on} on leave "
             f"{shelf.left_with_plan:,.0f}, and gain {shelf.gain:,.0f}."
         )

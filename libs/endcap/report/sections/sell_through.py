@@ -265,7 +265,11 @@ def _worded_plans(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(advice=advice)
 
 
-_STOCK = (Field("on_hand", "In stock", UNITS), Field("discount", "Discount now", SHARE))
+_STOCK = (
+    Field("on_hand", "In stock", UNITS),
+    Field("incoming_units", "On its way", UNITS, "what open orders are expected to bring before the plan ends."),
+    Field("discount", "Discount now", SHARE),
+)
 _MARKDOWN_PLANS = Grid(
     Rows(
         title="Markdown plans",
