@@ -14,7 +14,8 @@ from endcap.geo_potential.advice import catchments
 from endcap.geo_potential.advice.plan import SitePlanner
 from endcap.geo_potential.model import earth, sharing
 from endcap.geo_potential.model.market import Decay, HuffModel, MarketData
-from endcap.geo_potential.model.network import Scenario, StoreNetwork
+from endcap.geo_potential.model.network import StoreNetwork
+from endcap.geo_potential.model.scenario import Scenario
 from endcap.geo_potential.model.sharing import Sharing
 from endcap.geo_potential.model.trading import Trading
 
@@ -29,34 +30,42 @@ def simulated(seed=0, decay="power"):
     homes = case.truth["homes"].rename(columns={"population": "residents"})[["lat", "lon", "residents", "income"]]
     competitors = case.inputs["places"][["lat", "lon"]].assign(count=1.0)
     always = np.ones((len(stores), 1))
-    return case, MarketData(homes, competitors, earth.positions(stores), np.log(weekly), always[:, 0], always)
+    observed = MarketData(
+        homes=homes,
+        competitors=competitors,
+        store_xyz=earth.xyz_of(stores),
+        log_sales=np.log(weekly),
+        weights=always[:, 0],
+        presence=always,
+    )
+    return case, observed
 
 
-def learned(evidence, sales=None):
-    sales = np.exp(evidence.log_sales)[:, None] if sales is None else sales
-    return sharing.learn(evidence, Trading(pd.DataFrame(), evidence.presence, sales))
+def learned(observed, sales=None):
+    sales = np.exp(observed.log_sales)[:, None] if sales is None else sales
+    return sharing.learn(observed, Trading(pd.DataFrame(), observed.presence, sales))
 
 
 @pytest.mark.parametrize(("seed", "decay"), [(3, "power"), (1, "exponential"), (2, "bell")])
 def test_the_plan_gains_nearly_the_most_and_promises_what_it_gains(seed, decay):
-    case, evidence = simulated(seed, decay)
-    fit, verdict = learned(evidence)
+    case, observed = simulated(seed, decay)
+    fit, verdict = learned(observed)
     assert verdict == SHOWN
 
     stores = case.inputs["stores"].assign(attraction=1.0)
-    network = StoreNetwork(fit.market(), verdict, stores).calibrated(evidence.log_sales)
+    network = StoreNetwork(fit.market(), verdict, stores).calibrated(observed.log_sales)
     vacant = geo_market.vacant_cells(case.inputs["regions"], stores)
-    gross = network.drawn_at(earth.positions(vacant))
+    gross = network.drawn_at(earth.xyz_of(vacant))
     cells = vacant.assign(mean_weekly_sales=gross, low=gross, high=gross)
-    plan = SitePlanner(network, 10, 0).plan(cells, np.exp(evidence.log_sales))
+    plan = SitePlanner(network, 10, 0).plan(cells, np.exp(observed.log_sales))
     figures = geo_market.scored(geo_market.world_of(case.truth["homes"]), vacant, plan)
     assert figures["gain"] > 0.95
     assert figures["promised"] == pytest.approx(1, abs=0.15)
 
 
 def test_the_market_that_made_the_sales_is_found():
-    case, evidence = simulated(1, "exponential")
-    market = learned(evidence)[0].market()
+    case, observed = simulated(1, "exponential")
+    market = learned(observed)[0].market()
     stores, homes = case.inputs["stores"].assign(attraction=1.0), case.truth["homes"]
     drawn = catchments.of_stores(StoreNetwork(market, SHOWN, stores))
     per_pull = (homes.population / (homes.ours + homes.others)).to_numpy()
@@ -69,19 +78,19 @@ def test_the_market_that_made_the_sales_is_found():
 
 
 def test_a_few_outlying_stores_do_not_hide_sharing():
-    _, evidence = simulated(3)
-    log_sales = evidence.log_sales.copy()
+    _, observed = simulated(3)
+    log_sales = observed.log_sales.copy()
     log_sales[:4] += [4, -4, 5, -3]
-    assert learned(replace(evidence, log_sales=log_sales))[1] == SHOWN
+    assert learned(replace(observed, log_sales=log_sales))[1] == SHOWN
 
 
 @pytest.mark.parametrize("power", [0.0, 0.3, 1.0])
 def test_sales_that_follow_only_the_people_around_do_not_show_sharing(power):
-    _, evidence = simulated()
-    km = geo_market.cdist(evidence.stores, earth.positions(evidence.homes))
+    _, observed = simulated()
+    km = geo_market.cdist(observed.store_xyz, earth.xyz_of(observed.homes))
     noise = np.random.default_rng(0).normal(0, 0.3, len(km))
     _, verdict = learned(
-        replace(evidence, log_sales=power * np.log(np.exp(-km / 4) @ evidence.homes.residents) + noise)
+        replace(observed, log_sales=power * np.log(np.exp(-km / 4) @ observed.homes.residents) + noise)
     )
     assert (verdict.sharing, verdict.shared, verdict.shared_low) == ("unknown", 1, 0)
 
@@ -89,7 +98,7 @@ def test_sales_that_follow_only_the_people_around_do_not_show_sharing(power):
 @pytest.mark.parametrize(("shared", "expected"), [(1.0, "shown"), (0.0, "none")])
 def test_openings_show_what_the_locations_hide(shared, expected):
     """Each store has a level that the land cannot explain, and a third of them open halfway."""
-    case, evidence = simulated()
+    case, observed = simulated()
     rng = np.random.default_rng(0)
     homes = case.truth["homes"]
     pulls = geo_market.world_of(homes).pulls(case.inputs["stores"])
@@ -99,7 +108,7 @@ def test_openings_show_what_the_locations_hide(shared, expected):
     level = rng.lognormal(8, 0.4, len(drawn))
     sales = level[:, None] * (drawn / drawn[:, -1:]) ** shared * rng.lognormal(0, 0.02, drawn.shape) * presence
 
-    _, verdict = learned(replace(evidence, log_sales=np.log(level), presence=presence), sales)
+    _, verdict = learned(replace(observed, log_sales=np.log(level), presence=presence), sales)
     assert (verdict.sharing, verdict.evidence) == (expected, "openings")
     assert verdict.shared == pytest.approx(shared, abs=0.4)
 
@@ -113,7 +122,15 @@ def village(seed):
 
     homes = points(30).assign(residents=100.0, income=np.nan, weekly_spending=rng.uniform(1, 900, 30))
     homes["competitor_pull"] = rng.uniform(0, 1, 30)
-    market = HuffModel(Decay(3.0, 0.3), homes, 0.2, 0.3, 1.0, 0.5, 1.0)
+    market = HuffModel(
+        decay=Decay(reach_km=3.0, tail=0.3),
+        homes=homes,
+        outside_pull=0.2,
+        outside_error=0.3,
+        competitor_weight=1.0,
+        income_elasticity=0.5,
+        spending_per_resident=1.0,
+    )
     stores = points(4).assign(store_id=list("abcd"), attraction=rng.uniform(0.5, 2, 4))
     return StoreNetwork(market, SHOWN, stores), points(40)
 
@@ -131,7 +148,7 @@ def test_an_opening_and_a_closure_change_sales_as_the_formula_does(seed):
     network, sites = village(seed)
     before = sales_of(network, network.stores)
     after = sales_of(network, pd.concat([network.stores, sites[:1]]))
-    opening = Scenario(network, before).open("new", earth.positions(sites)[0], after[-1])
+    opening = Scenario(network, before).open("new", earth.xyz_of(sites)[0], after[-1])
     assert (opening.gross, opening.net) == pytest.approx((after[-1], after.sum() - before.sum()))
     assert opening.taken == pytest.approx(pd.Series(before - after[:-1], list("abcd")).nlargest(3).to_dict())
     low, high = opening.net_interval(0.7, 1.3)
@@ -149,7 +166,7 @@ def test_an_opening_and_a_closure_change_sales_as_the_formula_does(seed):
 
 
 def planned(network, sites, sales, apart_km=0.0):
-    gross = network.drawn_at(earth.positions(sites))
+    gross = network.drawn_at(earth.xyz_of(sites))
     return SitePlanner(network, 5, apart_km).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), sales)
 
 
@@ -174,7 +191,7 @@ def test_a_store_that_does_not_sell_the_item_loses_none_of_it():
 
 def test_sites_that_sell_little_of_what_they_could_draw_take_little_from_each_other():
     network, sites = village(0)
-    gross = network.drawn_at(earth.positions(sites)) / 1000
+    gross = network.drawn_at(earth.xyz_of(sites)) / 1000
     plan = SitePlanner(network, 5, 0).plan(sites.assign(mean_weekly_sales=gross, low=gross, high=gross), network.drawn)
     assert plan.gross_weekly_sales.tolist() == pytest.approx(plan.mean_weekly_sales.tolist(), rel=0.01)
 

@@ -84,7 +84,7 @@ def test_an_area_without_a_shape_is_named():
 
 def test_distances_are_those_of_h3_and_a_distance_of_nothing_is_kept():
     points = pd.DataFrame({"lat": [60.0, 60.1, 10.0], "lon": [5.0, 5.3, 5.0]})
-    at = earth.positions(points)
+    at = earth.xyz_of(points)
     km = earth.distances(at[:1], earth.KDTree(at), 50)
     assert list(km.indices) == [0, 1]
     assert km.data == pytest.approx([0, h3.point_dist((60, 5), (60.1, 5.3))], rel=1e-5)

@@ -4,7 +4,9 @@ from endcap.lake.contract import Column, Table
 from endcap.running.parts import parts_table
 
 ITEM = ["level", "item_id"]
-RANGE, RANGE_ID = "range", "all"
+"""The columns that name an item: whatever gets a map of its own."""
+RANGE = "range"
+RANGE_ID = "all"
 """The level and the id of the item that is all that a store sells."""
 
 _ITEM = (
@@ -26,8 +28,12 @@ _POTENTIAL = (
 _APPLICABLE = Column(
     "applicable", "boolean", "Whether the cell is like those that the model has seen. If not, trust no figure"
 )
-_PLACE = (Column("lat", "double", "The latitude, in degrees"), Column("lon", "double", "The longitude, in degrees"))
+_LAT_LON = (
+    Column("lat", "double", "The latitude, in degrees"),
+    Column("lon", "double", "The longitude, in degrees"),
+)
 
+# What the workers make of each item, and the grid that they make it on.
 GEO_POTENTIAL = Table(
     "geo_potential",
     "Predicted sales for each item and cell",
@@ -101,11 +107,13 @@ GEO_STORE_GAPS = Table(
     Column("weekly_gap", "double", "The potential less the store's weekly sales, in money"),
     Column("below_interval", "boolean", "Whether the store sells less than the lower end of the 80% interval"),
 )
+
+# The market, which is learned once, from the whole range.
 GEO_CATCHMENTS = Table(
     "geo_catchments",
     "Whom each open store draws, over the whole range",
     Column("store_id", "string", "The store", key=True),
-    *_PLACE,
+    *_LAT_LON,
     Column("weekly_sales", "double", "What it sells in a week of trade, lost sales included, in money"),
     Column("attraction", "double", "Its pull against a typical store's, as its sales show; 1 where they cannot"),
     Column("residents", "double", "The people whom it draws; one who spends half there counts half"),
@@ -142,11 +150,13 @@ GEO_MARKET = Table(
     Column("outside_error", "double", "The standard error of the log of all pull that is not ours"),
     Column("market_weight", "double", "The share of the whole range's potential that comes from this model"),
 )
+
+# What later questions and runs start from.
 GEO_HOMES = Table(
     "geo_homes",
     "Where people live, as the points that the market model counts. `endcap sites` reads it",
     Column("home", "int", "The point's number", key=True),
-    *_PLACE,
+    *_LAT_LON,
     Column("residents", "double", "The people who live around it"),
     Column("income", "double", "Their mean income, if area_features has one", optional=True),
     Column("weekly_spending", "double", "What they have to spend on the range in a week, in money"),

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from endcap.geo_potential.model import earth
-from endcap.geo_potential.model.network import SITES_AT_ONCE, Scenario, SiteEffect, StoreNetwork
+from endcap.geo_potential.model.network import SITES_AT_ONCE, StoreNetwork
+from endcap.geo_potential.model.scenario import Scenario, SiteEffect
 from endcap.geo_potential.tables import GEO_OPPORTUNITIES
 from endcap.running.fitting import Group, Results
 
@@ -22,36 +23,45 @@ _BATCH_GROWTH = 4
 
 @dataclass(frozen=True)
 class SitePlanner:
-    """What a worker does with one item. No two sites of its plan stand within `apart_km`."""
+    """What a worker does with one item."""
 
     network: StoreNetwork
-    count: int
-    """The most sites in a plan."""
+    most_sites: int
+    """A plan is shorter only where no further site gains anything."""
     apart_km: float
+    """No two sites of a plan stand within this distance."""
 
     def __call__(self, group: Group) -> Results:
         """From one item's vacant `cells`, and its `sales` by store."""
-        sold = group["sales"].set_index("store_id").weekly_sales.astype(float)
-        sales = self.network.stores.store_id.map(sold).fillna(0).to_numpy()
-        return {GEO_OPPORTUNITIES.name: self.plan(group["cells"], sales)}
+        by_store_id = group["sales"].set_index("store_id").weekly_sales.astype(float)
+        sales = self.network.stores.store_id.map(by_store_id).fillna(0)
+        rows = self.plan(group["cells"], sales.to_numpy())
+        return {GEO_OPPORTUNITIES.name: rows}
 
     def plan(self, cells: pd.DataFrame, sales: np.ndarray) -> pd.DataFrame:
-        """The cells that are picked, with their figures. Of cells that tie, the earlier wins."""
-        scenario = Scenario(self.network, sales)
-        at = earth.positions(cells)
-        mean_sales = cells.mean_weekly_sales.to_numpy()
-        gains = _GainBounds(scenario, at, mean_sales)
+        """The cells that are picked, with their figures and their `rank`. Of cells that tie, the earlier wins.
 
-        picked: list[int] = []
+        `cells` are rows of the item's map, and `sales` are its weekly ones in each of the network's stores.
+        """
+        scenario = Scenario(self.network, sales)
+        xyz = earth.xyz_of(cells)
+        mean_sales = cells.mean_weekly_sales.to_numpy()
+        gains = _GainBounds(scenario, xyz, mean_sales)
+
+        picked = []
         figures = []
-        while len(picked) < self.count:
+        for rank in range(1, self.most_sites + 1):
             site = gains.best()
             if not gains.bounds[site] > 0:
                 break
-            picked.append(site)
-            change = scenario.open(f"site {len(picked)}", at[site], mean_sales[site])
-            figures.append(_figures(change, cells.low.iloc[site], cells.high.iloc[site], mean_sales[site]))
+            mean = mean_sales[site]
+            effect = scenario.open(f"site {rank}", xyz[site], mean)
             gains.opened(site, self.apart_km)
+
+            low = cells.low.iloc[site] / mean
+            high = cells.high.iloc[site] / mean
+            picked.append(site)
+            figures.append(_figures(effect, low, high))
 
         rows = cells.iloc[picked].reset_index(drop=True)
         rows = rows.join(pd.DataFrame(figures))
@@ -61,52 +71,59 @@ class SitePlanner:
 class _GainBounds:
     """By cell: the most that the chain can gain by a site there, and whether that figure is exact."""
 
-    def __init__(self, scenario: Scenario, at: np.ndarray, mean_sales: np.ndarray) -> None:
+    def __init__(self, scenario: Scenario, xyz: np.ndarray, mean_sales: np.ndarray) -> None:
         self.scenario = scenario
-        self.at = at
+        self.xyz = xyz
         self.mean_sales = mean_sales
         self.bounds = mean_sales.copy()  # No site gains more than it sells.
-        self.is_exact = np.zeros(len(at), bool)
+        self.is_exact = np.zeros(len(xyz), bool)
 
     def best(self) -> int:
-        """The cell with the greatest gain. It is known once the leading bound is exact."""
-        batch = _FIRST_BATCH
+        """The position of the cell with the greatest gain. It is known once the leading bound is exact."""
+        batch_size = _FIRST_BATCH
         while True:
             leader = int(self.bounds.argmax())
             if self.is_exact[leader]:
                 return leader
-            rivals = self._rivals(batch)
-            self.bounds[rivals] = self.mean_sales[rivals] * self.scenario.net_shares(self.at[rivals])
-            self.is_exact[rivals] = True
-            batch = min(_BATCH_GROWTH * batch, SITES_AT_ONCE)
+            self._make_exact(self._contenders(batch_size))
+            batch_size = min(_BATCH_GROWTH * batch_size, SITES_AT_ONCE)
 
-    def _rivals(self, most: int) -> np.ndarray:
-        """Of the cells whose bounds could still beat the best exact gain, the `most` leading ones."""
+    def _contenders(self, most: int) -> np.ndarray:
+        """Of the cells whose bounds could still beat the best exact gain, the positions of the `most` leading ones."""
         best_exact = self.bounds.max(where=self.is_exact, initial=0)
-        rivals = np.flatnonzero(~self.is_exact & (self.bounds >= best_exact))
-        if len(rivals) <= most:
-            return rivals
-        leading = np.argpartition(-self.bounds[rivals], most)[:most]
-        return rivals[leading]
+        could_win = self.bounds >= best_exact
+        contenders = np.flatnonzero(could_win & ~self.is_exact)
+        if len(contenders) <= most:
+            return contenders
+        leading = np.argpartition(-self.bounds[contenders], most)[:most]
+        return contenders[leading]
+
+    def _make_exact(self, cells: np.ndarray) -> None:
+        """Work out the gains of the cells at those positions. This is the costly step that the bounds spare."""
+        net_shares = self.scenario.net_shares(self.xyz[cells])
+        self.bounds[cells] = self.mean_sales[cells] * net_shares
+        self.is_exact[cells] = True
 
     def opened(self, site: int, apart_km: float) -> None:
         """Rule out the cells too near the site. The gains of those that share a home with it become mere bounds."""
-        km = cdist(self.at[[site]], self.at)[0]
+        km = cdist(self.xyz[[site]], self.xyz)[0]
         self.bounds[km <= apart_km] = 0
-        reach_km = self.scenario.network.market.decay.furthest_km
-        self.is_exact &= km > 2 * reach_km
-        self.is_exact |= self.bounds == 0
+
+        furthest_km = self.scenario.network.market.decay.furthest_km
+        shares_no_home = km > 2 * furthest_km
+        self.is_exact &= shares_no_home
+        self.is_exact |= self.bounds == 0  # A gain of nothing can fall no further.
 
 
-def _figures(change: SiteEffect, low: float, high: float, mean: float) -> dict[str, object]:
-    """A site's columns of `geo_opportunities`. `low`, `high` and `mean` are the map's for its cell."""
-    net_low, net_high = change.net_interval(low / mean, high / mean)
+def _figures(effect: SiteEffect, low: float, high: float) -> dict[str, object]:
+    """A site's columns of `geo_opportunities`. `low` and `high` are the map's interval, as multiples of its mean."""
+    net_low, net_high = effect.net_interval(low, high)
     return {
-        "gross_weekly_sales": change.gross,
-        "net_weekly_sales": change.net,
+        "gross_weekly_sales": effect.gross,
+        "net_weekly_sales": effect.net,
         "net_low": net_low,
         "net_high": net_high,
-        "residents": change.residents,
-        "losing_stores": list(change.taken),
-        "losing_weekly_sales": [round(loss, 2) for loss in change.taken.values()],
+        "residents": effect.residents,
+        "losing_stores": list(effect.taken),
+        "losing_weekly_sales": [round(loss, 2) for loss in effect.taken.values()],
     }

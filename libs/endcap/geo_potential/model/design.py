@@ -1,40 +1,66 @@
-"""From what is known of each cell to the columns that a model learns from."""
+"""From what is known of each cell to the columns that a model learns from: its design matrix."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from endcap.geo_potential.model import features as named
+from endcap.geo_potential.model import features
 from endcap.geo_potential.model.features import POPULATION, FeatureGrid, income_of
 
 Role = Literal["size", "income", "density", "setting", "places", "area"]
-Columns = list[tuple[str, Role, np.ndarray]]
-"""Each column's name, its role, and its values by cell."""
+"""What a column tells, which sets its prior in `trends`.
+
+size: how large the town is. setting: how it stands among its neighbours. places: one category of them. area: any other
+statistic of area_features.
+"""
+
+_CELL_NOISE_SHARE = 0.5
+"""Of the variance in a cell with one store, this share is the cell's own. The rest averages out over more stores."""
+_ROUNDING = 1e-6
+"""The grid has single precision, so a column that varies by a smaller share of its size is constant."""
+
+
+class DesignColumn(NamedTuple):
+    name: str
+    """As `geo_drivers` shows it."""
+    role: Role
+    values: np.ndarray
+    """By cell."""
 
 
 @dataclass(frozen=True)
 class Design:
-    """Cells by columns, with population first. A column's role tells the models what to expect of it."""
+    """The columns of one model, with population first."""
 
     x: np.ndarray
+    """Cells by columns."""
     names: list[str]
     roles: np.ndarray
+    """By column."""
 
     @classmethod
-    def of(cls, columns: Columns) -> Self:
+    def of(cls, columns: list[DesignColumn]) -> Self:
         names, roles, values = zip(*columns, strict=True)
-        return cls(np.column_stack(values), list(names), np.array(roles))
+        return cls(
+            x=np.column_stack(values),
+            names=list(names),
+            roles=np.array(roles),
+        )
 
 
 def as_given(grid: FeatureGrid) -> Design:
     """The recipe's columns: counts of places, area features, and their lags."""
-    columns: Columns = []
-    population_first = sorted(grid.of("sum", "mean", "places"), key=lambda feature: feature != POPULATION)
-    for feature in population_first:
+    others = grid.of_kind("sum", "mean", "places")
+    others.remove(POPULATION)
+
+    columns = []
+    for feature in [POPULATION, *others]:
         role: Role = "places" if feature.kind == "places" else "area"
-        columns.append((feature.label, role, grid[feature]))
-        columns.append((f"{feature.label}_lag", role, grid.lag_of(feature)))
+        columns += [
+            DesignColumn(feature.label, role, grid[feature]),
+            DesignColumn(f"{feature.label}_lag", role, grid.lag_of(feature)),
+        ]
     return Design.of(columns)
 
 
@@ -43,54 +69,76 @@ def as_ratios(grid: FeatureGrid) -> Design:
 
     Counts all rise together with a town's size. So size is said once, in logs, and the rest as ratios to it.
     """
-    # Competitors are the market model's to weigh. Here they would only mark the places that are good for trade.
-    all_places = np.zeros(len(grid.own))
-    for feature in grid.of("places_nearby"):
-        if not named.is_competitor(feature.name):
-            all_places += grid[feature]
-
     # All of these are logs, so a difference is a ratio.
-    places = _log(all_places)
     in_cell = _log(grid[POPULATION])
     next_door = _log(grid.lag_of(POPULATION))
-    residents = _log(grid[POPULATION] + grid[named.POPULATION_NEARBY])
-    catchment = _log(grid[named.CATCHMENT_POPULATION])
-    columns: Columns = [
-        ("population", "size", residents),
-        ("places_nearby", "size", places),
-        ("nearest_centre", "size", _log(grid[named.NEAREST_CENTRE])),
-        ("density", "density", _log(grid[named.DENSITY])),
-        ("population_lag", "setting", next_door),
-        ("population_over_lag", "setting", in_cell - next_door),
-        ("catchment_population", "setting", catchment),
-        ("share_of_catchment", "setting", residents - catchment),
-        ("catchment_places_per_resident", "setting", _log(grid[named.CATCHMENT_PLACES]) - catchment),
+    residents = _log(grid[POPULATION] + grid[features.POPULATION_NEARBY])
+    catchment = _log(grid[features.CATCHMENT_POPULATION])
+    places = _log(_places_nearby(grid))
+    catchment_places = _log(grid[features.CATCHMENT_PLACES])
+    nearest_centre = _log(grid[features.NEAREST_CENTRE])
+    density = _log(grid[features.DENSITY])
+
+    columns = [
+        DesignColumn("population", "size", residents),
+        DesignColumn("places_nearby", "size", places),
+        DesignColumn("nearest_centre", "size", nearest_centre),
+        DesignColumn("density", "density", density),
+        DesignColumn("population_lag", "setting", next_door),
+        DesignColumn("population_over_lag", "setting", in_cell - next_door),
+        DesignColumn("catchment_population", "setting", catchment),
+        DesignColumn("share_of_catchment", "setting", residents - catchment),
+        DesignColumn("catchment_places_per_resident", "setting", catchment_places - catchment),
     ]
-    for feature in grid.of("places_nearby"):
-        columns.append((f"share_of_places:{feature.name}", "places", _log(grid[feature]) - places))
-    for feature in grid.of("sum"):
+    for feature in grid.of_kind("places_nearby"):
+        share = _log(grid[feature]) - places
+        columns.append(DesignColumn(f"share_of_places:{feature.name}", "places", share))
+    for feature in grid.of_kind("sum"):
         if feature != POPULATION:
-            columns.append((f"{feature.name}_per_resident", "area", _log(grid[feature]) - in_cell))
-    for feature in grid.of("mean"):
-        if feature == income_of(grid.features):
-            columns.append((feature.name, "income", _log(grid[feature])))
-            columns.append((f"{feature.name}_lag", "setting", _log(grid.lag_of(feature))))
+            per_resident = _log(grid[feature]) - in_cell
+            columns.append(DesignColumn(f"{feature.name}_per_resident", "area", per_resident))
+    return Design.of(columns + _means(grid))
+
+
+def _places_nearby(grid: FeatureGrid) -> np.ndarray:
+    """By cell: the places of all categories but competitors.
+
+    Those are the market model's to weigh. Here they would only mark the places that are good for trade.
+    """
+    total = np.zeros(len(grid.own))
+    for feature in grid.of_kind("places_nearby"):
+        if not features.is_competitor(feature.name):
+            total += grid[feature]
+    return total
+
+
+def _means(grid: FeatureGrid) -> list[DesignColumn]:
+    """The areas' means. Only income is known to be an amount, so only it is taken in logs, and with its lag."""
+    income = income_of(grid.features)
+    columns = []
+    for feature in grid.of_kind("mean"):
+        if feature == income:
+            own = _log(grid[feature])
+            next_door = _log(grid.lag_of(feature))
+            columns.append(DesignColumn(feature.name, "income", own))
+            columns.append(DesignColumn(f"{feature.name}_lag", "setting", next_door))
         else:
-            columns.append((feature.name, "area", grid[feature]))
-    return Design.of(columns)
+            columns.append(DesignColumn(feature.name, "area", grid[feature]))
+    return columns
 
 
 def as_baseline(grid: FeatureGrid) -> Design:
     """The baseline's columns: the logs of the population within one step of the cell, and of its income."""
-    columns: Columns = [("population", "size", _log(grid[POPULATION] + grid.lag_of(POPULATION)))]
+    residents = grid[POPULATION] + grid.lag_of(POPULATION)
+    columns = [DesignColumn("population", "size", _log(residents))]
     income = income_of(grid.features)
     if income:
-        columns.append((income.name, "income", _log(grid[income])))
+        columns.append(DesignColumn(income.name, "income", _log(grid[income])))
     return Design.of(columns)
 
 
 def _log(amount: np.ndarray) -> np.ndarray:
-    """Defined at zero, and for sums that can be negative, such as net migration."""
+    """A log that is defined at zero, and for sums that can be negative, such as net migration."""
     return np.sign(amount) * np.log1p(np.abs(amount))
 
 
@@ -102,48 +150,54 @@ class TrainingCells:
     """Cells by columns."""
     roles: np.ndarray
     """By column."""
-    where: np.ndarray
+    lon_lat: np.ndarray
     """Cells by longitude and latitude."""
     y: np.ndarray
-    """The log of weekly sales per store."""
-    stores: np.ndarray
-    """How many stores sell it in each cell."""
+    """By cell: the log of weekly sales per store."""
+    store_counts: np.ndarray
+    """By cell: how many stores sell the item."""
     district: np.ndarray
-    """The number of the district over which residuals are averaged for kriging."""
+    """By cell: the number of the district over which residuals are averaged for kriging."""
 
     def rows(self, rows: np.ndarray) -> Self:
+        """Some of the cells, by their positions or by a mask."""
         return replace(
             self,
             x=self.x[rows],
-            where=self.where[rows],
+            lon_lat=self.lon_lat[rows],
             y=self.y[rows],
-            stores=self.stores[rows],
+            store_counts=self.store_counts[rows],
             district=self.district[rows],
         )
 
-    def columns(self, columns: np.ndarray) -> Self:
-        return replace(self, x=self.x[:, columns], roles=self.roles[columns])
-
-    def less(self, offset: np.ndarray) -> Self:
-        """With the offset taken from the target."""
-        return replace(self, y=self.y - offset)
+    def columns(self, positions: np.ndarray) -> Self:
+        """All cells, with only those columns."""
+        return replace(
+            self,
+            x=self.x[:, positions],
+            roles=self.roles[positions],
+        )
 
     @property
     def noise(self) -> np.ndarray:
-        """Relative variance of `y`: half is the cell's own, and half averages out over its stores."""
-        return 0.5 + 0.5 / self.stores
+        """By cell: the variance of `y`, where that of a cell with one store is 1."""
+        of_stores = (1 - _CELL_NOISE_SHARE) / self.store_counts
+        return _CELL_NOISE_SHARE + of_stores
 
 
 class ColumnScale:
     """Standard scores, or the range 0 to 1 for the columns marked `min_max`. A constant column becomes 0."""
 
     def __init__(self, x: np.ndarray, min_max: np.ndarray | bool = False) -> None:
-        """`x` is cells by columns: the cells that set the scale."""
+        """`x` is cells by columns: the cells that set the scale. The attributes are by column."""
         extent = np.ptp(x, axis=0)
-        self.varies = extent > 1e-6 * np.abs(x).max(axis=0)  # Less is the rounding of single precision.
-        self.shift = np.where(min_max, x.min(axis=0), x.mean(axis=0))
+        size = np.abs(x).max(axis=0)
+        self.varies = extent > _ROUNDING * size
+
+        lowest = x.min(axis=0)
+        self.shift = np.where(min_max, lowest, x.mean(axis=0))
         unit = np.where(min_max, extent, x.std(axis=0))
-        self.unit = np.where(self.varies, unit, np.inf)
+        self.unit = np.where(self.varies, unit, np.inf)  # Divided by this, a constant column is 0.
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (x - self.shift) / self.unit

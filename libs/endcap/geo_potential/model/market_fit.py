@@ -23,7 +23,8 @@ PRIOR = HuffParameters(
     income_elasticity=0.5,
     log_spending=0.0,
 )
-"""People go a few kilometres, a lone store next door gets three quarters of their spending, and a rival is a peer."""
+"""People go a few kilometres, a lone store next door gets three quarters of their spending, and competitors pull as
+our stores do. The spending is set from the sales before the fit starts."""
 PRIOR_ERRORS = HuffParameters(
     log_reach=1.5,
     logit_tail=1.0,
@@ -32,9 +33,16 @@ PRIOR_ERRORS = HuffParameters(
     income_elasticity=0.35,
     log_spending=100.0,
 )
+"""The priors' standard deviations. That of the spending leaves it free, since it is in the user's currency."""
 ASSUMED_OUTSIDE_ERROR = 0.8
-"""The doubt about all pull that is not ours, in logs, where it could not be learned."""
+"""The standard error of all pull that is not ours, in logs, where it could not be learned."""
 ROUNDS = 3
+"""Each round weighs the stores by the errors that the one before has left."""
+EVALUATIONS_PER_ROUND = 12
+COST_TOLERANCE = 3e-3
+"""A round ends after so many trials, or once one lowers the cost by less than this share."""
+LINEAR_BEYOND = 2
+"""The misfit, in standard errors, around which the loss turns from a square into a line."""
 NEW_LAYOUT = 0.1
 """Stores and homes are paired anew after a round that has moved the end of the reach by this much, in logs."""
 LEAST_ERROR = 0.05
@@ -50,8 +58,9 @@ class HuffFit:
     layout: MarketLayout
     parameters: HuffParameters
     outside_error: float
+    """The standard error, in logs, of all pull that is not ours."""
     log_drawn: np.ndarray
-    """By store, as if its own sales had not been seen."""
+    """By store, as if its own sales had not been seen. NaN if the parameters are only assumed."""
 
     @classmethod
     def of(cls, observed: MarketData) -> Self:
@@ -63,26 +72,38 @@ class HuffFit:
         slopes = jacobian[: has_sales.sum()]
         leverage = np.sum(slopes @ covariance * slopes, axis=1)
         leverage = np.minimum(leverage, MOST_LEVERAGE)
+
+        # Giving that hold up stands in for a new fit without each store.
         log_drawn = layout.log_drawn(parameters)
         errors = log_drawn[has_sales] - observed.log_sales[has_sales]
         log_drawn[has_sales] += errors * leverage / (1 - leverage)
-        return cls(layout, parameters, _outside_error(layout, parameters, covariance), log_drawn)
+        return cls(
+            layout=layout,
+            parameters=parameters,
+            outside_error=_outside_error(layout, parameters, covariance),
+            log_drawn=log_drawn,
+        )
 
     def assumed(self, observed: MarketData) -> "HuffFit":
         """For sales that do not follow the model: the prior, with a reach halfway to the one that they suggest."""
         log_reach = (self.parameters.log_reach + PRIOR.log_reach) / 2
         guess = PRIOR._replace(log_reach=log_reach)
         layout = MarketLayout(observed, guess.decay)
-        parameters = _levelled(guess, layout, observed)
-        unknown = np.full(len(self.log_drawn), np.nan)
-        return HuffFit(layout, parameters, ASSUMED_OUTSIDE_ERROR, unknown)
+        return HuffFit(
+            layout=layout,
+            parameters=_with_matching_spending(guess, layout, observed),
+            outside_error=ASSUMED_OUTSIDE_ERROR,
+            log_drawn=np.full(len(self.log_drawn), np.nan),
+        )
 
     def market(self) -> HuffModel:
         """The model on its natural scales, with each home's spending and its competitors' pull."""
         parameters = self.parameters
         spending = self.layout.spending(parameters)
-        competitor_pull = self.layout.competitor_pull(parameters)
-        homes = self.layout.homes.assign(weekly_spending=spending, competitor_pull=competitor_pull)
+        homes = self.layout.homes.assign(
+            weekly_spending=spending,
+            competitor_pull=self.layout.competitor_pull(parameters),
+        )
         return HuffModel(
             decay=parameters.decay,
             homes=homes,
@@ -96,49 +117,77 @@ class HuffFit:
 
 def _mode(observed: MarketData) -> tuple[MarketLayout, HuffParameters, np.ndarray]:
     """The last layout, the likeliest parameters, and the Jacobian there: stores and then priors, by parameters."""
-    has_sales = observed.has_sales
-    y = observed.log_sales[has_sales]
     layout = MarketLayout(observed, PRIOR.decay)
-    parameters = _levelled(PRIOR, layout, observed)
-    prior = np.array(parameters)
-
-    def errors(values: np.ndarray) -> np.ndarray:
-        """By store with sales, in logs."""
-        return layout.log_drawn(HuffParameters(*values))[has_sales] - y
-
-    def misfits(values: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        """The terms of the formula, before the loss."""
-        of_stores = errors(values) * precision
-        of_priors = (values - prior) / PRIOR_ERRORS
-        return np.concatenate([of_stores, of_priors])
-
+    prior = _with_matching_spending(PRIOR, layout, observed)
+    parameters = prior
     for number in range(1, ROUNDS + 1):
-        start = np.array(parameters)
-        usual_error = max(errors(start).std(), LEAST_ERROR)
-        precision = np.sqrt(observed.weights[has_sales]) / usual_error
-        found = least_squares(misfits, start, args=(precision,), loss="soft_l1", f_scale=2, ftol=3e-3, max_nfev=12)
-
         km_before = parameters.decay.furthest_km
-        parameters = HuffParameters(*found.x)
+        parameters, jacobian = _improved(parameters, prior, layout, observed)
         moved = abs(np.log(parameters.decay.furthest_km / km_before))
         if number < ROUNDS and moved > NEW_LAYOUT:
             layout = MarketLayout(observed, parameters.decay)
-    return layout, parameters, found.jac
+    return layout, parameters, jacobian
+
+
+def _improved(
+    start: HuffParameters,
+    prior: HuffParameters,
+    layout: MarketLayout,
+    observed: MarketData,
+) -> tuple[HuffParameters, np.ndarray]:
+    """One round on one layout: better parameters, and the Jacobian at them."""
+    has_sales = observed.has_sales
+    log_sales = observed.log_sales[has_sales]
+
+    def errors(values: np.ndarray) -> np.ndarray:
+        """By store with sales, in logs."""
+        log_drawn = layout.log_drawn(HuffParameters(*values))
+        return log_drawn[has_sales] - log_sales
+
+    first_values = np.array(start)
+    usual_error = max(errors(first_values).std(), LEAST_ERROR)
+    inverse_errors = np.sqrt(observed.weights[has_sales]) / usual_error
+
+    def misfits(values: np.ndarray) -> np.ndarray:
+        """The terms of the formula, before the loss."""
+        of_stores = errors(values) * inverse_errors
+        of_priors = (values - prior) / PRIOR_ERRORS
+        return np.concatenate([of_stores, of_priors])
+
+    found = least_squares(
+        misfits,
+        first_values,
+        loss="soft_l1",
+        f_scale=LINEAR_BEYOND,
+        ftol=COST_TOLERANCE,
+        max_nfev=EVALUATIONS_PER_ROUND,
+    )
+    return HuffParameters(*found.x), found.jac
 
 
 def _outside_error(layout: MarketLayout, parameters: HuffParameters, covariance: np.ndarray) -> float:
     """By the delta method. The pull that is not ours moves with each of its two parts by that part's share."""
-    share_by_home = layout.competitor_pull(parameters) / layout.elsewhere(parameters)
-    competitors = float(np.average(share_by_home, weights=layout.homes.residents))
-    flat = HuffParameters(*np.zeros(len(parameters)))
-    gradient = np.array(flat._replace(log_outside_pull=1 - competitors, log_competitor_weight=competitors))
-    return float(np.sqrt(gradient @ covariance @ gradient))
+    share_by_home = layout.competitor_pull(parameters) / layout.other_pull(parameters)
+    competitors_share = float(np.average(share_by_home, weights=layout.homes.residents))
+    slopes = HuffParameters(
+        log_reach=0.0,
+        logit_tail=0.0,
+        log_outside_pull=1 - competitors_share,
+        log_competitor_weight=competitors_share,
+        income_elasticity=0.0,
+        log_spending=0.0,
+    )
+    gradient = np.array(slopes)
+    variance = gradient @ covariance @ gradient
+    return float(np.sqrt(variance))
 
 
-def _levelled(parameters: HuffParameters, layout: MarketLayout, observed: MarketData) -> HuffParameters:
+def _with_matching_spending(parameters: HuffParameters, layout: MarketLayout, observed: MarketData) -> HuffParameters:
     """With the spending at which the stores together draw what they sell."""
     has_sales = observed.has_sales
     weights = observed.weights[has_sales]
+    log_drawn = layout.log_drawn(parameters)
     sales = weights @ np.exp(observed.log_sales[has_sales])
-    drawn = weights @ np.exp(layout.log_drawn(parameters)[has_sales])
-    return parameters._replace(log_spending=parameters.log_spending + np.log(sales / drawn))
+    drawn = weights @ np.exp(log_drawn[has_sales])
+    log_spending = parameters.log_spending + np.log(sales / drawn)
+    return parameters._replace(log_spending=log_spending)

@@ -1,11 +1,12 @@
 """What a worker does with a tile of the land: list its cells, and work out their features.
 
 A tile is a square of degrees. It holds the cells whose centres lie in it, and is given all that lies near enough to
-matter to them.
+matter to them. So a cell's features do not depend on where the tiles' borders run.
 """
 
 from dataclasses import dataclass
-from math import pi, sqrt
+from math import sqrt
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from endcap.geo_potential.model import earth, hexagons, shapes
-from endcap.geo_potential.model import features as named
-from endcap.geo_potential.model.features import Feature
+from endcap.geo_potential.model.features import DENSITY, Feature, names_of
+from endcap.geo_potential.model.surroundings import CellSurroundings
 from endcap.lake.contract import Column, Table
 from endcap.running.fitting import Group, Results
 
@@ -32,17 +33,39 @@ CELLS = Table(
     Column("lag", "array<float>", "Those of its neighbours"),
 )
 TILE_CELLS = 30_000
+"""About so many cells make a tile, which bounds a worker's memory."""
 WIDEST_TILE_DEGREES = 4.0
 LAND = "land"
 """The region of every cell, where there are no regions."""
 
-MARKET_RESOLUTION = 6
-"""Distances are in kilometres, and the same in any finer grid. They grow only with cells larger than these."""
-NEARBY_KM = 3.0
-CATCHMENT_KM = 15.0
-_POINT_KM = 1.0
-"""Homes, or places, that stand closer together than this count as one point."""
-_CELLS_AT_ONCE = 4000
+ByFeature = dict[Feature, np.ndarray]
+"""Each feature's values, by cell."""
+
+
+class _TileCells(NamedTuple):
+    """A tile's own cells, and the neighbours outside it that their lags need."""
+
+    ids: pd.Index
+    """The own cells, and then those neighbours."""
+    adjacent: csr_array
+    """The own cells by all of `ids`: 1 where they share an edge. Times a count, it gives the count's lag."""
+
+    @classmethod
+    def around(cls, own_cells: pd.Series) -> Self:
+        pairs = hexagons.neighbours(own_cells)
+        neighbours = pd.Index(pairs.neighbour)
+        ids = pd.Index(own_cells).append(neighbours).unique()
+
+        ones = np.ones(len(pairs))
+        columns = ids.get_indexer(neighbours)
+        shape = (len(own_cells), len(ids))
+        adjacent = csr_array((ones, (pairs.position, columns)), shape=shape)
+        return cls(ids, adjacent)
+
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """Of an array with a row for each of `ids`, the rows of the own cells."""
+        own_count = self.adjacent.shape[0]
+        return values[:own_count]
 
 
 @dataclass(frozen=True)
@@ -51,6 +74,7 @@ class Tiling:
 
     resolution: int
     features: list[Feature]
+    """In the order of the arrays `own` and `lag`."""
     regions: pd.Series | None
     """The outlines by their ids, in order. Without them, the land is where the statistics are."""
     bounds: tuple[float, float, float, float]
@@ -59,8 +83,9 @@ class Tiling:
     @property
     def side(self) -> float:
         """A tile's, in degrees."""
-        side_km = sqrt(TILE_CELLS * hexagons.cell_km2(self.resolution))
-        return min(side_km / earth.KM_PER_DEGREE, WIDEST_TILE_DEGREES)
+        tile_km2 = TILE_CELLS * hexagons.cell_km2(self.resolution)
+        degrees = sqrt(tile_km2) / earth.KM_PER_DEGREE
+        return min(degrees, WIDEST_TILE_DEGREES)
 
     @property
     def lag_km(self) -> float:
@@ -68,168 +93,134 @@ class Tiling:
         return 3 * hexagons.radius_km(self.resolution)
 
     @property
-    def halo_km(self) -> float:
-        """The homes and places within this distance of a tile matter to it."""
-        return self._stretch * (CATCHMENT_KM + 2 * hexagons.radius_km(MARKET_RESOLUTION))
-
-    @property
-    def _stretch(self) -> float:
-        """The factor by which distances grow in a grid that is coarser than the market's."""
-        return max(hexagons.edge_km(self.resolution) / hexagons.edge_km(MARKET_RESOLUTION), 1)
+    def surroundings(self) -> CellSurroundings:
+        return CellSurroundings(self.resolution)
 
     def margin(self, km: float) -> float:
         """Degrees that span so many kilometres anywhere on the land."""
         _, south, _, north = self.bounds
-        poleward = max(abs(south), abs(north)) + km / earth.KM_PER_DEGREE
-        return float(earth.degrees(km, poleward))
+        poleward = max(abs(south), abs(north))
+        beyond_land = poleward + km / earth.KM_PER_DEGREE
+        return float(earth.degrees(km, beyond_land))
 
     def __call__(self, group: Group) -> Results:
-        """From the tile's `pieces`, `homes` and `places`."""
-        listed = self._listed(*group.key)
+        """From the `pieces`, `homes` and `places` near the tile, whose column and row are the group's key."""
         homes = group["homes"]
-        cells = self._on_land(listed[listed.in_tile], group["pieces"].cell, homes)
-        if cells.empty:
+        places = group["places"]
+        rows = self._cells_in_tile(*group.key)
+        if self.regions is None:
+            rows = _near_statistics(rows, group["pieces"].cell, homes)
+        else:
+            rows = _in_regions(rows, self.regions)
+        if rows.empty:
             return {}
 
-        known, adjacent = _with_neighbours(cells.cell)
+        # Features that have a lag are worked out for the neighbours outside the tile too.
+        cells = _TileCells.around(rows.cell)
+        xyz = earth.to_xyz(hexagons.centres(cells.ids))
+        own, lag = self._statistics(group.tables["pieces"], cells)
+        for feature, counts in self._place_counts(places, cells.ids, xyz).items():
+            own[feature] = cells.own(counts)
+            lag[feature] = cells.adjacent @ counts
+        own |= self.surroundings.catchment(cells.own(xyz), homes, places)
 
-        own, lag = self._statistics(group.tables["pieces"], known, adjacent)
-        places = group["places"]
-        at = earth.in_space(hexagons.centres(known))
-        for feature, counts in self._place_counts(places, known, at).items():
-            own[feature] = counts[: len(cells)]
-            lag[feature] = adjacent @ counts
-        own |= self._catchment(homes, places, at[: len(cells)])
+        rows = rows.assign(
+            own=self._arrays(own, len(rows)),
+            lag=self._arrays(lag, len(rows)),
+        )
+        return {CELLS.name: rows}
 
-        none = np.full(len(cells), np.nan)
-        own_rows = np.column_stack([own[feature] for feature in self.features]).astype(np.float32)
-        lag_rows = np.column_stack([lag.get(feature, none) for feature in self.features]).astype(np.float32)
-        return {CELLS.name: cells.assign(own=list(own_rows), lag=list(lag_rows))}
+    def _arrays(self, values: ByFeature, cell_count: int) -> list[np.ndarray]:
+        """An array of features for each cell. Those of the surroundings have no lag, and are NaN in it."""
+        missing = np.full(cell_count, np.nan)
+        columns = [values.get(feature, missing) for feature in self.features]
+        return list(np.column_stack(columns).astype(np.float32))
 
-    def _listed(self, column: int, row: int) -> pd.DataFrame:
-        """The cells in and just around the tile, as far as the land's bounds reach."""
+    def _cells_in_tile(self, column: int, row: int) -> pd.DataFrame:
+        """Each `cell` whose centre, `lon` and `lat`, lies in the tile, as far as the land's bounds reach."""
         margin = self.margin(hexagons.radius_km(self.resolution))
-        side = self.side
-        tile = shapely.box(column * side, row * side, (column + 1) * side, (row + 1) * side)
         land = shapely.box(*self.bounds).buffer(margin)
-        # A centre on the very border is listed by both tiles, and `in_tile` gives it to one.
-        box = tile.buffer(margin / 100).intersection(land).envelope
+
+        # The tile is listed a little too wide, so that a centre on its very border is not lost to both sides.
+        tile = shapes.square_at(column, row, self.side).buffer(margin / 100)
+        box = tile.intersection(land).envelope
         ids = hexagons.cells_in(box, self.resolution) if box.area else []
 
         cells = pd.DataFrame({"cell": ids}, dtype=object)
         cells[["lon", "lat"]] = hexagons.centres(cells.cell)
-        in_column = np.floor(cells.lon / side) == column
-        in_row = np.floor(cells.lat / side) == row
-        return cells.assign(in_tile=in_column & in_row)
+        in_column = np.floor(cells.lon / self.side) == column
+        in_row = np.floor(cells.lat / self.side) == row
+        return cells[in_column & in_row]
 
-    def _on_land(self, cells: pd.DataFrame, with_pieces: pd.Series, homes: pd.DataFrame) -> pd.DataFrame:
-        """Those that belong to the grid, with their `region_id`."""
-        if self.regions is None:
-            points = KDTree(earth.positions(homes[homes.is_point]))
-            km, _ = points.query(earth.positions(cells))
-            on_land = cells.cell.isin(with_pieces) | (km <= shapes.POINT_KM)
-            return cells[on_land].assign(region_id=LAND)
+    def _statistics(self, pieces: pa.Table, cells: _TileCells) -> tuple[ByFeature, ByFeature]:
+        """The areas' statistics in each own cell, and over its neighbours. The formulas are in `apportion`."""
+        statistics = [feature for feature in self.features if feature.is_statistic]
+        statistics.append(DENSITY)
+        is_sum = np.array([statistic.kind == "sum" for statistic in statistics])
+        cell = cells.ids.get_indexer(pieces["cell"].to_numpy())
+        is_needed = cell >= 0  # The tile is also given pieces that lie beyond its cells' neighbours.
 
-        # A cell belongs to the region of its centre, or else to the first one that it touches.
-        outlines = self.regions.to_numpy()
-        centres = shapely.points(cells[["lon", "lat"]].to_numpy())
-        region = _first_to_meet(outlines, centres)
-        outside = region == len(outlines)
-        region[outside] = _first_to_meet(outlines, hexagons.outlines(cells.cell[outside]))
-        met = region < len(outlines)
-        return cells[met].assign(region_id=self.regions.index[region[met]])
-
-    def _statistics(
-        self, pieces: pa.Table, known: pd.Index, adjacent: csr_array
-    ) -> tuple[dict[Feature, np.ndarray], dict[Feature, np.ndarray]]:
-        """The areas' statistics in each cell, and over its neighbours."""
-        statistics = [feature for feature in self.features if feature.kind in ("sum", "mean")] + [named.DENSITY]
-        is_sum = np.array([kind == "sum" for kind, _ in statistics])
-        cell = known.get_indexer(pieces["cell"].to_numpy())
-        is_known = cell >= 0
-
-        def added(name: str) -> np.ndarray:
-            """Known cells by statistics."""
-            flat = pieces[name].combine_chunks().flatten().to_numpy()
-            values = flat.reshape(-1, len(statistics))
-            sums = np.zeros((len(known), len(statistics)))
-            np.add.at(sums, cell[is_known], values[is_known])
+        def added_up(column: str) -> np.ndarray:
+            """All cells by statistics: the sums of one of the pieces' arrays."""
+            flat = pieces[column].combine_chunks().flatten().to_numpy()
+            by_piece = flat.reshape(-1, len(statistics))
+            sums = np.zeros((len(cells.ids), len(statistics)))
+            np.add.at(sums, cell[is_needed], by_piece[is_needed])
             return sums
 
-        def combined(totals: np.ndarray, weights: np.ndarray) -> dict[Feature, np.ndarray]:
+        def combined(totals: np.ndarray, weights: np.ndarray) -> ByFeature:
             """A sum is its total, and a mean its total over its weight, or NaN without any."""
             means = totals / np.where(weights > 0, weights, np.nan)
-            return dict(zip(statistics, np.where(is_sum, totals, means).T, strict=True))
+            values = np.where(is_sum, totals, means)
+            return dict(zip(statistics, values.T, strict=True))
 
-        totals = added("totals")
-        weights = added("weights")
-        count = adjacent.shape[0]
-        own = combined(totals[:count], weights[:count])
-        lag = combined(adjacent @ totals, adjacent @ weights)
+        totals = added_up("totals")
+        weights = added_up("weights")
+        own = combined(cells.own(totals), cells.own(weights))
+        lag = combined(cells.adjacent @ totals, cells.adjacent @ weights)
         return own, lag
 
-    def _place_counts(self, places: pd.DataFrame, known: pd.Index, at: np.ndarray) -> dict[Feature, np.ndarray]:
-        """For each category: the places in each known cell, and those near it."""
+    def _place_counts(self, places: pd.DataFrame, cell_ids: pd.Index, xyz: np.ndarray) -> ByFeature:
+        """For each category: the places in each of those cells, and the places near its centre `xyz`."""
         counts = {}
-        for category in (name for kind, name in self.features if kind == "places"):
-            some = places.loc[places.category == category, ["lat", "lon", "count"]]
-            cell = known.get_indexer(hexagons.cells_at(some.lat, some.lon, self.resolution))
-            is_known = cell >= 0
-            nearby, _ = self._around(at, some, "count")
-            counts[Feature("places", category)] = np.bincount(cell[is_known], some["count"][is_known], len(known))
+        for category in names_of(self.features, "places"):
+            of_category = places.loc[places.category == category, ["lat", "lon", "count"]]
+            cell_of_place = hexagons.cells_at(of_category.lat, of_category.lon, self.resolution)
+            cell = cell_ids.get_indexer(cell_of_place)
+            is_needed = cell >= 0
+            counts[Feature("places", category)] = np.bincount(
+                cell[is_needed],
+                weights=of_category["count"][is_needed],
+                minlength=len(cell_ids),
+            )
+            nearby, _ = self.surroundings.around(xyz, of_category, "count")
             counts[Feature("places_nearby", category)] = nearby
         return counts
 
-    def _catchment(self, homes: pd.DataFrame, places: pd.DataFrame, at: np.ndarray) -> dict[Feature, np.ndarray]:
-        """The features that reach beyond a cell's neighbours. `at` is the cells by x, y and z."""
-        nearby, residents = self._around(at, homes[["lat", "lon", "residents"]], "residents")
-        places = places[["lat", "lon", "count"]]
-        _, place_count = self._around(at, places, "count")
-        return {
-            named.POPULATION_NEARBY: nearby,
-            named.CATCHMENT_POPULATION: residents,
-            named.CATCHMENT_PLACES: place_count,
-            named.NEAREST_CENTRE: self._nearest_centre(places, at),
-        }
 
-    def _nearest_centre(self, places: pd.DataFrame, at: np.ndarray) -> np.ndarray:
-        """Its number of places. A centre is where the places of one cell stand, at the market's resolution."""
-        cell = hexagons.cells_at(places.lat, places.lon, min(self.resolution, MARKET_RESOLUTION))
-        sizes = places["count"].groupby(cell).sum()
-        weighted = places[["lat", "lon"]].mul(places["count"], axis=0)
-        centres = weighted.groupby(cell).sum().div(sizes, axis=0)
-
-        tree = KDTree(earth.positions(centres))
-        _, nearest = tree.query(at, distance_upper_bound=self._stretch * CATCHMENT_KM)
-        return np.append(sizes, 0)[nearest]  # The tree answers one past the end for "none".
-
-    def _around(self, at: np.ndarray, points: pd.DataFrame, amount: str) -> tuple[np.ndarray, np.ndarray]:
-        """The points' amount nearby, and in the catchment.
-
-        Shoppers do not stop at a cell's border, and places are often known only by their postcode's centre. So
-        "nearby" shares each point among the market's cells by a bell curve.
-        """
-        points = earth.merged(points, amount, _POINT_KM)
-        tree = KDTree(earth.positions(points))
-        amounts = points[amount].to_numpy()
-        share_at_centre = hexagons.cell_km2(MARKET_RESOLUTION) / (2 * pi * NEARBY_KM**2)
-        nearby = np.zeros(len(at))
-        in_catchment = np.zeros(len(at))
-        for start in range(0, len(at), _CELLS_AT_ONCE):
-            some = slice(start, start + _CELLS_AT_ONCE)
-            km = earth.distances(at[some], tree, self._stretch * CATCHMENT_KM)
-            nearby[some] = share_at_centre * (earth.bell(km, self._stretch * NEARBY_KM) @ amounts)
-            in_catchment[some] = earth.with_values(km, np.ones(km.nnz)) @ amounts
-        return nearby, in_catchment
+def _near_statistics(cells: pd.DataFrame, with_pieces: pd.Series, homes: pd.DataFrame) -> pd.DataFrame:
+    """The grid's cells where there are no regions: those that an area touches, or that lie near one that is a point."""
+    points = KDTree(earth.xyz_of(homes[homes.is_point]))
+    km, _ = points.query(earth.xyz_of(cells))
+    is_touched = cells.cell.isin(with_pieces)
+    is_near = km <= shapes.POINT_KM
+    return cells[is_touched | is_near].assign(region_id=LAND)
 
 
-def _with_neighbours(cells: pd.Series) -> tuple[pd.Index, csr_array]:
-    """The cells and then their further neighbours, which the lags need; and cells by all those, 1 where they adjoin."""
-    ring = hexagons.neighbours(cells)
-    known = pd.Index(cells).append(pd.Index(ring.neighbour)).unique()
-    pairs = (ring.position, known.get_indexer(ring.neighbour))
-    adjacent = csr_array((np.ones(len(ring)), pairs), shape=(len(cells), len(known)))
-    return known, adjacent
+def _in_regions(cells: pd.DataFrame, regions: pd.Series) -> pd.DataFrame:
+    """The cells that touch a region. The `region_id` is that of the centre, or else of the first that they touch."""
+    outlines = regions.to_numpy()
+    no_region = len(outlines)
+    centres = shapely.points(cells[["lon", "lat"]].to_numpy())
+    region = _first_to_meet(outlines, centres)
+
+    centre_is_outside = region == no_region
+    hexagon = hexagons.outlines(cells.cell[centre_is_outside])
+    region[centre_is_outside] = _first_to_meet(outlines, hexagon)
+
+    on_land = region != no_region
+    region_ids = regions.index[region[on_land]]
+    return cells[on_land].assign(region_id=region_ids)
 
 
 def _first_to_meet(regions: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -1,18 +1,26 @@
-"""The target: when each store traded, and what it sells of each item in a week of trade."""
+"""The target: when each store traded, and what it sells of each item in a week of trade.
+
+The sales come from `run.read_sales`, where a row's `days` are those that it stands for.
+"""
+
+from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from endcap.errors import EndcapError
 from endcap.geo_potential.model.trading import Trading, trading_of
-from endcap.geo_potential.prepare.grid import GeoRun
+from endcap.geo_potential.prepare import lost_sales
+from endcap.geo_potential.prepare.geography import GeoRun
 from endcap.geo_potential.tables import ITEM, RANGE, RANGE_ID
 from endcap.lake.frames import at_most
 from endcap.lake.inputs import DAILY_SALES, PRODUCTS
 from endcap.running.ids import Ids
-from endcap.running.settings import Period
 
 MOST_STORE_MONTHS = 2_000_000
+"""The driver holds a row for each."""
+LEAST_WEEKLY_SALES = 1e-6
+"""Under this, returns have cancelled the sales."""
 
 
 def trading(run: GeoRun, sales: DataFrame) -> Trading:
@@ -21,99 +29,128 @@ def trading(run: GeoRun, sales: DataFrame) -> Trading:
         F.max("days").alias("days"),
         F.sum("sales_value").alias("value"),
     )
-    months = by_date.groupBy("store_id", F.trunc("date", "month").alias("month")).agg(
+    month = F.trunc("date", "month").alias("month")
+    further_days = F.col("days").cast("int") - 1
+    last_day = F.date_add("date", further_days)
+    by_month = by_date.groupBy("store_id", month).agg(
         F.min("date").alias("first"),
-        F.max(F.date_add("date", F.col("days").cast("int") - 1)).alias("last"),
+        F.max(last_day).alias("last"),
         F.count("*").alias("dates"),
         F.max("days").alias("period"),
         F.sum("value").cast("float").alias("value"),
     )
+
     refusal = f"A run takes {MOST_STORE_MONTHS:,} pairs of store and month. Lower geo_potential.history_days."
-    rows = at_most(months, MOST_STORE_MONTHS, refusal)
-    if rows.empty:
+    months = at_most(by_month, MOST_STORE_MONTHS, refusal)
+    if months.empty:
         raise EndcapError("No store has sales in the window. Check geo_potential.history_days and leave_out.")
-    types = dict.fromkeys(["month", "first", "last"], "datetime64[s]")
-    rows = rows.astype(types | {"value": float})
-    return trading_of(rows, [(period.first, period.last) for period in run.settings.leave_out])
+    types = {
+        "month": "datetime64[s]",
+        "first": "datetime64[s]",
+        "last": "datetime64[s]",
+        "value": "float64",
+    }
+    leave_out = [(period.first, period.last) for period in run.settings.leave_out]
+    return trading_of(months.astype(types), leave_out)
 
 
-def product_sales(run: GeoRun, sales: DataFrame, stores: DataFrame) -> DataFrame:
-    """Per store and product: `weekly_sales` and `weekly_lost_sales`. `stores` has their weeks, first and last days."""
+def product_sales(run: GeoRun, sales: DataFrame, trading: Trading) -> DataFrame:
+    """Per store and product: `weekly_sales` and `weekly_lost_sales`, in money.
+
+    Units that have no sales value, and lost ones, are priced at the store's mean price of the product.
+    """
     is_priced = F.col("sales_value").isNotNull()
+    units = F.col("units")
     totals = sales.groupBy("store_id", "product_id").agg(
         F.sum("sales_value").alias("value"),
-        F.sum(F.when(is_priced, F.col("units"))).alias("priced_units"),
-        F.sum(F.when(~is_priced, F.col("units"))).alias("unpriced_units"),
+        F.sum(F.when(is_priced, units)).alias("priced_units"),
+        F.sum(F.when(~is_priced, units)).alias("unpriced_units"),
     )
-    totals = _with_lost_units(run, totals.join(F.broadcast(stores), "store_id"))
-    price = F.when(F.col("priced_units") != 0, F.col("value") / F.col("priced_units"))
+    totals = totals.join(F.broadcast(_trading_times(run, trading)), "store_id")
+    totals = lost_sales.with_lost_units(run, totals)
 
-    def worth(units: str) -> Column:
-        """At the store's mean price; 0 where it has none, or returns have made it negative."""
-        value = F.col(units) * F.greatest(price, F.lit(0.0))
-        return F.ifnull(value, F.lit(0.0))
-
+    value = F.col("value") + _at_mean_price("unpriced_units")
+    lost_value = _at_mean_price("lost_units")
+    weeks = F.col("weeks")
     return totals.select(
         "store_id",
         "product_id",
-        ((F.col("value") + worth("unpriced_units")) / F.col("weeks")).alias("weekly_sales"),
-        (worth("lost_units") / F.col("weeks")).alias("weekly_lost_sales"),
+        (value / weeks).alias("weekly_sales"),
+        (lost_value / weeks).alias("weekly_lost_sales"),
     )
 
 
-def _with_lost_units(run: GeoRun, totals: DataFrame) -> DataFrame:
-    """Shelf state's lost units. A spell counts as far as it lies in the days whose sales count."""
-    spells = run.linked("shelf_state", "shelf_history") if run.settings.use_shelf_state else None
-    run.metric("links", "shelf_state", spells is not None)
-    if spells is None:
-        return totals.withColumn("lost_units", F.lit(0.0))
-
-    traded = totals.select("store_id", "first", "last").distinct()
-    spells = spells.where(F.col("state") != "demand_drop").join(F.broadcast(traded), "store_id")
-    counted = _days(F.greatest("first_day", "first"), F.least("last_day", "last"), run.settings.leave_out)
-    spell_days = F.datediff("last_day", "first_day") + 1
-    units = F.col("lost_units") * counted / spell_days
-    lost = spells.groupBy("store_id", "product_id").agg(F.sum(units).alias("lost_units"))
-    return totals.join(lost, ["store_id", "product_id"], "left")
+def _trading_times(run: GeoRun, trading: Trading) -> DataFrame:
+    """Each store's `weeks` of trade, with its `first` and `last` day, for the engine."""
+    stores = trading.stores.reset_index()
+    rows = stores[["store_id", "weeks"]].assign(
+        first=stores["first"].dt.date,
+        last=stores["last"].dt.date,
+    )
+    return run.spark.createDataFrame(rows, "store_id string, weeks double, first date, last date")
 
 
-def _days(first: Column, last: Column, leave_out: list[Period]) -> Column:
-    """How many days from the first to the last are not left out."""
-
-    def span(start: Column, end: Column) -> Column:
-        return F.greatest(F.datediff(end, start) + 1, F.lit(0))
-
-    days = span(first, last)
-    reached = first
-    for period in sorted(leave_out, key=lambda period: period.first):
-        start = F.greatest(reached, F.lit(period.first))
-        end = F.least(last, F.lit(period.last))
-        days -= span(start, end)
-        reached = F.greatest(reached, F.date_add(F.lit(period.last), 1))  # Periods may overlap.
-    return days
+def _at_mean_price(units: str) -> Column:
+    """What that column's units are worth; 0 where the store has no price, or returns have made it negative."""
+    priced_units = F.col("priced_units")
+    price = F.when(priced_units != 0, F.col("value") / priced_units)
+    zero = F.lit(0.0)
+    worth = F.col(units) * F.greatest(price, zero)
+    return F.ifnull(worth, zero)
 
 
-def item_sales(run: GeoRun, sales: DataFrame) -> DataFrame:
-    """The same per store and item, where the store sold any. The whole range is always among the items."""
+def item_sales(run: GeoRun, of_products: DataFrame) -> DataFrame:
+    """`product_sales` summed per store and item, where the store sold any.
+
+    The whole range is an item whatever the settings say, since the market is learned from it.
+    """
     levels = sorted(set(run.settings.levels) - {RANGE})
-    if set(levels) - {"product"}:
-        if not run.has(PRODUCTS):
-            raise EndcapError("Brands and manufacturers come from products. Load it: `endcap ingest products FILE`.")
-        sales = run.keep(sales)
-        run.check_ids(Ids("product_id", {DAILY_SALES.name: sales, PRODUCTS.name: run.read(PRODUCTS)}))
-        sales = sales.join(run.read(PRODUCTS).select("product_id", "brand", "manufacturer"), "product_id", "left")
+    if "brand" in levels or "manufacturer" in levels:
+        of_products = _with_brands(run, of_products)
 
-    # Each row of sales counts once at each level.
-    names: dict[str, Column] = {level: F.col("product_id" if level == "product" else level) for level in levels}
-    names[RANGE] = F.lit(RANGE_ID)
-    each = [F.struct(F.lit(level).alias("level"), name.alias("item_id")) for level, name in names.items()]
-    items = sales.withColumn("item", F.explode(F.array(*each)))
-    items = items.select("*", "item.level", "item.item_id")
-    items = items.where(F.col("item_id") != "")
+    rows = _at_each_level(of_products, levels)
     if run.settings.items:
         is_named = F.col("item_id").isin(run.settings.items)
-        items = items.where(is_named | (F.col("level") == RANGE))
+        is_range = F.col("level") == RANGE
+        rows = rows.where(is_named | is_range)
 
-    # Single precision hides the order in which Spark added; under a millionth, returns have cancelled the sales.
-    sums = (F.sum(name).cast("float").alias(name) for name in ("weekly_sales", "weekly_lost_sales"))
-    return items.groupBy(*ITEM, "store_id").agg(*sums).where(F.col("weekly_sales") > 1e-6)
+    # Single precision hides the order in which the engine added.
+    totals = rows.groupBy(*ITEM, "store_id").agg(
+        F.sum("weekly_sales").cast("float").alias("weekly_sales"),
+        F.sum("weekly_lost_sales").cast("float").alias("weekly_lost_sales"),
+    )
+    return totals.where(F.col("weekly_sales") > LEAST_WEEKLY_SALES)
+
+
+def _with_brands(run: GeoRun, sales: DataFrame) -> DataFrame:
+    """With each product's `brand` and `manufacturer`, which are empty for one that products lacks."""
+    if not run.has(PRODUCTS):
+        raise EndcapError("Brands and manufacturers come from products. Load it: `endcap ingest products FILE`.")
+    sales = run.keep(sales)  # The check and the join both read it.
+    products = run.read(PRODUCTS)
+    run.check_ids(Ids("product_id", {DAILY_SALES.name: sales, PRODUCTS.name: products}))
+    brands = products.select("product_id", "brand", "manufacturer")
+    return sales.join(brands, "product_id", "left")
+
+
+def _at_each_level(sales: DataFrame, levels: Sequence[str]) -> DataFrame:
+    """Each row once for each of those levels at which it has an `item_id`, and once more for the range."""
+    ids = {
+        "product": F.col("product_id"),
+        "brand": F.col("brand"),
+        "manufacturer": F.col("manufacturer"),
+        RANGE: F.lit(RANGE_ID),
+    }
+    items = []
+    for level in [*levels, RANGE]:
+        item = F.struct(
+            F.lit(level).alias("level"),
+            ids[level].alias("item_id"),
+        )
+        items.append(item)
+    each_item = F.explode(F.array(*items))
+    return (
+        sales.withColumn("item", each_item)
+        .select("*", "item.level", "item.item_id")
+        .where(F.col("item_id") != "")  # This drops null too.
+    )

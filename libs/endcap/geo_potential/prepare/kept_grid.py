@@ -1,7 +1,10 @@
-"""The grid of an earlier run. It rests on the geography alone, which seldom changes, and takes most of a run's time."""
+"""The grid of an earlier run. It rests on the geography alone, which seldom changes, and takes most of a run's time.
+
+A run publishes its cells in `geo_features` anyway. So it keeps only the rest, in `geo_parts`.
+"""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -11,7 +14,8 @@ from pyspark.sql import functions as F
 
 from endcap.geo_potential.model.features import Feature, FeatureKind
 from endcap.geo_potential.prepare import grid
-from endcap.geo_potential.prepare.grid import EnrichedLand, GeoRun
+from endcap.geo_potential.prepare.geography import GeoRun
+from endcap.geo_potential.prepare.grid import EnrichedLand
 from endcap.geo_potential.tables import GEO_FEATURES, GEO_PARTS
 from endcap.lake.inputs import AREA_FEATURES, AREAS, PLACES, REGIONS
 from endcap.running.record import PROBLEMS
@@ -24,35 +28,56 @@ _GEOGRAPHY = (REGIONS, AREAS, AREA_FEATURES, PLACES)
 
 @dataclass(frozen=True)
 class KeptLand:
-    """All of an `EnrichedLand` but its cells, which geo_features has, and the problems that making it brought up."""
+    """All of an `EnrichedLand` but its cells, and the problems that making it brought up, as arrays."""
 
     geography: str
     """A digest of the state of the tables that it was made from."""
     feature_kinds: pa.Array
     feature_names: pa.Array
     homes: dict[str, np.ndarray]
+    """The frame's columns by their names, as are the competitors'."""
     competitors: dict[str, np.ndarray]
     problem_subjects: pa.Array
     problem_causes: pa.Array
 
     @classmethod
-    def of(cls, land: EnrichedLand, geography: str, problems: list[tuple[str, str]]) -> "KeptLand":
+    def of(cls, land: EnrichedLand, geography: str, problems: list[tuple[str, str]]) -> Self:
         return cls(
             geography=geography,
-            feature_kinds=pa.array([feature.kind for feature in land.features], pa.string()),
-            feature_names=pa.array([feature.name for feature in land.features], pa.string()),
-            homes={name: land.homes[name].to_numpy() for name in land.homes},
-            competitors={name: land.competitors[name].to_numpy() for name in land.competitors},
-            problem_subjects=pa.array([subject for subject, _ in problems], pa.string()),
-            problem_causes=pa.array([cause for _, cause in problems], pa.string()),
+            feature_kinds=_texts([feature.kind for feature in land.features]),
+            feature_names=_texts([feature.name for feature in land.features]),
+            homes=_columns(land.homes),
+            competitors=_columns(land.competitors),
+            problem_subjects=_texts([subject for subject, _ in problems]),
+            problem_causes=_texts([cause for _, cause in problems]),
         )
+
+    def features(self) -> list[Feature]:
+        kinds = cast(list[FeatureKind], self.feature_kinds.to_pylist())
+        names = self.feature_names.to_pylist()
+        return list(map(Feature, kinds, names))
+
+    def problems(self) -> list[tuple[str, str]]:
+        """Each one's subject and cause."""
+        subjects = self.problem_subjects.to_pylist()
+        causes = self.problem_causes.to_pylist()
+        return list(zip(subjects, causes, strict=True))
+
+
+def _texts(texts: list[str]) -> pa.Array:
+    """An array that has the type of text even if it is empty."""
+    return pa.array(texts, pa.string())
+
+
+def _columns(frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {name: frame[name].to_numpy() for name in frame}
 
 
 def kept_or_new_land(run: GeoRun) -> EnrichedLand:
     """The latest run's land if the geography and the resolution are the same, and otherwise a new one."""
     changes = [run.sources.last_change(table) for table in _GEOGRAPHY]
-    if None in changes:
-        return grid.land(run)
+    if None in changes:  # Of a table that Endcap has not ingested, it cannot tell whether it is the same.
+        return grid.enrich(run)
     geography = recipe_of(changes)
     memory = Memory(run, GEO_PARTS, KeptLand, recipe_of(run.settings.resolution), REVISION)
 
@@ -63,20 +88,27 @@ def kept_or_new_land(run: GeoRun) -> EnrichedLand:
         memory.keep(kept)
         return _restored(run, run_id, kept)
 
-    earlier_problems = len(run.problems)
-    land = grid.land(run)
-    if not run.parts[PROBLEMS.name]:  # A tile or an area that failed must be tried again.
-        memory.keep(KeptLand.of(land, geography, run.problems[earlier_problems:]))
+    earlier_problem_count = len(run.problems)
+    land = grid.enrich(run)
+    has_failed_groups = bool(run.parts[PROBLEMS.name])
+    if not has_failed_groups:  # A tile or an area that failed must be tried again.
+        problems = run.problems[earlier_problem_count:]
+        memory.keep(KeptLand.of(land, geography, problems))
     return land
 
 
 def _restored(run: GeoRun, run_id: str, kept: KeptLand) -> EnrichedLand:
-    for subject, cause in zip(kept.problem_subjects.to_pylist(), kept.problem_causes.to_pylist(), strict=True):
+    """The land of the run with that id. Its problems are still there, so this run reports them too."""
+    for subject, cause in kept.problems():
         run.problem(subject, cause)
-    names = zip(kept.feature_kinds.to_pylist(), kept.feature_names.to_pylist(), strict=True)
-    features = [Feature(cast(FeatureKind, kind), name) for kind, name in names]
-    cells = run.keep(_wide_form(run.warehouse.read_run(GEO_FEATURES.name, run_id), features))
-    return EnrichedLand(features, cells, pd.DataFrame(kept.homes), pd.DataFrame(kept.competitors))
+    features = kept.features()
+    published = run.warehouse.read_run(GEO_FEATURES.name, run_id)
+    return EnrichedLand(
+        features=features,
+        cells=run.keep(_wide_form(published, features)),
+        homes=pd.DataFrame(kept.homes),
+        competitors=pd.DataFrame(kept.competitors),
+    )
 
 
 def _wide_form(rows: DataFrame, features: list[Feature]) -> DataFrame:
@@ -84,10 +116,15 @@ def _wide_form(rows: DataFrame, features: list[Feature]) -> DataFrame:
 
     def in_order(column: str) -> Column:
         values = []
-        for kind, name in features:
-            is_this = (F.col("kind") == kind) & (F.col("feature") == name)
-            values.append(F.max(F.when(is_this, F.col(column))).cast("float"))
+        for feature in features:
+            has_kind = F.col("kind") == feature.kind
+            has_name = F.col("feature") == feature.name
+            of_feature = F.when(has_kind & has_name, F.col(column))
+            # A cell has one row for the feature, so the greatest value is that row's.
+            values.append(F.max(of_feature).cast("float"))
         return F.array(*values)
 
-    cells = rows.groupBy("cell", "region_id", "lat", "lon")
-    return cells.agg(in_order("value").alias("own"), in_order("lag").alias("lag"))
+    return rows.groupBy("cell", "region_id", "lat", "lon").agg(
+        in_order("value").alias("own"),
+        in_order("lag").alias("lag"),
+    )
