@@ -9,7 +9,8 @@ from deltalake import DeltaTable, write_deltalake
 
 import endcap
 from endcap import EndcapError, cli
-from endcap.ingest.files import File, in_folder
+from endcap.ingest.files import File
+from endcap.ingest.folders import in_folder
 from tests.warehouses import fill
 from tests.warehouses import read as stored
 

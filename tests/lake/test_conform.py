@@ -16,7 +16,7 @@ from endcap.lake.engine import SparkSettings
 from endcap.lake.inputs import DAILY_SALES, PROMOTIONS, SHELF_REPORTS, STOCK_UNITS, STORES, TRANSACTIONS
 from endcap.lake.location import Location
 from endcap.lake.merging.days import on_days
-from endcap.lake.missing import matched
+from endcap.lake.missing import located
 from endcap.lake.raw import DECIMALS, Hints, Raw
 from endcap.lake.session import open_warehouse
 from endcap.running.settings import InputSource
@@ -180,12 +180,12 @@ def test_a_style_that_the_values_do_not_prove_is_asked_for(spark, dates, units, 
 def test_a_column_that_is_missing_or_in_doubt_is_named_with_its_cure(spark, table, header, columns, message):
     names = header.split(",")
     with pytest.raises(EndcapError, match=message):
-        matched(Raw.of(spark.createDataFrame([[1] * len(names)], names), "theirs"), table, Hints(columns))
+        located(Raw.of(spark.createDataFrame([[1] * len(names)], names), "theirs"), table, Hints(columns))
 
 
 def test_a_mapping_can_swap_columns():
     raw = Raw(None, ["StoreID", "Latitude", "lon"], {0: "theirs"})
-    assert matched(raw, STORES, Hints({"lat": "lon", "lon": "latitude"})) == {"store_id": 0, "lat": 2, "lon": 1}
+    assert located(raw, STORES, Hints({"lat": "lon", "lon": "latitude"})) == {"store_id": 0, "lat": 2, "lon": 1}
 
 
 def test_days_that_share_a_bit_are_not_taken_for_one(spark):

@@ -1,4 +1,8 @@
-"""Which columns of a wide file of spend are channels, and which of those hold money and which impressions."""
+"""Which columns of a wide file of spend are channels, and which of those hold money and which impressions.
+
+Only the header is read. A column is marked by a word before or after the channel's name, as in `TV spend`, by Robyn's
+endings, or by the user's pattern. One without a mark is spend, unless its words show it to be something else.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +25,7 @@ _OTHER_MEASURES = {
 }
 """An unmarked column with one of these words holds no money for a channel."""
 _NO_MEDIA = {"price", "discount", "temperature", "holiday", "geo", "region", "country", "currency", "note", "notes"}
+"""Things that often stand beside the channels. Unlike the words above, they may be part of a name: `Holiday TV`."""
 _CALENDAR = {
     *("year", "quarter", "month", "week", "wk", "day", "weekday", "date", "time", "period"),
     *("fiscal", "iso", "calendar", "of", "no", "nr", "number", "start", "starting", "end", "ending", "unnamed", "0"),
@@ -30,10 +35,11 @@ _CALENDAR = {
 
 @dataclass
 class Channel:
+    """A channel's name, and the positions of its columns. It has at least one of the two."""
+
     name: str
     spend: int | None = None
     impressions: int | None = None
-    """The columns' positions."""
 
 
 class _Measure(NamedTuple):
@@ -65,11 +71,16 @@ def among(columns: Mapping[int, str], patterns: Mapping[str, str], *, asked_for:
 
     taken = {measure.position for measure in by_pattern}
     others = {position: header for position, header in columns.items() if position not in taken}
-    channels = _paired([*by_pattern, *_by_names(others, asked_for)])
+    by_name = _by_names(others, asked_for)
+    channels = _paired([*by_pattern, *by_name])
     if asked_for:
         return channels
     # Impressions without spend make a channel only where the user's pattern named them.
-    return [channel for channel in channels if channel.spend is not None or channel.impressions in taken]
+    kept = []
+    for channel in channels:
+        if channel.spend is not None or channel.impressions in taken:
+            kept.append(channel)
+    return kept
 
 
 def starred(pattern: str, columns: Mapping[int, str]) -> dict[int, str]:
@@ -87,13 +98,21 @@ def _by_names(columns: Mapping[int, str], asked_for: bool) -> Iterator[_Measure]
     """`TV`, `TV spend` and `spend_TV` are the channel TV, and `TV impressions` belongs to it."""
     is_robyn = any(header.endswith("_S") for header in columns.values())
     for position, header in columns.items():
-        if is_robyn and (parts := _ROBYN.fullmatch(header)):
-            yield _Measure("spend" if parts["mark"] == "S" else "impressions", parts["name"], position)
-        elif parts := _MARKED.fullmatch(header):
-            mark = (parts["before"] or parts["after"] or "").lower()
-            is_channel = bool(mark) or (_is_medium(header) and not is_robyn)
-            if asked_for or (is_channel and not _NEVER & set(words(header))):
-                yield _Measure("impressions" if mark.startswith("imp") else "spend", parts["name"], position)
+        parts = _ROBYN.fullmatch(header)
+        if is_robyn and parts:
+            kind = "spend" if parts["mark"] == "S" else "impressions"
+            yield _Measure(kind, parts["name"], position)
+            continue
+
+        parts = _MARKED.fullmatch(header)
+        if not parts:
+            continue
+        mark = parts["before"] or parts["after"] or ""
+        is_channel = bool(mark) or (_is_medium(header) and not is_robyn)
+        is_sum_or_ratio = not _NEVER.isdisjoint(words(header))
+        if asked_for or (is_channel and not is_sum_or_ratio):
+            kind = "impressions" if mark.lower().startswith("imp") else "spend"
+            yield _Measure(kind, parts["name"], position)
 
 
 def _is_medium(header: str) -> bool:
@@ -109,13 +128,17 @@ def _paired(measures: Sequence[_Measure]) -> list[Channel]:
 
     Two columns of money for one name stay two, and are then refused as a key that stands twice.
     """
-    spends = [measure for measure in measures if measure.kind == "spend"]
-    channels = [Channel(spend.channel, spend=spend.position) for spend in spends]
+    channels = []
+    for kind, name, position in measures:
+        if kind == "spend":
+            channels.append(Channel(name, spend=position))
+
     by_name = {bare(channel.name): channel for channel in channels}
     for kind, name, position in measures:
         if kind != "impressions":
             continue
-        if channel := by_name.get(bare(name)):
+        channel = by_name.get(bare(name))
+        if channel:
             channel.impressions = position
         else:
             channels.append(Channel(name, impressions=position))

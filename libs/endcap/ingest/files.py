@@ -1,26 +1,20 @@
-"""The files that an ingest is given: where they are, their formats, and those that a folder or a zip holds."""
+"""A file that an ingest is given: where it is, which format it has, and how its bytes are opened."""
 
 from __future__ import annotations
 
 import gzip
 import io
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike, fspath
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePath
 from typing import IO, cast
 from zipfile import ZipFile
 
 from endcap import terminal
 from endcap.errors import EndcapError
-from endcap.ingest.ordering import oldest_first
-from endcap.lake.inputs import INPUTS
-from endcap.lake.location import URI, for_spark, literal_glob, refuse_credential
-from endcap.lake.raw import bare
-from endcap.wording import listed
+from endcap.lake.location import URI, for_spark, literal_glob, refuse_credential, without_file_scheme
 
 MOST_UNPACKED = 2**30
 """Bytes. A workbook or a Parquet file is read from its end, so inside a zip it is unpacked into memory."""
@@ -32,11 +26,11 @@ _FORMATS = {
     **dict.fromkeys(("xlsx", "xlsm"), "workbook"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
 }
-_HIDDEN = (".", "~$", "_")
-"""How the names of a system's files begin, and those of Excel's locks and of Spark's markers."""
+"""By a file's ending."""
 _GZIP_RATIO = 5
 """A guess at how much larger text is once unpacked. It only decides whether the driver or a worker reads it."""
 _LONGEST_CAUSE = 200
+"""Characters of a library's complaint that a message repeats."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ class File:
         label = fspath(place)
         if URI.match(label):
             refuse_credential(label)
-        text = re.sub("^file:(//)?", "", label)
+        text = without_file_scheme(label)
         if URI.match(text):
             return cls(text.rstrip("/"), label)
         path = Path(text).expanduser().absolute()
@@ -73,6 +67,7 @@ class File:
 
     @property
     def whole_address(self) -> str:
+        """Tells it from every other file, also inside one zip."""
         return f"{self.address}/{self.member}" if self.member else self.address
 
     @property
@@ -80,23 +75,39 @@ class File:
         return PurePath(self.whole_address).name
 
     @property
-    def packed(self) -> bool:
+    def is_gzipped(self) -> bool:
         return self.name.lower().endswith(".gz")
+
+    @property
+    def is_folder(self) -> bool:
+        """A folder under a URI cannot be told from a file."""
+        return bool(self.local and self.local.is_dir())
+
+    @property
+    def is_zip(self) -> bool:
+        """A zip inside a zip is not opened."""
+        return self.ending == "zip" and not self.member
+
+    @property
+    def has_known_ending(self) -> bool:
+        return self.ending in _FORMATS
 
     @property
     def ending(self) -> str:
         """Such as `csv` or `csv.gz`, in lower case."""
         endings = self.name.lower().split(".")[1:]
-        return ".".join(endings[-2:] if self.packed else endings[-1:])
+        count = 2 if self.is_gzipped else 1
+        return ".".join(endings[-count:])
 
     @property
     def format(self) -> str:
         """Which reader takes it: a value of `_FORMATS`, or delta."""
-        if self.local and self.local.is_dir():
-            return "delta" if (self.local / "_delta_log").is_dir() else "parquet"
-        if self.ending in _FORMATS:
+        if self.is_folder:
+            has_log = Path(self.address, "_delta_log").is_dir()
+            return "delta" if has_log else "parquet"
+        if self.has_known_ending:
             return _FORMATS[self.ending]
-        if not (self.local or self.ending):
+        if not (self.local or self.ending):  # A URI without an ending.
             return "delta"
         raise EndcapError(
             f"{self.label} has no ending that Endcap reads. Save it as .csv, .tsv, .jsonl or .geojson "
@@ -117,13 +128,13 @@ class File:
         """In bytes, once it is unpacked. For a gzipped file that is a guess."""
         if not self.member:
             on_disk = Path(self.address).stat().st_size
-            return on_disk * _GZIP_RATIO if self.packed else on_disk
+            return on_disk * _GZIP_RATIO if self.is_gzipped else on_disk
         with ZipFile(self.address) as archive:
             return archive.getinfo(self.member).file_size
 
     @contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[IO[bytes]]:
-        """The bytes, unpacked."""
+        """The bytes, unpacked. A reader that begins at the file's end needs them `seekable`."""
         if not self.local:
             raise EndcapError(f"{self.label} is read on this machine, so it needs a path here. Download it first.")
         if not self.local.exists():
@@ -131,14 +142,20 @@ class File:
         with ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(self.local.open("rb"))
             if self.member:
-                stream = stack.enter_context(ZipFile(stream).open(self.member))
+                archive = ZipFile(stream)
+                stream = stack.enter_context(archive.open(self.member))
             if self.member and seekable:
                 if self.size > MOST_UNPACKED:
                     raise EndcapError(f"{self.label} is above {MOST_UNPACKED >> 30} GB. Unpack the zip first.")
                 stream = io.BytesIO(stream.read())
-            if self.packed:
-                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
+            if self.is_gzipped:
+                unpacked = stack.enter_context(gzip.open(stream))
+                stream = cast(IO[bytes], unpacked)
             yield stream
+
+    def refusal_as_empty(self) -> EndcapError:
+        """For a file that has not even a header."""
+        return EndcapError(f"{self.label} is empty. Export it again.")
 
 
 @contextmanager
@@ -152,100 +169,3 @@ def reading(file: File, form: str) -> Iterator[None]:
         complaint = str(error).strip() or type(error).__name__
         cause = complaint.splitlines()[0][:_LONGEST_CAUSE]
         raise EndcapError(f"{file.label} cannot be read as {form} ({cause}). Export it again.") from error
-
-
-def of_one_table(given: File) -> list[File]:
-    """The files inside a folder or a zip, oldest first. A Delta table, or a folder of Parquet parts, is one file."""
-    is_folder = _is_folder(given)
-    if not (is_folder or _is_zip(given)):
-        return [given]
-    if is_folder and given.format == "delta":
-        return [given]
-
-    inside = [file for _, file in _inside(given, "**/*") if not _is_folder(file)]
-    if is_folder and _are_parquet_parts(inside):
-        return [given]
-    readable = [file for file in inside if file.ending in _FORMATS]
-    if not readable:
-        raise EndcapError(f"{given.label} holds no file with an ending that Endcap reads, such as .csv.")
-    skipped = [file.name for file in inside if file.ending not in _FORMATS]
-    if skipped:
-        terminal.note(f"Skipped in {given.label}, since Endcap does not read their endings: {listed(skipped)}")
-    return oldest_first(readable, lambda file: file.label)
-
-
-def in_folder(folder: File) -> dict[str, list[File]]:
-    """The files named after a table, such as `Daily Sales.csv` or `daily_sales_2025-03.parquet`, oldest first."""
-    if not (folder.local and (_is_folder(folder) or _is_zip(folder))):
-        raise EndcapError(
-            f"{folder.label} is no folder on this machine. For a file, name its table: endcap ingest TABLE FILE."
-        )
-    named = _named_after_tables(folder)
-    by_table: dict[str, list[File]] = {}
-    for table in sorted(named):
-        by_table[table] = []
-        for entry in oldest_first(named[table], lambda file: file.name):
-            by_table[table] += of_one_table(entry)  # It may be a folder or a zip itself.
-    return by_table
-
-
-def _named_after_tables(folder: File) -> dict[str, list[File]]:
-    """Two names that differ only in spelling or format, as stores.csv and Stores.xlsx do, are refused as rivals."""
-    tables = {bare(name): name for name in INPUTS}
-    found: dict[str, dict[tuple[object, ...], File]] = defaultdict(dict)
-    skipped = []
-    for path, file in _inside(folder, "*"):
-        stem = bare(file.name.partition(".")[0])
-        table = tables.get(stem.rstrip("0123456789"))
-        if not table:
-            skipped.append(file.name)
-            continue
-        counters = re.findall(r"\.\d+", file.name)  # sales.1.csv and sales.2.csv are no rivals.
-        version = (path.parent, stem, *counters)
-        if rival := found[table].get(version):
-            raise EndcapError(f"{rival.label} and {file.label} are both named after {table}. Remove one.")
-        found[table][version] = file
-
-    if not found:
-        raise EndcapError(
-            f"No file in {folder.label} is named after a table. If all are for one, name it: "
-            f"endcap ingest TABLE {folder.label}. The tables are: {', '.join(INPUTS)}."
-        )
-    if skipped:
-        terminal.note(f"Skipped, since no table has their names: {listed(skipped)}")
-    return {table: list(versions.values()) for table, versions in found.items()}
-
-
-def _are_parquet_parts(files: list[File]) -> bool:
-    """Parts need no ending, lie in folders such as store_id=007, and have names that tell no order."""
-    endings = {file.ending for file in files}
-    if endings <= {""}:
-        return True
-    if not endings <= {"parquet", "pq", ""}:
-        return False
-    return any(re.search("=|part[-._]", file.label) for file in files)
-
-
-def _is_folder(file: File) -> bool:
-    return bool(file.local and file.local.is_dir())
-
-
-def _is_zip(file: File) -> bool:
-    return file.ending == "zip" and not file.member
-
-
-def _inside(outer: File, pattern: str) -> list[tuple[PurePath, File]]:
-    """What a folder holds at this pattern, or a zip at any depth, each with its path from there."""
-    inside: dict[PurePath, File] = {}
-    if _is_zip(outer):
-        with reading(outer, "a zip"), outer.open() as stream:
-            members = [entry.filename for entry in ZipFile(stream).infolist() if not entry.is_dir()]
-        inside = {PurePosixPath(member): replace(outer, member=member) for member in members}
-    else:
-        folder = Path(outer.address)
-        inside = {path.relative_to(folder): File(str(path), "") for path in folder.glob(pattern)}
-    return [
-        (path, replace(file, label=str(PurePath(outer.label) / path), found=True))
-        for path, file in sorted(inside.items(), key=lambda pair: pair[0].parts)
-        if not any(part.startswith(_HIDDEN) for part in path.parts)
-    ]

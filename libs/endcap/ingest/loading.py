@@ -1,4 +1,8 @@
-"""An ingest from start to end. Every table is checked before any is written, so one bad file writes nothing."""
+"""An ingest from start to end. Every table is checked before any is written, so one bad file writes nothing.
+
+`wanted` finds the files before an engine starts. `load` then has each table's rows `prepared` and their merge
+`planned`, and writes only when all have passed.
+"""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -10,10 +14,12 @@ from typing import Any
 from endcap import terminal
 from endcap.errors import EndcapError, unknown
 from endcap.ingest import rejects
-from endcap.ingest.files import File, in_folder, of_one_table
+from endcap.ingest.files import File
+from endcap.ingest.folders import in_folder, of_one_table
 from endcap.ingest.options import Options, as_command
 from endcap.ingest.outcome import Loaded
-from endcap.ingest.preparing import Source, TableLoad, prepared
+from endcap.ingest.preparing import TableLoad, prepared
+from endcap.ingest.readers.sources import Source
 from endcap.ingest.readers.workbooks import refuse_oversized
 from endcap.ingest.readers.workers import own_errors
 from endcap.lake.faults import explain
@@ -32,7 +38,7 @@ _SIDE_BY_SIDE = 8
 class _Checked:
     """A table's rows that have passed, and what to write for them."""
 
-    batch: TableLoad
+    load: TableLoad
     plan: MergePlan
     version: int | None
     """Of the table that the plan was made for."""
@@ -43,7 +49,8 @@ def wanted(arguments: Sequence[Any], options: Options) -> Sources:
     sources = _named(arguments)
     tables = [INPUTS[name] for name in sources]
     options.refuse_strange_columns(tables)
-    if options.mode == "days" and not any(table.timeline in table.key for table in tables):
+    any_has_days = any(table.timeline in table.key for table in tables)
+    if options.mode == "days" and not any_has_days:
         raise EndcapError(f"{tables[0].name} has no day in its key, so --mode days does not fit. Merge or replace it.")
     for of_table in sources.values():
         for source in of_table:
@@ -56,7 +63,7 @@ def load(warehouse: Warehouse, sources: Sources, options: Options) -> dict[str, 
     """Check all tables side by side, then store them side by side, each in one commit. It prints only its steps."""
 
     def preview(checked: _Checked) -> Loaded:
-        return Loaded.preview(checked.batch, checked.plan.changes, options.mode)
+        return Loaded.preview(checked.load, checked.plan.changes, options.mode)
 
     def store(checked: _Checked) -> Loaded:
         return _store(warehouse, checked, options)
@@ -81,7 +88,7 @@ def _named(arguments: Sequence[Any]) -> Sources:
     first, *rest = arguments or [None]
     if not isinstance(first, str | PathLike):
         raise EndcapError(usage)
-    if not rest:
+    if not rest:  # A folder of tables, unless the user has named a table and forgotten its files.
         if first in INPUTS and not Path(first).is_dir():
             raise EndcapError(usage)
         return in_folder(File.at(first))
@@ -93,20 +100,29 @@ def _named(arguments: Sequence[Any]) -> Sources:
         if isinstance(named, str | PathLike):
             for file in of_one_table(File.at(named)):
                 distinct[file.whole_address] = file
-        else:
+        else:  # A frame.
             distinct[id(named)] = named
     return {str(first): list(distinct.values())}
 
 
 def _for_table(options: Options, name: str, sources: Sequence[Source], warehouse: Warehouse) -> Options:
     """For a folder of tables, a message offers a command for the one table's files."""
-    labels = [source.label if isinstance(source, File) and not source.member else None for source in sources]
-    return replace(options, command=options.command or as_command([name, *labels], warehouse.location.text))
+    if options.command:
+        return options
+    arguments = [name]
+    for source in sources:
+        if not isinstance(source, File) or source.member:  # No command can name a frame, or a file inside a zip.
+            return options
+        arguments.append(source.label)
+    return replace(options, command=as_command(arguments, warehouse.location.text))
 
 
 def _version(warehouse: Warehouse, name: str) -> int | None:
     """The table's Delta version, or None if it does not exist yet."""
-    return warehouse.commits(name, 1)[0].version if warehouse.describe(name) else None
+    if not warehouse.describe(name):
+        return None
+    newest = warehouse.commits(name, 1)[0]
+    return newest.version
 
 
 def _all_checked(pool: Executor, warehouse: Warehouse, sources: Sources, options: Options) -> list[_Checked]:
@@ -115,10 +131,10 @@ def _all_checked(pool: Executor, warehouse: Warehouse, sources: Sources, options
     def check(name: str) -> _Checked:
         its_options = _for_table(options, name, sources[name], warehouse)
         with own_errors():
-            batch = prepared(warehouse, INPUTS[name], sources[name], its_options)
-            version = _version(warehouse, name)
-            plan = planned(warehouse, batch.incoming, options.mode)
-        return _Checked(batch, plan, version)
+            table_load = prepared(warehouse, INPUTS[name], sources[name], its_options)
+            version = _version(warehouse, name)  # Before the plan, so that no later commit goes unnoticed.
+            plan = planned(warehouse, table_load.incoming, options.mode)
+        return _Checked(table_load, plan, version)
 
     checks = {name: pool.submit(check, name) for name in sources}
     errors = []
@@ -130,33 +146,41 @@ def _all_checked(pool: Executor, warehouse: Warehouse, sources: Sources, options
             prefix = "" if isinstance(error, EndcapError) else f"{name}: "
             causes.append(prefix + explain(error))
     if errors:
-        raise EndcapError("\n".join([*causes, "Nothing was written."])) from errors[0]
+        message = "\n".join([*causes, "Nothing was written."])
+        raise EndcapError(message) from errors[0]
     return [done.result() for done in checks.values()]
 
 
 def _store(warehouse: Warehouse, checked: _Checked, options: Options) -> Loaded:
     """Bad rows are set aside first and cleared last, so that no crash can leave a row in neither table."""
-    batch = checked.batch
+    table_load = checked.load
+    table = table_load.table
     plan = checked.plan
-    table = batch.table
     rejected = None
-    if batch.rejected is not None:
-        rejected = warehouse.keep(batch.rejected)
+    if table_load.rejected is not None:
+        rejected = warehouse.keep(table_load.rejected)
         rejects.add(warehouse, rejected)
 
     def commit(_: object) -> None:
         nonlocal plan
         if _version(warehouse, table.name) != checked.version:  # Another ingest got in between.
-            plan = planned(warehouse, batch.incoming, options.mode)
+            plan = planned(warehouse, table_load.incoming, options.mode)
         if plan.rows is not None:
             warehouse.write(table, plan.rows, replace=plan.replaces)
 
     warehouse.change(table.name, commit)
-    rejects.clear(warehouse, batch.incoming, batch.parts, batch.files, rejected)
+    rejects.clear(
+        warehouse,
+        stored=table_load.incoming,
+        parts=table_load.parts,
+        files=table_load.files,
+        just_rejected=rejected,
+    )
 
-    whole = ""
-    if batch.count and options.mode == "replace":
-        whole = "they replace the table"
-    elif batch.count and plan.replaces is True:
-        whole = "a new table"
-    return Loaded.of(batch, plan.changes, options.mode, whole)
+    # Where the rows are now all of the table, counts of added and replaced ones would say nothing.
+    effect = ""
+    if table_load.count and options.mode == "replace":
+        effect = "they replace the table"
+    elif table_load.count and plan.replaces is True:
+        effect = "a new table"
+    return Loaded.of(table_load, plan.changes, options.mode, effect)

@@ -16,7 +16,7 @@ from endcap.lake.warehouse import Warehouse
 
 _NAMED = ("channel", "factor", "feature", "market")
 _MOST_NAMES = 10_000
-"""A column with more is mapped wrongly, and is left as it is."""
+"""No more are compared. A column with so many is mapped wrongly."""
 
 
 def in_one_spelling(
@@ -31,20 +31,28 @@ def in_one_spelling(
             continue
         given = _distinct([part.rows.select(column) for part in parts])
         own = [] if replaces else _stored(warehouse, [table], column)
-        other_tables = [other for other in INPUTS.values() if column in other.names and other is not table]
+        other_tables = [other for other in INPUTS.values() if other is not table]
         elsewhere = _stored(warehouse, other_tables, column)
 
         changes = _respellings(given, own, elsewhere)
         if changes:
-            lookup = F.create_map(*(F.lit(name) for pair in changes.items() for name in pair))
-            respelled = F.coalesce(F.try_element_at(lookup, F.col(column)), F.col(column))
-            parts = [replace(part, rows=part.rows.withColumn(column, respelled)) for part in parts]
+            parts = [_respelled(part, column, changes) for part in parts]
     return list(parts)
+
+
+def _respelled(part: Conformed, column: str, changes: dict[str, str]) -> Conformed:
+    pairs = []
+    for old, new in changes.items():
+        pairs += [F.lit(old), F.lit(new)]
+    name = F.col(column)
+    new_name = F.try_element_at(F.create_map(*pairs), name)
+    rows = part.rows.withColumn(column, F.coalesce(new_name, name))
+    return replace(part, rows=rows)
 
 
 def _respellings(given: list[str], own: list[str], elsewhere: list[str]) -> dict[str, str]:
     """The new spelling of each given name that needs one. A name that the table has to the letter needs none."""
-    preferred: dict[str, str] = {}
+    preferred: dict[str, str] = {}  # Of each name, the spelling that comes first.
     for name in (*own, *elsewhere, *given):
         preferred.setdefault(_folded(name), name)
 
@@ -57,9 +65,11 @@ def _respellings(given: list[str], own: list[str], elsewhere: list[str]) -> dict
 
 
 def _stored(warehouse: Warehouse, tables: Iterable[Table], column: str) -> list[str]:
-    """The names in those of the tables that exist and are Endcap's."""
+    """The names in those of the tables that have the column, exist and are Endcap's."""
     frames = []
     for table in tables:
+        if column not in table.names:
+            continue
         stored = warehouse.describe(table.name)
         if stored and stored.ours:
             frames.append(warehouse.read(table.name).select(column))
@@ -67,12 +77,14 @@ def _stored(warehouse: Warehouse, tables: Iterable[Table], column: str) -> list[
 
 
 def _distinct(frames: list[DataFrame]) -> list[str]:
-    """The commonest first."""
+    """The names in frames of one column, the commonest first and equals by the alphabet."""
     names = stacked(frames).dropna()
-    counts = names.groupBy(*names.columns).count().take(_MOST_NAMES)
-    return [name for name, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))]
+    rows = names.groupBy(*names.columns).count().take(_MOST_NAMES)
+    counts = {row[0]: row["count"] for row in rows}
+    return sorted(counts, key=lambda name: (-counts[name], name))
 
 
 def _folded(name: str) -> str:
     """Without case, spaces and underscores. Other signs stay, since `Sky` and `Sky+` are two channels."""
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+    lower = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_]", "", lower)

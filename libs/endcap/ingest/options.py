@@ -8,7 +8,7 @@ from shlex import join, quote
 
 from endcap.errors import EndcapError, unknown
 from endcap.lake.contract import Table
-from endcap.lake.raw import DATE_ORDERS, DECIMALS, Hints
+from endcap.lake.raw import DATE_ORDERS, DECIMALS, Hints, flag
 from endcap.running.settings import InputSource
 
 _CHOICES = {
@@ -17,6 +17,8 @@ _CHOICES = {
     "decimal": DECIMALS,
     "dates": DATE_ORDERS,
 }
+"""The options that take one of a few words."""
+_AGGREGATES = ("sum", "mean")
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,15 @@ class Options:
     add_up: bool = False
     """Sum the rows that share a key."""
     decimal: str | None = None
+    """point or comma. Without it, each file's values must prove their mark."""
     dates: str | None = None
+    """dmy, mdy or ymd, for dates such as 03/04/25. Without it, likewise."""
     time_zone: str | None = None
+    """The stores' zone, such as Europe/Paris, for times that state another."""
     encoding: str = "utf-8"
+    """Of CSV and TSV files."""
     sheet: str | None = None
+    """A workbook's sheet. Without it, the one named after the table, or the only one with its columns."""
     only: Sequence[str] = ()
     """The columns of a wide file that are channels, factors, features or days, by name or with * for any text."""
     ignore: Sequence[str] = ()
@@ -55,20 +62,23 @@ class Options:
     def __post_init__(self) -> None:
         # From Python, a pattern may come alone, and a constant as a number.
         for name in ("only", "ignore"):
-            if isinstance(getattr(self, name), str):
-                object.__setattr__(self, name, [getattr(self, name)])
-        object.__setattr__(self, "derive", {name: str(sql) for name, sql in self.derive.items()})
+            patterns = getattr(self, name)
+            if isinstance(patterns, str):
+                object.__setattr__(self, name, [patterns])
+        derive = {name: str(sql) for name, sql in self.derive.items()}
+        object.__setattr__(self, "derive", derive)
         self._refuse_unknown_values()
 
     def _refuse_unknown_values(self) -> None:
         for name, choices in _CHOICES.items():
             value = getattr(self, name)
             if value and value not in choices:
-                raise unknown(_flag(name), value, choices)
-        if strange := set(self.aggregate.values()) - {"sum", "mean"}:
-            raise unknown("--aggregate", min(strange), ("sum", "mean"))
+                raise unknown(flag(name), value, choices)
+        strange = set(self.aggregate.values()).difference(_AGGREGATES)
+        if strange:
+            raise unknown("--aggregate", min(strange), _AGGREGATES)
         try:
-            InputSource(time_zone=self.time_zone)
+            InputSource(time_zone=self.time_zone)  # The settings know which zones there are.
         except ValueError:
             raise EndcapError(f"There is no time zone {self.time_zone!r}. Name one like Europe/Paris.") from None
         try:
@@ -92,6 +102,10 @@ class Options:
         derive = _of_table(self.derive, table)
         set_columns = {name: theirs for name, theirs in settings.columns.items() if name not in derive}
         set_derive = {name: sql for name, sql in settings.derive.items() if name not in columns}
+
+        command = ""
+        if self.command:
+            command = " ".join([self.command, *self._as_typed()])
         return Hints(
             columns=set_columns | columns,
             time_zone=self.time_zone or settings.time_zone,
@@ -99,17 +113,27 @@ class Options:
             dates=self.dates or settings.dates,
             derive=set_derive | derive,
             add_up=self.add_up or settings.add_up,
-            command=" ".join([self.command, *self._as_typed()]) if self.command else "",
+            command=command,
         )
 
     def refuse_strange_columns(self, tables: Sequence[Table]) -> None:
         """--map and --derive must name columns of these tables. Often the two sides have been swapped."""
-        plain = list(dict.fromkeys(name for table in tables for name in table.names))
-        known = {*plain, *(f"{table.name}.{name}" for table in tables for name in table.names)}
-        for option, given, example in (("--map", self.columns, "theirs"), ("--derive", self.derive, "SQL")):
-            if strange := set(given) - known:
+        plain = []
+        with_table = []
+        for table in tables:
+            for name in table.names:
+                with_table.append(f"{table.name}.{name}")
+                if name not in plain:
+                    plain.append(name)
+
+        def refuse_strange(option: str, given: Mapping[str, str], example: str) -> None:
+            strange = set(given).difference(plain, with_table)
+            if strange:
                 error = unknown("column", min(strange), plain)
                 raise EndcapError(f"{error} In {option}, Endcap's name comes first: {option} column={example}.")
+
+        refuse_strange("--map", self.columns, example="theirs")
+        refuse_strange("--derive", self.derive, example="SQL")
 
     def _as_typed(self) -> Iterator[str]:
         """The options that were given, but for --map, --derive and --add-up, which a message offers anew."""
@@ -117,7 +141,7 @@ class Options:
         for name in ("mode", "bad_rows", "decimal", "dates", "time_zone", "encoding", "sheet"):
             value = getattr(self, name)
             if value != getattr(defaults, name):
-                yield f"{_flag(name)} {quote(value)}"
+                yield f"{flag(name)} {quote(value)}"
         for pattern in self.only:
             yield f"--only {quote(pattern)}"
         for pattern in self.ignore:
@@ -131,16 +155,16 @@ class Options:
 
 def as_command(arguments: Sequence[object], warehouse: str | PathLike[str] | None) -> str:
     """The start of the command that does the same. Frames have none, and a folder of tables needs one a table."""
-    words = [fspath(one) for one in arguments if isinstance(one, str | PathLike)]
-    if len(words) < max(len(arguments), 2):
+    if len(arguments) < 2:
         return ""
+    words = []
+    for argument in arguments:
+        if not isinstance(argument, str | PathLike):
+            return ""
+        words.append(fspath(argument))
     if warehouse:
         words += ["--warehouse", fspath(warehouse)]
     return join(["endcap", "ingest", *words])
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _of_table(pairs: Mapping[str, str], table: Table) -> dict[str, str]:

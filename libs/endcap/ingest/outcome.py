@@ -1,4 +1,7 @@
-"""What an ingest tells of each table."""
+"""What an ingest tells of each table: counts for Python, and for the terminal one line with notes below it.
+
+daily_sales: 120 rows from 2025-03-03 to 2025-03-04; 60 added, 3 replaced, 57 unchanged
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ import pyarrow as pa
 
 from endcap import terminal
 from endcap.ingest.preparing import TableLoad
+from endcap.lake.conform import Conformed
 from endcap.lake.merging.changes import Changes
 from endcap.wording import counted
 
@@ -27,9 +31,11 @@ class Loaded:
     replaced: int
     """The rows that differ from their key's stored ones."""
     unchanged: int
+    """The rows that the table held already, just so."""
     combined: int
     """The rows that were added up into others, or that a later file has too."""
     rejected: int
+    """The bad rows, which went to rejected_rows."""
     removed: int
     """The stored rows that --mode days took out."""
     outcome: str
@@ -40,26 +46,28 @@ class Loaded:
     """Of a check: the first rows as they would be stored."""
 
     @classmethod
-    def of(cls, batch: TableLoad, changes: Changes, mode: str, whole: str = "") -> Loaded:
-        """`whole` says what became of the rows, where they are now all of the table."""
-        rejected = sum(finding.rows for finding in batch.findings)
+    def of(cls, load: TableLoad, changes: Changes, mode: str, effect: str = "") -> Loaded:
+        """An `effect`, such as "a new table", ends the line in place of the counts of added and replaced rows."""
+        rejected = sum(fault.rows for fault in load.faults)
         distinct = changes.added + changes.replaced + changes.unchanged
-        combined = batch.count - distinct
+        combined = load.count - distinct
         removed = changes.unmentioned if mode == "days" else 0
 
-        read = counted(batch.count, "row")
-        if batch.incoming.days:
-            read += " from {} to {}".format(*batch.incoming.days)
+        read = counted(load.count, "row")
+        if load.incoming.days:
+            first, last = load.incoming.days
+            read += f" from {first} to {last}"
         if rejected:
             read += f", and {rejected:,} for rejected_rows"
         steps = [read]
-        if combined > 0:
-            added_up = batch.parts[0].hints.add_up
-            steps.append(f"added up to {distinct:,}" if added_up else f"{combined:,} in a later file too")
-        steps.append(whole or _merged(changes, removed))
+        if combined > 0 and load.parts[0].hints.add_up:
+            steps.append(f"added up to {distinct:,}")
+        elif combined > 0:
+            steps.append(f"{combined:,} in a later file too")
+        steps.append(effect or _merged(changes, removed))
         return cls(
-            table=batch.table.name,
-            rows=batch.count,
+            table=load.table.name,
+            rows=load.count,
             added=changes.added,
             replaced=changes.replaced,
             unchanged=changes.unchanged,
@@ -67,44 +75,65 @@ class Loaded:
             rejected=rejected,
             removed=removed,
             outcome="; ".join(steps),
-            notes=_notes(batch, changes, mode),
+            notes=_notes(load, changes, mode),
         )
 
     @classmethod
-    def preview(cls, batch: TableLoad, changes: Changes, mode: str) -> Loaded:
+    def preview(cls, load: TableLoad, changes: Changes, mode: str) -> Loaded:
         """For --check: also where each column comes from, the first rows, and what would change."""
-        columns = []
-        for part in batch.parts:
-            sources = [ours if ours == theirs else f"{ours} from {theirs!r}" for ours, theirs in part.sources.items()]
-            columns.append(f"{part.raw.origin}: {', '.join(sources)}")
-        loaded = cls.of(batch, changes, mode, "only checked, and nothing was written")
-        sample = batch.table.select(batch.incoming.rows).limit(_SAMPLE_ROWS).toArrow()
+        loaded = cls.of(load, changes, mode, "only checked, and nothing was written")
         effect = "the table is replaced" if mode == "replace" else _merged(changes, loaded.removed)
-        return replace(loaded, notes=[*columns, *loaded.notes, f"without --check: {effect}"], sample=sample)
+        notes = [_where_columns_come_from(part) for part in load.parts]
+        notes += loaded.notes
+        notes.append(f"without --check: {effect}")
+        rows = load.table.select(load.incoming.rows)
+        return replace(loaded, notes=notes, sample=rows.limit(_SAMPLE_ROWS).toArrow())
 
     def tell(self) -> None:
+        """Print the outcome, the notes and any sample."""
         terminal.say(f"{self.table}: {self.outcome}")
         for note in self.notes:
             terminal.say(f"  {note}")
-        if self.sample is not None:
-            rows = [list(map(_shown, row.values())) for row in self.sample.to_pylist()]
-            terminal.grid(self.sample.column_names, rows)
+        if self.sample is None:
+            return
+        rows = []
+        for row in self.sample.to_pylist():
+            rows.append([_shown(value) for value in row.values()])
+        terminal.grid(self.sample.column_names, rows)
+
+
+def _where_columns_come_from(part: Conformed) -> str:
+    """Such as "sales.csv: store_id from 'Shop no', date, units"."""
+    sources = []
+    for ours, theirs in part.sources.items():
+        sources.append(ours if ours == theirs else f"{ours} from {theirs!r}")
+    return f"{part.raw.origin}: {', '.join(sources)}"
 
 
 def _merged(changes: Changes, removed: int) -> str:
     """Such as "60 added, 3 replaced, 57 unchanged"."""
-    if not (changes.added or changes.replaced or changes.zeroed or removed):
+    if not changes.alter_table(removed):
         return "nothing changed"
     counts = f"{changes.added:,} added, {changes.replaced:,} replaced"
-    others = {"unchanged": changes.unchanged, "set to 0 by an empty cell": changes.zeroed, "removed": removed}
-    return ", ".join([counts, *(f"{count:,} {what}" for what, count in others.items() if count)])
+    if changes.unchanged:
+        counts += f", {changes.unchanged:,} unchanged"
+    if changes.zeroed:
+        counts += f", {changes.zeroed:,} set to 0 by an empty cell"
+    if removed:
+        counts += f", {removed:,} removed"
+    return counts
 
 
-def _notes(batch: TableLoad, changes: Changes, mode: str) -> list[str]:
-    notes = [f"{part.raw.origin}: {note}" for part in batch.parts for note in part.notes]
-    notes += [f"rejected: {finding.text}" for finding in batch.findings]
-    if batch.forgotten:
-        notes.append(f"{counted(batch.forgotten, 'line')} of forgotten shoppers, stored without their ids")
+def _notes(load: TableLoad, changes: Changes, mode: str) -> list[str]:
+    """How each file was read, and then all that the user might not expect of the rows."""
+    notes = []
+    for part in load.parts:
+        for note in part.notes:
+            notes.append(f"{part.raw.origin}: {note}")
+    for fault in load.faults:
+        notes.append(f"rejected: {fault.text}")
+    if load.forgotten:
+        notes.append(f"{counted(load.forgotten, 'line')} of forgotten shoppers, stored without their ids")
     if changes.unmentioned and mode == "merge":
         notes.append(
             f"These days hold {counted(changes.unmentioned, 'row')} with keys that the file lacks, which stay. "
@@ -116,4 +145,6 @@ def _notes(batch: TableLoad, changes: Changes, mode: str) -> list[str]:
 def _shown(value: object) -> str:
     """A number with all its digits, since they are what is being checked. Only the likes of a polygon are cut."""
     text = "" if value is None else str(value)
-    return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 3]}..."
+    if len(text) <= _LONGEST_CELL:
+        return text
+    return text[: _LONGEST_CELL - len("...")] + "..."

@@ -1,4 +1,8 @@
-"""The table rejected_rows. A bad row stays there until an ingest stores its key, whatever the files are called."""
+"""The table rejected_rows. A bad row stays there until an ingest stores its key, whatever the files are called.
+
+`set_aside` gives bad rows that table's columns. `add` writes them before the good rows are stored, and `clear` takes
+out afterwards what the good rows have put right.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +20,7 @@ from endcap.lake.forgotten import is_forgotten
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import REJECTED_ROWS
 from endcap.lake.merging.incoming import Incoming
-from endcap.lake.raw import FILE, FLAW, PLACE, cell
+from endcap.lake.raw import FILE, FLAW, PLACE
 from endcap.lake.warehouse import Warehouse
 
 _BETWEEN_VALUES = r'[\s,;|":{}\\]+'
@@ -24,37 +28,41 @@ _BETWEEN_VALUES = r'[\s,;|":{}\\]+'
 
 
 def set_aside(warehouse: Warehouse, part: Conformed, rows: DataFrame, files: Sequence[str]) -> DataFrame:
-    """Of a part's rows, the bad ones, as rejected_rows holds them."""
+    """Of a part's rows, the bad ones, as rejected_rows holds them. `files` has each file's address, by its number."""
     table = part.table
-    required = [name for name in table.key if not table[name].optional]
-    has_key = reduce(and_, (F.col(name).isNotNull() for name in required))
     fault = F.col(FAULT)
     bad = rows.where(fault.isNotNull())
-    bad = bad.withColumns({"_cells": _cells(part), "_value": fault["value"]})
+    bad = bad.withColumns({"_cells": part.raw.cell_texts, "_value": fault["value"]})
     if "shopper_id" in table.names and is_forgotten(warehouse) is not None:
-        bad = bad.withColumn("_cells", F.transform("_cells", lambda text: _without_forgotten(warehouse, text)))
-        bad = bad.withColumn("_value", _without_forgotten(warehouse, F.col("_value")))
-    values = {
-        "table_name": F.lit(table.name),
-        "file": _file(files),
-        "place": F.col(PLACE),
-        "column_name": fault["column"],
-        "cause": fault["cause"],
-        "value": F.col("_value"),
-        "cells": _as_json(part, F.col("_cells")),
-        # In a flawed row the cells may have moved, and what looks like its key need not be.
-        "row_key": F.when(has_key & F.col(FLAW).isNull(), key_text(table)),
-    }
-    return bad.select([value.alias(name) for name, value in values.items()])
+        cells = F.transform("_cells", lambda text: _without_forgotten(warehouse, text))
+        value = _without_forgotten(warehouse, F.col("_value"))
+        bad = bad.withColumn("_cells", cells).withColumn("_value", value)
+
+    # In a flawed row the cells may have moved, and what looks like its key need not be.
+    required = [name for name in table.key if not table[name].optional]
+    are_filled = [F.col(name).isNotNull() for name in required]
+    has_key = reduce(and_, are_filled) & F.col(FLAW).isNull()
+    return bad.select(
+        F.lit(table.name).alias("table_name"),
+        _file(files).alias("file"),
+        F.col(PLACE).alias("place"),
+        fault["column"].alias("column_name"),
+        fault["cause"].alias("cause"),
+        F.col("_value").alias("value"),
+        _as_json(part, F.col("_cells")).alias("cells"),
+        F.when(has_key, key_text(table)).alias("row_key"),
+    )
 
 
 def add(warehouse: Warehouse, rejected: DataFrame) -> None:
-    """A row that was set aside before is not added again."""
+    """Append these rows to rejected_rows. One that was set aside before is not added again."""
 
     def commit(stored: object) -> None:
         rows = REJECTED_ROWS.select(rejected)
         if stored:
-            whole_row = F.concat_ws("\n", "table_name", "file", F.col("place").cast("string"), "cells")
+            # As one text, since a place may be null, and nulls match nothing in a join.
+            place = F.col("place").cast("string")
+            whole_row = F.concat_ws("\n", "table_name", "file", place, "cells")
             known = warehouse.read(REJECTED_ROWS.name).select(whole_row.alias("_row"))
             rows = rows.withColumn("_row", whole_row).join(known, "_row", "left_anti")
         if not rows.isEmpty():
@@ -74,9 +82,11 @@ def clear(
     table = stored.table
 
     def commit(_: object) -> None:
-        waiting = REJECTED_ROWS.select(warehouse.read(REJECTED_ROWS.name, table_name=table.name))
+        of_this_table = warehouse.read(REJECTED_ROWS.name, table_name=table.name)
+        waiting = REJECTED_ROWS.select(of_this_table)
         has_no_key = F.col("row_key").isNull()
-        count, keyless = waiting.agg(F.count("*"), F.count_if(has_no_key)).collect()[0]
+        counts = waiting.agg(F.count("*"), F.count_if(has_no_key))
+        count, keyless = counts.collect()[0]
         if not count:
             return
 
@@ -105,22 +115,28 @@ def _without_corrected(waiting: DataFrame, parts: Sequence[Conformed], files: Se
 
     def good_rows(part: Conformed) -> DataFrame:
         file = _file(files).alias("_file_now")
-        cells = _as_json(part, _cells(part)).alias("_cells_now")
+        cells = _as_json(part, part.raw.cell_texts).alias("_cells_now")
         return part.rows.where(~part.is_bad).select(file, PLACE, cells)
 
     has_no_key = F.col("row_key").isNull()
     places = waiting.where(has_no_key).select("file", "place").distinct()
     same_file = F.col("file") == F.col("_file_now")
-    in_place = same_file & (F.col("place") == F.col(PLACE))
+    same_place = F.col("place") == F.col(PLACE)
+    in_place = same_file & same_place
     good = stacked(map(good_rows, parts)).join(places, in_place, "left_semi")
 
+    cells_then = F.col("cells")
     cells_now = F.col("_cells_now")
-    changed_cells = F.array_except(_members(F.col("cells")), _members(cells_now))
+    changed_cells = F.array_except(_members(cells_then), _members(cells_now))
     differs_in_one_cell = F.size(changed_cells) <= 1
-    holds_all = F.forall(F.split("cells", _BETWEEN_VALUES), lambda value: cells_now.contains(value))
+    values_then = F.split(cells_then, _BETWEEN_VALUES)
+    holds_all = F.forall(values_then, lambda value: cells_now.contains(value))
     was_flawed = F.col("column_name").isNull()
-    is_corrected = has_no_key & F.when(was_flawed, holds_all).otherwise(differs_in_one_cell)
-    return waiting.join(good, in_place, "left").where(cells_now.isNull() | ~is_corrected)
+    is_same_row = F.when(was_flawed, holds_all).otherwise(differs_in_one_cell)
+    is_corrected = has_no_key & is_same_row
+
+    beside_good = waiting.join(good, in_place, "left")
+    return beside_good.where(cells_now.isNull() | ~is_corrected)
 
 
 def _members(cells: Column) -> Column:
@@ -131,18 +147,22 @@ def _members(cells: Column) -> Column:
 
 def _file(files: Sequence[str]) -> Column:
     """The address of a row's file."""
-    return F.get(F.array(*map(F.lit, files)), F.col(FILE))
-
-
-def _cells(part: Conformed) -> Column:
-    """A row's cells as its file had them, in an array of texts."""
-    return F.array(*(F.col(cell(position)).cast("string") for position in range(len(part.raw.header))))
+    addresses = F.array(*map(F.lit, files))
+    return F.get(addresses, F.col(FILE))
 
 
 def _without_forgotten(warehouse: Warehouse, text: Column) -> Column:
-    """In a bad row the cells may have moved or run together, so a shopper's id can stand anywhere."""
-    values = F.concat(F.array(F.trim(text)), F.split(text, _BETWEEN_VALUES))
-    has_id = F.exists(values, lambda value: cast(Column, is_forgotten(warehouse, without_point_zero(value))))
+    """The text, or an empty one if it holds the id of a forgotten shopper.
+
+    In a bad row the cells may have moved or run together, so the id can stand anywhere.
+    """
+
+    def is_their_id(value: Column) -> Column:
+        return cast(Column, is_forgotten(warehouse, without_point_zero(value)))
+
+    as_a_whole = F.array(F.trim(text))
+    in_pieces = F.split(text, _BETWEEN_VALUES)
+    has_id = F.exists(F.concat(as_a_whole, in_pieces), is_their_id)
     return F.when(has_id, "").otherwise(text)
 
 

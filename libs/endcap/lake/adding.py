@@ -9,47 +9,68 @@ from endcap.lake.contract import Table
 from endcap.lake.inputs.columns import ADDITIVE
 from endcap.lake.raw import FILE
 
+_EXACT_TYPE = "decimal(28,9)"
+"""Amounts are summed as decimals, so that the same file gives the same sums in any order."""
+_ROW_COUNT = "_rows"
+
 
 def added_up(rows: DataFrame, table: Table, absent: Collection[str], flags: Sequence[str] = ()) -> DataFrame:
-    """Amounts are summed, and any other column takes its commonest value. A flag holds where it did in every row.
+    """A row per key, with the table's columns, the newest FILE and the flags.
 
-    `absent` are the columns that no row has, and `flags` are further columns of truth values.
+    Amounts are summed, and any other column takes its commonest value. `absent` are the columns that no row has.
+    `flags` are further columns of truth values: each holds for a key if it did in all of the key's rows.
     """
-    # Two shoppers' lines are never one.
-    key = [name for name in table.names if name in table.key or name == "shopper_id"]
-    given = [name for name in table.names if name not in key and name not in absent]
-    amounts = [name for name in given if name in ADDITIVE]
-    others = [name for name in given if name not in ADDITIVE]
+    key = []
+    amounts = []
+    others = []
+    values = {}  # The result's columns, where they are not simply those of the grouped rows.
+    for name in table.names:
+        if name in table.key or name == "shopper_id":  # Two shoppers' lines are never one.
+            key.append(name)
+        elif name in absent:
+            values[name] = F.lit(None).cast(table[name].type)
+        elif name in ADDITIVE:
+            amounts.append(name)
+        else:
+            others.append(name)
 
-    # In decimals, so that the same file gives the same sums in any order. Only a vast amount does not fit them.
+    # An amount that is too large for a decimal is summed apart, as a double.
     totals = []
-    values = {}
     for name in amounts:
         exact = f"_exact_{name}"
-        vast = f"_vast_{name}"
-        in_decimals = F.col(name).try_cast("decimal(28,9)")
-        rows = rows.withColumns({exact: in_decimals, vast: F.when(in_decimals.isNull(), F.col(name))})
-        totals += [F.sum(exact).alias(exact), F.sum(vast).alias(vast)]
-        values[name] = _plus(F.col(exact).cast("double"), F.col(vast))
-    totals += [F.min(flag).alias(flag) for flag in flags]
+        too_large = f"_too_large_{name}"
+        as_decimal = F.col(name).try_cast(_EXACT_TYPE)
+        as_double = F.when(as_decimal.isNull(), F.col(name))
+        rows = rows.withColumns({exact: as_decimal, too_large: as_double})
+        totals.append(F.sum(exact).alias(exact))
+        totals.append(F.sum(too_large).alias(too_large))
+        values[name] = _plus(F.col(exact).cast("double"), F.col(too_large))
+    for flag in flags:
+        totals.append(F.min(flag).alias(flag))
     totals.append(F.max(FILE).alias(FILE))
 
     # First a row for each key and mix of other values, so that the votes are counted over few rows.
-    rows = rows.groupBy(*key, *others).agg(*totals, F.count("*").alias("_rows"))
+    row_count = F.count("*").alias(_ROW_COUNT)
+    rows = rows.groupBy(*key, *others).agg(*totals, row_count)
     if others:
-        rows = rows.withColumns({f"_votes_{name}": _votes(key, name) for name in others})
-        rows = rows.groupBy(*key).agg(*totals, *map(_commonest, others))
+        votes = {f"_votes_{name}": _votes(key, name) for name in others}
+        commonest = [_commonest(name) for name in others]
+        rows = rows.withColumns(votes)
+        rows = rows.groupBy(*key).agg(*totals, *commonest)
 
+    columns = []
     for name in table.names:
-        if name in absent and name not in key:
-            values[name] = F.lit(None).cast(table[name].type)
-    columns = [values.get(name, F.col(name)).alias(name) for name in table.names]
+        value = values.get(name, F.col(name))
+        columns.append(value.alias(name))
     return rows.select(*columns, FILE, *flags)
 
 
 def _votes(key: Sequence[str], name: str) -> Column:
     """How many of a key's rows have this value. An empty one gets none."""
-    return F.sum(F.when(F.col(name).isNotNull(), F.col("_rows")).otherwise(0)).over(Window.partitionBy(*key, name))
+    has_value = F.col(name).isNotNull()
+    votes = F.when(has_value, F.col(_ROW_COUNT)).otherwise(0)
+    same_value = Window.partitionBy(*key, name)
+    return F.sum(votes).over(same_value)
 
 
 def _commonest(name: str) -> Column:
@@ -59,5 +80,5 @@ def _commonest(name: str) -> Column:
 
 
 def _plus(one: Column, other: Column) -> Column:
-    """Null only if both are."""
+    """A sum that is null only if both terms are."""
     return F.coalesce(one + other, one, other)

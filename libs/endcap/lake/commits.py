@@ -24,17 +24,25 @@ _LEAVE_ROWS_ALONE = (
 
 
 class Commit(NamedTuple):
+    """One entry of a table's Delta log."""
+
     version: int
     moment: datetime
     operation: str
+    """Delta's name for it, such as WRITE or OPTIMIZE."""
     note: str | None
+    """What its writer has said of it, such as CHECKED."""
 
 
 def last_change(newest_first: Iterable[Commit]) -> Commit | None:
     """The newest of the commits that changed rows."""
-    return next((commit for commit in newest_first if commit.operation not in _LEAVE_ROWS_ALONE), None)
+    for commit in newest_first:
+        if commit.operation not in _LEAVE_ROWS_ALONE:
+            return commit
+    return None
 
 
 def is_checked(newest_first: Iterable[Commit]) -> bool:
+    """Whether every row of the table has passed ingest, so that a run need not check it again."""
     change = last_change(newest_first)
     return change is not None and change.note == CHECKED

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import DataFrame
 
-# A run's day lies between these.
+# A run's day, and every date of an input, lies between these.
 EARLIEST_DAY = date(1900, 1, 1)
 LATEST_DAY = date(2200, 12, 31)
 
@@ -33,11 +33,15 @@ class Rule:
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a contract."""
+
     name: str
     type: str
     """Spark's name: string, boolean, int, bigint, float, double, binary, date, timestamp, timestamp_ntz, array<...>."""
     comment: str
+    """What a value means, and in which unit. Users read it in Delta and in the reference."""
     key: bool = False
+    """The key's columns together tell one row from another."""
     optional: bool = False
     """May be absent or empty."""
     rule: Rule | None = None
@@ -76,51 +80,59 @@ class Table:
     @property
     def timeline(self) -> str | None:
         """The column by which stored rows are kept together: the facts' day, or else the day in the key."""
-        return self.day or next((name for name in self.key if self[name].type == "date"), None)
+        if self.day:
+            return self.day
+        for column in self.columns:
+            if column.key and column.type == "date":
+                return column.name
+        return None
 
     @property
     def ddl(self) -> str:
+        """The columns and their types, as Spark takes a schema in text."""
         return ", ".join(f"`{column.name}` {column.type}" for column in self.columns)
 
     def described(self) -> list[dict[str, str]]:
-        """A row of words per column."""
-        return [
-            {
-                "column": column.name,
-                "type": column.type,
-                "role": ", ".join(["key"] * column.key + ["optional"] * column.optional),
-                "meaning": column.comment + (f". It {column.rule.cure}" if column.rule else ""),
-            }
-            for column in self.columns
-        ]
+        """A row of words per column, for `endcap tables` and the reference page."""
+        return [_described(column) for column in self.columns]
 
     @property
     def arrow_schema(self) -> pa.Schema:
+        """Each field carries its column's comment."""
         import pyarrow as pa
 
-        fields = [
-            pa.field(column.name, _arrow_type(column.type), metadata={"comment": column.comment})
-            for column in self.columns
-        ]
+        fields = []
+        for column in self.columns:
+            metadata = {"comment": column.comment}
+            fields.append(pa.field(column.name, _arrow_type(column.type), metadata=metadata))
         return pa.schema(fields)
 
     def to_arrow(self, frame: pd.DataFrame) -> pa.Table:
         """A pandas frame in this table's types. NaN becomes null, and so does an optional column that is absent."""
         import pyarrow as pa
 
-        def typed(column: Column) -> pa.Array:
-            if frame.empty or (column.optional and column.name not in frame):
-                return pa.nulls(len(frame), _arrow_type(column.type))
-            return pa.array(frame[column.name], from_pandas=True).cast(_arrow_type(column.type))
-
-        return pa.table([typed(column) for column in self.columns], schema=self.arrow_schema)
+        arrays = []
+        for column in self.columns:
+            arrow_type = _arrow_type(column.type)
+            is_left_out = column.optional and column.name not in frame
+            if frame.empty or is_left_out:
+                arrays.append(pa.nulls(len(frame), arrow_type))
+            else:
+                values = pa.array(frame[column.name], from_pandas=True)
+                arrays.append(values.cast(arrow_type))
+        return pa.table(arrays, schema=self.arrow_schema)
 
     def completed(self, stored: DataFrame) -> DataFrame:
         """Rows that an earlier version stored, with nulls in the columns that have been added since."""
         from pyspark.sql import functions as F
 
-        absent = [column for column in self.columns if column.name not in stored.columns]
-        return stored.select("*", *(F.lit(None).cast(column.type).alias(column.name) for column in absent))
+        present = stored.columns
+        added = []
+        for column in self.columns:
+            if column.name not in present:
+                null = F.lit(None).cast(column.type)
+                added.append(null.alias(column.name))
+        return stored.select("*", *added)
 
     def select(self, frame: DataFrame, *, comments: bool = False) -> DataFrame:
         """A Spark frame in this table's columns and types. An optional column may be absent."""
@@ -129,13 +141,35 @@ class Table:
         present = frame.columns
         values = []
         for column in self.columns:
-            value = F.lit(None) if column.optional and column.name not in present else F.col(column.name)
-            metadata = {"metadata": {"comment": column.comment}} if comments else {}
-            values.append(value.cast(column.type).alias(column.name, **metadata))
+            is_left_out = column.optional and column.name not in present
+            value = F.lit(None) if is_left_out else F.col(column.name)
+            value = value.cast(column.type)
+            if comments:
+                values.append(value.alias(column.name, metadata={"comment": column.comment}))
+            else:
+                values.append(value.alias(column.name))
         return frame.select(values)
 
 
+def _described(column: Column) -> dict[str, str]:
+    roles = []
+    if column.key:
+        roles.append("key")
+    if column.optional:
+        roles.append("optional")
+    meaning = column.comment
+    if column.rule:
+        meaning += f". It {column.rule.cure}"
+    return {
+        "column": column.name,
+        "type": column.type,
+        "role": ", ".join(roles),
+        "meaning": meaning,
+    }
+
+
 def _arrow_type(name: str) -> pa.DataType:
+    """Arrow's type for one of Spark's names."""
     import pyarrow as pa
 
     if name.startswith("array<"):

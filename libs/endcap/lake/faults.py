@@ -25,6 +25,10 @@ _KNOWN = {
     ),
 }
 """Patterns in an engine's own words, and what to tell the user."""
+_LONGEST_QUOTE = 300
+"""Characters of the engine's words that follow one of those messages."""
+_LONGEST_CAUSE = 600
+"""The same, where they are all that the user gets."""
 
 
 def explain(error: BaseException) -> str:
@@ -36,19 +40,31 @@ def explain(error: BaseException) -> str:
         name = ".".join(re.findall(r'Identifier\("(.*?)"\)', missing[1]))
         return f"The column `{name}` cannot be resolved. `endcap tables TABLE` lists a table's columns."
 
-    without_java_frames = [line for line in text.splitlines() if not re.match(r"\s+at ", line)]
-    lines = [line.strip() for line in without_java_frames if line.strip()] or [""]
-    for signs, message in _KNOWN.items():
-        if found := [line for line in lines if re.search(signs, line)]:
-            return redacted(f"{message} ({found[-1][-300:]}).")
-    # A worker's traceback ends with its cause; py4j's first line says only that something failed.
-    if "Traceback" in text:
+    lines = _without_java_frames(text)
+    for pattern, message in _KNOWN.items():
+        # Java names the deepest cause last.
+        for line in reversed(lines):
+            if re.search(pattern, line):
+                return redacted(f"{message} ({line[-_LONGEST_QUOTE:]}).")
+
+    if "Traceback" in text:  # A worker's traceback ends with its cause.
         cause = lines[-1]
-    elif lines[0].startswith("An error occurred") and len(lines) > 1:
+    elif lines[0].startswith("An error occurred") and len(lines) > 1:  # py4j's first line says no more than that.
         cause = lines[1]
     else:
         cause = lines[0]
-    return redacted(f"{type(error).__name__}: {cause.lstrip(': ')[:600]} (--verbose shows more)")
+    cause = cause.lstrip(": ")[:_LONGEST_CAUSE]
+    return redacted(f"{type(error).__name__}: {cause} (--verbose shows more)")
+
+
+def _without_java_frames(text: str) -> list[str]:
+    """The lines that say something, or else one empty line."""
+    lines = []
+    for line in text.splitlines():
+        is_frame = re.match(r"\s+at ", line)
+        if line.strip() and not is_frame:
+            lines.append(line.strip())
+    return lines or [""]
 
 
 def is_join_too_large(error: BaseException | None) -> bool:

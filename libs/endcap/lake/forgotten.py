@@ -20,6 +20,8 @@ FORGOTTEN = contract.Table(
     contract.Column("salt", "string", "Random text, so that no other warehouse has the same digests"),
 )
 
+_SALT_BYTES = 16
+
 
 def is_forgotten(warehouse: Warehouse, shopper: Column | str = "shopper_id") -> Column | None:
     """Whether a row's shopper is one of them, which is never null. None, where nobody was forgotten."""
@@ -29,8 +31,12 @@ def is_forgotten(warehouse: Warehouse, shopper: Column | str = "shopper_id") -> 
     if not digests:
         return None
     shopper = F.col(shopper) if isinstance(shopper, str) else shopper
-    matches = [F.sha2(F.concat(F.lit(salt), shopper), 256).isin(known) for salt, known in digests.items()]
-    return F.coalesce(F.greatest(F.lit(False), *matches), F.lit(False))
+    matches = []
+    for salt, known in digests.items():
+        salted = F.concat(F.lit(salt), shopper)
+        matches.append(F.sha2(salted, 256).isin(known))
+    any_match = F.greatest(F.lit(False), *matches)  # It takes no fewer than two values.
+    return F.coalesce(any_match, F.lit(False))
 
 
 def remember(warehouse: Warehouse, shoppers: Iterable[str]) -> None:
@@ -39,12 +45,19 @@ def remember(warehouse: Warehouse, shoppers: Iterable[str]) -> None:
 
     with warehouse.lock(FORGOTTEN.name):
         digests = _digests_by_salt(warehouse)
-        salt = min(digests, default=secrets.token_hex(16))
-        wanted = {hashlib.sha256(f"{salt}{shopper}".encode()).hexdigest() for shopper in shoppers}
-        new = sorted(wanted.difference(digests.get(salt, ())))
+        salt = min(digests, default=secrets.token_hex(_SALT_BYTES))
+        wanted = {_digest(salt, shopper) for shopper in shoppers}
+        known = set(digests.get(salt, ()))
+        new = sorted(wanted - known)
         if new:
             rows = pd.DataFrame({"digest": new, "salt": salt})
             warehouse.append_arrow(FORGOTTEN, FORGOTTEN.to_arrow(rows))
+
+
+def _digest(salt: str, shopper: str) -> str:
+    """In Python, what `is_forgotten` has the engine work out."""
+    salted = f"{salt}{shopper}"
+    return hashlib.sha256(salted.encode()).hexdigest()
 
 
 def _digests_by_salt(warehouse: Warehouse) -> dict[str, list[str]]:

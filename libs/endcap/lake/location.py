@@ -9,11 +9,20 @@ from endcap.errors import EndcapError
 from endcap.terminal import redacted
 
 _SCHEMA = re.compile(r"[\w-]+\.[\w-]+")
-_UNREADABLE = re.compile(r"[][|\\]|%[0-9a-fA-F]{2}")  # deltalake takes a path for an address.
+"""As in catalog.schema."""
+_UNREADABLE = re.compile(r"[][|\\]|%[0-9a-fA-F]{2}")
+"""deltalake takes a path for an address, in which these signs mean something else."""
 URI = re.compile(r"[a-zA-Z][\w+.-]+:/")
+"""How a URI begins. Its scheme has two letters at least, so C:/ is a path."""
+
+
+def without_file_scheme(address: str) -> str:
+    """The path that a file: URI stands for. Any other address stays as it is."""
+    return re.sub("^file:(//)?", "", address)
 
 
 def refuse_credential(address: str, prefix: str = "") -> None:
+    """Raise if the address holds a password or a token. The message begins with `prefix`, and hides the secret."""
     if redacted(address) != address:
         raise EndcapError(
             f"{prefix}{redacted(address)} holds a credential, which Spark would copy into its logs. "
@@ -34,7 +43,10 @@ def is_local_path(table: str) -> bool:
 
 def for_spark(address: str) -> str:
     """On a cluster, a bare path would mean the cluster's own file system."""
-    return address if is_shared(address) else f"file:///{Path(address).as_posix().lstrip('/')}"
+    if is_shared(address):
+        return address
+    path = Path(address).as_posix().lstrip("/")
+    return f"file:///{path}"
 
 
 def literal_glob(address: str) -> str:
@@ -49,7 +61,10 @@ def quoted(*parts: str) -> str:
 
 @dataclass(frozen=True)
 class Location:
+    """A warehouse's address. With neither a folder nor a schema, it is on shared storage."""
+
     text: str
+    """As messages show it. A folder's is its absolute path."""
     folder: Path | None = None
     """Set where this machine holds the files, so that they can be read without an engine."""
     schema: tuple[str, ...] = ()
@@ -57,15 +72,18 @@ class Location:
 
     @classmethod
     def parse(cls, warehouse: str | PathLike[str]) -> "Location":
+        """What a user has named. `a.b` is a catalog's schema, unless it comes as a Path or such a folder exists."""
         text = fspath(warehouse)
         refuse_credential(text, "The warehouse ")
         if not text.strip() or "${" in text:
             raise EndcapError(
                 f"The warehouse {text!r} is empty or holds an unfilled variable. Name a folder or schema."
             )
-        if isinstance(warehouse, str) and _SCHEMA.fullmatch(text) and not Path(text).is_dir():
+        looks_like_schema = isinstance(warehouse, str) and _SCHEMA.fullmatch(text)
+        if looks_like_schema and not Path(text).is_dir():
             return cls(text, schema=tuple(text.split(".")))
-        text = re.sub("^file:(//)?", "", text)
+
+        text = without_file_scheme(text)
         if is_shared(text):
             return cls(text.rstrip("/"))
         folder = Path(text).expanduser().resolve()
@@ -78,7 +96,9 @@ class Location:
 
     def identifier(self, table: str) -> str:
         """The table's name in Spark SQL."""
-        return quoted(*self.schema, table) if self.schema else quoted("delta", self.path(table))
+        if self.schema:
+            return quoted(*self.schema, table)
+        return quoted("delta", self.path(table))
 
     def path(self, table: str) -> str:
         """Where a table without a name lies."""

@@ -1,4 +1,9 @@
-"""Rows as a user keeps them, what the user has said about them, and which column is which."""
+"""Rows as a user keeps them, what the user has said about them, and which column is which.
+
+Every reader gives `Raw` rows, and `conform` takes them on with the user's `Hints`. In names of variables, `ours` is a
+column's name in the contract and `theirs` its name in the user's header. A position is a column's, counted from 0,
+and a place is a row's, counted from 1.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +18,7 @@ from typing import TYPE_CHECKING
 from endcap.lake.contract import Table
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from pyspark.sql import Column, DataFrame
 
 FILE = "_file"
 PLACE = "_place"
@@ -22,8 +27,10 @@ FLAW = "_flaw"
 
 DECIMALS = ("point", "comma")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+"""The styles in which numbers and dates are written, as --decimal and --dates name them."""
 
 _SYNONYMS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon", "h3": "cell", "h3index": "cell"}
+"""Names that are so common for a column that they need no --map."""
 
 
 def cell(position: int) -> str:
@@ -38,6 +45,7 @@ class Raw:
     frame: DataFrame
     """A `cell` per name in the header, and FILE, PLACE and FLAW."""
     header: Sequence[str]
+    """The user's names, by position. One may be empty, or stand twice."""
     origins: Mapping[int, str]
     """What each number in FILE stands for."""
     unit: str = "row"
@@ -47,6 +55,7 @@ class Raw:
     decimal: str | None = "point"
     """The decimal mark that the format itself suggests, if any."""
     notes: Sequence[str] = ()
+    """For the user: what the reader has settled, such as the sheet or the separator."""
 
     @classmethod
     def of(cls, frame: DataFrame, origin: str, number: int = 0) -> Raw:
@@ -54,21 +63,40 @@ class Raw:
         from pyspark.sql import functions as F
 
         header = frame.columns
-        beside = {FILE: F.lit(number), PLACE: F.lit(None).cast("long"), FLAW: F.lit(None).cast("string")}
-        cells = frame.toDF(*map(cell, range(len(header))))
-        return cls(cells.withColumns(beside), header, {number: origin})
+        cell_names = map(cell, range(len(header)))
+        beside = {
+            FILE: F.lit(number),
+            PLACE: F.lit(None).cast("long"),
+            FLAW: F.lit(None).cast("string"),
+        }
+        rows = frame.toDF(*cell_names).withColumns(beside)
+        return cls(rows, header, origins={number: origin})
 
     @property
     def origin(self) -> str:
         """The files' name in a message."""
         first, *others = self.origins.values()
-        return first + (f" (and {len(others)} more)" if others else "")
+        return f"{first} (and {len(others)} more)" if others else first
 
     @property
-    def kinds(self) -> list[str]:
+    def cell_types(self) -> list[str]:
         """Spark's name for each cell's type, without a decimal's digits."""
-        types = dict(self.frame.dtypes)
-        return [types[cell(position)].partition("(")[0] for position in range(len(self.header))]
+        type_by_name = dict(self.frame.dtypes)
+        types = []
+        for position in range(len(self.header)):
+            with_digits = type_by_name[cell(position)]
+            types.append(with_digits.partition("(")[0])
+        return types
+
+    @property
+    def cell_texts(self) -> Column:
+        """A row's cells as its file had them, in an array of texts."""
+        from pyspark.sql import functions as F
+
+        texts = []
+        for position in range(len(self.header)):
+            texts.append(F.col(cell(position)).cast("string"))
+        return F.array(*texts)
 
 
 @dataclass(frozen=True)
@@ -78,8 +106,11 @@ class Hints:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The user's name for each of the contract's columns that has another. An empty one says that there is none."""
     time_zone: str | None = None
+    """The stores' zone, to which times that state another are moved."""
     decimal: str | None = None
+    """One of DECIMALS. Without it, the values must prove their style."""
     dates: str | None = None
+    """One of DATE_ORDERS, likewise."""
     derive: Mapping[str, str] = field(default_factory=dict)
     """Columns that are worked out from the user's own, each with its SQL."""
     add_up: bool = False
@@ -91,7 +122,9 @@ class Hints:
 
     def option(self, name: str, value: str) -> str:
         """How the user would give a hint."""
-        return f"--set {self.setting}.{name}={value}" if self.setting else f"--{name.replace('_', '-')} {value}"
+        if self.setting:
+            return f"--set {self.setting}.{name}={value}"
+        return f"{flag(name)} {value}"
 
     def mapping(self, ours: str, theirs: str) -> str:
         """How the user would name a column."""
@@ -103,25 +136,35 @@ class Hints:
     def deriving(self, ours: str, sql: str) -> str:
         """How the user would derive one."""
         if not self.setting:
-            return f"--derive {_for_shell(f'{ours}={sql}')}"
+            return "--derive " + _for_shell(f"{ours}={sql}")
         # A setting's value is YAML, which would take the quotes off a bare text.
         value = f"({sql})" if sql.startswith(("'", "`")) else sql
-        return f"--set {_for_shell(f'{self.setting}.derive.{ours}={value}')}"
+        return "--set " + _for_shell(f"{self.setting}.derive.{ours}={value}")
 
     @property
     def adding_up(self) -> str:
+        """How the user would ask for rows with one key to be summed."""
         return self.option("add_up", "true") if self.setting else "--add-up"
+
+
+def flag(name: str) -> str:
+    """The command's option for a keyword: --time-zone for time_zone."""
+    return "--" + name.replace("_", "-")
 
 
 def _for_shell(word: str) -> str:
     """SQL is easier to read in double quotes, where they are safe."""
-    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else quote(word)
+    is_safe_in_double_quotes = not re.search(r'["$`\\!]', word)
+    if "'" in word and is_safe_in_double_quotes:
+        return f'"{word}"'
+    return quote(word)
 
 
 @lru_cache(2**14)
 def bare(name: str) -> str:
-    """A column's name without case, spaces and punctuation."""
-    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    """A column's name without case, spaces and punctuation. One that has nothing else, such as #, stays."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    letters = re.sub(r"[\W_]", "", folded)
     return _SYNONYMS.get(letters, letters or name.strip())
 
 
@@ -133,16 +176,24 @@ def words(name: str) -> list[str]:
 
 def positions(header: Sequence[str], table: Table, hints: Hints) -> dict[str, list[int]]:
     """For each of the table's columns that the header has, where it stands. One that is derived is not looked for."""
-    names = [bare(name) for name in header]
-    taken = {bare(theirs) for theirs in hints.columns.values()}
+    positions_by_name: dict[str, list[int]] = {}
+    for position, name in enumerate(header):
+        positions_by_name.setdefault(bare(name), []).append(position)
+    mapped_names = {bare(theirs) for theirs in hints.columns.values()}
+
     found = {}
     for ours in table.names:
+        mapped_to = hints.columns.get(ours)
+        if ours in hints.derive or mapped_to == "":
+            continue
         # A name that the user has mapped to another column is no longer this one's.
-        theirs = hints.columns.get(ours, "" if bare(ours) in taken else ours)
-        alike = [position for position, name in enumerate(names) if theirs and name == bare(theirs)]
-        exact = [position for position in alike if header[position] == hints.columns.get(ours)]
-        if alike and ours not in hints.derive:
-            found[ours] = exact or alike
+        if mapped_to is None and bare(ours) in mapped_names:
+            continue
+        alike = positions_by_name.get(bare(mapped_to or ours))
+        if alike:
+            # Among several spellings of one name, --map chooses the one that it has to the letter.
+            exact = [position for position in alike if header[position] == mapped_to]
+            found[ours] = exact or list(alike)
     return found
 
 

@@ -1,7 +1,13 @@
-"""Numbers and times as people write them, respelled in the one way that every engine casts. None is unreadable."""
+"""Numbers and times as people write them, respelled in the one way that every engine casts.
+
+    number("(1.234,5 €)", "comma")      "-1234.5e0"
+    moment("4/3/25 9:05 pm", "dmy")     "2025-03-04T21:05:00"
+
+Each function gives None for a text that it cannot read in the style given. `styles` finds out which style a file has.
+"""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -28,7 +34,9 @@ def _number_pattern(mark: str, separator: str) -> re.Pattern[str]:
     thousands = rf"[1-9]\d{{0,2}}(?:[{separator} ']\d{{3}})+"
     lakhs = rf"[1-9]\d?(?:[{separator}]\d\d)+[{separator}]\d{{3}}"
     whole = rf"(?P<whole>{thousands}|{lakhs}|\d*)"
-    return re.compile(rf"(?P<sign>[-+]?){whole}(?:[{mark}](?P<part>\d*))?(?:[eE](?P<power>[-+]?\d{{1,3}}))?", re.ASCII)
+    fraction = rf"(?:[{mark}](?P<part>\d*))?"
+    exponent = r"(?:[eE](?P<power>[-+]?\d{1,3}))?"
+    return re.compile(rf"(?P<sign>[-+]?){whole}{fraction}{exponent}", re.ASCII)
 
 
 _NUMBERS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
@@ -50,25 +58,37 @@ _IN_ORDER = {
     "mdy": rf"{_MONTH}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
     "ymd": r"(?P<year>\d\d)[-/.](?P<month>\d\d)[-/.](?P<day>\d\d)",
 }
+"""Dates of three short numbers, which only the file's style can read."""
+_CENTURY = 2000
+"""That of a year with two digits."""
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _BEFORE_CLOCK = re.compile(r"(?<=\d)(?:[tT]|,?\s+)(?=\d\d?:)")
+"""What parts a date from its time: ISO's T, or spaces."""
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<part>\d+))?)?\s?"
     r"(?:(?P<half>[ap]m)|(?P<utc>z|utc|gmt)|(?P<sign>[-+])(?P<hours>0\d|1[0-4])(?::?(?P<minutes>[0-5]\d))?)?"
 )
+"""A time of day, and then am or pm, a name of UTC, or an offset from it."""
+_MICROSECOND_DIGITS = 6
 
 
 @lru_cache(_REMEMBERED)
 def number(text: str, decimal: str) -> str | None:
     """Takes thousands separators, currency and percent signs, and the accountants' negatives."""
-    bare = _UNIT.sub(r"\1", text.translate(_PLAIN_SIGNS))
-    parts = _NUMBERS[decimal].fullmatch(_ACCOUNTANTS_MINUS.sub(r"-\1\2", bare))
-    if not (parts and (parts["whole"] or parts["part"])):
+    plain = text.translate(_PLAIN_SIGNS)
+    plain = _UNIT.sub(r"\1", plain)
+    plain = _ACCOUNTANTS_MINUS.sub(r"-\1\2", plain)
+    parts = _NUMBERS[decimal].fullmatch(plain)
+    if not parts or not (parts["whole"] or parts["part"]):
         return None
-    whole = re.sub(r"\D", "", parts["whole"])
+
+    whole = re.sub(r"\D", "", parts["whole"]) or "0"
+    fraction = parts["part"] or "0"
+    power = int(parts["power"] or 0)
     # Shifting the exponent gives the double nearest to 0.07 for 7%, which dividing by 100 does not always.
-    power = int(parts["power"] or 0) - (2 if "%" in text else 0)
-    return f"{parts['sign']}{whole or 0}.{parts['part'] or 0}e{power}"
+    if "%" in text:
+        power -= 2
+    return f"{parts['sign']}{whole}.{fraction}e{power}"
 
 
 def moment(text: str, order: str, time_zone: str | None = None) -> str | None:
@@ -82,23 +102,33 @@ def moment(text: str, order: str, time_zone: str | None = None) -> str | None:
     if its_day is None or its_clock is None:
         return None
     written = datetime.combine(its_day, its_clock)
-    if written.tzinfo and time_zone and 1 < written.year < 9999:
-        return written.astimezone(ZoneInfo(time_zone)).replace(tzinfo=None).isoformat()
-    return written.replace(tzinfo=None).isoformat() + ("Z" if written.tzinfo == UTC else "")
+    can_move = MINYEAR < written.year < MAXYEAR  # In the first or last year, it could leave the calendar.
+    if written.tzinfo and time_zone and can_move:
+        local = written.astimezone(ZoneInfo(time_zone))
+        return local.replace(tzinfo=None).isoformat()
+    mark = "Z" if written.tzinfo == UTC else ""
+    return written.replace(tzinfo=None).isoformat() + mark
 
 
 @lru_cache(_REMEMBERED)
 def day(text: str, order: str) -> date | None:
     """A date without a time. The `order` only matters for three short numbers, as in 03/04/25."""
     lower = " ".join(text.lower().split())
-    readings = (re.fullmatch(_WEEKDAY + form, lower) for form in (*_IN_ANY_ORDER, _IN_ORDER[order]))
-    parts = next(filter(None, readings), None)
-    if not parts:
-        return None
-    year = int(parts["year"]) + (2000 if len(parts["year"]) == 2 else 0)
-    month = _MONTHS.index(parts["month"]) + 1 if parts["month"] in _MONTHS else int(parts["month"])
+    for form in (*_IN_ANY_ORDER, _IN_ORDER[order]):
+        if parts := re.fullmatch(_WEEKDAY + form, lower):
+            return _date(parts)
+    return None
+
+
+def _date(parts: re.Match[str]) -> date | None:
+    """None for a day that the calendar does not have, such as 30 February."""
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += _CENTURY
+    month = parts["month"]
+    month_number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
     try:
-        return date(year, month, int(parts["day"]))
+        return date(year, month_number, int(parts["day"]))
     except ValueError:
         return None
 
@@ -111,10 +141,19 @@ def clock(text: str) -> time | None:
         return None
     hour = int(parts["hour"])
     if parts["half"] and hour <= 12:
-        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
-    microsecond = int((parts["part"] or "").ljust(6, "0")[:6])
+        hour %= 12  # 12:30 am is half an hour after midnight.
+        if parts["half"] == "pm":
+            hour += 12
+    fraction = parts["part"] or ""
+    microseconds = fraction[:_MICROSECOND_DIGITS].ljust(_MICROSECOND_DIGITS, "0")
     try:
-        return time(hour, int(parts["minute"]), int(parts["second"] or 0), microsecond, _zone(parts))
+        return time(
+            hour=hour,
+            minute=int(parts["minute"]),
+            second=int(parts["second"] or 0),
+            microsecond=int(microseconds),
+            tzinfo=_zone(parts),
+        )
     except ValueError:
         return None
 

@@ -1,4 +1,8 @@
-"""CSV and TSV files as cells of text. Python decodes them, and Arrow's reader splits them, block by block."""
+"""CSV and TSV files as cells of text.
+
+The driver looks at each file's first lines for its dialect. Then a worker decodes the file block by block, has
+`splitting` cut each block into cells, and brings every row to the header's width.
+"""
 
 import codecs
 import io
@@ -12,28 +16,34 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
 from endcap.ingest.options import Options
 from endcap.ingest.readers import grids, workers
+from endcap.ingest.readers.splitting import (
+    LONGEST_ROW,
+    Unreadable,
+    split,
+    with_closed_quotes,
+    without_spaces_around_quotes,
+)
 from endcap.lake.contract import Table
 from endcap.lake.raw import Raw
 from endcap.lake.warehouse import Warehouse
 
 BLOCK = 2**20
 """Characters that are split at once."""
-LONGEST_ROW = 2**27
-"""In characters. A polygon is one cell."""
 
 _HEAD_BYTES = 2**18
 """The separator and the header are looked for in so many."""
 _UNDECODED = re.compile("[\udc80-\udcff]")
 """Python's stand-ins for bytes that the encoding does not have."""
+_UTF16_PROBE = 20
+_UTF16_ZEROS = 5
+"""UTF-16 pairs each Latin letter with a zero, which is valid UTF-8. More than so many in the probe give it away."""
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _NOT_DECODED = "name the file's encoding, as in --encoding cp1252 (Excel's CSV) or --encoding utf-16"
-_OPEN_QUOTE = 'has a quote that does not close its cell. Inside quotes, write a quote as "".'
 _CUT_SHORT = "must not be cut short; export the file again or, if its last line is whole, end that with a line break"
 
 
@@ -49,7 +59,8 @@ class _Dialect:
 
     @property
     def notes(self) -> list[str]:
-        if (self.separator, self.place) == (",", 1):
+        """For the user, unless the file is plain CSV."""
+        if self.separator == "," and self.place == 1:
             return []
         return [f"{_SEPARATORS[self.separator]} between cells, the header in line {self.place}"]
 
@@ -58,12 +69,15 @@ def read(warehouse: Warehouse, files: Mapping[int, File], table: Table, options:
     """One frame for all files of one layout, so that a year of daily exports is one scan."""
     alike: dict[_Dialect, dict[int, File]] = defaultdict(dict)
     for number, file in files.items():
-        alike[_dialect(warehouse, file, table, options)][number] = file
+        dialect = _dialect(warehouse, file, table, options)
+        alike[dialect][number] = file
     for dialect, group in alike.items():
+        reader = partial(_rows, dialect)
+        schema = grids.schema(len(dialect.header))
         yield Raw(
-            workers.streamed(warehouse, group, partial(_rows, dialect), grids.schema(len(dialect.header)), "text"),
-            dialect.header,
-            {number: file.label for number, file in group.items()},
+            frame=workers.streamed(warehouse, group, reader, schema, "text"),
+            header=dialect.header,
+            origins={number: file.label for number, file in group.items()},
             unit="line",
             written=True,
             decimal="point" if dialect.separator == "," else None,
@@ -74,38 +88,48 @@ def read(warehouse: Warehouse, files: Mapping[int, File], table: Table, options:
 def _dialect(warehouse: Warehouse, file: File, table: Table, options: Options) -> _Dialect:
     """The separator is the one under which a row names the table's columns, so no title or decimal comma misleads."""
     text = _first_lines(warehouse, file, options.codec)
-    hints = options.hints(table)
-    empty = f"{file.label} is empty. Export it again."
     if not text.strip():
-        raise EndcapError(empty)
+        raise file.refusal_as_empty()
 
+    hints = options.hints(table)
     headers = {}
     for separator in _SEPARATORS:
         if separator == "," or separator in text:  # A file of one column has none, and counts as commas.
-            headers[separator] = grids.header_among(_lines(text, separator), table, hints)
+            lines = _lines(text, separator)
+            headers[separator] = grids.header_among(lines, table, hints)
     best = max(headers, key=lambda separator: headers[separator].merit)
     header = headers[best]
     if not header.names:
-        raise EndcapError(empty)
-    return _Dialect(best, header.names, header.place, options.codec)
+        raise file.refusal_as_empty()
+    return _Dialect(
+        separator=best,
+        header=header.names,
+        place=header.place,
+        codec=options.codec,
+    )
 
 
 def _first_lines(warehouse: Warehouse, file: File, codec: str) -> str:
+    """Those among which the header is looked for. Bytes that the encoding lacks are reported later, by their line."""
     with reading(file, "text"):
-        head = codecs.decode(workers.head(warehouse, file, _HEAD_BYTES), codec, errors="replace")
-    if head[:20].count("\0") > 5:  # UTF-16 pairs each Latin letter with a zero, and that is valid UTF-8.
+        first_bytes = workers.head(warehouse, file, _HEAD_BYTES)
+        head = codecs.decode(first_bytes, codec, errors="replace")
+    if head[:_UTF16_PROBE].count("\0") > _UTF16_ZEROS:
         raise EndcapError(f"{file.label} is not {codec.upper()} text: {_NOT_DECODED}.")
-    lines = io.StringIO(head.removeprefix("\ufeff"), newline=None).readlines()
+    head = head.removeprefix("\ufeff")
+    lines = io.StringIO(head, newline=None).readlines()  # Any system's line ends become the same.
     return grids.composed("".join(lines[: grids.HEAD_ROWS]))
 
 
 def _lines(text: str, separator: str) -> list[grids.Line]:
     """The rows of a short text, of any widths, in their order."""
-    unpadded = _quoted_cells(separator).sub(r"\1", text)
+    text = without_spaces_around_quotes(text, separator)
     lines: list[grids.Line] = []
-    for places, columns in _split(unpadded, separator, 1):
-        rows = zip(*(column.to_pylist() for column in columns), strict=True)
-        lines += zip((places + 1).tolist(), rows, strict=True)
+    for group in split(text, separator, width=1):
+        places = (group.lines + 1).tolist()
+        columns = [column.to_pylist() for column in group.columns]
+        rows = zip(*columns, strict=True)
+        lines += zip(places, rows, strict=True)
     return sorted(lines)
 
 
@@ -113,21 +137,33 @@ def _rows(dialect: _Dialect, number: int, file: File, stream: IO[bytes]) -> Iter
     """The rows below the header, each with its line. A short row has its last cells empty."""
     width = len(dialect.header)
     for first_line, block in _blocks(stream, dialect, file):
-        groups = _split(block, dialect.separator, width)
-        last_place = max(places.max(initial=0) for places, _ in groups)
+        groups = split(block, dialect.separator, width)
+        last_line = max(group.lines.max(initial=0) for group in groups)
         is_padded = '"' in block or grids.is_padded(block)
-        lacks_line_end = not block.endswith("\n")
-        for places, given in groups:
-            cells = [grids.trimmed(column) for column in given] if is_padded else given
+        lacks_line_end = not block.endswith("\n")  # Only the file's last block can.
+        for lines, cells in groups:
+            if is_padded:
+                cells = [grids.trimmed(column) for column in cells]
             flaws = None
             if len(cells) > width:
                 cells, flaws = _narrowed(cells, dialect)
             elif len(cells) < width:
-                if lacks_line_end and any(column[-1].as_py() for column in cells):
-                    flaws = pa.array([_CUT_SHORT if place == last_place else None for place in places], pa.string())
-                cells = cells + [pa.repeat("", len(places))] * (width - len(cells))
-            rows = grids.of_columns(number, cells, pa.array(places + first_line), flaws)
+                if lacks_line_end:
+                    flaws = _cut_short(cells, lines, last_line)
+                empty = pa.repeat("", len(lines))
+                cells = cells + [empty] * (width - len(cells))
+            places = pa.array(lines + first_line)
+            rows = grids.of_columns(number, cells, places, flaws)
             yield grids.body(rows, dialect.header)
+
+
+def _cut_short(cells: list[pa.Array], lines: np.ndarray, last_line: int) -> pa.Array | None:
+    """The flaws of rows with too few cells, in a file without a last line end. Only the very last row has one."""
+    holds_anything = any(column[-1].as_py() for column in cells)
+    if not holds_anything:
+        return None
+    flaws = [_CUT_SHORT if line == last_line else None for line in lines]
+    return pa.array(flaws, pa.string())
 
 
 def _narrowed(cells: list[pa.Array], dialect: _Dialect) -> tuple[list[pa.Array], pa.Array]:
@@ -137,9 +173,12 @@ def _narrowed(cells: list[pa.Array], dialect: _Dialect) -> tuple[list[pa.Array],
     last cell takes all the rest, so that rejected_rows loses nothing.
     """
     last = len(dialect.header) - 1
-    is_spilled = reduce(pc.or_, (pc.not_equal(spare, "") for spare in cells[last + 1 :]))
+    spare_cells = cells[last + 1 :]
+    are_filled = (pc.not_equal(spare, "") for spare in spare_cells)
+    is_spilled = reduce(pc.or_, are_filled)
     cure = f"must not have more cells than the header; put quotes around text with {_SEPARATORS[dialect.separator]}"
-    flaws = pc.if_else(is_spilled, cure, pa.scalar(None, pa.string()))
+    no_flaw = pa.scalar(None, pa.string())
+    flaws = pc.if_else(is_spilled, cure, no_flaw)
     the_rest = pc.binary_join_element_wise(*cells[last:], dialect.separator)
     last_cells = pc.if_else(is_spilled, the_rest, cells[last])
     return [*cells[:last], last_cells], flaws
@@ -147,114 +186,31 @@ def _narrowed(cells: list[pa.Array], dialect: _Dialect) -> tuple[list[pa.Array],
 
 def _blocks(stream: IO[bytes], dialect: _Dialect, file: File) -> Iterator[tuple[int, str]]:
     """Whole rows from the header on, each block with the number of its first line."""
-    codec = "utf-8-sig" if dialect.codec == "utf-8" else dialect.codec
+    codec = "utf-8-sig" if dialect.codec == "utf-8" else dialect.codec  # That one drops a byte order mark.
     text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
     for _title in range(dialect.place - 1):
         text.readline()
     line = dialect.place
-    while block := text.read(BLOCK) + text.readline(LONGEST_ROW):
+    while True:
         try:
-            if len(block) >= LONGEST_ROW:
-                raise _Unreadable(block, block.rfind("\n") + 1, f"is above {LONGEST_ROW >> 20} MB long.")
-            if '"' in block:
-                block = _with_closed_quotes(block, dialect.separator, text)
-            if not block.isascii() and (foreign := _UNDECODED.search(block)):
-                raise _Unreadable(block, foreign.start(), f"is not {dialect.codec.upper()} text: {_NOT_DECODED}.")
-        except _Unreadable as fault:
+            block = _next_block(text, dialect)
+        except Unreadable as fault:
             raise EndcapError(f"{file.label}, line {line + fault.lines_before} {fault}") from None
+        if not block:
+            return
         yield line, grids.composed(block)
         line += block.count("\n")
 
 
-class _Unreadable(Exception):
-    """A fault at a position in a block. Only the caller knows in which line of the file the block begins."""
-
-    def __init__(self, block: str, position: int, cause: str):
-        super().__init__(cause)
-        self.lines_before = block.count("\n", 0, position)
-
-
-def _quoted_cells(separator: str) -> re.Pattern[str]:
-    """A cell that opens with a quote, and the spaces around it. The second group is its closing quote, if any."""
-    return re.compile(rf'(?<![^{separator}\n]) *("(?:[^"]++|"")*+("?)) *')
-
-
-def _with_closed_quotes(block: str, separator: str, rest: IO[str]) -> str:
-    """The block up to the end of its last row, and without spaces around quoted cells, which Arrow would misread.
-
-    Arrow also lets a quote that is left open swallow the rows after it, so that is refused here.
-    """
-    in_quotes = '"(?:[^"]|"")*"'
-    unquoted = f' *(?:[^" {separator}\n][^{separator}\n]*)?'
-    a_cell = f"(?:{in_quotes}|{unquoted})"
-    as_bytes = pa.scalar(block.encode(errors="replace"))
-    if pc.match_substring_regex(as_bytes, f"^(?:{a_cell}[{separator}\n])*{a_cell}$").as_py():
-        return block  # Nearly every block is spared the slow search below.
-
-    quoted = _quoted_cells(separator)
-    start = 0
-    while found := quoted.search(block, start):
-        is_closed = bool(found[2])
-        following = block[found.end() : found.end() + 1]
-        if is_closed and following in (separator, "\n", ""):
-            start = found.end()
-        elif not is_closed and len(block) < LONGEST_ROW and (more := _up_to_a_quote(rest)):
-            block += more  # The cell has line breaks, and the block ended inside it.
-        else:
-            raise _Unreadable(block, found.start(), _OPEN_QUOTE)
-    return quoted.sub(r"\1", block)
-
-
-def _up_to_a_quote(text: IO[str]) -> str:
-    """The next lines, up to the first with a quote that is not doubled."""
-    lines = io.StringIO()
-    while lines.tell() < LONGEST_ROW and (line := text.readline(LONGEST_ROW)):
-        lines.write(line)
-        if '"' in line.replace('""', ""):
-            break
-    return lines.getvalue()
-
-
-def _split(text: str, separator: str, width: int) -> list[tuple[np.ndarray, list[pa.Array]]]:
-    """The rows in groups of one width each: their lines, counted from 0, and their columns.
-
-    Arrow reads rows of one width only. So it hands back the others, and then reads those.
-    """
-    others: dict[int, list[csv.InvalidRow]] = defaultdict(list)
-
-    def columns(text: str, width: int) -> list[pa.Array]:
-        names = [str(position) for position in range(width)]
-        data = text.encode()
-        table = csv.read_csv(
-            pa.py_buffer(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=aside
-            ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-        return [column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table.columns]
-
-    def aside(row: csv.InvalidRow) -> str:
-        others[row.actual_columns].append(row)
-        return "skip"
-
-    usual = columns(text if text.endswith("\n") else f"{text}\n", width)
-    groups = []
-    unusual_rows: list[int] = []
-    for other_width, handed_back in list(others.items()):
-        numbers = [row.number - 1 for row in handed_back]
-        their_text = "".join(f"{row.text}\n" for row in handed_back)
-        groups.append((np.array(numbers), columns(their_text, other_width)))
-        unusual_rows += numbers
-    count = len(usual[0]) + len(unusual_rows)
-    groups.append((np.delete(np.arange(count), unusual_rows), usual))
-
-    # So far the rows are numbered. Those are their lines too, unless a quoted cell holds a line break.
-    if '"' not in text or count == text.count("\n", 0, -1) + 1:
-        return groups
-    breaks = np.zeros(count, np.int64)  # [row]
-    for rows, cells in groups:
-        breaks[rows] = sum(pc.count_substring(column, "\n").to_numpy() for column in cells)
-    lines = np.arange(count) + breaks.cumsum() - breaks
-    return [(lines[rows], cells) for rows, cells in groups]
+def _next_block(text: IO[str], dialect: _Dialect) -> str:
+    """About BLOCK characters, up to the end of a row. At the file's end it is empty."""
+    block = text.read(BLOCK) + text.readline(LONGEST_ROW)
+    if len(block) >= LONGEST_ROW:
+        start_of_last_line = block.rfind("\n") + 1
+        raise Unreadable(block, start_of_last_line, f"is above {LONGEST_ROW >> 20} MB long.")
+    if '"' in block:
+        block = with_closed_quotes(block, dialect.separator, text)
+    foreign = None if block.isascii() else _UNDECODED.search(block)
+    if foreign:
+        raise Unreadable(block, foreign.start(), f"is not {dialect.codec.upper()} text: {_NOT_DECODED}.")
+    return block

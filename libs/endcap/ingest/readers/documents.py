@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow as pa
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
 from endcap.ingest.readers import grids, workers
+from endcap.lake.cells import EXACT_BELOW
 from endcap.lake.contract import Table
 from endcap.lake.raw import Hints, Raw, bare, positions
 from endcap.lake.warehouse import Warehouse
@@ -21,35 +22,48 @@ MOST_BYTES = 200 * 2**20
 _LINES_AT_ONCE = 50_000
 _IN_DEGREES = ("CRS84", "4326", "4269", "4258")
 """WGS 84 under its two names, and NAD83 and ETRS89, which lie within metres of it."""
-_EXACT_BELOW = 2**53
-"""A double holds every whole number up to this."""
 _NAMES = pa.schema([("name", pa.string())])
+"""What the first pass over JSON Lines gives."""
+_LONGEST_SYSTEM = 120
+"""Characters of a coordinate system's description that a message repeats."""
 
 
 def json_lines(warehouse: Warehouse, files: Mapping[int, File]) -> Raw:
     """Two passes: one for the header, since any line may bring a new name, and one for the cells."""
     origins = {number: file.label for number, file in files.items()}
-    names = workers.streamed(warehouse, files, _names, _NAMES, "JSON Lines").distinct()
-    header = sorted(row[0] for row in names.collect())
+    names = workers.streamed(warehouse, files, _names, _NAMES, "JSON Lines")
+    header = sorted(row["name"] for row in names.distinct().collect())
     if not header:
-        raise EndcapError(f"{origins[min(origins)]} has no line that is one JSON object, in UTF-8, as JSON Lines has.")
-    frame = workers.streamed(warehouse, files, partial(_cells, header), grids.schema(len(header)), "JSON Lines")
+        first_file = origins[min(origins)]
+        raise EndcapError(f"{first_file} has no line that is one JSON object, in UTF-8, as JSON Lines has.")
+
+    reader = partial(_cells, header)
+    schema = grids.schema(len(header))
+    frame = workers.streamed(warehouse, files, reader, schema, "JSON Lines")
     return Raw(frame, header, origins, unit="line", written=True)
 
 
 def _objects(stream: IO[bytes]) -> Iterator[tuple[int, dict[str, Any] | str]]:
     """Each line's number and object, or its text if it holds something else."""
-    for place, line in enumerate(stream, 1):
-        if line.strip():
-            try:
-                parsed = json.loads(line.decode().removeprefix("\ufeff"))
-            except ValueError:
-                parsed = None
-            yield place, parsed if isinstance(parsed, dict) else line.decode(errors="replace")
+    for place, line in enumerate(stream, start=1):
+        if not line.strip():
+            continue
+        try:
+            parsed = json.loads(line.decode().removeprefix("\ufeff"))
+        except ValueError:  # No JSON, or no UTF-8.
+            parsed = None
+        if isinstance(parsed, dict):
+            yield place, parsed
+        else:
+            yield place, line.decode(errors="replace")
 
 
 def _names(number: int, file: File, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
-    names = {name for _, record in _objects(stream) if isinstance(record, dict) for name in record}
+    """Every name that any object of the file has."""
+    names: set[str] = set()
+    for _, record in _objects(stream):
+        if isinstance(record, dict):
+            names.update(record)
     yield pa.record_batch([list(names)], schema=_NAMES)
 
 
@@ -72,8 +86,11 @@ def _cells(header: Sequence[str], number: int, file: File, stream: IO[bytes]) ->
 def geojson(warehouse: Warehouse, number: int, file: File, table: Table, hints: Hints) -> Raw:
     """A row per feature, with its properties as columns. A plain list of objects is read alike."""
     records = [_record(feature, table) for feature in _features(file)]
-    header = list(dict.fromkeys(name for record in records for name in record))
-    lines = [(place, _texts(record, header)) for place, record in enumerate(records, 1)]
+    all_names = chain.from_iterable(records)
+    header = list(dict.fromkeys(all_names))  # Each once, in the order in which they first appear.
+    lines = []
+    for place, record in enumerate(records, start=1):
+        lines.append((place, _texts(record, header)))
 
     # A feature's own id stands in for a key that no property gives.
     key = table.key[0]
@@ -81,15 +98,20 @@ def geojson(warehouse: Warehouse, number: int, file: File, table: Table, hints: 
     if "id" in header and not has_key:
         header[header.index("id")] = key
     rows = grids.of_lines(number, len(header), lines)
-    frame = grids.uploaded(warehouse, len(header), [rows])
-    return Raw(frame, header, {number: file.label}, unit="feature", written=True)
+    return Raw(
+        frame=grids.uploaded(warehouse, rows),
+        header=header,
+        origins={number: file.label},
+        unit="feature",
+        written=True,
+    )
 
 
 def _features(file: File) -> list[dict[str, Any]]:
     """Those of a collection or a list, or the document itself if it is one feature."""
     document = _parsed(file)
     features = document
-    system = "CRS84"
+    system = "CRS84"  # GeoJSON's own, where a file names no coordinate system.
     if isinstance(document, dict):
         features = document.get("features", [document])
         system = json.dumps(document.get("crs") or system)
@@ -98,7 +120,8 @@ def _features(file: File) -> list[dict[str, Any]]:
     if not (features and are_objects):
         raise EndcapError(f"{file.label} holds no features. Export it as a GeoJSON FeatureCollection.")
     if not any(name in system for name in _IN_DEGREES):
-        raise EndcapError(f"{file.label} is not in degrees, but in {system[:120]}. Export it in WGS 84 (EPSG:4326).")
+        shown = system[:_LONGEST_SYSTEM]
+        raise EndcapError(f"{file.label} is not in degrees, but in {shown}. Export it in WGS 84 (EPSG:4326).")
     return features
 
 
@@ -116,19 +139,31 @@ def _parsed(file: File) -> Any:
 
 def _record(feature: dict[str, Any], table: Table) -> dict[str, Any]:
     """A feature's id and properties, and its geometry as the table wants it: whole, or as `lat` and `lon`."""
-    if not ("properties" in feature or feature.get("type") == "Feature"):
+    is_feature = "properties" in feature or feature.get("type") == "Feature"
+    if not is_feature:
         return feature
-    record = {"id": feature["id"]} if "id" in feature else {}
+    record = {}
+    if "id" in feature:
+        record["id"] = feature["id"]
     record.update(feature.get("properties") or {})
-    geometry = feature.get("geometry") or {}
+
+    geometry = feature.get("geometry")
     if "geometry" in table.names:
-        return record | {"geometry": geometry or None}
-    if "lat" not in table.names or not geometry:
-        return record
-    shape = geometry.get("type")  # Any but a point goes on as its name, which is reported as no number.
-    point = (geometry.get("coordinates") or ()) if shape == "Point" else (shape, shape)
-    others = {name: value for name, value in record.items() if bare(name) not in ("lat", "lon")}
-    return others | dict(zip(("lon", "lat"), point, strict=False))
+        record["geometry"] = geometry or None
+    elif "lat" in table.names and geometry:
+        # The geometry overrules properties such as Latitude.
+        record = {name: value for name, value in record.items() if bare(name) not in ("lat", "lon")}
+        record.update(_position(geometry))
+    return record
+
+
+def _position(geometry: dict[str, Any]) -> dict[str, Any]:
+    """A point's `lon` and `lat`. Any other shape goes on as its name, which is reported as no number."""
+    shape = geometry.get("type")
+    if shape != "Point":
+        return {"lon": shape, "lat": shape}
+    coordinates = geometry.get("coordinates") or ()  # A third one is the height.
+    return dict(zip(("lon", "lat"), coordinates, strict=False))
 
 
 def _texts(record: Mapping[str, Any], header: Sequence[str]) -> list[str]:
@@ -137,10 +172,13 @@ def _texts(record: Mapping[str, Any], header: Sequence[str]) -> list[str]:
 
 def _text(value: Any) -> str:
     """A JSON value as a cell. An object or a list stays JSON."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_BELOW:  # GIS tools keep ids as reals.
-        value = int(value)
     if isinstance(value, str):
         return grids.composed(value)
-    if type(value) in (int, float):
+    if value is None:
+        return ""
+    is_whole = isinstance(value, float) and value.is_integer()
+    if is_whole and abs(value) < EXACT_BELOW["double"]:  # GIS tools keep ids as reals.
+        value = int(value)
+    if type(value) in (int, float):  # Not true and false, which Python counts among the integers.
         return repr(value).replace("nan", "")
-    return "" if value is None else json.dumps(value, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":"))

@@ -40,24 +40,25 @@ class Header:
     def merit(self) -> tuple[int, int]:
         """Greater for the likelier header: first by its known names, and then by its filled cells."""
         # pandas leaves the first name empty, which must not make a row of values the fuller one.
-        return self.known, sum(map(bool, self.names[1:]))
+        filled = [name for name in self.names[1:] if name]
+        return self.known, len(filled)
 
 
 def header_among(lines: Iterable[Line], table: Table, hints: Hints) -> Header:
-    """The first row that names most of the table's columns; of equals, the fullest."""
-
-    def as_header(line: Line) -> Header:
-        place, cells = line
-        names = stripped(cells)
+    """The first row that names most of the table's columns; of equals, the fullest. Empty rows give one of no names."""
+    candidates = []
+    for place, cells in lines:
+        names = _stripped(cells)
+        if not names:
+            continue
         short = [name[:_LONGEST_NAME] for name in names]
-        known = len(positions(short, table, hints)) + len(mentioned(short, hints))
-        return Header(names, place, known)
+        found = positions(short, table, hints)
+        read_by_sql = mentioned(short, hints)
+        candidates.append(Header(names, place, known=len(found) + len(read_by_sql)))
+    return max(candidates, key=lambda header: header.merit, default=Header())
 
-    headers = (header for header in map(as_header, lines) if header.names)
-    return max(headers, key=lambda header: header.merit, default=Header())
 
-
-def stripped(cells: Sequence[str]) -> tuple[str, ...]:
+def _stripped(cells: Sequence[str]) -> tuple[str, ...]:
     """The cells without padding, up to the last that holds anything."""
     texts = [text.strip(_PADDING) for text in cells]
     while texts and not texts[-1]:
@@ -67,7 +68,9 @@ def stripped(cells: Sequence[str]) -> tuple[str, ...]:
 
 def composed(text: str) -> str:
     """Text that looks the same becomes the same: accents join their letters, and no-break spaces become spaces."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def is_padded(text: str) -> bool:
@@ -81,15 +84,21 @@ def trimmed(cells: pa.Array) -> pa.Array:
 
 def schema(width: int) -> pa.Schema:
     """That of `Raw` rows with so many cells of text."""
-    cells = [(cell(position), pa.string()) for position in range(width)]
-    return pa.schema([*cells, (FILE, pa.int32()), (PLACE, pa.int64()), (FLAW, pa.string())])
+    types = {cell(position): pa.string() for position in range(width)}
+    types[FILE] = pa.int32()
+    types[PLACE] = pa.int64()
+    types[FLAW] = pa.string()
+    return pa.schema(types)
 
 
 def of_columns(number: int, cells: Sequence[pa.Array], places: pa.Array, flaws: pa.Array | None) -> pa.RecordBatch:
     """`Raw` rows of the file with this `number`, from an array for each column."""
-    files = pa.repeat(pa.scalar(number, pa.int32()), len(places))
-    flaws = pa.nulls(len(places), pa.string()) if flaws is None else flaws
-    return pa.record_batch([*cells, files, places, flaws], schema=schema(len(cells)))
+    count = len(places)
+    files = pa.repeat(pa.scalar(number, pa.int32()), count)
+    if flaws is None:
+        flaws = pa.nulls(count, pa.string())
+    columns = [*cells, files, places, flaws]
+    return pa.record_batch(columns, schema=schema(len(cells)))
 
 
 def of_lines(
@@ -101,19 +110,27 @@ def of_lines(
         texts = [cells[position] if position < len(cells) else "" for _, cells in lines]
         columns.append(trimmed(pa.array(texts, pa.string())))
     places = pa.array([place for place, _ in lines], pa.int64())
-    return of_columns(number, columns, places, pa.array(flaws, pa.string()) if flaws else None)
+    flaw_column = pa.array(flaws, pa.string()) if flaws else None
+    return of_columns(number, columns, places, flaw_column)
 
 
 def body(rows: pa.RecordBatch, header: Sequence[str]) -> pa.RecordBatch:
     """Without the empty rows, and without the header, which exports that were joined end to end repeat."""
-    for unwanted in (header, [""] * len(header)):
-        if pc.any(pc.equal(rows[0], unwanted[0])).as_py():  # Spares most batches the dearer comparison.
-            cells_match = (pc.equal(rows[position], text) for position, text in enumerate(unwanted))
-            differs = pc.invert(reduce(pc.and_, cells_match))
-            is_flawed = rows[FLAW].is_valid()
-            rows = rows.filter(pc.or_(differs, is_flawed))
-    return rows
+    empty_row = [""] * len(header)
+    return _without(_without(rows, header), empty_row)
 
 
-def uploaded(warehouse: Warehouse, width: int, batches: Iterable[pa.RecordBatch]) -> DataFrame:
-    return workers.uploaded(warehouse, pa.Table.from_batches(batches, schema(width)))
+def _without(rows: pa.RecordBatch, unwanted: Sequence[str]) -> pa.RecordBatch:
+    """Without the rows that have just these cells. A flawed one stays, to be reported."""
+    first_matches = pc.equal(rows[0], unwanted[0])
+    if not pc.any(first_matches).as_py():  # Spares most batches the dearer comparison.
+        return rows
+    cells_match = (pc.equal(rows[position], text) for position, text in enumerate(unwanted))
+    differs = pc.invert(reduce(pc.and_, cells_match))
+    is_flawed = rows[FLAW].is_valid()
+    return rows.filter(pc.or_(differs, is_flawed))
+
+
+def uploaded(warehouse: Warehouse, rows: pa.RecordBatch) -> DataFrame:
+    """The rows of a file that the driver has read whole, as a frame."""
+    return workers.uploaded(warehouse, pa.Table.from_batches([rows]))

@@ -1,4 +1,8 @@
-"""Excel workbooks as cells of text."""
+"""Excel workbooks as cells of text.
+
+A sheet's cells have types, but one column may mix them: a number in one row, and a text that looks like one in the
+next. So every cell becomes text, and is then read by the same rules as a cell of CSV.
+"""
 
 import re
 import warnings
@@ -13,7 +17,7 @@ from endcap.ingest.files import File, reading
 from endcap.ingest.options import Options
 from endcap.ingest.readers import grids
 from endcap.lake.contract import Table
-from endcap.lake.raw import Raw, bare, positions
+from endcap.lake.raw import Hints, Raw, bare, positions
 from endcap.lake.warehouse import Warehouse
 from endcap.wording import listed
 
@@ -30,7 +34,8 @@ _ROUNDED_FROM = 1e15
 def refuse_oversized(file: File) -> None:
     """Reads only the archive's directory. Python's reader never unpacks more than that declares."""
     with reading(file, "an Excel workbook without a password"), file.open(seekable=True) as stream:
-        size = sum(entry.file_size for entry in ZipFile(stream).infolist())
+        entries = ZipFile(stream).infolist()
+    size = sum(entry.file_size for entry in entries)
     if size > MOST_BYTES:
         limit = f"{size >> 20:,} MB, and the limit for a workbook is {MOST_BYTES >> 20} MB"
         raise EndcapError(f"{file.label} unpacks to {limit}. Save the sheet as CSV, which has no limit.")
@@ -44,41 +49,51 @@ def read(warehouse: Warehouse, number: int, file: File, table: Table, options: O
     with reading(file, "an Excel workbook"), file.open(seekable=True) as stream:
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         sheet, header = _chosen(book, file, table, options)
-        hints = options.hints(table)
-        found = positions(header.names, table, hints)
-        words = {places[0] for name, places in found.items() if table[name].type == "string"}
-        width = len(header.names)
-        mark = "," if hints.decimal == "comma" else "."
-        lines = _lines(sheet, header.place + 1, width, words, mark)
-        rows = list(islice(lines, MOST_CELLS // width + 1))  # One row too many shows that the sheet is too large.
-    if len(rows) * width > MOST_CELLS:
+        lines = _below_header(sheet, header, file, table, options.hints(table))
+    rows = grids.of_lines(number, len(header.names), lines)
+    return Raw(
+        frame=grids.uploaded(warehouse, grids.body(rows, header.names)),
+        header=header.names,
+        origins={number: file.label},
+        written=True,
+        decimal=None,
+        notes=[f"sheet {sheet.title!r}, the header in row {header.place}"],
+    )
+
+
+def _below_header(sheet: Any, header: grids.Header, file: File, table: Table, hints: Hints) -> list[grids.Line]:
+    """All further rows of the sheet, as wide as the header."""
+    text_positions = set()
+    for name, places in positions(header.names, table, hints).items():
+        if table[name].type == "string":
+            text_positions.add(places[0])
+    width = len(header.names)
+    mark = "," if hints.decimal == "comma" else "."
+
+    most_rows = MOST_CELLS // width
+    all_lines = _lines(sheet, header.place + 1, width, text_positions, mark)
+    lines = list(islice(all_lines, most_rows + 1))  # One row too many shows that the sheet is too large.
+    if len(lines) > most_rows:
         raise EndcapError(
             f"{file.label} has more than {MOST_CELLS:,} cells. Save the sheet as CSV, which has no limit."
         )
-    body = grids.body(grids.of_lines(number, width, rows), header.names)
-    frame = grids.uploaded(warehouse, width, [body])
-    notes = [f"sheet {sheet.title!r}, the header in row {header.place}"]
-    return Raw(frame, header.names, {number: file.label}, written=True, decimal=None, notes=notes)
+    return lines
 
 
 def _chosen(book: Any, file: File, table: Table, options: Options) -> tuple[Any, grids.Header]:
     """The sheet that was asked for, or is named after the table, or alone has the table's columns."""
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if options.sheet and options.sheet not in sheets:
-        raise unknown(f"sheet in {file.label} named", options.sheet, sheets)
-    named = [options.sheet] if options.sheet else [title for title in sheets if bare(title) == bare(table.name)]
-    visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
-
     headers = {}
-    for title in named or visible:
+    for title in _candidates(sheets, file, table, options.sheet):
         sheet = sheets[title]
         sheet.reset_dimensions()  # Some programs state a wrong size, and rows beyond it would be lost.
-        head = islice(_lines(sheet, 1, _HEAD_COLUMNS), grids.HEAD_ROWS)
+        lines = _lines(sheet, first=1, width=_HEAD_COLUMNS)
+        head = islice(lines, grids.HEAD_ROWS)
         header = grids.header_among(head, table, options.hints(table))
         if header.names:
             headers[title] = header
     if not headers:
-        raise EndcapError(f"{file.label} is empty. Export it again.")
+        raise file.refusal_as_empty()
 
     # A second sheet is a rival if it has as many known columns as the best, or as many as the table requires.
     ranked = sorted(headers, key=lambda title: -headers[title].known)
@@ -93,29 +108,50 @@ def _chosen(book: Any, file: File, table: Table, options: Options) -> tuple[Any,
     return sheets[best], headers[best]
 
 
-def _lines(sheet: Any, first: int, width: int, words: Collection[int] = (), mark: str = ".") -> Iterator[grids.Line]:
-    """The rows from the `first` on. `words` are the positions of ids and names, and `mark` is the decimal mark."""
-    for place, row in enumerate(sheet.iter_rows(min_row=first, max_col=width), first):
-        yield place, [_text(cell, mark, word=at in words) for at, cell in enumerate(row)]
+def _candidates(sheets: dict[str, Any], file: File, table: Table, asked_for: str | None) -> list[str]:
+    """The titles of the sheets that may hold the table. A hidden one counts only by its name."""
+    if asked_for:
+        if asked_for not in sheets:
+            raise unknown(f"sheet in {file.label} named", asked_for, sheets)
+        return [asked_for]
+    named = [title for title in sheets if bare(title) == bare(table.name)]
+    if named:
+        return named
+    return [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
 
 
-def _text(cell: Any, mark: str, *, word: bool) -> str:
-    """A cell as text that can be read in only one way. A `word` is an id or a name, and is taken as Excel shows it."""
+def _lines(
+    sheet: Any, first: int, width: int, text_positions: Collection[int] = (), mark: str = "."
+) -> Iterator[grids.Line]:
+    """The rows from the `first` on. `text_positions` are those of ids and names, and `mark` is the decimal mark."""
+    rows = sheet.iter_rows(min_row=first, max_col=width)
+    for place, row in enumerate(rows, start=first):
+        texts = []
+        for position, cell in enumerate(row):
+            texts.append(_text(cell, mark, as_shown=position in text_positions))
+        yield place, texts
+
+
+def _text(cell: Any, mark: str, *, as_shown: bool) -> str:
+    """A cell as text that can be read in only one way. An id or a name is taken `as_shown` by Excel."""
     value = cell.value
     if value is None:
         return ""
     if isinstance(value, datetime):
-        return str(value.date() if value.time() == time() else value)
-    if isinstance(value, bool) or not isinstance(value, int | float):
+        at_midnight = value.time() == time()
+        return str(value.date() if at_midnight else value)
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not is_number:
         return grids.composed(str(value))
+
     if abs(value) >= _ROUNDED_FROM:  # In this form, an id is refused as rounded.
         return f"{value:.14E}"
     if value == int(value):
         digits = str(int(value))
-        if word and re.fullmatch("0+", cell.number_format):  # The format 000 shows 7 as 007.
+        if as_shown and re.fullmatch("0+", cell.number_format):  # The format 000 shows 7 as 007.
             return digits.zfill(len(cell.number_format))
         return digits
-    if word:
+    if as_shown:
         return str(value)
     # 1.234 could be thousands, and 1.2340 cannot.
     unmistakable = re.sub(r"(?<=\.\d{3})$", "0", str(value))

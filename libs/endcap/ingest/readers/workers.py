@@ -8,7 +8,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from typing import IO, Any
 
 import pyarrow as pa
@@ -21,6 +21,7 @@ from pyspark.sql.types import StructType
 from endcap.errors import EndcapError
 from endcap.ingest.files import File, reading
 from endcap.lake.folder import Folder
+from endcap.lake.frames import union
 from endcap.lake.warehouse import Warehouse
 
 SMALL_BYTES = 2**21
@@ -28,6 +29,7 @@ SMALL_BYTES = 2**21
 
 _MOST_TASKS = 200
 _HEAD_LINES = 200
+"""What `head` fetches from a URI: enough for the rows among which the header is looked for."""
 
 Reader = Callable[[int, File, IO[bytes]], Iterator[pa.RecordBatch]]
 """Takes a file's number, the file and its bytes."""
@@ -51,17 +53,19 @@ def streamed(
             frames.append(_lines(warehouse, file).mapInArrow(read, _for_spark(schema)))
     if pieces:
         frames.append(gathered(warehouse, pieces, schema, local_files))
-    return reduce(lambda one, other: one.union(other), frames)
+    return union(frames)
 
 
 def gathered(warehouse: Warehouse, pieces: Sequence[Piece], schema: pa.Schema, files: Iterable[File]) -> DataFrame:
     """The rows of all pieces of these files."""
     if _are_small(files):
-        batches = (batch for piece in pieces for batch in piece())
+        batches: list[pa.RecordBatch] = []
+        for piece in pieces:
+            batches += piece()
         return uploaded(warehouse, pa.Table.from_batches(batches, schema))
     # The workers get the pieces' numbers, and open the files themselves.
     tasks = min(len(pieces), _MOST_TASKS) or 1
-    numbers = warehouse.spark.range(0, len(pieces), 1, tasks)
+    numbers = warehouse.spark.range(0, len(pieces), step=1, numPartitions=tasks)
     return numbers.mapInArrow(partial(_read_pieces, pieces), _for_spark(schema))
 
 
@@ -76,25 +80,28 @@ def _are_small(files: Iterable[File]) -> bool:
 
 
 def uploaded(warehouse: Warehouse, rows: pa.Table) -> DataFrame:
-    """Rows that the driver holds. In one partition, no check needs a shuffle."""
+    """Rows that the driver holds, as a frame."""
+    schema = _for_spark(rows.schema)
     if isinstance(warehouse, Folder) and rows.nbytes > SMALL_BYTES:  # Sail gets them anew with each query.
         file = warehouse.new_scratch().with_suffix(".parquet")
         pq.write_table(rows, file, store_schema=False)
-        return warehouse.read_parquet([file], _for_spark(rows.schema))
-    return warehouse.spark.createDataFrame(rows.combine_chunks(), _for_spark(rows.schema)).coalesce(1)
+        return warehouse.read_parquet([file], schema)
+    frame = warehouse.spark.createDataFrame(rows.combine_chunks(), schema)
+    return frame.coalesce(1)  # In one partition, no check needs a shuffle.
 
 
 def head(warehouse: Warehouse, file: File, size: int) -> bytes:
     """The first bytes, unpacked. From a URI, the first lines instead."""
     if not file.local:
-        return b"".join(bytes(row[0]) + b"\n" for row in _lines(warehouse, file).take(_HEAD_LINES))
+        lines = _lines(warehouse, file).take(_HEAD_LINES)
+        return b"".join(bytes(line["value"]) + b"\n" for line in lines)
     with file.open() as stream:
         return stream.read(size)
 
 
 @contextmanager
 def own_errors() -> Iterator[None]:
-    """What a reader has refused in a worker comes back as the text of a traceback."""
+    """Raise a reader's refusal as what it was. From a worker, it comes back as the text of a traceback."""
     try:
         yield
     except EndcapError:
@@ -106,10 +113,12 @@ def own_errors() -> Iterator[None]:
 
 
 def _for_spark(schema: pa.Schema) -> StructType:
+    """A time without a zone stays one, so that it keeps the store's clock."""
     return from_arrow_schema(schema, prefer_timestamp_ntz=True)
 
 
 def _read_pieces(pieces: Sequence[Piece], numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """In a worker: the rows of the pieces whose numbers it was given."""
     for batch in numbers:
         for number in batch[0].to_pylist():
             yield from pieces[number]()
@@ -123,14 +132,17 @@ def _read_file(reader: Reader, number: int, file: File, form: str) -> Iterator[p
 def _lines(warehouse: Warehouse, file: File) -> DataFrame:
     """A file under a URI, in order and in one task. Only Spark holds the credentials for it, so Spark fetches it."""
     lines = warehouse.spark.read.text(file.pattern, lineSep="\n")
-    return lines.select(F.col("value").cast("binary"), "_metadata.file_size").coalesce(1)
+    undecoded = F.col("value").cast("binary").alias("value")  # The file's encoding need not be Spark's.
+    return lines.select(undecoded, "_metadata.file_size").coalesce(1)
 
 
 def _read_lines(
     reader: Reader, number: int, file: File, form: str, lines: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
+    """In a worker: the rows of a file whose `_lines` Spark has fetched. The reader sees it as any other file."""
     with reading(file, form):
-        yield from reader(number, file, io.BufferedReader(_Stream(_joined(lines))))
+        stream = _Stream(_joined(lines))
+        yield from reader(number, file, io.BufferedReader(stream))
 
 
 def _joined(lines: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
@@ -144,7 +156,8 @@ def _joined(lines: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
         bytes_given += len(chunk)
         file_size = file_sizes[0].as_py()
         yield chunk
-    if file_size - bytes_given not in (0, len(codecs.BOM_UTF8)):  # Spark drops that mark.
+    bytes_left = file_size - bytes_given
+    if bytes_left not in (0, len(codecs.BOM_UTF8)):  # Spark drops that mark.
         yield b"\n"
 
 
@@ -161,5 +174,7 @@ class _Stream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if count := self._chunk.readinto(buffer):
             return count
-        self._chunk = io.BytesIO(next(filter(None, self._chunks), b""))
+        # An empty chunk would read as the file's end.
+        filled = filter(None, self._chunks)
+        self._chunk = io.BytesIO(next(filled, b""))
         return self._chunk.readinto(buffer)

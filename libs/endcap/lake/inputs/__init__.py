@@ -1,4 +1,7 @@
-"""The contracts of the tables that users fill."""
+"""The contracts of the tables that users fill, a module for each subject.
+
+The texts are what users read in `endcap tables` and in Delta. After a change, `make docs` rewrites the reference page.
+"""
 
 from endcap.lake.inputs.geography import AREA_FEATURES, AREAS, PLACES, REGIONS
 from endcap.lake.inputs.media import LIFT_TESTS, MARKET_FACTORS, MARKET_SALES, MEDIA_SPEND
@@ -28,6 +31,7 @@ _ALL = (
     MARKDOWNS,
 )
 INPUTS = {table.name: table for table in _ALL}
+"""By name, in the order in which they are listed for users."""
 
 __all__ = [
     "AREAS",

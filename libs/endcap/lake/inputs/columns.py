@@ -15,28 +15,44 @@ EMPTY_IS_ZERO = frozenset({"spend"})
 
 
 def identifier(name: str, comment: str, *, key: bool = True, optional: bool = False) -> Column:
+    """An id, which is text so that 007 is not 7. Most are part of their table's key."""
     return Column(name, "string", comment, key=key, optional=optional)
 
 
 def text(name: str, comment: str) -> Column:
+    """A description, which may always be left out."""
     return Column(name, "string", comment, optional=True)
 
 
 def amount(name: str, comment: str, *, optional: bool = False, outcome_of: str | None = None) -> Column:
+    """A number that cannot be negative."""
     rule = Rule(f"{name} >= 0", "must not be negative")
     return Column(name, "double", comment, optional=optional, rule=rule, outcome_of=outcome_of)
 
 
 def later_day(name: str, start: str, comment: str, *, optional: bool = False, outcome: bool = False) -> Column:
-    rule = Rule(f"{name} >= {start}", f"must not lie before {start}")
-    return Column(name, "date", comment, optional=optional, rule=rule, outcome_of=name if outcome else None)
+    """A day on or after that in the column `start`. An `outcome`, such as a sale, is not known before it comes."""
+    return Column(
+        name,
+        "date",
+        comment,
+        optional=optional,
+        rule=Rule(f"{name} >= {start}", f"must not lie before {start}"),
+        outcome_of=name if outcome else None,
+    )
 
 
 def one_of(name: str, values: tuple[str, ...]) -> Rule:
-    return Rule(f"{name} IN {values}", f"must be one of {', '.join(values)}", values)
+    """The rule for a column with two or more fixed values."""
+    return Rule(
+        condition=f"{name} IN {values}",
+        cure=f"must be one of {', '.join(values)}",
+        choices=values,
+    )
 
 
 def position(*, optional: bool) -> tuple[Column, Column]:
+    """The columns lat and lon."""
     north = Rule("lat BETWEEN -90 AND 90", "must lie between -90 and 90 (a larger number is a longitude)")
     east = Rule("lon BETWEEN -180 AND 180", "must lie between -180 and 180")
     return (

@@ -6,6 +6,7 @@ from endcap.lake.contract import Column, Rule, Table
 from endcap.lake.inputs.columns import amount, identifier, one_of, position, text
 
 _WHOLE = "right(geometry, 1) IN (')', '}')"
+"""WKT and GeoJSON both end with a bracket, and a text that was cut off seldom does."""
 _CUT_SHORT = "(a spreadsheet cuts a cell at 32,767 characters)"
 _POLYGON = Rule(f"upper(geometry) LIKE '%POLYGON%' AND {_WHOLE}", f"must be a whole polygon {_CUT_SHORT}")
 _POLYGON_OR_POINT = Rule(
@@ -13,6 +14,7 @@ _POLYGON_OR_POINT = Rule(
     f"must be a point or a whole polygon {_CUT_SHORT}",
 )
 H3_ID = "^8[0-9a-fA-F]{14}$"
+"""An area with such an id needs no geometry, since the id says where it is."""
 _H3_CELL = Rule(f"cell RLIKE '{H3_ID}'", "must be an H3 cell in 15 hexadecimal digits, such as 862a1072fffffff")
 _PLACED = Rule(
     f"geometry IS NOT NULL OR cell IS NOT NULL OR (lat + lon) IS NOT NULL OR area_id RLIKE '{H3_ID}'",

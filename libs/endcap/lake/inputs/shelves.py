@@ -22,6 +22,7 @@ FINDINGS = (
     "slow_demand",
     "ended",
 )
+"""What a shelf report can say."""
 
 
 ASSORTMENT = Table(

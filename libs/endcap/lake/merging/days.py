@@ -17,7 +17,10 @@ def on_days(table: Table, days: Collection[date]) -> str:
         return "true"
     ordered = sorted(days)
     # A gap is the last day before it and the first after it. The longest ones part the spans.
-    gaps = [(before, after) for before, after in pairwise(ordered) if (after - before).days > 1]
+    gaps = []
+    for before, after in pairwise(ordered):
+        if after - before > timedelta(1):
+            gaps.append((before, after))
     longest = nlargest(_MOST_SPANS - 1, gaps, key=lambda gap: gap[1] - gap[0])
 
     spans = []
@@ -30,5 +33,9 @@ def on_days(table: Table, days: Collection[date]) -> str:
 
 
 def between(table: Table, first: date, last: date) -> str:
-    """Compares the bare column with constants, so that Delta can skip files by their statistics."""
-    return f"({table.timeline} >= '{first}' AND {table.timeline} < '{last + timedelta(1)}')"
+    """SQL for the rows from the first day to the end of the last.
+
+    It compares the bare column with constants, so that Delta can skip files by their statistics.
+    """
+    day_after = last + timedelta(1)
+    return f"({table.timeline} >= '{first}' AND {table.timeline} < '{day_after}')"

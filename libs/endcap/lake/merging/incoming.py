@@ -19,10 +19,13 @@ def lacks(name: str) -> str:
 
 @dataclass(frozen=True)
 class Incoming:
+    """What `ingest.preparing` hands to `plan`: one table's good rows, from all files of one command."""
+
     table: Table
     rows: DataFrame
     """Good rows: the table's columns, FILE, and a flag for each of the `lacking` columns."""
     count: int
+    """Of `rows`."""
     days: tuple[date, date] | None
     """The first and the last, of the blanks too."""
     lacking: Sequence[str] = ()
@@ -30,6 +33,7 @@ class Incoming:
     absent: Sequence[str] = ()
     """Of those, the ones that no row speaks of."""
     blanks: DataFrame | None = None
+    """A row of zero spend for each empty cell of a wide file."""
     overlap: bool = False
     """Whether two files may share a key."""
     if_files_differ: str | None = None

@@ -1,4 +1,8 @@
-"""What to write, and in place of which stored rows."""
+"""What to write, and in place of which stored rows.
+
+Rows that can meet no others, such as a new day's, are written as they are. Only the rest are matched key by key.
+Either way the result is one write, so that a table changes in one commit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,34 +36,44 @@ class MergePlan:
     replaces: bool | str
     """The stored rows that these stand for: all, or those that meet this SQL."""
 
+    @classmethod
+    def no_write(cls, changes: Changes) -> "MergePlan":
+        return cls(changes, rows=None, replaces=False)
+
 
 def planned(warehouse: Warehouse, incoming: Incoming, mode: str) -> MergePlan:
     """The write for a `mode` of merge, days or replace. Raises where the rows cannot be merged without a guess."""
     table = incoming.table
     if not incoming.count and incoming.blanks is None:  # An empty daily_sales would hide the transactions.
-        return MergePlan(Changes(), None, False)
+        return MergePlan.no_write(Changes())
 
     # Where the day is part of the key, no row outside the new ones' span can match them.
     day_is_key = table.timeline in table.key
-    span = between(table, *incoming.days) if incoming.days and day_is_key else "true"
+    span = "true"
+    if incoming.days and day_is_key:
+        span = between(table, *incoming.days)
+
     stored = None
+    stored_rows = 0
+    empty_columns = set(incoming.absent)
     if mode != "replace" and warehouse.describe(table.name):
         stored = table.select(_read(warehouse, incoming).where(span))
-    stored_rows, *filled = _filled(stored, incoming.absent)
+        stored_rows, empty_columns = _count_and_empty_columns(stored, incoming.absent)
     if not (incoming.overlap or stored_rows):
         return _all_new(incoming, stored, span)
 
     # A column that neither side has any value of needs no taking over, which is the dearest step.
-    empty = {name for name, count in zip(incoming.absent, filled, strict=True) if not count}
-    incoming = replace(incoming, lacking=[name for name in incoming.lacking if name not in empty])
+    lacking = [name for name in incoming.lacking if name not in empty_columns]
+    incoming = replace(incoming, lacking=lacking)
+    incoming = with_unknown_times(incoming)
     by_days = mode == "days" and day_is_key  # Of a folder's tables, those without days are merged.
-    return _merged(warehouse, with_unknown_times(incoming), stored, stored_rows, by_days=by_days)
+    return _merged(warehouse, incoming, stored, stored_rows, by_days=by_days)
 
 
 def _merged(
     warehouse: Warehouse, incoming: Incoming, stored: DataFrame | None, stored_rows: int, *, by_days: bool
 ) -> MergePlan:
-    """For rows that may meet stored ones, or each other."""
+    """For rows that may meet stored ones, or each other. `stored` is None where the whole table is written anew."""
     table = incoming.table
     rows = side_by_side(incoming, stored)
     refuse_doubles(rows, incoming, by_days=by_days)
@@ -68,7 +82,9 @@ def _merged(
     changes = triage.changes
     days = set(triage.days)
     one_at_a_time = len(triage.contested) > 1  # Each share is then worked out and kept before the next, to save memory.
-    results = [] if triage.settled is None else [triage.settled]
+    results = []
+    if triage.uncontested is not None:
+        results.append(triage.uncontested)
     for share in triage.contested:
         share = matched(share, incoming)
         if one_at_a_time:
@@ -77,36 +93,51 @@ def _merged(
         changes += its_changes
         days |= its_days
         kept = winners(share, table, by_days=by_days).select(*table.names)
-        results.append(warehouse.keep(kept) if one_at_a_time else kept)
+        if one_at_a_time:
+            kept = warehouse.keep(kept)
+        results.append(kept)
 
     removed = changes.unmentioned if by_days else 0
-    if not (changes.added or changes.replaced or changes.zeroed or removed):
-        return MergePlan(changes, None, False)
+    if not changes.alter_table(removed):
+        return MergePlan.no_write(changes)
     touched = on_days(table, days)
-    rows = stacked(result.select(*table.names) for result in results).where(touched)
-    return MergePlan(changes, _in_order(table, rows), True if stored is None else touched)
+    rows = stacked(result.select(*table.names) for result in results)
+    return MergePlan(
+        changes,
+        rows=_in_order(table, rows.where(touched)),
+        replaces=True if stored is None else touched,
+    )
 
 
-def _filled(stored: DataFrame | None, names: Sequence[str]) -> list[int]:
-    """How many rows there are, and then how many have each of these columns. An empty one has nothing to hand on."""
-    if stored is None:
-        return [0] * (1 + len(names))
-    return list(stored.agg(F.count("*"), *map(F.count, names)).collect()[0])
+def _count_and_empty_columns(stored: DataFrame, names: Sequence[str]) -> tuple[int, set[str]]:
+    """From one pass: how many rows there are, and which of these columns is null in all of them."""
+    value_counts = [F.count(name) for name in names]
+    row_count, *counts = stored.agg(F.count("*"), *value_counts).collect()[0]
+    empty = set()
+    for name, count in zip(names, counts, strict=True):
+        if not count:
+            empty.add(name)
+    return row_count, empty
 
 
 def _all_new(incoming: Incoming, stored: DataFrame | None, span: str) -> MergePlan:
     """For rows that meet no others, as a new day's do."""
     if not incoming.count:
-        return MergePlan(Changes(), None, False)
+        return MergePlan.no_write(Changes())
     rows = incoming.table.select(incoming.rows)
     if stored is not None:  # If the write reads these days, Delta notices another writer who gets to them first.
         rows = stored.union(rows)
     if not _come_day_by_day(incoming):
         rows = _in_order(incoming.table, rows)
-    return MergePlan(Changes(added=incoming.count), rows, True if stored is None else span)
+    return MergePlan(
+        Changes(added=incoming.count),
+        rows=rows,
+        replaces=True if stored is None else span,
+    )
 
 
 def _read(warehouse: Warehouse, incoming: Incoming) -> DataFrame:
+    """At least the stored rows that the new ones can meet. Of facts, only the files of their days are opened."""
     table = incoming.table
     if incoming.days and table.day in table.key:
         return warehouse.read_days(table, None, *incoming.days)
@@ -118,7 +149,8 @@ def _come_day_by_day(incoming: Incoming) -> bool:
     if not incoming.days or incoming.count < _STRETCHES * _STRETCH:
         return False
     day = day_of(incoming.table)
-    first, last = incoming.rows.limit(_STRETCH).agg(F.min(day), F.max(day)).collect()[0]
+    stretch = incoming.rows.limit(_STRETCH)
+    first, last = stretch.agg(F.min(day), F.max(day)).collect()[0]
     first_of_all, last_of_all = incoming.days
     return _STRETCHES * (last - first) <= last_of_all - first_of_all
 
