@@ -182,6 +182,35 @@ def test_a_workbook_is_read_as_excel_shows_it(read, tmp_path):
     ]
 
 
+def test_a_merged_cell_holds_for_all_its_rows_but_an_amount_counts_once(read, tmp_path):
+    def merged(rows, *ranges):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        for cells in ranges:
+            book.active.merge_cells(cells)
+        book.save(tmp_path / "a.xlsx")
+        return tmp_path / "a.xlsx"
+
+    promotions = [
+        ["store_id", "product_id", "starts_on", "ends_on"],
+        ["north", "A", "2025-03-03", "2025-03-09"],
+        [],
+        [None, "B"],
+        [None, "C", "2025-03-10", "2025-03-16"],
+    ]
+    assert read("promotions", merged(promotions, "A2:A4", "C2:C4", "D2:D4")) == [
+        ("north", "A", "2025-03-03", "2025-03-09", None),
+        ("north", "B", "2025-03-03", "2025-03-09", None),
+        (None, "C", "2025-03-10", "2025-03-16", None),
+    ]
+    spend = [["market", "date", "channel", "spend"], ["north", "2025-03-03", "TV", 90], [None, "2025-03-10", "TV"]]
+    assert read("media_spend", merged(spend, "A2:A9", "D2:D3")) == [
+        ("north", "2025-03-03", "TV", 90, None),
+        ("north", "2025-03-10", "TV", 0, None),
+    ]
+
+
 def test_a_workbook_with_only_a_header_has_no_rows(read, tmp_path):
     assert read("stores", workbook(tmp_path / "a.xlsx", Stores=[["store_id"]])) == []
 

@@ -128,7 +128,7 @@ def _lines(text: str, separator: str) -> list[grids.Line]:
     for group in split(text, separator, width=1):
         places = (group.lines + 1).tolist()
         columns = [column.to_pylist() for column in group.columns]
-        rows = zip(*columns, strict=True)
+        rows = [list(row) for row in zip(*columns, strict=True)]
         lines += zip(places, rows, strict=True)
     return sorted(lines)
 

@@ -23,7 +23,7 @@ _PADDING = " \t\r\n\x00\x1a\u200b\u3000\ufeff"
 _LONGEST_NAME = 200
 """A row of values is tried as the header too, and one of its cells may be a whole polygon."""
 
-Line = tuple[int, Sequence[str]]
+Line = tuple[int, list[str]]
 """A row's place in its file, and its cells."""
 
 

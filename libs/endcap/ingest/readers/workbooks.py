@@ -17,6 +17,7 @@ from endcap.ingest.files import File, reading
 from endcap.ingest.options import Options
 from endcap.ingest.readers import grids
 from endcap.lake.contract import Table
+from endcap.lake.inputs.columns import ADDITIVE
 from endcap.lake.raw import Hints, Raw, bare, positions
 from endcap.lake.warehouse import Warehouse
 from endcap.wording import listed
@@ -29,6 +30,8 @@ _HEAD_COLUMNS = 2000
 """The header is looked for among so many columns."""
 _ROUNDED_FROM = 1e15
 """Excel keeps 15 digits of a number."""
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
+"""How a sheet's XML names a range of merged cells, such as A2:A4."""
 
 
 def refuse_oversized(file: File) -> None:
@@ -64,9 +67,12 @@ def read(warehouse: Warehouse, number: int, file: File, table: Table, options: O
 def _below_header(sheet: Any, header: grids.Header, file: File, table: Table, hints: Hints) -> list[grids.Line]:
     """All further rows of the sheet, as wide as the header."""
     text_positions = set()
+    shared_positions = set()  # The columns in which one merged cell speaks for several rows.
     for name, places in positions(header.names, table, hints).items():
         if table[name].type == "string":
             text_positions.add(places[0])
+        if name not in ADDITIVE:  # An amount would count once for each row.
+            shared_positions.add(places[0])
     width = len(header.names)
     mark = "," if hints.decimal == "comma" else "."
 
@@ -77,7 +83,36 @@ def _below_header(sheet: Any, header: grids.Header, file: File, table: Table, hi
         raise EndcapError(
             f"{file.label} has more than {MOST_CELLS:,} cells. Save the sheet as CSV, which has no limit."
         )
+    _fill_merged(sheet, lines, shared_positions)
     return lines
+
+
+def _fill_merged(sheet: Any, lines: list[grids.Line], shared_positions: Collection[int]) -> None:
+    """Give a merged cell's value to all its rows, in the columns at these positions.
+
+    Excel keeps it in the first row alone. Left empty in the others, a promotion's store would mean all stores.
+    """
+    from openpyxl.utils import range_boundaries
+
+    cells_by_row = dict(lines)
+    for merged in _merged_ranges(sheet):
+        column, first_row, _, last_row = range_boundaries(merged)
+        position = column - 1
+        if position not in shared_positions or first_row not in cells_by_row:  # It may be a title, or the header.
+            continue
+        value = cells_by_row[first_row][position]
+        end_of_sheet = lines[-1][0]
+        for row in range(first_row + 1, min(last_row, end_of_sheet) + 1):
+            cells = cells_by_row[row]
+            if any(cells):  # An empty row stays one.
+                cells[position] = value
+
+
+def _merged_ranges(sheet: Any) -> list[str]:
+    """openpyxl knows them only of a workbook that it loads whole, which takes many times the memory."""
+    with sheet._get_source() as source:
+        xml = source.read()
+    return [merged.decode() for merged in _MERGED.findall(xml)]
 
 
 def _chosen(book: Any, file: File, table: Table, options: Options) -> tuple[Any, grids.Header]:
