@@ -11,13 +11,13 @@ from endcap.marketing_mix.model import priors
 from endcap.marketing_mix.model.chain import MarkovChain
 from endcap.marketing_mix.model.collapse import Collapsed
 from endcap.marketing_mix.model.convergence import effective_size, r_hat
+from endcap.marketing_mix.model.cut_normal import cut_normal
 from endcap.marketing_mix.model.form import Form
 from endcap.marketing_mix.model.level import FIRST_VARIANCE, draw_level, filter_level
 from endcap.marketing_mix.model.posterior import Effort, sample
 from endcap.marketing_mix.model.proposal import Proposal
 from endcap.marketing_mix.model.regression import LiftTest, MixModel
 from endcap.marketing_mix.model.response import Response
-from endcap.marketing_mix.model.returns import cut_normal
 
 N = 30
 

@@ -74,11 +74,13 @@ def budget(
     with opened(warehouse, Settings.load(conf, settings), spark, engine=False) as place:
         rows = _published_draws(place, market)
 
+    # The run says whether its sales are money. All other settings are the caller's.
     outcome = rows.outcome.iloc[0]
     overrides = {**(settings or {}), f"{JOB}.outcome": outcome}
     if margin is not None:
         overrides[f"{JOB}.margin"] = margin
     job_settings = cast(MarketingMixSettings, Settings.load(conf, overrides).of(JOB))
+
     every = 1 if len(rows) <= CURVES_WITH_ALL_DRAWS else THINNING
     curves = [stored_curves.from_row(row, every) for row in rows.to_dict("records")]
     result = answer(question, curves, job_settings)
@@ -91,16 +93,18 @@ def _published_draws(place: Warehouse, market: str | None) -> pd.DataFrame:
     run = LatestRun(place, JOB)
     some = run.rows(MEDIA_DRAWS, limit=_NAMED_CURVES)
     only = {} if market is None else {"market": market}
-    rows = run.rows_where(MEDIA_DRAWS, MOST_CURVES + 1, **only)
+    rows = run.rows_where(MEDIA_DRAWS, MOST_CURVES + 1, **only)  # One more shows that there are too many.
     if not len(rows):
-        raise unknown("market", str(market), sorted(set(some["market"].to_pylist())))
+        known_markets = set(some["market"].to_pylist())
+        raise unknown("market", str(market), sorted(known_markets))
     if len(rows) > MOST_CURVES:
         raise EndcapError(f"One question may span {MOST_CURVES:,} pairs of a market and a channel. Name a market.")
-    return rows.sort_by([("market", "ascending"), ("channel", "ascending")]).to_pandas()
+    order = [("market", "ascending"), ("channel", "ascending")]
+    return rows.sort_by(order).to_pandas()
 
 
 def _plan_rows(plan: pd.DataFrame | str | PathLike[str]) -> list[dict]:
-    """Names stay text, also those that look like a number or like NA."""
+    """The user's plan as a dictionary for each row. Names stay text, also those that look like a number or like NA."""
     if not isinstance(plan, pd.DataFrame):
         try:
             plan = pd.read_csv(plan, dtype=str, keep_default_na=False, skipinitialspace=True)

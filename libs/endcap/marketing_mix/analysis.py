@@ -10,14 +10,15 @@ from endcap.errors import CannotFit
 from endcap.marketing_mix import tables
 from endcap.marketing_mix.advice import experiments, residuals, stored_curves
 from endcap.marketing_mix.advice.budget import budget_rows, curve_rows
-from endcap.marketing_mix.advice.channels import channel_rows, doubts
+from endcap.marketing_mix.advice.channels import channel_rows, weak_evidence_sentences
+from endcap.marketing_mix.advice.holdout import subset_rows
 from endcap.marketing_mix.advice.prediction import baseline_rows, predict
 from endcap.marketing_mix.advice.summary import summary_row
 from endcap.marketing_mix.model.curves import Stretch, channel_curve
 from endcap.marketing_mix.model.fit import MarketFit, fit_market
 from endcap.marketing_mix.model.market import MarketRows, build_market
 from endcap.marketing_mix.model.pooling import Pool, learn_pool
-from endcap.marketing_mix.model.subsets import subset_rows
+from endcap.marketing_mix.model.subsets import holdout_errors
 from endcap.marketing_mix.settings import MarketingMixSettings
 
 
@@ -25,8 +26,9 @@ def pool_markets(markets: Mapping[str, Mapping[str, pd.DataFrame]], settings: Ma
     """What markets can borrow from these. Each has `sales`, `spend`, `factors` and `tests`, as for `analyse_market`."""
     usable = []
     for name in sorted(markets):
+        rows = MarketRows(**markets[name])
         with suppress(CannotFit):  # The market's own fit will report it.
-            usable.append(build_market(name, MarketRows(**markets[name]), settings))
+            usable.append(build_market(name, rows, settings))
     return learn_pool(usable, settings)
 
 
@@ -46,16 +48,39 @@ def analyse_market(
     without it, the market borrows nothing.
     """
     rng = np.random.default_rng(seed)
-    built = build_market(name, MarketRows(sales, spend, factors, tests), settings)
-    fit = fit_market(built, pool or Pool(), settings, rng)
+    inputs = MarketRows(sales, spend, factors, tests)
+    market = build_market(name, inputs, settings)
+    fit = fit_market(market, pool or Pool(), settings, rng)
+
+    rows, problems = _advice(fit, settings, rng)
+    if settings.holdout_days:
+        errors = holdout_errors(fit.market, fit.posterior, settings, seed)
+        rows[tables.MEDIA_SUBSETS.name] = subset_rows(market.channels, errors, settings)
+
+    results = {}
+    for table, frame in rows.items():
+        results[table] = frame.assign(market=name, converged=fit.posterior.converged)
+    results[tables.SUMMARY.name] = summary_row(fit, rows)
+    results["problems"] = pd.DataFrame({"subject": f"market {name}", "cause": problems})
+    return results
+
+
+def _advice(
+    fit: MarketFit, settings: MarketingMixSettings, rng: np.random.Generator
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The tables that follow from the posterior, by name, and the sentences for `problems`."""
     market = fit.market
     posterior = fit.posterior
 
+    # Each paid channel's curve, and its last year, which the plan is made for.
     unbacked = experiments.unbacked_followers(fit)
     held = experiments.reasons_to_hold(fit, unbacked)
-    paid_channels = np.flatnonzero(market.paid).tolist()
-    curves = [channel_curve(market, posterior, channel, held.get(channel)) for channel in paid_channels]
-    years = [Stretch(curve, *curve.last_year()) for curve in curves]
+    curves = []
+    years = []
+    for channel in np.flatnonzero(market.paid).tolist():
+        curve = channel_curve(market, posterior, channel, held.get(channel))
+        curves.append(curve)
+        years.append(Stretch(curve, *curve.last_year()))
 
     by_period, contributions = predict(market, posterior.draws, rng)
     predicted_sales = by_period.predicted[~by_period.forecast].sum()
@@ -74,23 +99,17 @@ def analyse_market(
         *market.problems,
         *experiments.follower_sentences(fit, unbacked, pauses),
         *experiments.contradiction_sentences(fit),
-        *doubts(channels),
+        *weak_evidence_sentences(channels),
         *residuals.patterns(by_period),
         *residuals.negative_baseline(by_period),
     ]
     if not posterior.converged:
         problems.append(_not_converged(fit, settings))
-    if settings.holdout_days:
-        rows[tables.MEDIA_SUBSETS.name] = subset_rows(market, posterior, settings, seed)
     try:
         rows[tables.MEDIA_BUDGET.name] = budget_rows(market, years, settings)
     except CannotFit as refusal:  # The returns stand without a plan.
         problems.append(str(refusal))
-
-    results = {table: frame.assign(market=name, converged=posterior.converged) for table, frame in rows.items()}
-    results[tables.SUMMARY.name] = summary_row(fit, rows)
-    results["problems"] = pd.DataFrame({"subject": f"market {name}", "cause": problems})
-    return results
+    return rows, problems
 
 
 def _not_converged(fit: MarketFit, settings: MarketingMixSettings) -> str:

@@ -37,8 +37,15 @@ def answer(run: MixRun) -> None:
 
 def _fit(settings: MarketingMixSettings, pool: Pool, group: Group) -> Results:
     """One market, on a worker."""
+    (market,) = group.key
     inputs = {name: group[name] for name in group.tables}
-    return analyse_market(group.key[0], **inputs, settings=settings, seed=group.seed, pool=pool)
+    return analyse_market(
+        market,
+        **inputs,
+        settings=settings,
+        seed=group.seed,
+        pool=pool,
+    )
 
 
 def _sum_up(run: MixRun, summary: DataFrame) -> None:
@@ -58,11 +65,13 @@ def _sum_up(run: MixRun, summary: DataFrame) -> None:
         "follower": F.min("follower"),
         "national": F.max("national"),
     }
-    columns = [column.alias(name) for name, column in (metrics | for_findings).items()]
+    figures = metrics | for_findings
+    columns = [column.alias(name) for name, column in figures.items()]
     totals = summary.select(*columns).collect()[0].asDict()
     if not totals["markets"]:
         raise EndcapError("market_sales has no rows outside the periods of marketing_mix.leave_out. Leave out less.")
 
+    # A figure is empty where no market has a plan, a margin or a hold-out.
     for name in metrics:
         if totals[name] is not None:
             run.metric("model", name, totals[name])

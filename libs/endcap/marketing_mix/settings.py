@@ -78,23 +78,29 @@ class MarketingMixSettings(JobSettings):
     """Per chain. A market that has not converged by then is marked."""
 
     def named_channels(self) -> set[str]:
-        in_subsets = {name for kept in self.subsets.values() for name in kept}
-        return {*self.priors, *self.bounds, *self.follows_demand, *in_subsets}
+        """All that any setting names. The run checks them against the tables."""
+        named = {*self.priors, *self.bounds, *self.follows_demand}
+        for kept in self.subsets.values():
+            named.update(kept)
+        return named
 
     def named_markets(self) -> set[str]:
+        """The same for markets."""
         with_budgets = self.budget if isinstance(self.budget, dict) else ()
         return {*self.market_countries, *with_budgets}
 
     def budget_of(self, market: str) -> float | None:
         """The market's stated budget for 365 days. None stands for what it spends now."""
-        return self.budget.get(market) if isinstance(self.budget, dict) else self.budget
+        if isinstance(self.budget, dict):
+            return self.budget.get(market)
+        return self.budget
 
     @field_validator("country", "market_countries")
     @classmethod
     def _known_countries(cls, value: str | dict[str, str] | None) -> str | dict[str, str] | None:
         codes = value.values() if isinstance(value, dict) else filter(None, [value])
         for code in codes:
-            from holidays.registry import EntityLoader
+            from holidays.registry import EntityLoader  # Slow to load, and the defaults need no check.
 
             if code not in set(EntityLoader.get_country_codes()):
                 raise ValueError(f"{code} is no country with known holidays. Give an ISO code, such as US, GB or DE")

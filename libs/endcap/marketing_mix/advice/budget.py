@@ -13,6 +13,7 @@ from endcap.marketing_mix.settings import MarketingMixSettings
 CURVE_MULTIPLES = np.linspace(0, 3, 31)
 """Of the last year's spend: the points of `media_curves`."""
 _OF_THE_MARKET = ["market_gain", "market_gain_low", "market_gain_high"]
+"""The columns that are the same in all of a market's rows."""
 
 
 def curve_rows(years: list[Stretch]) -> pd.DataFrame:
@@ -35,17 +36,23 @@ def curve_rows(years: list[Stretch]) -> pd.DataFrame:
 
 def budget_rows(market: Market, years: list[Stretch], settings: MarketingMixSettings) -> pd.DataFrame:
     """A row for every channel of the feed. Those without past spend get nothing."""
-    with_curves = [year.curve.channel for year in years]
-    without = [name for name in market.spend if name not in with_curves]
-    for name in without:
-        least, _ = settings.bounds.get(name, (0, 0))
-        if least:
-            raise CannotFit(f"The bounds give {name} at least {least:,.0f}, but it has no past spend to learn from.")
+    _check_bounds(market, years, settings)
+    budget = settings.budget_of(market.name)
+    plan = best_plan(years, settings, budget=budget).set_index("channel")
 
-    plan = best_plan(years, settings, budget=settings.budget_of(market.name)).set_index("channel")
-    rows = plan.select_dtypes(float).reindex(market.spend.columns, fill_value=0.0)
+    figures = plan.select_dtypes(float)
+    rows = figures.reindex(market.spend.columns, fill_value=0.0)
     rows[_OF_THE_MARKET] = plan[_OF_THE_MARKET].iloc[0].to_numpy()
     rows["note"] = plan.note
     if settings.margin is None:
         rows["profit_gain"] = np.nan
     return rows.rename_axis("channel").reset_index()
+
+
+def _check_bounds(market: Market, years: list[Stretch], settings: MarketingMixSettings) -> None:
+    """Refuse bounds that demand money for a channel of the feed that has no curve."""
+    with_curves = {year.curve.channel for year in years}
+    for name in market.spend.columns:
+        least, _ = settings.bounds.get(name, (0, 0))
+        if least and name not in with_curves:
+            raise CannotFit(f"The bounds give {name} at least {least:,.0f}, but it has no past spend to learn from.")

@@ -35,6 +35,11 @@ COLUMNS = [
     "market_gain_high",
     "note",
 ]
+"""Of an answer, in their order. They mean what they mean in `media_budget`."""
+ROUGH = "rough: the chains have not converged"
+
+_Places = dict[tuple[str | None, str], list[int]]
+"""By market and channel, where its curves stand among all. The market None stands for every market."""
 
 
 class PlannedSpend(Section):
@@ -64,15 +69,18 @@ class Question(Section):
             return cls(**arguments)
         except ValidationError as error:
             fault = error.errors()[0]
-        cause = "write a day as 2025-10-15" if fault["type"].startswith("date_") else fault["msg"]
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"].startswith("date_"):
+            cause = "write a day as 2025-10-15"
         # Pydantic's location is a path of field names and of positions in lists.
         path = [f"row {part + 1}" if isinstance(part, int) else part for part in fault["loc"]]
         place = " ".join(path)
         subject = f"{place} = {fault['input']!r}" if place else "The question"
-        raise EndcapError(f"{subject} is refused: {cause.removeprefix('Value error, ')}.")
+        raise EndcapError(f"{subject} is refused: {cause}.")
 
     @property
     def one_budget(self) -> bool:
+        """Whether money may move between markets."""
         return self.across_markets or self.total is not None
 
     @property
@@ -84,7 +92,12 @@ class Question(Section):
 
     @model_validator(mode="after")
     def _is_one_question(self) -> Self:
-        given = [self.one_budget, self.marginal_return is not None, self.spend is not None, self.plan is not None]
+        given = [
+            self.one_budget,
+            self.marginal_return is not None,
+            self.spend is not None,
+            self.plan is not None,
+        ]
         if sum(given) > 1:
             raise ValueError("ask one thing at a time: one budget, a marginal return, your own spend, or a plan")
         if (self.first is None) != (self.last is None):
@@ -101,7 +114,8 @@ def answer(question: Question, curves: list[Curve], settings: MarketingMixSettin
 
     stretches = [_stretch(curve, question) for curve in curves]
     if question.own is not None:
-        plan = own_plan(stretches, _own_amounts(question.own, stretches), settings.margin)
+        amounts = _own_amounts(question.own, stretches)
+        plan = own_plan(stretches, amounts, settings.margin)
     elif question.one_budget or question.marginal_return is not None:
         plan = best_plan(
             stretches,
@@ -112,9 +126,9 @@ def answer(question: Question, curves: list[Curve], settings: MarketingMixSettin
         )
     else:
         plan = _each_market(stretches, settings, use_stated_budgets=question.first is None)
-    rough = "rough: the chains have not converged"
+
     needs_no_warning = plan.note.notna() | plan.converged
-    plan["note"] = plan.note.where(needs_no_warning, rough)
+    plan["note"] = plan.note.where(needs_no_warning, ROUGH)
     plan = plan[COLUMNS].sort_values(["market", "channel"], ignore_index=True)
     return plan if settings.margin else plan.drop(columns="profit_gain")
 
@@ -123,8 +137,10 @@ def summary(plan: pd.DataFrame, question: Question, outcome: str) -> str:
     """The plan in a sentence or two."""
     period = f"From {question.first} to {question.last}" if question.first else "Over 365 days"
     current = plan.current_spend.sum()
-    if question.own is None and (plan.planned_spend == plan.current_spend).all():
+    is_unchanged = (plan.planned_spend == plan.current_spend).all()
+    if question.own is None and is_unchanged:
         return f"{period}, change nothing: no change to the {current:,.0f} spent now is likely enough to gain."
+
     profit = f", and profit by {plan.profit_gain.sum():+,.0f}" if "profit_gain" in plan else ""
     gain = f"{plan.gain.sum():+,.0f}"
     if plan.market.nunique() == 1:  # A sum over markets has no interval, since they err together.
@@ -160,7 +176,7 @@ def _stretch(curve: Curve, question: Question) -> Stretch:
 
 
 def _each_market(stretches: list[Stretch], settings: MarketingMixSettings, use_stated_budgets: bool) -> pd.DataFrame:
-    """The setting `budget` is for 365 days, so it does not hold for another period."""
+    """Each market's own best plan. The setting `budget` is for 365 days, so it does not hold for another period."""
     by_market = defaultdict(list)
     for stretch in stretches:
         by_market[stretch.curve.market].append(stretch)
@@ -176,28 +192,43 @@ def _each_market(stretches: list[Stretch], settings: MarketingMixSettings, use_s
 
 def _own_amounts(own: list[PlannedSpend], stretches: list[Stretch]) -> list[float]:
     """Each stretch's money. What the plan does not name stays as it is."""
-    # Where each market's channel stands among the stretches. The market None stands for all.
-    places: dict[tuple[str | None, str], list[int]] = defaultdict(list)
-    for place, stretch in enumerate(stretches):
-        places[stretch.curve.market, stretch.curve.channel].append(place)
-        places[None, stretch.curve.channel].append(place)
-
-    amounts: dict[int, float] = {}
+    amounts: dict[int, float] = {}  # By place among the stretches.
+    places = _places(stretches)
     for row in own:
         market = row.market or None
         named = places.get((market, row.channel))
         if not named:
-            markets = {stretch.curve.market for stretch in stretches}
-            if market and market not in markets:
-                raise unknown("market", market, sorted(markets))
-            raise unknown("paid channel", row.channel, sorted(channel for one, channel in places if one == market))
+            raise _unknown_name(market, row.channel, places)
         if any(place in amounts for place in named):
             raise EndcapError(
                 f"The plan names {row.channel} twice for one market. Give each once, for the whole period."
             )
-        # Money for several markets is split as it is now or, where the channel is dark in all, as it usually is.
-        weights = np.array([stretches[place].current_spend for place in named])
-        if not weights.any():
-            weights = np.array([stretches[place].usual_spend for place in named])
-        amounts |= dict(zip(named, row.spend * weights / weights.sum(), strict=True))
+        shared_out = _shared_out(row.spend, [stretches[place] for place in named])
+        amounts.update(zip(named, shared_out, strict=True))
     return [amounts.get(place, stretch.current_spend) for place, stretch in enumerate(stretches)]
+
+
+def _places(stretches: list[Stretch]) -> _Places:
+    places = defaultdict(list)
+    for place, stretch in enumerate(stretches):
+        curve = stretch.curve
+        places[curve.market, curve.channel].append(place)
+        places[None, curve.channel].append(place)
+    return places
+
+
+def _unknown_name(market: str | None, channel: str, places: _Places) -> EndcapError:
+    """The refusal of a row whose market, or else whose channel, has no curve."""
+    markets = {known for known, _ in places if known is not None}
+    if market and market not in markets:
+        return unknown("market", market, sorted(markets))
+    channels = [known for its_market, known in places if its_market == market]
+    return unknown("paid channel", channel, sorted(channels))
+
+
+def _shared_out(money: float, stretches: list[Stretch]) -> np.ndarray:
+    """Money for several markets is split as it is now or, where the channel is dark in all, as it usually is."""
+    weights = np.array([stretch.current_spend for stretch in stretches])
+    if not weights.any():
+        weights = np.array([stretch.usual_spend for stretch in stretches])
+    return money * weights / weights.sum()

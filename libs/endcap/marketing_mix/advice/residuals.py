@@ -17,12 +17,15 @@ def patterns(by_period: pd.DataFrame) -> Iterator[str]:
     """
     observed = by_period.dropna(subset="actual")
     residuals = observed.actual - observed.predicted
-    normal_scores = ndtri((residuals.rank() - 0.5) / len(observed))
+    quantiles = (residuals.rank() - 0.5) / len(observed)
+    normal_scores = ndtri(quantiles)
+
     for labels in _groupings(observed.date):
+        # Without a pattern, the sum of n scores has a standard error of the root of n.
         groups = normal_scores.groupby(labels)
-        standard_errors = (groups.sum() / np.sqrt(groups.size())).abs()
-        if standard_errors.max() > SURE:
-            when = standard_errors.idxmax()
+        distances = groups.sum().abs() / np.sqrt(groups.size())
+        if distances.max() > SURE:
+            when = distances.idxmax()
             gap = residuals[labels == when].median()
             side = "above" if gap > 0 else "below"
             yield (

@@ -16,6 +16,7 @@ _AS_THEY_ARE = [field.name for field in fields(Curve) if field.name not in ("res
 
 
 def to_rows(curves: list[Curve], outcome: str) -> pd.DataFrame:
+    """A row for each curve. `outcome` goes with them, so that an answer knows whether it speaks of money."""
     rows = []
     for curve in curves:
         row = {name: getattr(curve, name) for name in _AS_THEY_ARE}
@@ -27,10 +28,11 @@ def to_rows(curves: list[Curve], outcome: str) -> pd.DataFrame:
 
 
 def from_row(row: Mapping[Any, Any], every: int = 1) -> Curve:
-    """Only one draw in `every` is kept."""
+    """The curve of one row. Only one draw in `every` is kept."""
     values = {name: row[name] for name in _AS_THEY_ARE}
     values["first_day"] = pd.Timestamp(row["first_day"])
     values["held"] = None if pd.isna(row["held"]) else row["held"]
+
     values["ceilings"] = np.asarray(row["ceilings"])[::every]
     draw_count = len(row["ceilings"])
     shapes = np.reshape(row["shapes"], (draw_count, -1))[::every]

@@ -13,13 +13,14 @@ def summary_row(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
     channels = rows[tables.MEDIA_CHANNELS.name]
     paid = channels[channels.spend > 0]
     measured = paid[~paid.follows_demand]
+    followers = channels.channel[channels.follows_demand]
     summary = {
         "spend": paid.spend.sum(),
         "contribution": paid.contribution.sum(),
         "measured_spend": measured.spend.sum(),
         "measured_contribution": measured.contribution.sum(),
-        "follower": min(channels.channel[channels.follows_demand], default=None),
-        "followers": float(channels.follows_demand.sum()),
+        "follower": min(followers, default=None),
+        "followers": float(len(followers)),
         "national": float(channels.national.any()),
         "contradicted_tests": float(len(fit.contradictions)),
         "converged": float(fit.posterior.converged),
@@ -30,7 +31,7 @@ def summary_row(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
     if budget is not None:
         moved = budget.planned_spend != budget.current_spend
         summary["budget_gain"] = budget.gain.sum()
-        summary["profit_gain"] = budget.profit_gain.sum(min_count=1)
+        summary["profit_gain"] = budget.profit_gain.sum(min_count=1)  # Without a margin it stays empty.
         summary["replanned"] = float(moved.any())
 
     subsets = rows.get(tables.MEDIA_SUBSETS.name)

@@ -10,6 +10,8 @@ until the plan as a whole will probably gain.
 The lines that look best are partly those whose errors are kindest (Smith and Winkler 2006, "The optimizer's curse").
 That *optimism* is measured as in Efron's (1983) bootstrap: plan by one posterior draw as if it were the estimate, and
 see how much less the plan brings by the estimate itself.
+
+A *line* of a budget is one decision: a channel in a market, or a national channel in all of them.
 """
 
 from dataclasses import dataclass
@@ -32,9 +34,9 @@ class Choices:
     """The lines of a budget, and what each may get."""
 
     current: np.ndarray
-    """(line)"""
+    """(line): the money that it gets now."""
     amounts: np.ndarray
-    """(line, point), rising."""
+    """(line, point): the amounts that it may get, rising."""
     gains: np.ndarray
     """(line, point, draw): sales over those of the current spend."""
 
@@ -50,63 +52,94 @@ class Choices:
         width = self.amounts[lines, above] - low
         share = np.zeros(len(lines))  # Of the way from the point below to the one above. A held line has no width.
         np.divide(planned - low, width, out=share, where=width > 0)
-        from_below = (1 - share[:, None]) * self.gains[lines, below]
-        from_above = share[:, None] * self.gains[lines, above]
+        share = share[:, None]
+        from_below = (1 - share) * self.gains[lines, below]
+        from_above = share * self.gains[lines, above]
         return from_below + from_above
 
     def may_stay(self, budget: float | None) -> bool:
         """Whether the bounds and the budget allow every line to keep its current spend."""
-        above_least = (self.amounts[:, 0] <= self.current).all()
-        below_most = (self.current <= self.amounts[:, -1]).all()
-        meets_budget = budget is None or np.isclose(budget, self.current.sum(), rtol=1e-9, atol=0)
-        return bool(above_least and below_most and meets_budget)
+        least = self.amounts[:, 0]
+        most = self.amounts[:, -1]
+        if (self.current < least).any() or (self.current > most).any():
+            return False
+        if budget is None:
+            return True
+        return bool(np.isclose(budget, self.current.sum(), rtol=1e-9, atol=0))
 
 
 class Chosen(NamedTuple):
+    """A plan, and what must be taken off its promise."""
+
     planned: np.ndarray
-    """(line)"""
+    """(line): its money."""
     optimism: float
     """In sales, for the whole plan."""
 
 
 def choose(choices: Choices, budget: float | None, price: float = 0.0) -> Chosen:
     """Split a budget or, without one, spend as long as a unit of money brings `price` in sales."""
-    current = choices.current
-    mean = choices.gains.mean(axis=2, dtype=float)
-    sd = choices.gains.std(axis=2, dtype=float)
-    may_stay = choices.may_stay(budget)
-
-    def best(values: np.ndarray, branches: int) -> np.ndarray:
-        """The amounts with the most of `values` (line, point)."""
-        if budget is None:
-            return at_price(choices.amounts, values, price)
-        return best_split(choices.amounts, values, budget, branches)
-
-    def optimism(planned: np.ndarray, caution: float) -> float:
-        """By how much a plan that is made at this caution overrates itself, on average."""
-        # Gains are measured from the plan's own, whose errors average to nothing and would only add noise.
-        planned_gains = choices.gains_at(planned).sum(axis=0)
-        last_draw = choices.gains.shape[2] - 1
-        spaced_draws = np.linspace(0, last_draw, OPTIMISM_DRAWS).astype(int)
-        excesses = []
-        for draw in np.unique(spaced_draws):
-            plan_by_draw = best(choices.gains[:, :, draw] - caution * sd, branches=0)
-            gains = choices.gains_at(plan_by_draw).sum(axis=0) - planned_gains
-            excesses.append(gains[draw] - gains.mean())
-        return max(float(np.mean(excesses)), 0.0)
-
+    planner = _Planner(choices, budget, price)
     # Where the budget or the bounds force a change, the most cautious one stands in for changing nothing.
-    safe = current if may_stay else best(mean - CAUTIONS[-1] * sd, MOST_BRANCHES)
+    may_stay = choices.may_stay(budget)
+    most_caution = CAUTIONS[-1]
+    safe = choices.current if may_stay else planner.plan(most_caution)
+
     for caution in CAUTIONS:
-        planned = best(mean - caution * sd, MOST_BRANCHES)
+        planned = planner.plan(caution)
         if np.allclose(planned, safe, rtol=1e-6, atol=0):
             break
+        # (draw): what the plan brings over the safe one.
         gains = choices.gains_at(planned) - choices.gains_at(safe)
         extra_cost = price * (planned.sum() - safe.sum())
         net_gains = gains.sum(axis=0) - extra_cost
         chance_of_gain = (net_gains > 0).mean()
-        if chance_of_gain >= PROBABLE:
-            chosen = Chosen(planned, optimism(planned, caution))
-            if net_gains.mean() > chosen.optimism:
-                return chosen
-    return Chosen(safe, 0.0 if may_stay else optimism(safe, CAUTIONS[-1]))
+        if chance_of_gain < PROBABLE:
+            continue
+        optimism = planner.optimism(planned, caution)
+        if net_gains.mean() > optimism:
+            return Chosen(planned, optimism)
+
+    if may_stay:
+        return Chosen(safe, optimism=0.0)
+    return Chosen(safe, planner.optimism(safe, most_caution))
+
+
+class _Planner:
+    """Makes plans at any caution. The arguments are those of `choose`."""
+
+    def __init__(self, choices: Choices, budget: float | None, price: float) -> None:
+        self.choices = choices
+        self.budget = budget
+        self.price = price
+        # Of the gains over the draws: (line, point).
+        self.mean = choices.gains.mean(axis=2, dtype=float)
+        self.sd = choices.gains.std(axis=2, dtype=float)
+
+    def plan(self, caution: float) -> np.ndarray:
+        """(line): the amounts with the most cautious value."""
+        values = self.mean - caution * self.sd
+        return self._best(values, MOST_BRANCHES)
+
+    def optimism(self, planned: np.ndarray, caution: float) -> float:
+        """The sales by which a plan that is made at this caution overrates itself, on average."""
+        choices = self.choices
+        # Gains are measured from the plan's own, whose errors average to nothing and would only add noise.
+        planned_gains = choices.gains_at(planned).sum(axis=0)
+        last_draw = choices.gains.shape[2] - 1
+        spaced_draws = np.linspace(0, last_draw, OPTIMISM_DRAWS).astype(int)
+
+        excesses = []
+        for draw in np.unique(spaced_draws):
+            values = choices.gains[:, :, draw] - caution * self.sd
+            plan_by_draw = self._best(values, branches=0)  # Nearly the best is enough for an average.
+            gains = choices.gains_at(plan_by_draw).sum(axis=0) - planned_gains
+            excesses.append(gains[draw] - gains.mean())
+        return max(float(np.mean(excesses)), 0.0)
+
+    def _best(self, values: np.ndarray, branches: int) -> np.ndarray:
+        """(line): the amounts with the most of `values` (line, point)."""
+        amounts = self.choices.amounts
+        if self.budget is None:
+            return at_price(amounts, values, self.price)
+        return best_split(amounts, values, self.budget, branches)

@@ -40,7 +40,12 @@ class Lifts(NamedTuple):
 
 
 class Collapsed:
-    """A model at given variances. `precision` is that of each period's working sales."""
+    """A model at given variances.
+
+    precision: (past period), of the noise in the working sales.
+    drift: the standard deviation of the level's step.
+    family_variance: (family), of its features' coefficients.
+    """
 
     def __init__(self, model: MixModel, precision: np.ndarray, drift: float, family_variance: np.ndarray) -> None:
         self.model = model
@@ -48,17 +53,21 @@ class Collapsed:
         self.drift = drift
         self.family_variance = family_variance
 
-        # Take the level out of the features (period, feature) and the sales (period).
-        ones = np.ones(model.end)
-        self.features = whiten(model.features, ones, precision, drift)
-        self.sales = whiten(model.working_sales[:, None], ones, precision, drift)[:, 0]
+        unscaled = np.ones(model.end)
+        self.features = whiten(model.features, unscaled, precision, drift)
+        """(past period, feature), with the level taken out."""
+        sales_column = model.working_sales[:, None]
+        self.sales = whiten(sales_column, unscaled, precision, drift)[:, 0]
+        """(past period), with the level taken out."""
 
-        prior_precision = np.diag(1 / family_variance[model.family])
+        prior_variance = family_variance[model.family]
+        prior_precision = np.diag(1 / prior_variance)
         coefficient_precision = self.features.T @ self.features + prior_precision
         # BLAS and LAPACK are called directly, since SciPy's checks cost more than these small solves.
         self.root, _ = lapack.dpotrf(coefficient_precision, lower=1)
         """(feature, feature): the lower Cholesky factor of the coefficients' posterior precision."""
-        self.sales_overlap = blas.dtrsv(self.root, self.sales @ self.features, lower=1)
+        sales_with_features = self.sales @ self.features
+        self.sales_overlap = blas.dtrsv(self.root, sales_with_features, lower=1)
         """(feature): what the features explain of the sales, as `Likelihood.overlap` is for columns."""
 
     def for_model(self, model: MixModel) -> "Collapsed":
@@ -66,12 +75,17 @@ class Collapsed:
         return Collapsed(model, self.precision, self.drift, self.family_variance)
 
     def of_columns(self, columns: np.ndarray, scaling: np.ndarray) -> Likelihood:
-        """For `columns` (period, column) times `scaling` (column), which are in units of sales."""
-        white = whiten(columns, 1 / self.model.slope, self.precision, self.drift)
-        with_features = white.T @ self.features
+        """For `columns` (past period, column) times `scaling` (column), which are in units of sales."""
+        index_per_sale = 1 / self.model.slope
+        without_level = whiten(columns, index_per_sale, self.precision, self.drift)
+
+        # The Schur complement: each inner product, less the part of it that the features explain.
+        with_features = without_level.T @ self.features
         overlap = blas.dtrsm(1.0, self.root, with_features.T, lower=1)
-        gram = white.T @ white - overlap.T @ overlap
-        shift = self.sales @ white - self.sales_overlap @ overlap
+        gram = without_level.T @ without_level - overlap.T @ overlap
+        shift = self.sales @ without_level - self.sales_overlap @ overlap
+
+        # The scaling comes last, since these arrays are far smaller than the columns.
         return Likelihood(
             gram=gram * scaling * scaling[:, None],
             shift=shift * scaling,
@@ -79,19 +93,23 @@ class Collapsed:
         )
 
     def of_shapes(self, shapes: np.ndarray) -> Lifts:
-        """For shapes (channel, candidate, size). A lift test counts as one more observation."""
-        effects, scaling = self.model.lifts(shapes)
+        """For shapes (channel, candidate, coordinate). A lift test counts as one more observation."""
+        model = self.model
+        effects, scaling = model.lifts(shapes)
         likelihood = self.of_columns(effects, scaling)
-        candidates = shapes.shape[1]
-        for test in self.model.tests:
-            own = slice(test.channel * candidates, (test.channel + 1) * candidates)
+
+        candidate_count = shapes.shape[1]
+        for test in model.tests:
+            first_column = test.channel * candidate_count
+            own = slice(first_column, first_column + candidate_count)
+            extra_effect = model.extra_effect(test, shapes[test.channel])
+            extra_lift = extra_effect * scaling[own]
             variance = test.standard_error**2
-            extra_lift = self.model.extra_effect(test, shapes[test.channel]) * scaling[own]
             likelihood.gram[own, own] += np.outer(extra_lift, extra_lift) / variance
             likelihood.shift[own] += extra_lift * test.extra_sales / variance
         return Lifts(likelihood, effects, scaling)
 
     def coefficients(self, likelihood: Likelihood, values: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        """A draw of the features' coefficients, given those of the columns. Normals of 0 give their mean."""
+        """A draw of the features' coefficients, given the columns' `values`. Normals (feature) of 0 give their mean."""
         left_to_features = self.sales_overlap - likelihood.overlap @ values
         return blas.dtrsv(self.root, left_to_features + normals, lower=1, trans=1)

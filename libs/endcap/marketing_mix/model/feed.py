@@ -1,4 +1,4 @@
-"""A market's rows of `media_spend`, laid on the calendar of its sales."""
+"""The *feed*: a market's rows of `media_spend`, laid on the calendar of its sales."""
 
 from dataclasses import dataclass
 
@@ -19,39 +19,47 @@ from endcap.marketing_mix.model.periods import (
 
 @dataclass(frozen=True)
 class Media:
-    """Arrays have a column or an entry for each of `channels`."""
+    """A market's advertising. Arrays have a column or an entry for each of `channels`."""
 
     spend: pd.DataFrame
     """Money by period, with a column for every channel of the feed."""
     channels: list[str]
     """Those that were on air in the fitted period."""
     paid: np.ndarray
-    """Whether a channel had spend then. One that had none goes by its impressions."""
+    """(channel): whether it had spend then. One that had none goes by its impressions."""
     volume: np.ndarray
-    """Its spend in the fitted period, or else its impressions."""
+    """(channel): its spend in the fitted period, or else its impressions."""
     exposure: np.ndarray
     """(period, channel): what moves sales, over its mean in the past periods on air."""
     problems: list[str]
+    """Sentences on what the feed lacks."""
 
 
 def read_media(rows: pd.DataFrame, periods: Periods, fitted: slice, driver: str) -> Media:
-    """`fitted` is the periods from the first sales to the last. `driver` is the column that moves a paid channel."""
-    spend = by_period(rows, "spend", periods)
+    """The feed by period and channel.
+
+    fitted: the periods from the first sales to the last.
+    driver: the column that moves a paid channel's sales, spend or impressions.
+    """
+    spend = _by_period(rows, "spend", periods)
     is_paid = spend.iloc[fitted].sum() > 0
     if not is_paid.any():
         raise CannotFit("media_spend.spend is 0 in every period with sales, so there is no return to measure.")
 
     # A channel that costs nothing, such as email, is measured in impressions.
     volumes = spend.copy()
-    if not is_paid.all():
-        impressions = by_period(rows.fillna({"impressions": 0.0}), "impressions", periods)
-        volumes.loc[:, ~is_paid] = impressions.loc[:, ~is_paid]
+    is_free = ~is_paid
+    if is_free.any():
+        with_zeros = rows.fillna({"impressions": 0.0})
+        impressions = _by_period(with_zeros, "impressions", periods)
+        volumes.loc[:, is_free] = impressions.loc[:, is_free]
     totals = volumes.iloc[fitted].sum()
     channels = list(totals.index[totals > 0])
 
     problems = []
-    planned = (spend + volumes).iloc[fitted.stop :].any()
-    only_planned = [name for name in planned.index[planned] if name not in channels]
+    plan = (spend + volumes).iloc[fitted.stop :]
+    planned = plan.columns[plan.any()]
+    only_planned = [name for name in planned if name not in channels]
     if only_planned:
         names = ", ".join(only_planned)
         problems.append(f"The forecast leaves out {names}: there is a plan, but no past spend to learn from.")
@@ -59,9 +67,11 @@ def read_media(rows: pd.DataFrame, periods: Periods, fitted: slice, driver: str)
     drivers = volumes.copy()
     if driver == "impressions":
         filled, lacking = _with_impressions(rows)
-        drivers.loc[:, is_paid] = by_period(filled, "impressions", periods).loc[:, is_paid]
+        impressions = _by_period(filled, "impressions", periods)
+        drivers.loc[:, is_paid] = impressions.loc[:, is_paid]
         if lacking:
-            problems.append(f"media_spend.impressions is empty for {', '.join(lacking)}, so spend stands in.")
+            names = ", ".join(lacking)
+            problems.append(f"media_spend.impressions is empty for {names}, so spend stands in.")
     return Media(
         spend=spend,
         channels=channels,
@@ -76,7 +86,8 @@ def span(spend: pd.DataFrame) -> tuple[pd.Timestamp, pd.Timestamp]:
     """The feed's first day, and the day after its last. Only inside them does a missing row mean no spend."""
     grain = grain_of(spend.date)
     starts = first_days(spend.date, grain)
-    return starts.min(), day_after(starts.max(), grain)
+    end = day_after(starts.max(), grain)
+    return starts.min(), end
 
 
 def check_grain(spend: pd.DataFrame, sales_grain: Grain) -> None:
@@ -84,7 +95,8 @@ def check_grain(spend: pd.DataFrame, sales_grain: Grain) -> None:
     feed_grain = grain_of(spend.date)
     for channel, dates in spend.groupby("channel").date:
         # One weekly channel among daily ones is taken as it stands, since a Sunday paper looks just so.
-        grain = "monthly" if grain_of(dates) == "monthly" else feed_grain
+        is_monthly = grain_of(dates) == "monthly"
+        grain = "monthly" if is_monthly else feed_grain
         if PERIOD_DAYS[grain] > PERIOD_DAYS[sales_grain]:
             raise CannotFit(
                 f"media_spend.date is {grain} for {channel} (such as {dates.max():%Y-%m-%d}), but market_sales is "
@@ -93,14 +105,25 @@ def check_grain(spend: pd.DataFrame, sales_grain: Grain) -> None:
             )
 
 
-def by_period(spend: pd.DataFrame, column: str, periods: Periods) -> pd.DataFrame:
-    """One column's sums: a row per period, and a column per channel."""
-    wide = spend.pivot_table(column, "date", "channel", aggfunc="sum", fill_value=0.0)
-    if grain_of(spend.date) == "weekly":  # Its weeks need not be those of the sales.
-        days = pd.date_range(wide.index[0], wide.index[-1] + WEEK_START_TO_END)
-        wide = wide.reindex(days, method="ffill", limit=6) / 7
-    daily = wide.reindex(periods.days).fillna(0.0).to_numpy()
-    return pd.DataFrame(periods.total(daily), periods.starts, wide.columns)
+def _by_period(rows: pd.DataFrame, column: str, periods: Periods) -> pd.DataFrame:
+    """One column's sums (period, channel)."""
+    by_date = rows.pivot_table(
+        values=column,
+        index="date",
+        columns="channel",
+        aggfunc="sum",
+        fill_value=0.0,
+    )
+    if grain_of(rows.date) == "weekly":  # Its weeks need not be those of the sales, so they are spread over their days.
+        last_day = by_date.index[-1] + WEEK_START_TO_END
+        days = pd.date_range(by_date.index[0], last_day)
+        by_date = by_date.reindex(days, method="ffill", limit=6) / 7
+    daily = by_date.reindex(periods.days).fillna(0.0)
+    return pd.DataFrame(
+        periods.total(daily.to_numpy()),
+        index=periods.starts,
+        columns=by_date.columns,
+    )
 
 
 def _exposure(drivers: pd.DataFrame, end: int) -> np.ndarray:
@@ -112,15 +135,22 @@ def _exposure(drivers: pd.DataFrame, end: int) -> np.ndarray:
             f"media_spend.impressions is 0 for {periods_on_air.idxmin()} wherever there are sales, though it has "
             "spend. Fill the column, or leave it empty."
         )
-    return np.ascontiguousarray(drivers * periods_on_air / past.sum())
+    exposure = drivers * periods_on_air / past.sum()
+    return np.ascontiguousarray(exposure)
 
 
-def _with_impressions(spend: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def _with_impressions(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Fill missing impressions at the channel's average price. Also the channels that have none, and go by spend."""
-    totals = spend.dropna(subset="impressions").groupby("channel")[["impressions", "spend"]].sum()
-    by_channel = (totals.impressions / totals.spend).replace([0, np.inf], np.nan)
-    per_unit_spent = spend.channel.map(by_channel)
-    priced = per_unit_spent.notna()
-    filled = spend.impressions.fillna(spend.spend * per_unit_spent).where(priced, spend.spend)
-    lacking = spend.channel[~priced & (spend.spend > 0)].unique()
-    return spend.assign(impressions=filled), sorted(lacking)
+    known = rows.dropna(subset="impressions")
+    totals = known.groupby("channel")[["impressions", "spend"]].sum()
+    by_channel = totals.impressions / totals.spend
+    by_channel = by_channel.replace([0, np.inf], np.nan)  # Without impressions or without spend, there is no price.
+
+    per_unit_spent = rows.channel.map(by_channel)
+    has_price = per_unit_spent.notna()
+    estimated = rows.spend * per_unit_spent
+    filled = rows.impressions.fillna(estimated).where(has_price, rows.spend)
+
+    goes_by_spend = ~has_price & (rows.spend > 0)
+    lacking = rows.channel[goes_by_spend].unique()
+    return rows.assign(impressions=filled), sorted(lacking)

@@ -19,8 +19,9 @@ class MarketFit:
     market: Market
     """With the model that was sampled."""
     posterior: Posterior
+    """The draws, and whether they have converged."""
     own_prior: np.ndarray
-    """The returns' priors before anything was borrowed."""
+    """(channel, part, 3): the returns' priors before anything was borrowed."""
     followers: list[int]
     """The channels whose spend follows demand, whether or not a lift test backs them."""
     contradictions: list[Contradiction]
@@ -33,8 +34,12 @@ def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: 
         pool = Pool()
     market = pool.with_shocks(market)
     screening = screen(market, settings, rng, pool.suspects, pool.leaning)
-    model = pool.with_priors(market, screening, settings)
-    effort = Effort(settings.chains, settings.least_ess, settings.most_r_hat, settings.most_draws)
-    posterior = sample(model, effort, rng)
-    sampled = replace(market, model=posterior.model)
-    return MarketFit(sampled, posterior, screening.model.prior, screening.followers, screening.contradictions)
+    model = pool.with_priors(market, screening.model, screening.followers, settings)
+    posterior = sample(model, Effort.of(settings), rng)
+    return MarketFit(
+        market=replace(market, model=posterior.model),
+        posterior=posterior,
+        own_prior=screening.model.prior,
+        followers=screening.followers,
+        contradictions=screening.contradictions,
+    )

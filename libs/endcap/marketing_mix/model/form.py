@@ -18,7 +18,7 @@ from scipy.special import expit
 from endcap.running.compiled import kernel
 
 SHARES = 2
-"""Where the parts multiply, a shape ends in this many further numbers: for the season, and for the size."""
+"""Where the parts multiply, a shape ends in this many further coordinates: for the season, and for the size."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,11 @@ class Form:
     """Arrays have a row per period, those of the plan included."""
 
     multiplies: bool
+    """Whether the baseline is exp(index), rather than the index itself."""
     offset: np.ndarray
+    """The tangent's value at an index of 0. Where the parts add, it is 0."""
     slope: np.ndarray
-    """The tangent. Where the parts add, the offset is 0 and the slope is 1."""
+    """Sales per unit of the index. Where the parts add, it is 1."""
     season: np.ndarray
     """What the calendar and the factors multiply the baseline by. Its mean is 1."""
     size: np.ndarray
@@ -38,18 +40,41 @@ class Form:
 
     @classmethod
     def additive(cls, periods: int) -> "Form":
+        """The baseline is the index, and nothing scales with it."""
         ones = np.ones(periods)
-        return cls(False, offset=np.zeros(periods), slope=ones, season=ones, size=ones, noise_scale=ones)
+        return cls(
+            multiplies=False,
+            offset=np.zeros(periods),
+            slope=ones,
+            season=ones,
+            size=ones,
+            noise_scale=ones,
+        )
+
+    @classmethod
+    def multiplicative(cls, index: np.ndarray, season: np.ndarray, size: np.ndarray, noise_scale: np.ndarray) -> "Form":
+        """The baseline is the straight line that touches the exponential at `index` (period)."""
+        slope = np.exp(index)
+        return cls(
+            multiplies=True,
+            offset=slope * (1 - index),
+            slope=slope,
+            season=season,
+            size=size,
+            noise_scale=noise_scale,
+        )
 
     def baseline(self, index: np.ndarray) -> np.ndarray:
-        """For an index (period, draw)."""
+        """Sales without advertising, for an index (period) or (period, draw)."""
+        if index.ndim == 1:
+            return self.offset + self.slope * index
         return self.offset[:, None] + self.slope[:, None] * index
 
 
 def multiply(effects: np.ndarray, shapes: np.ndarray, season: np.ndarray, size: np.ndarray) -> None:
-    """Apply the multiplier to effects (period, column) of shapes (column, size), in place."""
-    shares = expit(2 * shapes[:, -SHARES:])  # With the 2, a standard normal spreads widely over 0 to 1.
-    season_share, size_share = shares.T.astype(np.float32, order="C")
+    """Apply the multiplier to effects (period, column) of shapes (column, coordinate), in place."""
+    logits = 2 * shapes[:, -SHARES:]  # With the 2, a standard normal spreads widely over 0 to 1.
+    season_share, size_share = expit(logits).T.astype(np.float32, order="C")
     _multiply(effects, season_share, size_share, season, size)
 
 
@@ -57,6 +82,7 @@ def multiply(effects: np.ndarray, shapes: np.ndarray, season: np.ndarray, size: 
 def _multiply(
     effects: np.ndarray, season_share: np.ndarray, size_share: np.ndarray, season: np.ndarray, size: np.ndarray
 ) -> None:
+    """The shares are (column), and the season and the size are (period)."""
     one = np.float32(1)  # A plain 1 would turn the loop to double precision.
     for t in range(len(effects)):
         row = effects[t]

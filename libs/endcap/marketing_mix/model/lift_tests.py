@@ -1,6 +1,11 @@
-"""Rows of `lift_tests` as exposures with and without the treatment, and a check of each against the sales."""
+"""Rows of `lift_tests` as exposures with and without the treatment, and a check of each against the sales.
 
-from typing import NamedTuple
+    extra_sales = the channel's sales at the treated exposure - those at the control + Normal(0, standard_error)
+
+`collapse` counts that as one more observation.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +27,8 @@ class Contradiction(NamedTuple):
     """A lift test that disagrees with the sales."""
 
     test: LiftTest
+    place: int
+    """Among the market's usable tests. A name would not do, since its own test and a national one may share one."""
     modelled: float
     """The test's extra sales, as the sales alone have them."""
     wrong_sign: bool
@@ -35,47 +42,73 @@ def usable_tests(
 
     `end` is the period after the last sales, and `unit` is the money that the model calls 1.
     """
-    paid_channels = [name for name, paid in zip(media.channels, media.paid, strict=True) if paid]
     usable = []
     problems = []
     for row in rows.itertuples():
         name = f"The lift test of {row.channel} from {row.starts_on:%Y-%m-%d}"
-        if row.channel not in paid_channels:
-            problems.append(f"{name} is not used: the channel has no spend in media_spend.")
-        elif row.starts_on < periods.edges[0] or row.ends_on >= periods.edges[end]:
-            problems.append(f"{name} is not used: it lies outside the fitted period.")
-        elif row.extra_spend == 0:
-            problems.append(f"{name} is not used: its extra_spend is 0.")
-        else:
-            channel = media.channels.index(row.channel)
-            spend = media.spend[row.channel].to_numpy()[:end]
-            during = periods.share_between(row.starts_on, row.ends_on)[:end]
-            treated, control = _exposures(media.exposure[:end, channel], spend, during, row.extra_spend)
-            test = LiftTest(
-                channel=channel,
-                treated=treated,
-                control=control,
-                extra_spend=row.extra_spend / unit,
-                extra_sales=row.extra_sales / unit,
-                standard_error=row.standard_error / unit,
-                name=name,
-            )
-            usable.append(test)
+        flaw = _flaw(row, media, periods, end)
+        if flaw:
+            problems.append(f"{name} is not used: {flaw}.")
+            continue
+        channel = media.channels.index(row.channel)
+        treated, control = _exposures(
+            real=media.exposure[:end, channel],
+            spend=media.spend[row.channel].to_numpy()[:end],
+            during=periods.share_between(row.starts_on, row.ends_on)[:end],
+            extra_spend=row.extra_spend,
+        )
+        test = LiftTest(
+            channel=channel,
+            treated=treated,
+            control=control,
+            extra_spend=row.extra_spend / unit,
+            extra_sales=row.extra_sales / unit,
+            standard_error=row.standard_error / unit,
+            name=name,
+        )
+        usable.append(test)
     return tuple(usable), problems
 
 
 def contradictions(model: MixModel, draws: Draws) -> list[Contradiction]:
     """The model's tests that disagree with `draws`, which come from a fit without any test."""
     found = []
-    for test in model.tests:
-        extra_effect = model.extra_effect(test, draws.shapes[:, test.channel])
-        modelled = extra_effect * draws.ceilings[:, test.channel]
+    for place, test in enumerate(model.tests):
+        shapes = draws.shapes[:, test.channel]
+        ceilings = draws.ceilings[:, test.channel]
+        modelled = model.extra_effect(test, shapes) * ceilings
+
         joint_error = np.hypot(test.standard_error, modelled.std())
         gap = abs(test.extra_sales - modelled.mean()) / joint_error
-        wrong_sign = np.sign(test.extra_spend) * test.extra_sales < -HARM * test.standard_error
+        gain_from_spending = np.sign(test.extra_spend) * test.extra_sales
+        wrong_sign = gain_from_spending < -HARM * test.standard_error
         if wrong_sign or gap > CONTRADICTION:
-            found.append(Contradiction(test, float(np.median(modelled)), bool(wrong_sign)))
+            contradiction = Contradiction(
+                test=test,
+                place=place,
+                modelled=float(np.median(modelled)),
+                wrong_sign=bool(wrong_sign),
+            )
+            found.append(contradiction)
     return found
+
+
+def believed(tests: tuple[LiftTest, ...], found: list[Contradiction]) -> tuple[LiftTest, ...]:
+    """The tests that go into the fit: all but those with the wrong sign."""
+    wrong = {contradiction.place for contradiction in found if contradiction.wrong_sign}
+    return tuple(test for place, test in enumerate(tests) if place not in wrong)
+
+
+def _flaw(row: Any, media: Media, periods: Periods, end: int) -> str | None:
+    """Why the model cannot use a row of `lift_tests`, if it cannot."""
+    is_paid = dict(zip(media.channels, media.paid, strict=True))
+    if not is_paid.get(row.channel):
+        return "the channel has no spend in media_spend"
+    if row.starts_on < periods.edges[0] or row.ends_on >= periods.edges[end]:
+        return "it lies outside the fitted period"
+    if row.extra_spend == 0:
+        return "its extra_spend is 0"
+    return None
 
 
 def _exposures(
@@ -86,9 +119,15 @@ def _exposures(
     The feed is taken to hold what was really spent. Where it cannot hold all the extra spend, that comes on top.
     """
     spent_during = spend @ during
-    if 0 < extra_spend <= ROUNDING * spent_during:
+    is_in_feed = 0 < extra_spend <= ROUNDING * spent_during
+    if is_in_feed:
         extra_share = min(extra_spend / spent_during, 1)
-        return real, real * (1 - during * extra_share)
+        lowered = real * (1 - during * extra_share)
+        return real, lowered
+
     exposure_per_unit_spent = real.sum() / spend.sum()
-    raised = real + abs(extra_spend) * exposure_per_unit_spent * during / during.sum()
-    return (raised, real) if extra_spend > 0 else (real, raised)
+    extra_exposure = abs(extra_spend) * exposure_per_unit_spent
+    raised = real + extra_exposure * during / during.sum()
+    if extra_spend > 0:
+        return raised, real
+    return real, raised  # The treatment was a cut, so the control is what would have been spent.

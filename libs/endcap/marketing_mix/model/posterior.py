@@ -1,4 +1,8 @@
-"""Several chains, warmed up together and run on until they agree."""
+"""Several chains, warmed up together and run on until they agree.
+
+Warm-up fits the proposal and the form. Sampling then goes in rounds, and after each the returns' R-hat and effective
+sample size say whether it may stop.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,19 +11,23 @@ import numpy as np
 
 from endcap.marketing_mix.model.chain import Draws, MarkovChain, joined
 from endcap.marketing_mix.model.convergence import effective_size, r_hat
-from endcap.marketing_mix.model.pilot import with_form_of
+from endcap.marketing_mix.model.form_update import with_form_of
 from endcap.marketing_mix.model.proposal import Proposal
 from endcap.marketing_mix.model.regression import MixModel
+from endcap.marketing_mix.settings import MarketingMixSettings
 
 WARM_UP = ((27, 0.4), (24, 0.6), (36, 0.8))
 """Each window's sweeps, and the share of leaps in the proposal that is fitted after it."""
 ROUND = 50
 """Sweeps between two checks of convergence."""
+ROUND_GROWTH = 5
+"""A round is at least the sweeps so far over this. That keeps the checks cheap where a market is slow to converge."""
 LEAST_ROUNDS = 4
 """Before the first check."""
 ROUNDS_PER_DROP = 8
 """After so many rounds the oldest becomes warm-up, in case a chain was late to arrive."""
 INTERVAL = (0.05, 0.95)
+"""The quantiles at the ends of every interval in the outputs."""
 KEPT_DRAWS = 400
 """Draws that predictions are made from. Each holds a whole level, so no more are kept. Diagnostics use all returns."""
 
@@ -33,9 +41,20 @@ class Effort:
     most_r_hat: float = 1.01
     most_draws: int = 4000
 
+    @classmethod
+    def of(cls, settings: MarketingMixSettings) -> "Effort":
+        return cls(
+            chains=settings.chains,
+            least_ess=settings.least_ess,
+            most_r_hat=settings.most_r_hat,
+            most_draws=settings.most_draws,
+        )
+
 
 @dataclass(frozen=True)
 class Posterior:
+    """One market's draws, with their diagnostics."""
+
     model: MixModel
     """With the form that warm-up ended on."""
     returns: np.ndarray
@@ -43,44 +62,50 @@ class Posterior:
     draws: Draws
     """An evenly thinned sample of all parameters."""
     ess: np.ndarray
+    """(channel): the effective sample size of its return."""
     r_hat: np.ndarray
-    """(channel), both: of the returns."""
+    """(channel): how far the chains disagree on its return."""
     converged: bool
+    """Whether both meet the `Effort` in every channel."""
     proposal: Proposal
     """The last one, which refits go on with."""
 
 
-class Round(NamedTuple):
+class _Round(NamedTuple):
     """What is kept of some sweeps of every chain."""
 
     returns: np.ndarray
     """(chain, draw, channel)"""
     shapes: np.ndarray
-    """(draw, channel, size)"""
+    """(draw, channel, coordinate), for the next proposal."""
     draws: Draws
+    """These are thinned as further rounds come."""
 
 
 def sample(model: MixModel, effort: Effort, rng: np.random.Generator) -> Posterior:
-    """Sample in rounds, until the returns have converged or each chain has made `effort.most_draws`."""
+    """The posterior, from chains that start at the prior."""
     chains = [MarkovChain(model, own_rng) for own_rng in rng.spawn(effort.chains)]
     proposal = _warm_up(chains)
+    return _sample_rounds(chains, proposal, effort)
+
+
+def _sample_rounds(chains: list[MarkovChain], proposal: Proposal, effort: Effort) -> Posterior:
+    """Run warm chains until the returns have converged or each chain has made `effort.most_draws`."""
     model = chains[0].model
-
-    rounds: list[Round] = []
-    made = 0
-    number = 0
+    rounds: list[_Round] = []
+    sweeps_made = 0
+    rounds_made = 0
     while True:
-        number += 1
-        # Longer rounds keep the checks cheap where a market is slow to converge.
-        sweeps = min(max(ROUND, made // 5), effort.most_draws - made)
+        wanted = max(ROUND, sweeps_made // ROUND_GROWTH)
+        sweeps = min(wanted, effort.most_draws - sweeps_made)
         rounds.append(_round(chains, sweeps, proposal))
-        made += sweeps
-        if number % ROUNDS_PER_DROP == 0:
+        sweeps_made += sweeps
+        rounds_made += 1
+        if rounds_made % ROUNDS_PER_DROP == 0:
             del rounds[0]
-        kept_per_round = KEPT_DRAWS // len(rounds)
-        rounds = [one._replace(draws=one.draws.thinned(kept_per_round)) for one in rounds]
+        rounds = _thinned(rounds)
 
-        exhausted = made >= effort.most_draws
+        exhausted = sweeps_made >= effort.most_draws
         if len(rounds) >= LEAST_ROUNDS or exhausted:
             posterior = _summarise(model, rounds, proposal, effort)
             if posterior.converged or exhausted:
@@ -102,8 +127,9 @@ def contributions(model: MixModel, draws: Draws, channel: int, exposure: np.ndar
 
 
 def past_contribution(model: MixModel, draws: Draws, channel: int) -> np.ndarray:
-    """The mean of a channel's `contributions`, by past period."""
-    return contributions(model, draws, channel)[: model.end].mean(axis=1)
+    """(past period): the mean of a channel's `contributions`."""
+    past = contributions(model, draws, channel)[: model.end]
+    return past.mean(axis=1)
 
 
 def _warm_up(chains: list[MarkovChain]) -> Proposal:
@@ -111,28 +137,56 @@ def _warm_up(chains: list[MarkovChain]) -> Proposal:
     model = chains[0].model
     proposal = Proposal.from_prior(model.channel_count, model.shape_size)
     for window, (sweeps, leap_share) in enumerate(WARM_UP, 1):
-        settled = slice(sweeps // 3, None)  # The first third still shows where the window began.
-        draws = joined([chain.run(sweeps, proposal).pick(settled) for chain in chains])
+        draws = _window(chains, sweeps, proposal)
         proposal = Proposal.from_draws(draws.shapes, leap_share)
         if window < len(WARM_UP):
-            model = with_form_of(model, draws)
-            for chain in chains:
-                chain.model = model
+            _move_form(chains, draws)
     return proposal
 
 
-def _round(chains: list[MarkovChain], sweeps: int, proposal: Proposal) -> Round:
+def _window(chains: list[MarkovChain], sweeps: int, proposal: Proposal) -> Draws:
+    """Some sweeps of every chain, without their first third, which still shows where the window began."""
+    settled = slice(sweeps // 3, None)
+    runs = [chain.run(sweeps, proposal).pick(settled) for chain in chains]
+    return joined(runs)
+
+
+def _move_form(chains: list[MarkovChain], draws: Draws) -> None:
+    """All chains get the same form, or they would not sample the same posterior."""
+    model = with_form_of(chains[0].model, draws)
+    for chain in chains:
+        chain.model = model
+
+
+def _round(chains: list[MarkovChain], sweeps: int, proposal: Proposal) -> _Round:
     runs = [chain.run(sweeps, proposal) for chain in chains]
     draws = joined(runs)
-    return Round(np.array([run.returns for run in runs]), draws.shapes, draws)
+    return _Round(
+        returns=np.array([run.returns for run in runs]),
+        shapes=draws.shapes,
+        draws=draws,
+    )
 
 
-def _summarise(model: MixModel, rounds: list[Round], proposal: Proposal, effort: Effort) -> Posterior:
+def _thinned(rounds: list[_Round]) -> list[_Round]:
+    """The rounds with an equal share each of `KEPT_DRAWS`."""
+    share = KEPT_DRAWS // len(rounds)
+    return [one._replace(draws=one.draws.thinned(share)) for one in rounds]
+
+
+def _summarise(model: MixModel, rounds: list[_Round], proposal: Proposal, effort: Effort) -> Posterior:
     """The rounds as one posterior, with its diagnostics."""
     returns = np.concatenate([one.returns for one in rounds], axis=1)
     by_channel = returns.transpose(2, 0, 1)
     ess = np.array([effective_size(draws) for draws in by_channel])
     r_hats = np.array([r_hat(draws) for draws in by_channel])
-    converged = bool(ess.min() >= effort.least_ess and r_hats.max() <= effort.most_r_hat)
-    draws = joined([one.draws for one in rounds])
-    return Posterior(model, np.concatenate(returns), draws, ess, r_hats, converged, proposal)
+    converged = ess.min() >= effort.least_ess and r_hats.max() <= effort.most_r_hat
+    return Posterior(
+        model=model,
+        returns=np.concatenate(returns),
+        draws=joined([one.draws for one in rounds]),
+        ess=ess,
+        r_hat=r_hats,
+        converged=bool(converged),
+        proposal=proposal,
+    )

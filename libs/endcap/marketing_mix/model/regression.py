@@ -29,15 +29,20 @@ class LiftTest:
 
     channel: int
     treated: np.ndarray
+    """(past period): the exposure with the test's change in spend."""
     control: np.ndarray
-    """(past period), both."""
+    """(past period): the exposure without it."""
     extra_spend: float
+    """Negative where spend was cut."""
     extra_sales: float
+    """Carry-over included."""
     standard_error: float
+    """Of `extra_sales`."""
     name: str = ""
     """What a message calls it."""
 
     def is_over_before(self, period: int) -> bool:
+        """Whether its result was known before that period."""
         return np.array_equal(self.treated[period:], self.control[period:])
 
 
@@ -46,13 +51,13 @@ class MixModel:
     """`sales` and `fitted` end with the last observed period. The other arrays by period go on through the plan."""
 
     sales: np.ndarray
-    """NaN where unobserved."""
+    """(past period): NaN where unobserved."""
     fitted: np.ndarray
-    """1 in the periods over which returns are counted, else 0."""
+    """(past period): 1 in those over which returns are counted, else 0."""
     exposure: np.ndarray
     """(period, channel): spend or impressions, where 1 is a usual period on air."""
     spend: np.ndarray
-    """Each channel's, over the fitted period. A channel that costs nothing has a nominal one."""
+    """(channel): over the fitted period. A channel that costs nothing has a nominal one."""
     total_sales: float
     """Over the fitted period. Media cannot bring more, which keeps the baseline from going negative."""
     prior: np.ndarray
@@ -60,11 +65,13 @@ class MixModel:
     features: np.ndarray
     """(period, feature). The first `TREND_FEATURES` are those of `trend_families`."""
     family: np.ndarray
-    """Each feature's family: its members' coefficients share a variance."""
+    """(feature): the number of its family, whose coefficients share a variance."""
     family_scale: np.ndarray
     """(family): the scale of its coefficients' prior."""
     form: Form
+    """The function `baseline` above, and `noise_scale`."""
     response: Response = field(default_factory=Response)
+    """What turns exposure into an effect."""
     tests: tuple[LiftTest, ...] = ()
     shape_prior: ShapePrior | None = None
     """None where nothing is borrowed from other markets."""
@@ -80,41 +87,55 @@ class MixModel:
 
     @property
     def shape_size(self) -> int:
-        """How many numbers a channel's shape has: its curve's and, where the parts multiply, the two shares."""
+        """How many coordinates a channel's shape has: its curve's and, where the parts multiply, the two shares."""
         return self.response.size + SHARES * self.form.multiplies
 
     @property
     def usual_drift(self) -> float:
         """The prior's median of the level's step in one period."""
-        return YEARLY_DRIFT * np.sqrt(self.response.period_days / 365)
+        years = self.response.period_days / 365
+        return YEARLY_DRIFT * np.sqrt(years)  # A random walk strays with the root of time.
+
+    @cached_property
+    def spend_share(self) -> np.ndarray:
+        """(channel): its spend over all sales, which is the share of sales that a return of 1 stands for."""
+        return self.spend / self.total_sales
 
     @cached_property
     def observed(self) -> np.ndarray:
+        """(past period): whether it has sales."""
         return ~np.isnan(self.sales)
 
     @cached_property
     def slope(self) -> np.ndarray:
-        """Sales per unit of the index, in the past periods."""
+        """(past period): sales per unit of the index."""
         return self.form.slope[: self.end]
 
     @cached_property
     def working_sales(self) -> np.ndarray:
-        """Sales on the scale of the index, where the model is linear; 0 where unobserved."""
-        return np.nan_to_num((self.sales - self.form.offset[: self.end]) / self.slope)
+        """(past period): sales on the scale of the index, where the model is linear; 0 where unobserved."""
+        above_offset = self.sales - self.form.offset[: self.end]
+        return np.nan_to_num(above_offset / self.slope)
 
     @cached_property
     def working_noise_scale(self) -> np.ndarray:
-        """The noise's relative size on the scale of the index, in the past periods."""
+        """(past period): the noise's relative size on the scale of the index."""
         return self.form.noise_scale[: self.end] / self.slope
 
     @cached_property
     def twins(self) -> np.ndarray:
-        """Pairs of channels that are bought so much alike that each could pass for the other."""
+        """(pair, 2): channels that are bought so much alike that each could pass for the other."""
         past = self.exposure[: self.end]
         centred = past - past.mean(axis=0)
-        unit_length = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+        lengths = np.linalg.norm(centred, axis=0)
+        unit_length = centred / np.maximum(lengths, 1e-12)  # A steady channel has no length, and no twin.
         correlation = unit_length.T @ unit_length
-        return np.argwhere(np.triu(correlation, 1) > TWIN_CORRELATION)
+        each_pair_once = np.triu(correlation, 1)
+        return np.argwhere(each_pair_once > TWIN_CORRELATION)
+
+    def sales_at(self, index: np.ndarray) -> np.ndarray:
+        """The reverse of `working_sales`: what values on the scale of the index (past period) are as sales."""
+        return self.form.offset[: self.end] + self.slope * index
 
     def effect(self, exposure: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """See `Response.effect`. This one also scales with the season and the size, if the form says so."""
@@ -124,29 +145,37 @@ class MixModel:
         return effects
 
     def lifts(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For shapes (channel, candidate, size): past effects (period, column), and what scales each into a lift."""
-        candidates = shapes.shape[1]
-        shape_by_column = shapes.reshape(-1, shapes.shape[2])
+        """The effects (past period, column) of shapes (channel, candidate, coordinate), and their scaling (column).
+
+        There is a column for each channel and candidate. An effect times its scaling is a lift.
+        """
+        _, candidate_count, shape_size = shapes.shape
+        shape_by_column = shapes.reshape(-1, shape_size)
         effects = self.effect(self.exposure[: self.end], shape_by_column)
-        totals = (self.fitted.astype(np.float32) @ effects).astype(float)
-        scaling = self.spend.repeat(candidates) / np.maximum(totals, 1e-30)
+        fitted = self.fitted.astype(np.float32)  # Or else all the effects would be copied to double precision.
+        totals = (fitted @ effects).astype(float)
+        spend_by_column = self.spend.repeat(candidate_count)
+        scaling = spend_by_column / np.maximum(totals, 1e-30)  # An extreme shape may have no effect at all.
         return effects, scaling
 
     def extra_effect(self, test: LiftTest, shapes: np.ndarray) -> np.ndarray:
-        """What a test's treatment adds to its channel's summed effect, under each of the shapes (draw, size)."""
+        """(draw): what a test's treatment adds to its channel's summed effect, under shapes (draw, coordinate)."""
         treated = self.effect(test.treated[:, None], shapes)
         control = self.effect(test.control[:, None], shapes)
         return (treated - control).sum(axis=0, dtype=float)
 
     def with_channels(self, kept: list[int]) -> "MixModel":
         """The model without the other channels and their tests. The kept ones are numbered anew."""
-        kept_tests = [test for test in self.tests if test.channel in kept]
-        tests = tuple(replace(test, channel=kept.index(test.channel)) for test in kept_tests)
+        tests = []
+        for test in self.tests:
+            if test.channel in kept:
+                new_number = kept.index(test.channel)
+                tests.append(replace(test, channel=new_number))
         return replace(
             self,
             exposure=self.exposure[:, kept],
             spend=self.spend[kept],
             prior=self.prior[kept],
-            tests=tests,
+            tests=tuple(tests),
             shape_prior=self.shape_prior and self.shape_prior.with_channels(kept),
         )

@@ -5,44 +5,11 @@ and held as rows of (log weight, mean, standard deviation). So a return can be i
 a channel's shape is chosen with neither the baseline nor its own return holding it in place.
 """
 
-import math
-
 import numpy as np
 
+from endcap.marketing_mix.model.cut_normal import cut_normal, log_mass_up_to
+from endcap.marketing_mix.model.priors import SD
 from endcap.running.compiled import kernel
-
-
-@kernel
-def log_tail(x: float) -> float:
-    """log P(Z > x) of a standard normal, also where that underflows."""
-    if x < 30:  # Beyond, the asymptotic series of Mills's ratio takes over.
-        return math.log(math.erfc(x / math.sqrt(2)) / 2)
-    return -x * x / 2 - math.log(x * math.sqrt(2 * math.pi)) - 1 / (x * x)
-
-
-@kernel
-def log_mass(low: float, high: float) -> float:
-    """log P(low < Z < high), computed in whichever tail keeps its digits."""
-    if low + high < 0:
-        low, high = -high, -low
-    beyond = log_tail(low)
-    return beyond + np.log(-math.expm1(log_tail(high) - beyond))
-
-
-@kernel
-def cut_normal(mean: float, sd: float, most: float, uniform: float) -> float:
-    """The `uniform` quantile of a normal that is cut to (0, most), by bisection."""
-    start = -mean / sd
-    wanted = np.log(uniform) + log_mass(start, (most - mean) / sd)
-    low = 0.0
-    high = min(most, max(mean, 0.0) + 9 * sd)  # No double is near enough to 1 to lie further out.
-    for _ in range(32):  # Each halves the interval, which leaves about ten digits.
-        middle = (low + high) / 2
-        if log_mass(start, (middle - mean) / sd) < wanted:
-            low = middle
-        else:
-            high = middle
-    return (low + high) / 2
 
 
 @kernel
@@ -51,7 +18,7 @@ def choose_shapes(
     shift: np.ndarray,
     log_weights: np.ndarray,
     prior: np.ndarray,
-    share: np.ndarray,
+    spend_share: np.ndarray,
     returns: np.ndarray,
     chosen: np.ndarray,
     uniforms: np.ndarray,
@@ -62,35 +29,46 @@ def choose_shapes(
     gram, shift: the likelihood, with a column for each channel and candidate.
     log_weights: (channel, candidate), each shape's log prior less its log density under the proposal.
     prior: (channel, part, 3).
+    spend_share: (channel). `spend_share @ returns`, the share of sales that media explain, stays below 1.
+    returns: (channel), updated in place.
+    chosen: (channel), its shape's column of `gram`, updated in place.
     uniforms, gumbels: random numbers, (channel) and (channel, candidate, part).
 
-    `chosen` holds each channel's column of `gram`; it and `returns` are updated in place. `share @ returns`, the
-    share of sales that media explain, stays below 1. The best log chance plus a Gumbel number is a draw by chance.
+    To add a Gumbel number to each log chance and take the greatest is to draw by those chances.
     """
-    channels, candidates = log_weights.shape
-    for c in range(channels):
+    channel_count, candidate_count = log_weights.shape
+    part_count = prior.shape[1]
+    for c in range(channel_count):
+        # `most` is the return at which this channel and the others would explain all sales.
         returns[c] = 0.0
-        # The return at which this channel and the others would explain all sales.
-        most = (1 - (share * returns).sum()) / share[c]
+        share_of_others = (spend_share * returns).sum()
+        most = (1 - share_of_others) / spend_share[c]
+
         best_score = -np.inf
         best_mean = 0.0
         best_sd = 1.0
-        for k in range(candidates):
-            column = c * candidates + k
+        for candidate in range(candidate_count):
+            column = c * candidate_count + candidate
             unexplained = shift[column]
-            for other in range(channels):
+            for other in range(channel_count):
                 unexplained -= gram[column, chosen[other]] * returns[other]
-            for part in range(prior.shape[1]):
+
+            for part in range(part_count):
+                # The return's posterior under this part of the prior.
                 log_weight, prior_mean, prior_sd = prior[c, part]
-                # The return's posterior under this part of the prior, and the evidence for the part.
-                sd = 1 / np.sqrt(gram[column, column] + 1 / prior_sd**2)
-                mean = (unexplained + prior_mean / prior_sd**2) * sd**2
+                prior_variance = prior_sd**2
+                precision = gram[column, column] + 1 / prior_variance
+                sd = 1 / np.sqrt(precision)
+                mean = (unexplained + prior_mean / prior_variance) * sd**2
+
+                # The log chance of the candidate and the part, with the return integrated out.
                 better_fit = (mean / sd) ** 2 - (prior_mean / prior_sd) ** 2
                 evidence = np.log(sd / prior_sd) + better_fit / 2
-                score = log_weights[c, k] + log_weight + evidence + gumbels[c, k, part]
-                if score <= best_score:  # The cut can only lower it.
+                log_chance = log_weights[c, candidate] + log_weight + evidence
+                score = log_chance + gumbels[c, candidate, part]
+                if score <= best_score:  # The cut is costly, and can only lower it.
                     continue
-                score += log_mass(-mean / sd, (most - mean) / sd)
+                score += log_mass_up_to(most, mean, sd)
                 if score > best_score:
                     best_score = score
                     best_mean = mean
@@ -101,7 +79,7 @@ def choose_shapes(
 
 @kernel
 def log_prior(prior: np.ndarray, value: float) -> float:
-    """The log density of one channel's return, up to a constant."""
+    """The log density of one channel's return under its prior (part, 3), up to a constant."""
     total = -np.inf
     for part in range(len(prior)):
         log_weight, mean, sd = prior[part]
@@ -116,7 +94,7 @@ def trade_returns(
     gram: np.ndarray,
     shift: np.ndarray,
     prior: np.ndarray,
-    share: np.ndarray,
+    spend_share: np.ndarray,
     returns: np.ndarray,
     normals: np.ndarray,
     exponentials: np.ndarray,
@@ -126,14 +104,18 @@ def trade_returns(
     Here `gram` and `shift` have one column per channel. `returns` is updated in place. The random numbers `normals`
     and `exponentials` are (channel, channel).
     """
-    prior_precision = 1 / prior[:, 0, 2] ** 2
-    for i in range(len(returns)):
-        for j in range(len(returns)):
+    channel_count = len(returns)
+    # The first part of each prior stands in for the whole. It only sets the direction and the length of a step.
+    prior_precision = 1 / prior[:, 0, SD] ** 2
+    for i in range(channel_count):
+        for j in range(channel_count):
             if i == j:
                 continue
             # Along the ridge, return j falls by `rate` for each unit that return i rises.
-            rate = gram[i, j] / (gram[j, j] + prior_precision[j])
-            curvature = gram[i, i] - 2 * rate * gram[i, j] + rate**2 * gram[j, j]
+            overlap = gram[i, j]
+            rate = overlap / (gram[j, j] + prior_precision[j])
+            curvature = gram[i, i] - 2 * rate * overlap + rate**2 * gram[j, j]
+
             # A step is twice the posterior's standard deviation along the ridge.
             ridge_precision = curvature + prior_precision[i] + rate**2 * prior_precision[j]
             step = 2 * normals[i, j] / np.sqrt(ridge_precision)
@@ -142,13 +124,15 @@ def trade_returns(
 
             # The log likelihood's slope along the ridge, and media's share of sales after the step.
             slope = shift[i] - rate * shift[j]
-            media_share = step * (share[i] - rate * share[j])
-            for c in range(len(returns)):
-                slope -= (gram[i, c] - rate * gram[j, c]) * returns[c]
-                media_share += share[c] * returns[c]
+            media_share = step * (spend_share[i] - rate * spend_share[j])
+            for c in range(channel_count):
+                overlap_with_ridge = gram[i, c] - rate * gram[j, c]
+                slope -= overlap_with_ridge * returns[c]
+                media_share += spend_share[c] * returns[c]
             if new_i <= 0 or new_j <= 0 or media_share >= 1:
                 continue
 
+            # The change in the log likelihood and in both log priors. The last test is that of `accepts`.
             log_ratio = step * slope - step**2 * curvature / 2
             log_ratio += log_prior(prior[i], new_i) - log_prior(prior[i], returns[i])
             log_ratio += log_prior(prior[j], new_j) - log_prior(prior[j], returns[j])

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from endcap.marketing_mix.model.demand import on_pauses_alone, weigh_channel
-from endcap.marketing_mix.model.lift_tests import Contradiction, contradictions
+from endcap.marketing_mix.model.demand import follower_evidence
+from endcap.marketing_mix.model.lift_tests import Contradiction, believed, contradictions
 from endcap.marketing_mix.model.market import Market
+from endcap.marketing_mix.model.pauses import on_pauses_alone
 from endcap.marketing_mix.model.pilot import Pilot, choose_form, run_pilot
 from endcap.marketing_mix.model.regression import MixModel
 from endcap.marketing_mix.settings import MarketingMixSettings
@@ -25,6 +26,8 @@ WITHOUT_TESTS_WINDOWS = (20, 20, 200)
 
 @dataclass(frozen=True)
 class Screening:
+    """What was settled about one market."""
+
     pilot: Pilot
     """Of the model without lift tests."""
     model: MixModel
@@ -32,6 +35,7 @@ class Screening:
     followers: list[int]
     """The channels whose spend follows demand."""
     contradictions: list[Contradiction]
+    """The lift tests that disagree with the sales."""
     advantage: float
     """Of the multiplicative form: see `choose_form`."""
 
@@ -43,25 +47,33 @@ def screen(
     suspects: Collection[str] = (),
     leaning: float = 0.0,
 ) -> Screening:
-    """`suspects` and `leaning` come from the other markets.
+    """Choose the form, mark the followers, and check the lift tests.
 
-    Channels are marked one at a time, since the credit that one loses may pass to the next.
+    suspects: the channels that follow demand in many other markets. Less evidence marks them here.
+    leaning: the other markets' head start for the multiplicative form.
     """
     model = market.model
-    stated = {c: settings.follows_demand.get(name) for c, name in enumerate(market.channels)}
-    followers = [c for c, follows in stated.items() if follows]
-    untested = [c for c, follows in stated.items() if follows is None]
-    for channel in followers:
-        model = on_pauses_alone(model, channel)
+    followers = []
+    untested = []
+    for channel, name in enumerate(market.channels):
+        stated = settings.follows_demand.get(name)
+        if stated is None:
+            untested.append(channel)
+        elif stated:
+            followers.append(channel)
+            model = on_pauses_alone(model, channel)
 
     def strength(pilot: Pilot, channel: int) -> float:
         """The evidence that the channel follows demand. 1 is enough."""
         in_money = bool(market.paid[channel]) and settings.outcome == "money"
-        needed = SUSPECT_STRENGTH if market.channels[channel] in suspects else 1.0
-        return weigh_channel(pilot, channel, in_money).strength / needed
+        is_suspect = market.channels[channel] in suspects
+        needed = SUSPECT_STRENGTH if is_suspect else 1.0
+        return follower_evidence(pilot, channel, in_money) / needed
 
+    # Channels are marked one at a time, since the credit that one loses may pass to the next.
     while True:
-        pilot, advantage = choose_form(replace(model, tests=()), settings.form, rng, leaning)
+        without_tests = replace(model, tests=())
+        pilot, advantage = choose_form(without_tests, settings.form, rng, leaning)
         strengths = {channel: strength(pilot, channel) for channel in untested}
         if max(strengths.values(), default=0) < 1:
             break
@@ -71,38 +83,53 @@ def screen(
         model = on_pauses_alone(model, strongest)
 
     # Lift tests are checked against a fit that has not seen them.
-    if not model.tests:
-        return Screening(pilot, pilot.model, followers, [], advantage)
-    pilot = run_pilot(pilot.model, rng, WITHOUT_TESTS_WINDOWS)
-    found = contradictions(replace(pilot.model, tests=model.tests), pilot.draws)
-    # By identity, since a market's own test and a national one may bear the same name.
-    disbelieved = {id(one.test) for one in found if one.wrong_sign}
-    believed = tuple(test for test in model.tests if id(test) not in disbelieved)
-    return Screening(pilot, replace(pilot.model, tests=believed), followers, found, advantage)
+    found = []
+    if model.tests:
+        pilot = run_pilot(pilot.model, rng, WITHOUT_TESTS_WINDOWS)
+        with_tests = replace(pilot.model, tests=model.tests)
+        found = contradictions(with_tests, pilot.draws)
+    return Screening(
+        pilot=pilot,
+        model=replace(pilot.model, tests=believed(model.tests, found)),
+        followers=followers,
+        contradictions=found,
+        advantage=advantage,
+    )
 
 
 def screen_together(
     markets: list[Market], settings: MarketingMixSettings, rng: np.random.Generator
 ) -> tuple[list[Screening], frozenset[str], float]:
     """Each market's screening in the light of the others, and the suspects and the leaning that they give."""
-    alone = [screen(market, settings, rng) for market in markets]
+    screenings = [screen(market, settings, rng) for market in markets]
     marked = []  # By market, the names of its followers.
-    for market, screening in zip(markets, alone, strict=True):
+    for market, screening in zip(markets, screenings, strict=True):
         marked.append({market.channels[c] for c in screening.followers})
 
-    times_marked = Counter(name for names in marked for name in names)
-    times_present = Counter(name for market in markets for name in market.channels)
-    suspects = frozenset(name for name in times_marked if times_marked[name] >= SUSPECT_SHARE * times_present[name])
-    joint_advantage = sum(one.advantage for one in alone)
+    suspects = _suspects(markets, marked)
+    joint_advantage = sum(screening.advantage for screening in screenings)
     leaning = float(np.clip(joint_advantage / 2, -MOST_LEANING, MOST_LEANING))
 
     # Only a market whose answer may change is screened again.
-    together = []
-    for market, one, names in zip(markets, alone, marked, strict=True):
-        form_changes = one.advantage * (one.advantage + leaning) < 0
-        unmarked_suspects = suspects.intersection(market.channels) - names
+    for place, market in enumerate(markets):
+        advantage = screenings[place].advantage
+        form_changes = advantage * (advantage + leaning) < 0
+        unmarked_suspects = suspects.intersection(market.channels) - marked[place]
         if form_changes or unmarked_suspects:
-            together.append(screen(market, settings, rng, suspects, leaning))
-        else:
-            together.append(one)
-    return together, suspects, leaning
+            screenings[place] = screen(market, settings, rng, suspects, leaning)
+    return screenings, suspects, leaning
+
+
+def _suspects(markets: list[Market], marked: list[set[str]]) -> frozenset[str]:
+    """The channels that are marked in enough of the markets that have them."""
+    times_present: Counter[str] = Counter()
+    times_marked: Counter[str] = Counter()
+    for market, followers in zip(markets, marked, strict=True):
+        times_present.update(market.channels)
+        times_marked.update(followers)
+
+    suspects = set()
+    for name, times in times_marked.items():
+        if times >= SUSPECT_SHARE * times_present[name]:
+            suspects.add(name)
+    return frozenset(suspects)

@@ -1,55 +1,69 @@
 """The model fitted again without the last stretch of time, with all channels and with fewer.
 
+    error = sqrt(mean of (predicted - sales)**2),  before the hold-out and within it
+
 Only a posterior mean is needed, so each refit is one short chain that starts where the main fit ended.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from endcap.marketing_mix.model.chain import Draws, MarkovChain
+from endcap.marketing_mix.model.chain import ChainStart, Draws, MarkovChain
+from endcap.marketing_mix.model.form_update import with_form_of
 from endcap.marketing_mix.model.level import filter_level
 from endcap.marketing_mix.model.market import Market
-from endcap.marketing_mix.model.pilot import with_form_of
+from endcap.marketing_mix.model.periods import periods_in
 from endcap.marketing_mix.model.posterior import Posterior, past_contribution
 from endcap.marketing_mix.model.priors import NOISE_FREEDOM
 from endcap.marketing_mix.model.regression import TREND_FEATURES, MixModel
-from endcap.marketing_mix.model.shocks import SHARED
 from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS, WITHOUT, MarketingMixSettings
 
 SWEEPS = 500
 """Shared among a market's refits: about a third of the main fit's."""
 LEAST_SWEEPS = 24
+"""Of each refit, however many there are."""
 
 
-def subset_rows(market: Market, posterior: Posterior, settings: MarketingMixSettings, seed: int) -> pd.DataFrame:
-    """The rows of `media_subsets`. Every refit has the same seed, so that their differences are not the sampler's."""
+@dataclass(frozen=True)
+class HoldoutErrors:
+    """How well the refits predict. The arrays are (subset), in the order of `channel_subsets`, and in money."""
+
+    first_day: str
+    """Of the hold-out, as 2025-07-16."""
+    train_rmse: np.ndarray
+    """Before the hold-out, one period ahead."""
+    holdout_rmse: np.ndarray
+    """Of the forecast of the whole hold-out."""
+
+
+def holdout_errors(market: Market, posterior: Posterior, settings: MarketingMixSettings, seed: int) -> HoldoutErrors:
+    """Refit every subset. All have the same seed, so that their differences are not the sampler's."""
     observed_periods = np.flatnonzero(market.model.observed)
-    wanted = max(round(settings.holdout_days / market.periods.length), 1)
-    held_out = min(wanted, len(observed_periods) // 4)
+    wanted = max(periods_in(settings.holdout_days, market.periods.length), 1)
+    quarter_of_history = len(observed_periods) // 4
+    held_out = min(wanted, quarter_of_history)
     start = observed_periods[-held_out]
     training = _before(market, posterior.draws, start)
 
-    subsets = _subsets(market.channels, settings)
+    subsets = channel_subsets(market.channels, settings)
     sweeps = max(SWEEPS // len(subsets), LEAST_SWEEPS)
-    rows = []
-    for name, channels in subsets.items():
+    train_squares = []
+    holdout_squares = []
+    for channels in subsets.values():
         kept = [market.channels.index(channel) for channel in channels]
         predicted = _refit(training, posterior, kept, sweeps, seed)
-        squares = (market.unit * (predicted - market.model.sales)) ** 2
-        rows.append(
-            {
-                "subset": name,
-                "channels": channels,
-                "train_rmse": np.sqrt(np.nanmean(squares[:start])),
-                "holdout_rmse": np.sqrt(np.nanmean(squares[start:])),
-            }
-        )
-    return pd.DataFrame(rows).assign(holdout_from=market.periods.starts[start])
+        errors = market.unit * (predicted - market.model.sales)
+        train_squares.append(np.nanmean(errors[:start] ** 2))
+        holdout_squares.append(np.nanmean(errors[start:] ** 2))
+    return HoldoutErrors(
+        first_day=f"{market.periods.starts[start]:%Y-%m-%d}",
+        train_rmse=np.sqrt(train_squares),
+        holdout_rmse=np.sqrt(holdout_squares),
+    )
 
 
-def _subsets(channels: list[str], settings: MarketingMixSettings) -> dict[str, list[str]]:
+def channel_subsets(channels: list[str], settings: MarketingMixSettings) -> dict[str, list[str]]:
     """By name, the channels that each refit keeps."""
     subsets = {ALL_CHANNELS: channels, NO_CHANNELS: []}
     for left_out in channels:
@@ -62,7 +76,8 @@ def _subsets(channels: list[str], settings: MarketingMixSettings) -> dict[str, l
 def _before(market: Market, draws: Draws, start: int) -> MixModel:
     """The model as a forecaster would have it before the period `start`."""
     model = market.model
-    sales = np.where(np.arange(model.end) < start, model.sales, np.nan)
+    sales = model.sales.copy()
+    sales[start:] = np.nan
     tests = tuple(test for test in model.tests if test.is_over_before(start))
 
     # A feature that had not yet varied could not have been learned, and the trend's curvature cannot be foreseen.
@@ -71,7 +86,7 @@ def _before(market: Market, draws: Draws, start: int) -> MixModel:
     features = model.features * shows_earlier
     after_the_line = slice(1, TREND_FEATURES)
     features[start:, after_the_line] = features[start - 1, after_the_line]
-    if market.families[-1].kind == SHARED:
+    if market.has_shared_shock:  # Nor can the other markets' residuals.
         features[start:, -1] = 0
 
     # The tangent must not know where the level went afterwards.
@@ -82,22 +97,27 @@ def _before(market: Market, draws: Draws, start: int) -> MixModel:
 
 
 def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: int, seed: int) -> np.ndarray:
-    """Expected sales with the kept channels, by past period."""
+    """(past period): expected sales with the kept channels."""
     model = training.with_channels(kept)
+    proposal = posterior.proposal.with_channels(kept)
     last = posterior.draws.pick(-1)
+    start = ChainStart(
+        shapes=last.shapes[kept],
+        returns=last.returns[kept],
+        noise=float(last.noise),
+        drift=float(last.drift),
+    )
     chain = MarkovChain(model, np.random.default_rng(seed))
-    chain.shapes = last.shapes[kept]
-    chain.returns = last.returns[kept]
-    chain.noise = float(last.noise)
-    chain.drift = float(last.drift)
-    settled = slice(sweeps // 4, None)
-    draws = chain.run(sweeps, posterior.proposal.with_channels(kept)).pick(settled)
+    chain.move_to(start)
+    after_first_quarter = slice(sweeps // 4, None)
+    draws = chain.run(sweeps, proposal).pick(after_first_quarter)
 
     media = sum(past_contribution(model, draws, c) for c in range(len(kept)))
-    from_features = model.features[: model.end] @ draws.coefficients.mean(axis=0)
+    coefficients = draws.coefficients.mean(axis=0)
+    from_features = model.features[: model.end] @ coefficients
     explained = from_features + media / model.slope
     level = _level_ahead(model, draws, model.working_sales - explained)
-    return model.form.offset[: model.end] + model.slope * (explained + level)
+    return model.sales_at(explained + level)
 
 
 def _level_ahead(model: MixModel, draws: Draws, series: np.ndarray) -> np.ndarray:
@@ -109,6 +129,7 @@ def _level_ahead(model: MixModel, draws: Draws, series: np.ndarray) -> np.ndarra
     precision = model.observed * (NOISE_FREEDOM + 1) / (NOISE_FREEDOM * noise**2 + squares)
     filtered, _, _ = filter_level(series, precision, draws.drift.mean())
     ahead = np.roll(filtered, 1)
+
     # The first sales have no earlier ones to be foreseen from.
     second_period = model.observed.argmax() + 1
     ahead[:second_period] = level[:second_period]

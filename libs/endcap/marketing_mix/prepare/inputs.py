@@ -1,4 +1,7 @@
-"""Each market's rows of the four inputs, with the rows that hold for all markets shared out."""
+"""Each market's rows of the four inputs, with the rows that hold for all markets shared out.
+
+share[market] = its sales per day / those of all markets
+"""
 
 from datetime import timedelta
 
@@ -48,17 +51,23 @@ def market_inputs(run: MixRun) -> dict[str, DataFrame]:
 
 
 def _shares(sales: DataFrame) -> DataFrame:
-    """Each market's share of what names no market. It goes by sales per day, since histories differ in length."""
+    """Each market's `share` of what names no market. It goes by sales per day, since histories differ in length."""
     days = F.datediff(F.max("date"), F.min("date")) + 1
     sales_per_day = F.greatest(F.sum("sales") / days, F.lit(0.0))
     sizes = sales.groupBy("market").agg(sales_per_day.alias("size"))
     unnamed = F.col("market") == ONLY_MARKET
-    totals = sizes.agg(F.sum("size").alias("total"), F.max(unnamed).alias("has_unnamed"))
+    totals = sizes.agg(
+        F.sum("size").alias("total"),
+        F.max(unnamed).alias("has_unnamed"),
+    )
+
     # Rounded, since the last digits of a sum depend on the order of its rows.
     total = F.col("total")
-    by_size = F.when(total > 0, F.round(F.col("size") / total, 10))
+    rounded = F.round(F.col("size") / total, 10)
+    by_size = F.when(total > 0, rounded)
     # Spend that names no market belongs to the sales that name none, if there are any.
-    share = F.when(F.col("has_unnamed"), unnamed.cast("double")).otherwise(by_size)
+    all_or_nothing = unnamed.cast("double")
+    share = F.when(F.col("has_unnamed"), all_or_nothing).otherwise(by_size)
     return sizes.crossJoin(totals).select("market", share.alias("share"))
 
 
@@ -66,6 +75,11 @@ def _shared_out(rows: DataFrame, shares: DataFrame, **changes: Column) -> DataFr
     """The rows with a market, and a copy of the others for each market of `shares`, with the given changes."""
     names_market = F.col("market").isNotNull()
     own = rows.where(names_market).withColumn("national", F.lit(False))
-    copies = rows.where(~names_market).drop("market").crossJoin(shares)
-    copies = copies.withColumns({"national": F.lit(True), **changes}).drop("share")
+    copies = (
+        rows.where(~names_market)
+        .drop("market")
+        .crossJoin(shares)
+        .withColumns({"national": F.lit(True), **changes})
+        .drop("share")
+    )
     return stacked([own, copies])
