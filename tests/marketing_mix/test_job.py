@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from endcap.errors import EndcapError
-from endcap.marketing_mix.tables import MEDIA_EXPERIMENTS, OUTPUTS
+from endcap.marketing_mix.tables import ANSWERS, MEDIA_EXPERIMENTS
 from tests.marketing_mix.case import AS_OF, RETURNS, simulate, tiny_case
 from tests.warehouses import fill, read, run
 
@@ -40,7 +40,7 @@ def test_each_market_gets_its_returns(untidy):
 
 
 def test_every_table_has_both_markets_and_a_unique_key(untidy):
-    for table in set(OUTPUTS) - {MEDIA_EXPERIMENTS}:
+    for table in set(ANSWERS) - {MEDIA_EXPERIMENTS}:
         rows = read(untidy[0], table.name)
         required = [column.name for column in table.columns if not column.optional]
         assert set(rows.market) == {"north", "south"} and not rows.duplicated(table.key).any()

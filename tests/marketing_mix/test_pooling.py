@@ -9,7 +9,7 @@ from scipy import linalg, stats
 from endcap.marketing_mix.analysis import pool_markets
 from endcap.marketing_mix.model import hierarchy, priors
 from endcap.marketing_mix.model.hierarchy import Hierarchy
-from endcap.marketing_mix.tables import MEDIA_EXPERIMENTS, OUTPUTS
+from endcap.marketing_mix.tables import ANSWERS, MEDIA_EXPERIMENTS
 from tests.marketing_mix.case import analyse, brings, channels, flights, quick, simulate, weekly
 
 
@@ -123,7 +123,7 @@ def test_odd_markets_neither_stop_the_others_nor_get_figures_that_are_not_number
         pool = pool_markets(markets, quick(form=form))
         for name in list(markets)[:-1]:
             result = analyse(markets[name], name, pool, form=form, most_draws=40, holdout_days=28)
-            for table in set(OUTPUTS) - {MEDIA_EXPERIMENTS}:
+            for table in set(ANSWERS) - {MEDIA_EXPERIMENTS}:
                 required = [one.name for one in table.columns if one.type == "double" and not one.optional]
                 assert np.isfinite(result[table.name][required]).all(axis=None), (form, name, table)
             assert name != "usual" or channels(result).roi.tv == pytest.approx(2, abs=0.3)

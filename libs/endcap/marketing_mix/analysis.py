@@ -15,11 +15,13 @@ from endcap.marketing_mix.advice.holdout import subset_rows
 from endcap.marketing_mix.advice.prediction import baseline_rows, predict
 from endcap.marketing_mix.advice.summary import summary_row
 from endcap.marketing_mix.model.curves import Stretch, channel_curve
-from endcap.marketing_mix.model.fit import MarketFit, fit_market
+from endcap.marketing_mix.model.fit import MarketFit, fit_market, resume_market
+from endcap.marketing_mix.model.kept import KeptFit
 from endcap.marketing_mix.model.market import MarketRows, build_market
 from endcap.marketing_mix.model.pooling import Pool, learn_pool
 from endcap.marketing_mix.model.subsets import holdout_errors
 from endcap.marketing_mix.settings import MarketingMixSettings
+from endcap.running.packing import pack, unpack
 
 
 def pool_markets(markets: Mapping[str, Mapping[str, pd.DataFrame]], settings: MarketingMixSettings) -> Pool:
@@ -41,21 +43,33 @@ def analyse_market(
     settings: MarketingMixSettings,
     seed: int = 0,
     pool: Pool | None = None,
+    chains: pd.DataFrame | None = None,
 ) -> dict[str, pd.DataFrame]:
     """One market's output tables, by name, with its `summary` and its `problems`.
 
     The frames have the columns of the input tables, with dates as datetime64. `pool` comes from `pool_markets`;
-    without it, the market borrows nothing.
+    without it, the market borrows nothing. `chains` is the table `media_chains` of an earlier call, to go on from. The
+    caller must see to it that the settings and the rows of that call still hold, as the job does.
     """
-    rng = np.random.default_rng(seed)
     inputs = MarketRows(sales, spend, factors, tests)
     market = build_market(name, inputs, settings)
-    fit = fit_market(market, pool or Pool(), settings, rng)
+    pool = pool or Pool()
+    rng = np.random.default_rng(seed)
+
+    fit = None
+    if chains is not None and len(chains):
+        kept = unpack(KeptFit, chains.content.iloc[0])
+        fit = resume_market(market, pool, settings, kept, seed)
+    if fit is None:
+        fit = fit_market(market, pool, settings, rng)
 
     rows, problems = _advice(fit, settings, rng)
     if settings.holdout_days:
         errors = holdout_errors(fit.market, fit.posterior, settings, seed)
         rows[tables.MEDIA_SUBSETS.name] = subset_rows(market.channels, errors, settings)
+    if fit.posterior.converged:
+        kept = KeptFit.of(market, fit.followers, fit.contradictions, fit.posterior)
+        rows[tables.MEDIA_CHAINS.name] = pd.DataFrame({"content": [pack(kept)]})
 
     results = {}
     for table, frame in rows.items():

@@ -1,4 +1,4 @@
-"""Gather each market's rows, learn what the markets share, fit them in parallel, and sum up."""
+"""Gather each market's rows, learn or take over what the markets share, fit them in parallel, and sum up."""
 
 from functools import partial
 
@@ -12,10 +12,13 @@ from endcap.marketing_mix.model.pooling import Pool
 from endcap.marketing_mix.prepare.inputs import MixRun, market_inputs
 from endcap.marketing_mix.prepare.names import check_names
 from endcap.marketing_mix.prepare.sample import sampled_markets
+from endcap.marketing_mix.resuming import Inheritance
 from endcap.marketing_mix.settings import MarketingMixSettings
-from endcap.marketing_mix.tables import OUTPUTS, SUMMARY
+from endcap.marketing_mix.tables import ANSWERS, MEDIA_CHAINS, SUMMARY
 from endcap.running.groups import Group, Results, fit_groups
 
+_BY_MARKET = (*ANSWERS, MEDIA_CHAINS)
+"""The tables whose rows come from the workers."""
 _SUMMED = ("spend", "contribution", "budget_gain", "profit_gain", "followers", "contradicted_tests")
 """The metrics that are plain sums of the markets' figures."""
 
@@ -24,15 +27,26 @@ def answer(run: MixRun) -> None:
     with run.step("Check markets and channels"):
         inputs = market_inputs(run)
         check_names(run, inputs)
+        inheritance = Inheritance(run)
     with run.step("Learn what the markets share"):
-        pool = pool_markets(sampled_markets(inputs), run.settings) if run.settings.pool_markets else Pool()
+        pool = inheritance.pool or _learn_pool(run, inputs)
+        inheritance.pass_on(pool)
     with run.step("Sample each market's posterior"):
         fit_one = partial(_fit, run.settings, pool)
-        results = fit_groups(run, inputs, ["market"], fit_one, [*OUTPUTS, SUMMARY])
+        with_chains = inputs | {"chains": inheritance.chains}
+        results = fit_groups(run, with_chains, ["market"], fit_one, [*_BY_MARKET, SUMMARY])
     with run.step("Sum up"):
         _sum_up(run, results[SUMMARY.name])
-    for table in OUTPUTS:
+        run.metric("model", "model_age_days", inheritance.age_days)
+    for table in _BY_MARKET:
         run.write(table, results[table.name])
+
+
+def _learn_pool(run: MixRun, inputs: dict[str, DataFrame]) -> Pool:
+    """On the driver, from a sample of the markets."""
+    if not run.settings.pool_markets:
+        return Pool()
+    return pool_markets(sampled_markets(inputs), run.settings)
 
 
 def _fit(settings: MarketingMixSettings, pool: Pool, group: Group) -> Results:
@@ -54,6 +68,7 @@ def _sum_up(run: MixRun, summary: DataFrame) -> None:
         "markets": F.count("*"),
         "converged_markets": F.sum("converged"),
         "replanned_markets": F.sum("replanned"),
+        "resumed_markets": F.sum("resumed"),
         "least_ess": F.min("least_ess"),
         "holdout_error": F.median("holdout_error"),
         **{name: F.sum(name) for name in _SUMMED},

@@ -76,6 +76,8 @@ class MarketingMixSettings(JobSettings):
     """Sampling goes on until no return's R-hat is above this."""
     most_draws: int = Field(default=4000, ge=20, le=20_000)
     """Per chain. A market that has not converged by then is marked."""
+    relearn_days: int = Field(default=7, ge=1)
+    """A run goes on from an earlier day's run until the last fresh fit is so many days old. With 1, all are fresh."""
 
     def named_channels(self) -> set[str]:
         """All that any setting names. The run checks them against the tables."""

@@ -1,6 +1,7 @@
 """The tables that `marketing_mix` writes. Every interval holds 90% of the posterior."""
 
 from endcap.lake.contract import Column, Table
+from endcap.running.parts import parts_table
 
 ONLY_MARKET = "all"
 """The name of the market where the inputs name none."""
@@ -166,7 +167,18 @@ MEDIA_DRAWS = Table(
     _text("held", "Why a plan must leave the channel alone, if it must"),
     _CONVERGED,
 )
-OUTPUTS = (
+MEDIA_CHAINS = Table(
+    "media_chains",
+    "Where each market's sampling ended, for the next run to go on from. A market that has not converged has no row",
+    _MARKET,
+    Column("content", "binary", "Its form, its chains and their latest draws, as an Arrow stream"),
+)
+MEDIA_PARTS = parts_table(
+    "media_parts",
+    "What the markets borrow from each other, and digests of the inputs, for the next run",
+    parts="A digest of the settings",
+)
+ANSWERS = (
     MEDIA_CHANNELS,
     MEDIA_FIT,
     MEDIA_BASELINE,
@@ -177,6 +189,8 @@ OUTPUTS = (
     MEDIA_EXPERIMENTS,
     MEDIA_DRAWS,
 )
+"""The tables for people to read."""
+OUTPUTS = (*ANSWERS, MEDIA_CHAINS, MEDIA_PARTS)
 
 SUMMARY = Table(
     "summary",
@@ -190,6 +204,7 @@ SUMMARY = Table(
     _number("national", "1 if a channel is national, else 0"),
     _number("contradicted_tests", "How many lift tests contradict the sales"),
     _number("converged", "1 or 0"),
+    _number("resumed", "1 if its chains went on from an earlier run's, else 0"),
     _number("least_ess", "The least effective sample size of a return"),
     _number("budget_gain", "The plan's expected gain", optional=True),
     _number("profit_gain", "The same as profit", optional=True),

@@ -15,6 +15,6 @@ def subset_rows(channels: list[str], errors: HoldoutErrors, settings: MarketingM
             "channels": list(subsets.values()),
             "train_rmse": errors.train_rmse,
             "holdout_rmse": errors.holdout_rmse,
-            "holdout_from": pd.Timestamp(errors.first_day).as_unit("ns"),
+            "holdout_from": errors.first_day,
         }
     )

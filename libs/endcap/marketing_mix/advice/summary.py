@@ -24,6 +24,7 @@ def summary_row(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
         "national": float(channels.national.any()),
         "contradicted_tests": float(len(fit.contradictions)),
         "converged": float(fit.posterior.converged),
+        "resumed": float(fit.posterior.resumptions > 0),
         "least_ess": fit.posterior.ess.min(),
     }
 

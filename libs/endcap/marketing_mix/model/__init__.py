@@ -7,6 +7,7 @@ fit          the steps from there to a posterior
 screening    its form, and the channels that follow demand: pilot, form_update, demand, pauses
 pooling      what markets borrow from each other: linear_market, hierarchy, shocks
 posterior    the sampler: chain, collapse, proposal, returns, cut_normal, twins, convergence
+kept         what a fit leaves for the next run to go on from
 subsets      refits that are judged on a hold-out
 curves       what a channel would bring at other levels of spend
 caution      the choice among those levels: allocation

@@ -1,13 +1,14 @@
-"""One market from its model to its posterior."""
+"""One market from its model to its posterior: afresh, or from where an earlier run stopped."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from endcap.marketing_mix.model.kept import KeptFit, layout_of
 from endcap.marketing_mix.model.lift_tests import Contradiction
 from endcap.marketing_mix.model.market import Market
 from endcap.marketing_mix.model.pooling import Pool
-from endcap.marketing_mix.model.posterior import Effort, Posterior, sample
+from endcap.marketing_mix.model.posterior import Effort, Posterior, resume, sample
 from endcap.marketing_mix.model.screening import screen
 from endcap.marketing_mix.settings import MarketingMixSettings
 
@@ -30,8 +31,7 @@ class MarketFit:
 
 def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: np.random.Generator) -> MarketFit:
     """Settle the form and the followers, borrow priors from the pool, and sample."""
-    if market.periods.grain != pool.grain:
-        pool = Pool()
+    pool = pool.for_market(market)
     market = pool.with_shocks(market)
     screening = screen(market, settings, rng, pool.suspects, pool.leaning)
     model = pool.with_priors(market, screening.model, screening.followers, settings)
@@ -42,4 +42,26 @@ def fit_market(market: Market, pool: Pool, settings: MarketingMixSettings, rng: 
         own_prior=screening.model.prior,
         followers=screening.followers,
         contradictions=screening.contradictions,
+    )
+
+
+def resume_market(
+    market: Market, pool: Pool, settings: MarketingMixSettings, kept: KeptFit, seed: int
+) -> MarketFit | None:
+    """The same with the earlier run's screening and chains. None if they do not suit the market, or do not converge."""
+    if layout_of(market) != kept.layout:
+        return None
+    pool = pool.for_market(market)
+    market = pool.with_shocks(market)
+    screened, contradictions = kept.screened(market)
+    model = pool.with_priors(market, screened, kept.followers, settings)
+    posterior = resume(model, Effort.of(settings), kept.chains, seed)
+    if not posterior.converged:
+        return None
+    return MarketFit(
+        market=replace(market, model=posterior.model),
+        posterior=posterior,
+        own_prior=screened.prior,
+        followers=kept.followers,
+        contradictions=contradictions,
     )

@@ -41,6 +41,10 @@ class Pool:
     leaning: float = 0.0
     """Towards the multiplicative form, in units of `Pilot.score`."""
 
+    def for_market(self, market: Market) -> "Pool":
+        """This pool if the market can borrow from it, and otherwise the empty one."""
+        return self if market.periods.grain == self.grain else Pool()
+
     def with_shocks(self, market: Market) -> Market:
         """The market with the other markets' mean residual as a feature, where there is one."""
         if self.residuals is None:

@@ -2,14 +2,18 @@
 
 Warm-up fits the proposal and the form. Sampling then goes in rounds, and after each the returns' R-hat and effective
 sample size say whether it may stop.
+
+A later run may *resume*: its chains start at this run's draws, and sample the posterior of its own rows. A few more
+days hardly move a return, so this run's draws of the returns may count for up to half of its sample. They stand before
+the new ones in each chain, and R-hat, which compares the halves of chains, shows if the new days did move one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from endcap.marketing_mix.model.chain import Draws, MarkovChain, joined
+from endcap.marketing_mix.model.chain import ChainStart, Draws, MarkovChain, joined
 from endcap.marketing_mix.model.convergence import effective_size, r_hat
 from endcap.marketing_mix.model.form_update import with_form_of
 from endcap.marketing_mix.model.proposal import Proposal
@@ -18,6 +22,10 @@ from endcap.marketing_mix.settings import MarketingMixSettings
 
 WARM_UP = ((27, 0.4), (24, 0.6), (36, 0.8))
 """Each window's sweeps, and the share of leaps in the proposal that is fitted after it."""
+RESUMED_WARM_UP = (9, 18)
+"""Each window's sweeps, where chains start in the posterior. After each, the form takes in the new periods."""
+MOST_STARTING_SHARE = 0.99
+"""Of sales, that media explain where a chain resumes. Old returns on new spend might pass the sampler's limit of 1."""
 ROUND = 50
 """Sweeps between two checks of convergence."""
 ROUND_GROWTH = 5
@@ -69,6 +77,43 @@ class Posterior:
     """Whether both meet the `Effort` in every channel."""
     proposal: Proposal
     """The last one, which refits go on with."""
+    own_returns: np.ndarray
+    """(chain, draw, channel): those of `returns` that were drawn in this run."""
+    resumptions: int = 0
+    """How many runs in a row have resumed these chains."""
+
+
+@dataclass(frozen=True)
+class KeptChains:
+    """What a later run needs to resume a posterior."""
+
+    starts: dict[str, np.ndarray]
+    """The fields of `ChainStart`, each with a first axis for the chain."""
+    proposal: Proposal
+    returns: np.ndarray
+    """(chain, draw, channel): only the run's own, so that no draw counts in more than two runs."""
+    resumptions: int
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "KeptChains":
+        """The chains will start at draws that lie far apart, so that their agreement still means something."""
+        chain_count = len(posterior.own_returns)
+        draws = posterior.draws.thinned(chain_count)
+        starts = {field.name: getattr(draws, field.name) for field in fields(ChainStart)}
+        return cls(
+            starts=starts,
+            proposal=posterior.proposal,
+            returns=posterior.own_returns.astype(np.float32),
+            resumptions=posterior.resumptions,
+        )
+
+    def start(self, chain: int, model: MixModel) -> ChainStart:
+        """Where one chain starts in today's model."""
+        values = {name: by_chain[chain] for name, by_chain in self.starts.items()}
+        start = ChainStart(**values)
+        media_share = model.spend_share @ start.returns
+        excess = max(media_share / MOST_STARTING_SHARE, 1)
+        return replace(start, returns=start.returns / excess)
 
 
 class _Round(NamedTuple):
@@ -89,8 +134,28 @@ def sample(model: MixModel, effort: Effort, rng: np.random.Generator) -> Posteri
     return _sample_rounds(chains, proposal, effort)
 
 
-def _sample_rounds(chains: list[MarkovChain], proposal: Proposal, effort: Effort) -> Posterior:
-    """Run warm chains until the returns have converged or each chain has made `effort.most_draws`."""
+def resume(model: MixModel, effort: Effort, kept: KeptChains, seed: int) -> Posterior:
+    """The posterior, from chains that start at an earlier run's draws."""
+    # With the random numbers of the run before, the new draws would follow the kept ones, and count twice.
+    resumptions = kept.resumptions + 1
+    rng = np.random.default_rng([seed, resumptions])
+    chains = [MarkovChain(model, own_rng) for own_rng in rng.spawn(effort.chains)]
+    for number, chain in enumerate(chains):
+        chain.move_to(kept.start(number, model))
+    for sweeps in RESUMED_WARM_UP:
+        draws = _window(chains, sweeps, kept.proposal)
+        _move_form(chains, draws)
+    posterior = _sample_rounds(chains, kept.proposal, effort, earlier_returns=kept.returns)
+    return replace(posterior, resumptions=resumptions)
+
+
+def _sample_rounds(
+    chains: list[MarkovChain], proposal: Proposal, effort: Effort, earlier_returns: np.ndarray | None = None
+) -> Posterior:
+    """Run warm chains until the returns have converged or each chain has made `effort.most_draws`.
+
+    `earlier_returns` (chain, draw, channel) are counted only if the chains' own draws are not enough without them.
+    """
     model = chains[0].model
     rounds: list[_Round] = []
     sweeps_made = 0
@@ -108,6 +173,8 @@ def _sample_rounds(chains: list[MarkovChain], proposal: Proposal, effort: Effort
         exhausted = sweeps_made >= effort.most_draws
         if len(rounds) >= LEAST_ROUNDS or exhausted:
             posterior = _summarise(model, rounds, proposal, effort)
+            if not posterior.converged and earlier_returns is not None:
+                posterior = _summarise(model, rounds, proposal, effort, earlier_returns)
             if posterior.converged or exhausted:
                 return posterior
         shapes = np.concatenate([one.shapes for one in rounds])
@@ -174,9 +241,21 @@ def _thinned(rounds: list[_Round]) -> list[_Round]:
     return [one._replace(draws=one.draws.thinned(share)) for one in rounds]
 
 
-def _summarise(model: MixModel, rounds: list[_Round], proposal: Proposal, effort: Effort) -> Posterior:
-    """The rounds as one posterior, with its diagnostics."""
-    returns = np.concatenate([one.returns for one in rounds], axis=1)
+def _summarise(
+    model: MixModel,
+    rounds: list[_Round],
+    proposal: Proposal,
+    effort: Effort,
+    earlier_returns: np.ndarray | None = None,
+) -> Posterior:
+    """The rounds as one posterior, with its diagnostics. Of `earlier_returns`, no more count than the rounds have."""
+    own_returns = np.concatenate([one.returns for one in rounds], axis=1)
+    returns = own_returns
+    if earlier_returns is not None:
+        own_count = own_returns.shape[1]
+        latest = earlier_returns[:, -own_count:]
+        returns = np.concatenate([latest, own_returns], axis=1)
+
     by_channel = returns.transpose(2, 0, 1)
     ess = np.array([effective_size(draws) for draws in by_channel])
     r_hats = np.array([r_hat(draws) for draws in by_channel])
@@ -189,4 +268,5 @@ def _summarise(model: MixModel, rounds: list[_Round], proposal: Proposal, effort
         r_hat=r_hats,
         converged=bool(converged),
         proposal=proposal,
+        own_returns=own_returns,
     )

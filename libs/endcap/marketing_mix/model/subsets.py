@@ -8,6 +8,7 @@ Only a posterior mean is needed, so each refit is one short chain that starts wh
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from endcap.marketing_mix.model.chain import ChainStart, Draws, MarkovChain
 from endcap.marketing_mix.model.form_update import with_form_of
@@ -21,6 +22,8 @@ from endcap.marketing_mix.settings import ALL_CHANNELS, NO_CHANNELS, WITHOUT, Ma
 
 SWEEPS = 500
 """Shared among a market's refits: about a third of the main fit's."""
+RESUMED_SWEEPS = 250
+"""The same after a resumed fit. The errors cannot be kept instead: they move with the hold-out's first day."""
 LEAST_SWEEPS = 24
 """Of each refit, however many there are."""
 
@@ -29,8 +32,8 @@ LEAST_SWEEPS = 24
 class HoldoutErrors:
     """How well the refits predict. The arrays are (subset), in the order of `channel_subsets`, and in money."""
 
-    first_day: str
-    """Of the hold-out, as 2025-07-16."""
+    first_day: pd.Timestamp
+    """Of the hold-out."""
     train_rmse: np.ndarray
     """Before the hold-out, one period ahead."""
     holdout_rmse: np.ndarray
@@ -47,7 +50,8 @@ def holdout_errors(market: Market, posterior: Posterior, settings: MarketingMixS
     training = _before(market, posterior.draws, start)
 
     subsets = channel_subsets(market.channels, settings)
-    sweeps = max(SWEEPS // len(subsets), LEAST_SWEEPS)
+    all_sweeps = RESUMED_SWEEPS if posterior.resumptions else SWEEPS
+    sweeps = max(all_sweeps // len(subsets), LEAST_SWEEPS)
     train_squares = []
     holdout_squares = []
     for channels in subsets.values():
@@ -57,7 +61,7 @@ def holdout_errors(market: Market, posterior: Posterior, settings: MarketingMixS
         train_squares.append(np.nanmean(errors[:start] ** 2))
         holdout_squares.append(np.nanmean(errors[start:] ** 2))
     return HoldoutErrors(
-        first_day=f"{market.periods.starts[start]:%Y-%m-%d}",
+        first_day=market.periods.starts[start],
         train_rmse=np.sqrt(train_squares),
         holdout_rmse=np.sqrt(holdout_squares),
     )

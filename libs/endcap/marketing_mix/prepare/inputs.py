@@ -8,6 +8,7 @@ from datetime import timedelta
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from endcap.lake.contract import Table
 from endcap.lake.frames import stacked
 from endcap.lake.inputs import LIFT_TESTS, MARKET_FACTORS, MARKET_SALES, MEDIA_SPEND
 from endcap.marketing_mix.settings import MarketingMixSettings
@@ -23,7 +24,6 @@ AHEAD = timedelta(days=731)
 
 def market_inputs(run: MixRun) -> dict[str, DataFrame]:
     """By the names of `analyse_market`'s arguments. Rows that named no market have `national` set."""
-    near = F.col("date").between(run.first_day - BEFORE, run.as_of + AHEAD)
     in_history = F.col("date") >= run.first_day
     sales = run.read(MARKET_SALES).fillna(ONLY_MARKET, "market").where(in_history)
     shares = run.keep(_shares(sales))
@@ -32,7 +32,7 @@ def market_inputs(run: MixRun) -> dict[str, DataFrame]:
     # A market without a share gets no copy of the national spend or tests.
     sharing = shares.where(share > 0)
     spend = _shared_out(
-        run.read(MEDIA_SPEND).where(near),
+        near_rows(run, MEDIA_SPEND),
         sharing,
         spend=F.col("spend") * share,
         impressions=F.col("impressions") * share,
@@ -46,8 +46,14 @@ def market_inputs(run: MixRun) -> dict[str, DataFrame]:
         extra_sales=F.col("extra_sales") * share,
         standard_error=F.col("standard_error") * F.sqrt(share),
     )
-    factors = _shared_out(run.read(MARKET_FACTORS).where(near), shares)
+    factors = _shared_out(near_rows(run, MARKET_FACTORS), shares)
     return {"sales": sales, "spend": spend, "factors": factors, "tests": tests}
+
+
+def near_rows(run: MixRun, table: Table) -> DataFrame:
+    """The rows of spend or factors that can bear on the run's sales or on its forecast."""
+    is_near = F.col("date").between(run.first_day - BEFORE, run.as_of + AHEAD)
+    return run.read(table).where(is_near)
 
 
 def _shares(sales: DataFrame) -> DataFrame:
