@@ -56,6 +56,7 @@ def analyse_market(
     pool = pool or Pool()
     rng = np.random.default_rng(seed)
 
+    # A fresh fit is also the fallback, where the earlier chains do not suit the market or do not converge.
     fit = None
     if chains is not None and len(chains):
         kept = unpack(KeptFit, chains.content.iloc[0])
@@ -71,6 +72,7 @@ def analyse_market(
         kept = KeptFit.of(market, fit.followers, fit.contradictions, fit.posterior)
         rows[tables.MEDIA_CHAINS.name] = pd.DataFrame({"content": [pack(kept)]})
 
+    # A table that has no column `converged` drops it when it is stored.
     results = {}
     for table, frame in rows.items():
         results[table] = frame.assign(market=name, converged=fit.posterior.converged)
@@ -127,8 +129,11 @@ def _advice(
 
 
 def _not_converged(fit: MarketFit, settings: MarketingMixSettings) -> str:
+    """For `problems`: the worst channel's diagnostics, and the cures."""
+    r_hat = fit.posterior.r_hat.max()
+    ess = fit.posterior.ess.min()
     return (
-        f"The chains have not converged after {settings.most_draws:,} draws each: R-hat is up to "
-        f"{fit.posterior.r_hat.max():.3f}, and the effective sample size down to {fit.posterior.ess.min():.0f}. "
+        f"The chains have not converged after {settings.most_draws:,} draws each: R-hat is up to {r_hat:.3f}, "
+        f"and the effective sample size down to {ess:.0f}. "
         "Raise marketing_mix.most_draws, merge channels that move together, or state priors."
     )

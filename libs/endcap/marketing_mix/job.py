@@ -24,6 +24,7 @@ _SUMMED = ("spend", "contribution", "budget_gain", "profit_gain", "followers", "
 
 
 def answer(run: MixRun) -> None:
+    """Only a sample of the markets passes the driver. All else goes from the engine to the workers and back."""
     with run.step("Check markets and channels"):
         inputs = market_inputs(run)
         check_names(run, inputs)

@@ -100,6 +100,7 @@ class MarketingMixSettings(JobSettings):
     @field_validator("country", "market_countries")
     @classmethod
     def _known_countries(cls, value: str | dict[str, str] | None) -> str | dict[str, str] | None:
+        """`value` is one country's code, or codes by market."""
         codes = value.values() if isinstance(value, dict) else filter(None, [value])
         for code in codes:
             from holidays.registry import EntityLoader  # Slow to load, and the defaults need no check.
@@ -118,7 +119,9 @@ class MarketingMixSettings(JobSettings):
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
-        ranges = [("spend_range", self.spend_range or (0, 0)), *self.bounds.items()]
+        ranges = list(self.bounds.items())
+        if self.spend_range:
+            ranges.insert(0, ("spend_range", self.spend_range))
         for name, (least, most) in ranges:
             if least > most:
                 raise ValueError(

@@ -43,9 +43,11 @@ def best_plan(
     marginal_return: float | None = None,
     move_national: bool = False,
 ) -> pd.DataFrame:
-    """One budget for all the stretches: by default what they cost now, or else as much as brings `marginal_return`.
+    """The best split of one budget, with a row for each stretch. Raises `CannotFit` if the bounds do not allow it.
 
-    `move_national` says that the stretches are those of every market, so that a national channel can be changed.
+    budget: by default what the stretches cost now.
+    marginal_return: in place of a budget, spend as long as the last unit brings this much.
+    move_national: the stretches are those of every market, so a national channel can be changed.
     """
     lines = budget_lines(stretches, move_national)
     current = np.array([line.current for line in lines])
@@ -60,6 +62,7 @@ def best_plan(
     price = (marginal_return or 0.0) / (settings.margin or 1.0)
     chosen = choose(choices, budget, price)
 
+    # Back from lines to markets. An unchanged line keeps each market's money to the last digit.
     decisions = []
     for line, planned, least, most in zip(lines, chosen.planned, *bounds, strict=True):
         unchanged = np.isclose(planned, line.current, rtol=ROUNDING, atol=0)

@@ -25,6 +25,7 @@ def predict(market: Market, draws: Draws, rng: np.random.Generator) -> tuple[pd.
     index[market.end :] += _unforeseen(market, draws, rng)
     baseline = unit * model.form.baseline(index)
 
+    # Sales as they might turn out: the baseline, the noise, and each channel.
     noise_scale = unit * np.outer(model.form.noise_scale, draws.noise)
     sales = baseline + noise_scale * rng.standard_t(NOISE_FREEDOM, baseline.shape)
     expected_by_channel = {}
@@ -56,28 +57,9 @@ def predict(market: Market, draws: Draws, rng: np.random.Generator) -> tuple[pd.
 
 
 def baseline_rows(market: Market, draws: Draws) -> pd.DataFrame:
-    """The rows of `media_baseline`.
-
-    Parts that multiply are turned into parts that add up by the logarithmic mean (Ang 2005): each feature gets its
-    share of the index's distance from the level, times the sales per unit of that distance.
-    """
-    model = market.model
-    coefficients = draws.coefficients.mean(axis=0)
-    level = _held_level(market, draws).mean(axis=1)
-    above_level = model.features @ coefficients
-    baseline = model.form.baseline(level + above_level)
-    sales_per_index = np.exp(level) * exprel(above_level) if model.form.multiplies else 1.0
-
-    # Sales by period, for each kind and component. Several families may share one, as the season's waves do.
-    parts = {("level", "level"): baseline - sales_per_index * above_level}
-    for number, family in enumerate(market.families):
-        own_coefficients = coefficients[model.family == number]
-        index = family.columns @ own_coefficients
-        key = (family.kind, family.name)
-        parts[key] = parts.get(key, 0) + sales_per_index * index
-
+    """The rows of `media_baseline`."""
     frames = []
-    for (kind, name), sales in parts.items():
+    for (kind, name), sales in _baseline_parts(market, draws).items():
         columns = {
             "date": market.periods.starts,
             "kind": kind,
@@ -88,6 +70,31 @@ def baseline_rows(market: Market, draws: Draws) -> pd.DataFrame:
     rows = pd.concat(frames)
     outside_its_days = rows.kind.isin(["holiday", "event"]) & (rows.sales == 0)
     return rows[~outside_its_days]
+
+
+def _baseline_parts(market: Market, draws: Draws) -> dict[tuple[str, str], np.ndarray]:
+    """Expected sales (period) in the model's units, by kind and component. They add up to the baseline.
+
+    Parts that multiply are turned into parts that add up by the logarithmic mean (Ang 2005): each feature gets its
+    share of the index's distance from the level, times the sales per unit of that distance.
+    """
+    model = market.model
+    coefficients = draws.coefficients.mean(axis=0)
+    level = _held_level(market, draws).mean(axis=1)
+    above_level = model.features @ coefficients
+    baseline = model.form.baseline(level + above_level)
+    sales_per_index = 1.0
+    if model.form.multiplies:
+        sales_per_index = np.exp(level) * exprel(above_level)
+
+    # Several families may share a component, as the season's waves do.
+    parts = {("level", "level"): baseline - sales_per_index * above_level}
+    for number, family in enumerate(market.families):
+        own_coefficients = coefficients[model.family == number]
+        index = family.columns @ own_coefficients
+        key = (family.kind, family.name)
+        parts[key] = parts.get(key, 0) + sales_per_index * index
+    return parts
 
 
 def _contribution_rows(market: Market, expected_by_channel: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -1,4 +1,8 @@
-"""The questions that `endcap budget` takes, and their answers from a run's curves."""
+"""The questions that `endcap budget` takes, and their answers from a run's curves.
+
+`Question` checks the arguments, `answer` lays each curve over the question's period and hands them to `plan`, and
+`summary` says the result in words.
+"""
 
 from collections import defaultdict
 from datetime import date
@@ -61,6 +65,7 @@ class Question(Section):
     first: date | None = None
     last: date | None = None
     market: str | None = None
+    """The caller has already left out the other markets' curves."""
 
     @classmethod
     def checked(cls, **arguments: Any) -> Self:
@@ -113,24 +118,15 @@ def answer(question: Question, curves: list[Curve], settings: MarketingMixSettin
         _check_bounded_channels(curves, settings)
 
     stretches = [_stretch(curve, question) for curve in curves]
-    if question.own is not None:
-        amounts = _own_amounts(question.own, stretches)
-        plan = own_plan(stretches, amounts, settings.margin)
-    elif question.one_budget or question.marginal_return is not None:
-        plan = best_plan(
-            stretches,
-            settings,
-            budget=question.total,
-            marginal_return=question.marginal_return,
-            move_national=question.market is None,
-        )
-    else:
-        plan = _each_market(stretches, settings, use_stated_budgets=question.first is None)
+    plan = _plan(question, stretches, settings)
 
+    # A row has one note, and a reason to hold the channel matters more.
     needs_no_warning = plan.note.notna() | plan.converged
     plan["note"] = plan.note.where(needs_no_warning, ROUGH)
     plan = plan[COLUMNS].sort_values(["market", "channel"], ignore_index=True)
-    return plan if settings.margin else plan.drop(columns="profit_gain")
+    if not settings.margin:
+        return plan.drop(columns="profit_gain")
+    return plan
 
 
 def summary(plan: pd.DataFrame, question: Question, outcome: str) -> str:
@@ -152,6 +148,22 @@ def summary(plan: pd.DataFrame, question: Question, outcome: str) -> str:
     )
 
 
+def _plan(question: Question, stretches: list[Stretch], settings: MarketingMixSettings) -> pd.DataFrame:
+    """The user's own plan, one plan for all markets, or one for each."""
+    if question.own is not None:
+        amounts = _own_amounts(question.own, stretches)
+        return own_plan(stretches, amounts, settings.margin)
+    if question.one_budget or question.marginal_return is not None:
+        return best_plan(
+            stretches,
+            settings,
+            budget=question.total,
+            marginal_return=question.marginal_return,
+            move_national=question.market is None,
+        )
+    return _each_market(stretches, settings, use_stated_budgets=question.first is None)
+
+
 def _check_bounded_channels(curves: list[Curve], settings: MarketingMixSettings) -> None:
     """Refuse bounds that demand money for a channel without a curve."""
     channels = {curve.channel for curve in curves}
@@ -166,6 +178,8 @@ def _stretch(curve: Curve, question: Question) -> Stretch:
     earliest, last_sales = curve.last_year()
     if question.first is None or question.last is None:
         return Stretch(curve, earliest, last_sales)
+
+    # A curve keeps only the last year of its past.
     latest = last_sales + AHEAD
     if question.first < earliest.date() or question.last > latest.date():
         raise EndcapError(
@@ -209,7 +223,7 @@ def _own_amounts(own: list[PlannedSpend], stretches: list[Stretch]) -> list[floa
 
 
 def _places(stretches: list[Stretch]) -> _Places:
-    places = defaultdict(list)
+    places: _Places = defaultdict(list)
     for place, stretch in enumerate(stretches):
         curve = stretch.curve
         places[curve.market, curve.channel].append(place)

@@ -14,6 +14,7 @@ def summary_row(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
     paid = channels[channels.spend > 0]
     measured = paid[~paid.follows_demand]
     followers = channels.channel[channels.follows_demand]
+    # Flags and counts are doubles like the rest, so that the run can add them all up alike.
     summary = {
         "spend": paid.spend.sum(),
         "contribution": paid.contribution.sum(),
@@ -30,15 +31,28 @@ def summary_row(fit: MarketFit, rows: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
     budget = rows.get(tables.MEDIA_BUDGET.name)
     if budget is not None:
-        moved = budget.planned_spend != budget.current_spend
-        summary["budget_gain"] = budget.gain.sum()
-        summary["profit_gain"] = budget.profit_gain.sum(min_count=1)  # Without a margin it stays empty.
-        summary["replanned"] = float(moved.any())
-
+        summary |= _of_plan(budget)
     subsets = rows.get(tables.MEDIA_SUBSETS.name)
     if subsets is not None:
-        mean_sales = np.nanmean(np.abs(fit.market.actual))
-        errors = subsets.set_index("subset").holdout_rmse / mean_sales
-        summary["holdout_error"] = errors[ALL_CHANNELS]
-        summary["holdout_error_without_media"] = errors[NO_CHANNELS]
+        summary |= _of_holdout(subsets, fit.market.actual)
     return pd.DataFrame([summary])
+
+
+def _of_plan(budget: pd.DataFrame) -> dict[str, float]:
+    """The figures from the market's rows of `media_budget`."""
+    moved = budget.planned_spend != budget.current_spend
+    return {
+        "budget_gain": budget.gain.sum(),
+        "profit_gain": budget.profit_gain.sum(min_count=1),  # Without a margin it stays empty.
+        "replanned": float(moved.any()),
+    }
+
+
+def _of_holdout(subsets: pd.DataFrame, actual: np.ndarray) -> dict[str, float]:
+    """The errors of `media_subsets` as shares of mean sales, so that markets of any size can be compared."""
+    mean_sales = np.nanmean(np.abs(actual))
+    errors = subsets.set_index("subset").holdout_rmse / mean_sales
+    return {
+        "holdout_error": errors[ALL_CHANNELS],
+        "holdout_error_without_media": errors[NO_CHANNELS],
+    }

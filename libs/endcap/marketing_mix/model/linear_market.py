@@ -20,7 +20,7 @@ from endcap.marketing_mix.model.pilot import run_pilot
 from endcap.marketing_mix.model.screening import Screening
 
 DAMPING = 0.6
-"""The share of a step that is taken."""
+"""The share of a step that is taken. The derivatives hold only nearby, and whole steps can swing to and fro."""
 REFIT_WINDOWS = (14, 20)
 """Sweeps of the pilot that finds the variances again. It can be short, since the form is settled."""
 DIFFERENCE = 0.05
@@ -41,7 +41,9 @@ class LinearMarket:
         self.collapsed = screening.pilot.collapsed.for_model(screening.model)
         channel_count = len(market.channels)
         self.names = [pooled_name(market, c) for c in range(channel_count)]
+        """(channel): what the pool calls it."""
         self.log_intensities = np.log(market.intensity)
+        """(channel): of its spend per unit of sales."""
         prior_medians = [priors.prior_median(prior) for prior in market.model.prior]
         self.usual_log_returns = np.log(prior_medians)
         """(channel): of the market's own priors."""
@@ -93,11 +95,13 @@ class LinearMarket:
         media = lifts.effects @ ceilings / model.slope
 
         # With normals of 0, a draw is the posterior mean.
-        coefficients = collapsed.coefficients(lifts.likelihood, returns, normals=np.zeros(len(model.family)))
+        zeros = np.zeros(len(model.family))
+        coefficients = collapsed.coefficients(lifts.likelihood, returns, normals=zeros)
         features = model.features[: model.end]
-        residuals = model.working_sales - media - features @ coefficients
-        means, variances, _ = filter_level(residuals, collapsed.precision, collapsed.drift)
-        residuals -= draw_level(means, variances, collapsed.drift, np.zeros(model.end))
+        series = model.working_sales - media - features @ coefficients
+        means, variances, _ = filter_level(series, collapsed.precision, collapsed.drift)
+        level = draw_level(means, variances, collapsed.drift, normals=np.zeros(model.end))
+        residuals = series - level
 
         if self.market.has_shared_shock:  # Shared shocks are not the market's own.
             residuals += features[:, -1] * coefficients[-1]
@@ -106,38 +110,44 @@ class LinearMarket:
 
     def improve(self, hierarchies: dict[str, Hierarchy]) -> None:
         """One step under the other markets' prior, and the likelihoods that it implies."""
-        channel_count = len(self.names)
-        channel_priors = [self._prior(hierarchies, c) for c in range(channel_count)]
-        prior_means = np.array([prior.mean for prior in channel_priors])
-        prior_precisions = [np.linalg.inv(prior.covariance) for prior in channel_priors]
-
-        # The step takes all channels' parameters at once, laid end to end.
-        information, score = self._derivatives()
-        prior_precision = block_diag(*prior_precisions)
-        to_prior_mean = (prior_means - self.parameters).ravel()
-        covariance = np.linalg.inv(information + prior_precision)
-        gradient = score + prior_precision @ to_prior_mean
-        step = (covariance @ gradient).reshape(self.parameters.shape)
+        channel_priors = [self._prior(hierarchies, c) for c in range(len(self.names))]
+        step, covariance = self._gauss_newton(channel_priors)
         best = self.parameters + step
 
-        # A channel's likelihood is its posterior over its prior.
         parameter_count = self.parameters.shape[1]
-        precisions = np.empty_like(self.precisions)
-        shifts = np.empty_like(self.shifts)
-        for c in range(channel_count):
+        for c, prior in enumerate(channel_priors):
+            # The channel's own block of the covariance has the other channels integrated out.
             first = c * parameter_count
             own = slice(first, first + parameter_count)
-            posterior_precision = np.linalg.inv(covariance[own, own])
-            precisions[c] = posterior_precision - prior_precisions[c]
-            shifts[c] = posterior_precision @ best[c] - prior_precisions[c] @ prior_means[c]
+            posterior = Normal(best[c], covariance[own, own])
+            self._update_likelihood(c, prior, posterior)
 
-        # The derivatives hold only nearby, and whole steps can swing to and fro for ever.
-        self.precisions += DAMPING * (precisions - self.precisions)
-        self.shifts += DAMPING * (shifts - self.shifts)
-        # A channel's step is also shortened until none of its parameters moves by more than 1.
+        # A channel's step is damped, and is also shortened until none of its parameters moves by more than 1.
         longest = np.abs(step).max(axis=1, keepdims=True)
         damped_step = DAMPING * step / np.maximum(longest, 1)
         self.parameters = self.parameters + damped_step
+
+    def _gauss_newton(self, channel_priors: list[Normal]) -> tuple[np.ndarray, np.ndarray]:
+        """The step (channel, parameter), and the posterior covariance of all channels' parameters, laid end to end."""
+        prior_means = np.array([prior.mean for prior in channel_priors])
+        blocks = [np.linalg.inv(prior.covariance) for prior in channel_priors]
+        prior_precision = block_diag(*blocks)
+        to_prior_mean = (prior_means - self.parameters).ravel()
+
+        information, score = self._derivatives()
+        covariance = np.linalg.inv(information + prior_precision)
+        gradient = score + prior_precision @ to_prior_mean
+        step = covariance @ gradient
+        return step.reshape(self.parameters.shape), covariance
+
+    def _update_likelihood(self, channel: int, prior: Normal, posterior: Normal) -> None:
+        """Move a channel's likelihood towards its posterior over its prior."""
+        prior_precision = np.linalg.inv(prior.covariance)
+        posterior_precision = np.linalg.inv(posterior.covariance)
+        precision = posterior_precision - prior_precision
+        shift = posterior_precision @ posterior.mean - prior_precision @ prior.mean
+        self.precisions[channel] += DAMPING * (precision - self.precisions[channel])
+        self.shifts[channel] += DAMPING * (shift - self.shifts[channel])
 
     def _prior(self, hierarchies: dict[str, Hierarchy], channel: int) -> Normal:
         """Of a channel's parameters. In the first round there are no hierarchies, so it is the market's own."""

@@ -1,4 +1,8 @@
-"""One market's input rows, checked and turned into a `MixModel`."""
+"""One market's input rows, checked and turned into a `MixModel`.
+
+The model has no units: sales and spend are divided by the median period's sales, so that the same priors suit a market
+of any size. `Market` keeps what it takes to turn the results back into money, dates and names.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -36,9 +40,13 @@ class MarketRows(NamedTuple):
     """One market's rows of the four input tables. A column `national` may mark those that named no market."""
 
     sales: pd.DataFrame
+    """date, sales"""
     spend: pd.DataFrame
+    """date, channel, spend, and perhaps impressions. Rows after the last sales are the plan."""
     factors: pd.DataFrame
+    """date, factor, value"""
     tests: pd.DataFrame
+    """channel, starts_on, ends_on, extra_spend, extra_sales, standard_error"""
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Market:
     periods: Periods
     """From the spend that carries over into the first sales, to the end of the plan."""
     unit: float
-    """The sales that the model calls 1."""
+    """The sales that the model calls 1: the median of the periods that sold anything."""
     actual: np.ndarray
     """Sales as they were; NaN where unobserved."""
     spend: pd.DataFrame

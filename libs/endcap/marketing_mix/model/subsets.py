@@ -42,11 +42,7 @@ class HoldoutErrors:
 
 def holdout_errors(market: Market, posterior: Posterior, settings: MarketingMixSettings, seed: int) -> HoldoutErrors:
     """Refit every subset. All have the same seed, so that their differences are not the sampler's."""
-    observed_periods = np.flatnonzero(market.model.observed)
-    wanted = max(periods_in(settings.holdout_days, market.periods.length), 1)
-    quarter_of_history = len(observed_periods) // 4
-    held_out = min(wanted, quarter_of_history)
-    start = observed_periods[-held_out]
+    start = _holdout_start(market, settings.holdout_days)
     training = _before(market, posterior.draws, start)
 
     subsets = channel_subsets(market.channels, settings)
@@ -77,6 +73,15 @@ def channel_subsets(channels: list[str], settings: MarketingMixSettings) -> dict
     return subsets
 
 
+def _holdout_start(market: Market, days: int) -> int:
+    """The hold-out's first period. Only periods with sales count towards its length."""
+    observed_periods = np.flatnonzero(market.model.observed)
+    wanted = max(periods_in(days, market.periods.length), 1)
+    quarter_of_history = len(observed_periods) // 4
+    held_out = min(wanted, quarter_of_history)
+    return observed_periods[-held_out]
+
+
 def _before(market: Market, draws: Draws, start: int) -> MixModel:
     """The model as a forecaster would have it before the period `start`."""
     model = market.model
@@ -95,13 +100,19 @@ def _before(market: Market, draws: Draws, start: int) -> MixModel:
 
     # The tangent must not know where the level went afterwards.
     level = draws.level.copy()
-    level[:, start:] = level[:, [start - 1]]
-    training = replace(model, sales=sales, features=features, tests=tests)
+    last_known = level[:, [start - 1]]
+    level[:, start:] = last_known
+    training = replace(
+        model,
+        sales=sales,
+        features=features,
+        tests=tests,
+    )
     return with_form_of(training, draws._replace(level=level))
 
 
 def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: int, seed: int) -> np.ndarray:
-    """(past period): expected sales with the kept channels."""
+    """(past period): expected sales with the `kept` channels, in the model's units."""
     model = training.with_channels(kept)
     proposal = posterior.proposal.with_channels(kept)
     last = posterior.draws.pick(-1)
@@ -116,6 +127,7 @@ def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: in
     after_first_quarter = slice(sweeps // 4, None)
     draws = chain.run(sweeps, proposal).pick(after_first_quarter)
 
+    # The refit's posterior means, on the scale of the index.
     media = sum(past_contribution(model, draws, c) for c in range(len(kept)))
     coefficients = draws.coefficients.mean(axis=0)
     from_features = model.features[: model.end] @ coefficients
@@ -125,12 +137,16 @@ def _refit(training: MixModel, posterior: Posterior, kept: list[int], sweeps: in
 
 
 def _level_ahead(model: MixModel, draws: Draws, series: np.ndarray) -> np.ndarray:
-    """The level from earlier periods alone. In hindsight it would take a missing channel's place, and hide the loss."""
+    """(past period): the level as the earlier periods of `series` foretell it. Through the hold-out it stays put.
+
+    In hindsight it would take a missing channel's place, and hide the loss.
+    """
     noise = draws.noise.mean() * model.working_noise_scale
     level = draws.level.mean(axis=0, dtype=float)
     # Student-t noise: a period counts for less the further it lies from the level.
     squares = (series - level) ** 2
-    precision = model.observed * (NOISE_FREEDOM + 1) / (NOISE_FREEDOM * noise**2 + squares)
+    widened_variance = NOISE_FREEDOM * noise**2 + squares
+    precision = model.observed * (NOISE_FREEDOM + 1) / widened_variance
     filtered, _, _ = filter_level(series, precision, draws.drift.mean())
     ahead = np.roll(filtered, 1)
 
