@@ -76,25 +76,34 @@ class MarketingMixSettings(JobSettings):
     """Sampling goes on until no return's R-hat is above this."""
     most_draws: int = Field(default=4000, ge=20, le=20_000)
     """Per chain. A market that has not converged by then is marked."""
+    relearn_days: int = Field(default=7, ge=1)
+    """A run goes on from an earlier day's run until the last fresh fit is so many days old. With 1, all are fresh."""
 
     def named_channels(self) -> set[str]:
-        in_subsets = {name for kept in self.subsets.values() for name in kept}
-        return {*self.priors, *self.bounds, *self.follows_demand, *in_subsets}
+        """All that any setting names. The run checks them against the tables."""
+        named = {*self.priors, *self.bounds, *self.follows_demand}
+        for kept in self.subsets.values():
+            named.update(kept)
+        return named
 
     def named_markets(self) -> set[str]:
+        """The same for markets."""
         with_budgets = self.budget if isinstance(self.budget, dict) else ()
         return {*self.market_countries, *with_budgets}
 
     def budget_of(self, market: str) -> float | None:
         """The market's stated budget for 365 days. None stands for what it spends now."""
-        return self.budget.get(market) if isinstance(self.budget, dict) else self.budget
+        if isinstance(self.budget, dict):
+            return self.budget.get(market)
+        return self.budget
 
     @field_validator("country", "market_countries")
     @classmethod
     def _known_countries(cls, value: str | dict[str, str] | None) -> str | dict[str, str] | None:
+        """`value` is one country's code, or codes by market."""
         codes = value.values() if isinstance(value, dict) else filter(None, [value])
         for code in codes:
-            from holidays.registry import EntityLoader
+            from holidays.registry import EntityLoader  # Slow to load, and the defaults need no check.
 
             if code not in set(EntityLoader.get_country_codes()):
                 raise ValueError(f"{code} is no country with known holidays. Give an ISO code, such as US, GB or DE")
@@ -110,7 +119,9 @@ class MarketingMixSettings(JobSettings):
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
-        ranges = [("spend_range", self.spend_range or (0, 0)), *self.bounds.items()]
+        ranges = list(self.bounds.items())
+        if self.spend_range:
+            ranges.insert(0, ("spend_range", self.spend_range))
         for name, (least, most) in ranges:
             if least > most:
                 raise ValueError(
