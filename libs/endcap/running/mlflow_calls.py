@@ -8,18 +8,20 @@ import secrets
 import shutil
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from endcap import __version__
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+Answer = TypeVar("Answer")
 
 DATABASE = "mlflow.db"
 
@@ -70,6 +72,14 @@ def load() -> None:
         os.environ.setdefault(name, value)
     logging.getLogger("alembic").setLevel(logging.ERROR)
     import_module("mlflow")
+
+
+def with_plain_error(call: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Make a call whose error must reach another process. Some of MLflow's own cannot be rebuilt there."""
+    try:
+        return call(*arguments)
+    except Exception as error:
+        raise RuntimeError(str(error)) from error
 
 
 def sqlite(file: Path) -> str:

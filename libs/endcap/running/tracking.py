@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import util
 from typing import Any, TypeVar
 
 from endcap.lake.location import Location
@@ -70,7 +71,7 @@ class Tracker:
         try:
             if self.server.own_database:
                 # Seconds of pure Python would hold up a small run. A server may need this process's credentials.
-                return workers.apart(call, self.server, *arguments)
+                return workers.apart(mlflow_calls.with_plain_error, call, self.server, *arguments)
             return call(self.server, *arguments)
         except Exception as error:
             first_line = str(error).strip().partition("\n")[0]
@@ -106,7 +107,11 @@ def _tracking_uri(location: Location, settings: TrackingSettings) -> str | None:
         return uri
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return "databricks"
-    return sqlite(location.folder / DATABASE) if location.folder else None
+    # A cluster's install has only MLflow's client, which lacks the libraries for a database.
+    has_whole_mlflow = util.find_spec("alembic") is not None
+    if location.folder and has_whole_mlflow:
+        return sqlite(location.folder / DATABASE)
+    return None
 
 
 def _key(text: str) -> str:
