@@ -8,7 +8,7 @@ import pytest
 import endcap
 from endcap.cli import main
 from endcap.lake.inputs import INPUTS
-from endcap.terminal import redacted
+from endcap.terminal import grid, redacted
 from tests.running.toy import sales
 from tests.warehouses import fill, publish
 
@@ -118,3 +118,8 @@ def test_a_query_that_only_spark_can_plan_gets_the_cure(spark, warehouse):
     query = "SELECT store_id FROM daily_sales GROUP BY store_id ORDER BY sum(units)"
     with pytest.raises(SystemExit, match=r"set spark\.engine to jvm"):
         main(["sql", query, "--warehouse", os.fspath(warehouse)])
+
+
+def test_a_stored_model_is_printed_as_its_size(capsys):
+    grid(["content"], [[bytes(2000)]])
+    assert capsys.readouterr().out.split()[-2:] == ["2,000", "bytes"]

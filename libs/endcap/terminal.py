@@ -82,6 +82,8 @@ def _cell(column: str, value: Any) -> str:
     """A value as text. Positions keep about a metre, small numbers four digits, and large ones their cents."""
     if value is None:
         return ""
+    if isinstance(value, bytes):  # A stored model would fill many screens.
+        return f"{len(value):,} bytes"
     if not isinstance(value, float):
         return _printable(str(value))
     if column in _DEGREES:
