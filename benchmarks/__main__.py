@@ -29,7 +29,11 @@ SUBJECTS = (*jobs.NAMES, "history", "links")
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser("python -m benchmarks", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
+    top = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
     add = top.add_argument
     add("subjects", nargs="*", metavar="WHAT", help=f"of {', '.join(SUBJECTS)};\nby default the five jobs")
     sizes = "large is ten times the usual; scale is each job's stated target (%(default)s)"
@@ -56,15 +60,24 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     options = parser().parse_args()
-    if strange := set(options.subjects) - set(SUBJECTS):
-        parser().error(f"there is no {min(strange)}. Choose from: {', '.join(SUBJECTS)}")
+    unknown = set(options.subjects) - set(SUBJECTS)
+    if unknown:
+        parser().error(f"there is no {min(unknown)}. Choose from: {', '.join(SUBJECTS)}")
     if options.cores:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
+        available = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, available[: options.cores])
     with TemporaryDirectory() as scratch:
         keep = (options.keep or Path(scratch)).resolve()
         keep.mkdir(parents=True, exist_ok=True)
-        cores = options.cores or os.cpu_count() or 1
-        _run(Bench(keep, Path(scratch), options.interface, cores, dict(options.set), options.engine), options)
+        bench = Bench(
+            keep=keep,
+            scratch=Path(scratch),
+            interface=options.interface,
+            cores=options.cores or os.cpu_count() or 1,
+            settings=dict(options.set),
+            engine=options.engine,
+        )
+        _run(bench, options)
 
 
 def _run(bench: Bench, options: argparse.Namespace) -> None:
@@ -75,12 +88,17 @@ def _run(bench: Bench, options: argparse.Namespace) -> None:
             continue
         entries = history(bench, options) if subject == "history" else compare(bench, subject, options)
         tell(entries)
-        result = {"subject": subject, "options": vars(options), "entries": [asdict(entry) for entry in entries]}
+        result = {
+            "subject": subject,
+            "options": vars(options),
+            "entries": [asdict(entry) for entry in entries],
+        }
         with (bench.keep / "results.jsonl").open("a") as results:
             print(json.dumps(result, default=str), file=results)
 
 
 def _option(text: str) -> tuple[str, Any]:
+    """KEY=VALUE as a pair. A value that is no JSON stays text."""
     key, value = text.split("=", 1)
     with suppress(ValueError):
         return key, json.loads(value)

@@ -13,14 +13,19 @@ from benchmarks.yardsticks import yardstick
 
 
 def make(job: str, folder: str, options: dict[str, Any]) -> None:
-    StoredCase(Path(folder)).write(yardstick(job).make(**options))
+    case = yardstick(job).make(**options)
+    StoredCase(Path(folder)).write(case)
 
 
 def peer(job: str, name: str, folder: str, out: str, limit: int | None, cores: int) -> None:
+    """Answer the case in `folder`. The tables go to `out`, with loop.json, which says how to scale the time."""
     loop = Loop(limit, cores)
-    write_tables(Path(out), yardstick(job).PEERS[name](StoredCase(Path(folder)), loop))
+    answer_of = yardstick(job).PEERS[name]
+    write_tables(Path(out), answer_of(StoredCase(Path(folder)), loop))
     (Path(out) / "loop.json").write_text(json.dumps(vars(loop)))
 
 
 if __name__ == "__main__":
-    {"make": make, "peer": peer}[sys.argv[1]](*json.loads(sys.argv[2]))
+    task = {"make": make, "peer": peer}[sys.argv[1]]
+    arguments = json.loads(sys.argv[2])
+    task(*arguments)

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -26,9 +26,12 @@ class Bench:
     keep: Path
     """Cases and their ingested warehouses, for reuse."""
     scratch: Path
+    """Whatever is thrown away when the benchmark ends."""
     interface: str
+    """One of INTERFACES."""
     cores: int
     settings: Mapping[str, Any]
+    """Endcap's, by their dotted names."""
     engine: str | None = None
     source: Path | None = None
     """Another commit's `libs`, to run in place of this one's."""
@@ -37,8 +40,11 @@ class Bench:
         return Path(mkdtemp(dir=self.scratch))
 
     def case(self, job: str, options: Mapping[str, Any]) -> StoredCase:
-        name = "-".join([job, *(f"{key}_{Path(str(value)).name}" for key, value in sorted(options.items()))])
-        case = StoredCase(self.keep / name)
+        """The case with these options, which is made unless it is kept already."""
+        parts = [job]
+        for key, value in sorted(options.items()):
+            parts.append(f"{key}_{Path(str(value)).name}")  # Of a path, only the last part.
+        case = StoredCase(self.keep / "-".join(parts))
         if not case.exists():
             with terminal.step("Make the case"):
                 self.apart(sys.executable, "make", job, str(case.folder), options)
@@ -57,11 +63,25 @@ class Bench:
     def endcap(self, verb: str, *arguments: str, events: Path | None = None, **options: object) -> Cost:
         """Time one verb through the chosen interface, the engine's start included. Its event log goes to `events`."""
         keywords = {key: str(value) for key, value in options.items()}
-        logging = {"enabled": "true", "dir": str(events), "compress": "false", "rolling.enabled": "false"}
-        settings = {f"spark.conf.spark.eventLog.{key}": value for key, value in logging.items()} if events else {}
+        words = self._command(verb, arguments, keywords, self._settings(events))
+        source = {"PYTHONPATH": str(self.source)} if self.source else {}
+        with terminal.step(f"Time {verb}"):
+            return measure(words, _environment() | source)
+
+    def _settings(self, events: Path | None) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
+        if events:
+            logging = {"enabled": "true", "dir": str(events), "compress": "false", "rolling.enabled": "false"}
+            settings = {f"spark.conf.spark.eventLog.{key}": value for key, value in logging.items()}
         settings |= {"spark.cores": self.cores, **self.settings}
         if self.engine:
             settings["spark.engine"] = self.engine
+        return settings
+
+    def _command(
+        self, verb: str, arguments: Sequence[str], keywords: dict[str, str], settings: Mapping[str, Any]
+    ) -> list[object]:
+        """The words that start the verb through the chosen interface."""
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in keywords.items()]
         flags += [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
         script = [
@@ -71,33 +91,38 @@ class Bench:
             json.dumps(keywords | {"settings": settings}),
         ]
         if self.interface == "spark-submit":
-            words = [
-                *self._submit(settings),
-                *([ROOT / f"jobs/{arguments[0]}.py", *flags] if verb == "run" else script),
-            ]
-        elif self.interface == "python":
-            words = [sys.executable, *script]
-        else:
-            words = [_PROGRAMS / "endcap", verb, *arguments, *flags]
-        source = {"PYTHONPATH": str(self.source)} if self.source else {}
-        with terminal.step(f"Time {verb}"):
-            return measure(words, _environment() | source)
+            if verb == "run":
+                script = [ROOT / f"jobs/{arguments[0]}.py", *flags]
+            return [*self._submit(settings), *script]
+        if self.interface == "python":
+            return [sys.executable, *script]
+        return [_PROGRAMS / "endcap", verb, *arguments, *flags]
 
     def apart(self, python: Path | str, task: str, *arguments: Any) -> Cost:
         """Each of a peer's processes gets one thread, as each of Endcap's workers does."""
-        own = {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'libs'}", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        return measure([python, "-m", "benchmarks.apart", task, json.dumps(arguments)], _environment() | own)
+        own = {
+            "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'libs'}",
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        words = [python, "-m", "benchmarks.apart", task, json.dumps(arguments)]
+        return measure(words, _environment() | own)
 
     def _submit(self, settings: Mapping[str, Any]) -> list[object]:
         """spark-submit starts the JVM, so it must be told what Endcap would choose for one of its own."""
         spark = Settings.load(None, settings).platform.spark
-        conf = {"spark.sql.shuffle.partitions": 2 * self.cores, "spark.databricks.delta.snapshotPartitions": 1}
+        conf = {
+            "spark.sql.shuffle.partitions": 2 * self.cores,
+            "spark.databricks.delta.snapshotPartitions": 1,
+            "spark.ui.enabled": "false",
+            **spark.conf,
+        }
         return [
             _PROGRAMS / "spark-submit",
             f"--master=local[{self.cores}]",
             f"--driver-memory={spark.memory}",
             f"--packages={delta_package()}",
-            *(f"--conf={key}={value}" for key, value in {**conf, "spark.ui.enabled": "false", **spark.conf}.items()),
+            *(f"--conf={key}={value}" for key, value in conf.items()),
         ]
 
 

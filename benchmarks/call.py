@@ -5,4 +5,7 @@ import sys
 
 import endcap
 
-getattr(endcap, sys.argv[1])(*json.loads(sys.argv[2]), **json.loads(sys.argv[3]))
+verb = getattr(endcap, sys.argv[1])
+arguments = json.loads(sys.argv[2])
+keywords = json.loads(sys.argv[3])
+verb(*arguments, **keywords)

@@ -53,7 +53,9 @@ class StoredCase:
         return pd.Timestamp((self.folder / "as_of").read_text())
 
     def rows(self) -> dict[str, int]:
-        return {file.stem: pq.read_metadata(file).num_rows for file in sorted((self.folder / "inputs").iterdir())}
+        """Each input table's number of rows, by its name."""
+        files = sorted((self.folder / "inputs").iterdir())
+        return {file.stem: pq.read_metadata(file).num_rows for file in files}
 
     def input(self, name: str, **options: Any) -> pd.DataFrame:
         return read_table(self.folder / "inputs" / f"{name}.parquet", **options)
@@ -70,7 +72,9 @@ class Loop:
     """The user's limit on groups, in place of the peer's own."""
     cores: int = 1
     sampled: bool = False
+    """Whether some groups were left out, so that only the answered ones may be scored."""
     note: str = ""
+    """Printed under the figures: how the time was counted."""
     more_cpu: float = 0.0
     more_wall: float = 0.0
     """What to add to the peer's measured seconds."""
@@ -113,8 +117,9 @@ def _on_cores(work: Callable[[Item], Result], items: Sequence[Item], cores: int)
     if min(cores, len(items)) == 1:
         return [work(item) for item in items]
     _inherited[:] = [partial(work, item) for item in items]
+    chunk_size = math.ceil(len(items) / (16 * cores))  # Many chunks a core, so that all end at about the same time.
     with ProcessPoolExecutor(cores, get_context("fork")) as pool:
-        return list(pool.map(_call, range(len(items)), chunksize=math.ceil(len(items) / (16 * cores))))
+        return list(pool.map(_call, range(len(items)), chunksize=chunk_size))
 
 
 def _call(number: int) -> Any:

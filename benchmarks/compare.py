@@ -31,6 +31,7 @@ class Entry:
     cost: Cost
     accuracy: Mapping[str, float] = field(default_factory=dict)
     details: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By title, figures that are printed on one line, such as the seconds of a run's steps."""
     note: str = ""
 
 
@@ -40,7 +41,8 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
     if job == "geo_potential" and options.iowa:
         chosen["iowa"] = str(options.iowa.resolve())
     case = bench.case(job, chosen)
-    terminal.say(f"{case.folder.name}: " + ", ".join(f"{count:,} {name}" for name, count in case.rows().items()))
+    counts = ", ".join(f"{count:,} {name}" for name, count in case.rows().items())
+    terminal.say(f"{case.folder.name}: {counts}")
 
     warehouse = bench.warehouse(case)
     entries = [run_job(bench, job, case, warehouse, with_split=options.split)]
@@ -57,6 +59,7 @@ def compare(bench: Bench, job: str, options: Namespace) -> list[Entry]:
 
 
 def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_split: bool) -> Entry:
+    """Time Endcap's run, and score the tables that it wrote."""
     events = bench.new_folder() if with_split else None
     cost = bench.endcap("run", job, warehouse=warehouse, as_of=case.as_of.date(), events=events)
     run = endcap.show("runs", warehouse=warehouse).sort_values("run_id").iloc[-1]
@@ -65,7 +68,8 @@ def run_job(bench: Bench, job: str, case: StoredCase, warehouse: Path, *, with_s
         log = EventLog.read(events)
         details |= {"split, s": split(cost, run, log.stages()), "reading": log.reading()}
     answer = {table: endcap.show(table, limit=None, warehouse=warehouse) for table in yardstick(job).TABLES}
-    return Entry("endcap", cost, yardstick(job).figures(case, answer, sampled=False), details)
+    accuracy = yardstick(job).figures(case, answer, sampled=False)
+    return Entry("endcap", cost, accuracy, details)
 
 
 def _next_day(bench: Bench, job: str, case: StoredCase, *, with_split: bool) -> Entry:
@@ -93,6 +97,7 @@ def _source_of(commit: str, folder: Path) -> Path:
 
 
 def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iterator[Entry]:
+    """Each chosen peer that answers the case, with its time scaled to all groups."""
     for name in yardstick(job).PEERS:
         if options.peer and name not in options.peer:
             continue
@@ -108,7 +113,8 @@ def _peers(bench: Bench, job: str, case: StoredCase, options: Namespace) -> Iter
         if not answer:  # It has none for this kind of case.
             continue
         scaled = replace(cost, cpu=cost.cpu + loop.more_cpu, wall=cost.wall + loop.more_wall)
-        yield Entry(name, scaled, yardstick(job).figures(case, answer, sampled=loop.sampled), note=loop.note)
+        accuracy = yardstick(job).figures(case, answer, sampled=loop.sampled)
+        yield Entry(name, scaled, accuracy, note=loop.note)
 
 
 def tell(entries: list[Entry]) -> None:
@@ -128,7 +134,8 @@ def tell(entries: list[Entry]) -> None:
         if entry.note:
             terminal.say(f"{entry.name}: {entry.note}")
         for title, parts in entry.details.items():
-            terminal.say(f"{entry.name}, {title}: " + "; ".join(f"{key} {round(n, 1):g}" for key, n in parts.items()))
+            figures = "; ".join(f"{key} {round(value, 1):g}" for key, value in parts.items())
+            terminal.say(f"{entry.name}, {title}: {figures}")
 
 
 def _cost_row(entry: Entry, first: Entry) -> list[str]:
@@ -136,12 +143,17 @@ def _cost_row(entry: Entry, first: Entry) -> list[str]:
     is_compared = entry is not first and entry.name not in VERBS
     base = asdict(first.cost) if is_compared else {}
     formats = {"cpu": ",.1f", "wall": ",.1f", "memory": ",.0f"}
-    row = [entry.name, *(_beside(cost[name], base.get(name), form) for name, form in formats.items())]
-    row += [f"{cost[name]:,.0f}" if cost[name] else "" for name in ("driver_memory", "jvm_memory")]
+    row = [entry.name]
+    for name, form in formats.items():
+        row.append(_beside(cost[name], base.get(name), form))
+    for name in ("driver_memory", "jvm_memory"):
+        row.append(f"{cost[name]:,.0f}" if cost[name] else "")
     return row
 
 
 def _beside(value: float | None, base: float | None, form: str) -> str:
+    """The value, with its ratio to the base if there is one: `3.0 (1.50x)`."""
     if value is None:
         return ""
-    return f"{value:{form}}" + (f" ({value / base:.2f}x)" if base else "")
+    ratio = f" ({value / base:.2f}x)" if base else ""
+    return f"{value:{form}}{ratio}"

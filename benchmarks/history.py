@@ -8,7 +8,8 @@ from benchmarks.compare import Entry, run_job
 from benchmarks.yardsticks import shelf_state
 from endcap.settings import Settings
 
-JOB, FIVE_YEARS = "shelf_state", 1826
+JOB = "shelf_state"
+FIVE_YEARS = 1826
 
 
 def history(bench: Bench, options: Namespace) -> list[Entry]:
@@ -20,5 +21,6 @@ def history(bench: Bench, options: Namespace) -> list[Entry]:
         warehouse = bench.warehouse(case)
         files = sum(1 for _ in warehouse.glob("*/[!_]*.parquet"))
         entry = run_job(bench, JOB, case, warehouse, with_split=True)
-        entries.append(replace(entry, name=name, note=f"{sum(case.rows().values()):,} rows in {files:,} files"))
+        rows = sum(case.rows().values())
+        entries.append(replace(entry, name=name, note=f"{rows:,} rows in {files:,} files"))
     return entries

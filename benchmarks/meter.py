@@ -37,7 +37,8 @@ def measure(words: Sequence[object], environment: Mapping[str, str] | None = Non
             with suppress(psutil.NoSuchProcess):
                 _sample([root, *root.children(recursive=True)], cost, seconds)
             time.sleep(SAMPLE_SECONDS)
-        cost.wall, cost.cpu = time.time() - cost.started, sum(seconds.values())
+        cost.wall = time.time() - cost.started
+        cost.cpu = sum(seconds.values())
         # A JVM outlives its Python by a moment, and must not share the cores with the next command.
         psutil.wait_procs([process for process in seconds if process is not root], timeout=5)
         if root.returncode:
@@ -47,17 +48,23 @@ def measure(words: Sequence[object], environment: Mapping[str, str] | None = Non
 
 
 def _sample(tree: list[psutil.Process], cost: Cost, seconds: dict[psutil.Process, float]) -> None:
-    jvm, drivers, others = [0.0], [0.0], 0.0
+    """Raise the cost's peaks of memory to this moment's, and note each process's CPU `seconds` so far."""
+    jvm = [0.0]
+    drivers = [0.0]
+    workers = 0.0
     for process in tree:
         with suppress(psutil.NoSuchProcess), process.oneshot():
-            seconds[process] = sum(process.cpu_times()[:2])
-            megabytes, words = process.memory_info().rss / 2**20, process.cmdline()
+            times = process.cpu_times()
+            seconds[process] = times.user + times.system
+            megabytes = process.memory_info().rss / 2**20
+            words = process.cmdline()
             if words and words[0].endswith("java"):
                 jvm.append(megabytes)
             elif "-m" in words[:2] and process is not tree[0]:  # Each engine starts its workers as modules.
-                others += megabytes
+                workers += megabytes
             else:
                 drivers.append(megabytes)
     # The largest, not the sum: between fork and exec, a child shows all of its parent's memory.
-    cost.memory = max(cost.memory, max(jvm) + max(drivers) + others)
-    cost.driver_memory, cost.jvm_memory = max(cost.driver_memory, *drivers), max(cost.jvm_memory, *jvm)
+    cost.memory = max(cost.memory, max(jvm) + max(drivers) + workers)
+    cost.driver_memory = max(cost.driver_memory, *drivers)
+    cost.jvm_memory = max(cost.jvm_memory, *jvm)

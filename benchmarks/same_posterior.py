@@ -29,13 +29,18 @@ from endcap.marketing_mix.model.regression import LiftTest, MixModel
 
 DAYS = 70
 CHAINS = 4
+MOST_ERRORS = 4
+"""The largest gap that passes, in Monte Carlo standard errors."""
 COMPARED = ("returns", "shapes", "coefficients", "noise", "drift", "last_level")
 
 
 def small_market() -> MixModel:
     """Three channels: one with a stated prior, one with a lift test, and one that does nothing. A day is missing."""
     rng = np.random.default_rng(0)
-    exposure = (rng.lognormal(0, 0.5, (DAYS // 5, 3)) * (rng.random((DAYS // 5, 3)) < 0.6)).repeat(5, axis=0)
+    flights = (DAYS // 5, 3)  # Of five days each, by channels.
+    strength = rng.lognormal(0, 0.5, flights)
+    is_on = rng.random(flights) < 0.6
+    exposure = (strength * is_on).repeat(5, axis=0)
     model = MixModel(
         sales=np.zeros(DAYS),
         fitted=np.ones(DAYS),
@@ -58,6 +63,7 @@ def small_market() -> MixModel:
 
 
 def hill_of_adstock(exposure, shape):
+    """A channel's daily effect, as a share of its ceiling. `shape` holds three standard normal values."""
     decay = jax.nn.sigmoid(1.5 * shape[0] + 0.4)
     half = jnp.exp(0.7 * shape[1])
     steepness = jnp.exp(0.15 + 0.4 * shape[2])
@@ -90,7 +96,8 @@ def in_numpyro(model: MixModel) -> None:
     expected = (level + model.features @ coefficients + effects @ ceilings)[model.observed]
     numpyro.sample("sales", dist.StudentT(priors.NOISE_FREEDOM, expected, noise), obs=model.sales[model.observed])
     (test,) = model.tests
-    treated, control = (hill_of_adstock(x, shapes[test.channel]).sum() for x in (test.treated, test.control))
+    treated = hill_of_adstock(test.treated, shapes[test.channel]).sum()
+    control = hill_of_adstock(test.control, shapes[test.channel]).sum()
     extra = ceilings[test.channel] * (treated - control)
     numpyro.sample("test", dist.Normal(extra, test.standard_error), obs=test.extra_sales)
 
@@ -105,6 +112,7 @@ def numpyro_draws(model: MixModel) -> dict[str, np.ndarray]:
 
 
 def endcap_draws(model: MixModel) -> dict[str, np.ndarray]:
+    """By parameter, as [chain, draw, ...], without each chain's first 200 draws."""
     rng = np.random.default_rng(1)
     proposal = sample(model, Effort(), rng).proposal
     runs = [MarkovChain(model, own).run(1700, proposal) for own in rng.spawn(CHAINS)]
@@ -117,10 +125,13 @@ def moments(draws: dict[str, np.ndarray]) -> pd.DataFrame:
     rows = {}
     for name in COMPARED:
         values = np.asarray(draws[name], float)
-        for index, one in enumerate(values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)):
+        by_element = values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)  # [element, chain, draw]
+        for index, one in enumerate(by_element):
             squares = (one - one.mean()) ** 2
-            mean_error, square_error = (x.std() / np.sqrt(effective_size(x)) for x in (one, squares))
-            rows[f"{name}[{index}]"] = one.mean(), one.std(), mean_error, square_error / (2 * one.std())
+            mean_error = one.std() / np.sqrt(effective_size(one))
+            variance_error = squares.std() / np.sqrt(effective_size(squares))
+            sd_error = variance_error / (2 * one.std())  # By the delta method.
+            rows[f"{name}[{index}]"] = one.mean(), one.std(), mean_error, sd_error
     return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "mean_error", "sd_error"])
 
 
@@ -128,12 +139,13 @@ def main() -> None:
     model = small_market()
     ours = moments(endcap_draws(model))
     theirs = moments(numpyro_draws(model))
-    gaps = pd.DataFrame(
-        {k: (ours[k] - theirs[k]) / np.hypot(ours[f"{k}_error"], theirs[f"{k}_error"]) for k in ("mean", "sd")}
-    )
+    gaps = pd.DataFrame(index=ours.index)
+    for moment in ("mean", "sd"):
+        error = np.hypot(ours[f"{moment}_error"], theirs[f"{moment}_error"])
+        gaps[moment] = (ours[moment] - theirs[moment]) / error
     table = {"endcap": ours[["mean", "sd"]], "numpyro": theirs[["mean", "sd"]], "gap in errors": gaps}
     print(pd.concat(table, axis=1).round(4).to_string())
-    if gaps.abs().max(axis=None) > 4:
+    if gaps.abs().max(axis=None) > MOST_ERRORS:
         sys.exit("The posteriors differ.")
 
 

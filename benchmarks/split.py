@@ -31,7 +31,8 @@ class EventLog:
         """The operators of every query plan."""
         waiting = [event["sparkPlanInfo"] for event in self.events if "sparkPlanInfo" in event]
         while waiting:
-            yield (node := waiting.pop())
+            node = waiting.pop()
+            yield node
             waiting += node["children"]
 
     def stages(self) -> pd.DataFrame:
@@ -61,15 +62,23 @@ class EventLog:
 
     def reading(self) -> dict[str, float]:
         """The Spark jobs, and the data files that all their scans opened."""
-        scans = (node for node in self.nodes() if node["nodeName"].startswith("Scan parquet"))
-        data = (node for node in scans if "DeltaLogFileIndex" not in node["metadata"]["Location"])
-        names = {metric["accumulatorId"]: metric["name"] for node in data for metric in node["metrics"]}
-        updates = dict(update for event in self.of_kind("DriverAccumUpdates") for update in event["accumUpdates"])
-        files, size = (
-            sum(value for counter, value in updates.items() if names.get(counter) == f"{what} of files read")
-            for what in ("number", "size")
-        )
-        return {"Spark jobs": len(self.of_kind("JobStart")), "files read": files, "MB read": size / 2**20}
+        names = {}
+        for node in self.nodes():
+            is_scan = node["nodeName"].startswith("Scan parquet")
+            if is_scan and "DeltaLogFileIndex" not in node["metadata"]["Location"]:
+                names |= {metric["accumulatorId"]: metric["name"] for metric in node["metrics"]}
+        latest = {}
+        for event in self.of_kind("DriverAccumUpdates"):
+            latest.update(event["accumUpdates"])
+
+        def total(name: str) -> float:
+            return sum(value for counter, value in latest.items() if names.get(counter) == name)
+
+        return {
+            "Spark jobs": len(self.of_kind("JobStart")),
+            "files read": total("number of files read"),
+            "MB read": total("size of files read") / 2**20,
+        }
 
 
 def split(cost: Cost, run: pd.Series, stages: pd.DataFrame) -> dict[str, float]:

@@ -34,27 +34,44 @@ An unknown or impossible setting is refused before any work is done.
 
 
 def grid(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    """A Markdown table."""
     names = list(header)
-    lines = [names, ["---"] * len(names), *rows]
-    return "".join(f"| {' | '.join(' '.join(c.split()).replace('|', '/') for c in line)} |\n" for line in lines)
+    text = ""
+    for line in [names, ["---"] * len(names), *rows]:
+        cells = " | ".join(_cell(words) for words in line)
+        text += f"| {cells} |\n"
+    return text
+
+
+def _cell(words: str) -> str:
+    """On one line, and without the bar that would end the cell."""
+    return " ".join(words.split()).replace("|", "/")
 
 
 def contract(table: Table) -> str:
-    rows = [[f"`{row['column']}`", f"`{row['type']}`", row["role"], row["meaning"]] for row in table.described()]
-    return f"### {table.name}\n\n{table.comment.rstrip('.')}.\n\n" + grid(["Column", "Type", "Role", "Meaning"], rows)
+    """The table's section: its name, its comment and its columns."""
+    rows = []
+    for row in table.described():
+        rows.append([f"`{row['column']}`", f"`{row['type']}`", row["role"], row["meaning"]])
+    heading = f"### {table.name}\n\n{table.comment.rstrip('.')}.\n\n"
+    return heading + grid(["Column", "Type", "Role", "Meaning"], rows)
 
 
 def fields(model: type[BaseModel], prefix: str, within: BaseModel | None = None) -> Iterator[list[str]]:
+    """Each setting's dotted name, default and meaning. A nested model takes its defaults from `within`."""
     for name, field in model.model_fields.items():
         default = getattr(within, name) if within else field.get_default(call_default_factory=True)
         if isinstance(default, BaseModel):
             yield from fields(type(default), f"{prefix}{name}.", default)
         else:
+            # A field that only overrides a default keeps its parent's description.
             meaning = field.description or model.__mro__[1].model_fields[name].description
-            yield [f"`{prefix}{name}`", f"`{json.dumps(to_jsonable_python(default))}`", meaning]
+            shown = json.dumps(to_jsonable_python(default))
+            yield [f"`{prefix}{name}`", f"`{shown}`", meaning]
 
 
 def pages() -> dict[str, str]:
+    """Each page's text, by its file's name."""
     header = ["Setting", "Default", "Meaning"]
     tables = [TABLES, "## Inputs\n", *map(contract, INPUTS.values()), *map(contract, (REJECTED_ROWS, FORGOTTEN))]
     common = [*fields(PlatformSettings, ""), *fields(InputSource, "inputs.NAME.")]

@@ -24,7 +24,8 @@ def main() -> None:
     trend = Ridge(TrainingCells(x, ROLES, x[:, :2], y, np.ones(CELLS), np.arange(CELLS)))
     cells = x[: explain.EXPLAINED_CELLS]
     background = x[-explain.BACKGROUND_CELLS :]
-    exact = np.mean([explain.shap_values(trend, cells, background, rng) for _ in range(30)], axis=0)
+    samples = [explain.shap_values(trend, cells, background, rng) for _ in range(30)]
+    exact = np.mean(samples, axis=0)
 
     def ours() -> np.ndarray:
         return explain.shap_values(trend, cells, background, rng)
@@ -42,7 +43,8 @@ def main() -> None:
             start = time.process_time()
             values = sampler()
             seconds.append(time.process_time() - start)
-        rows.append((name, *seconds, float(np.abs(values - exact).mean() / np.abs(exact).mean())))
+        error = np.abs(values - exact).mean() / np.abs(exact).mean()
+        rows.append((name, *seconds, float(error)))
     terminal.grid(["sampler", "CPU s, a worker's first item", "each further item", "error"], rows)
 
 

@@ -27,7 +27,9 @@ RESOLUTION = 6
 WEST = -120.0
 SOUTH = 27.0
 KM_PER_DEGREE = 111.2
+EARTH_RADIUS_KM = 6371
 HOME_KM = 5.0
+"""The side of a home: a square whose residents all shop alike."""
 MOST_HOMES_FOR_THE_BEST = 10_000
 """The best plan compares every home with every cell, and so does the peer. Run larger lands with --no-peers."""
 KEPT_BACK = 0.25
@@ -53,9 +55,12 @@ class World:
         return DECAYS[self.decay](km_between(self.homes, sites) / self.reach)
 
     def gain(self, sites: pd.DataFrame) -> float:
+        """The weekly sales that the sites win together: the fall in the share that the chain does not get."""
         homes = self.homes
         before = homes.ours + homes.others
-        return float(homes.spending @ (homes.others / before - homes.others / (before + self.pulls(sites).sum(axis=1))))
+        after = before + self.pulls(sites).sum(axis=1)
+        share_won = homes.others / before - homes.others / after
+        return float(homes.spending @ share_won)
 
     def best(self, cells: pd.DataFrame) -> pd.DataFrame:
         """Sites picked one by one, with their `net_weekly_sales`."""
@@ -64,7 +69,9 @@ class World:
         total = others + self.homes.ours.to_numpy()
         picked = {}
         for _ in range(SITES):
-            gains = (self.homes.spending * others).to_numpy() @ (1 / total[:, None] - 1 / (total[:, None] + pulls))
+            # The formula of `gain`, for every cell at once.
+            weights = (self.homes.spending * others).to_numpy()
+            gains = weights @ (1 / total[:, None] - 1 / (total[:, None] + pulls))
             site = gains.argmax()
             picked[site] = gains[site]
             total = total + pulls[:, site]
@@ -77,9 +84,10 @@ def km_between(points: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 
 def _in_space(points: pd.DataFrame) -> np.ndarray:
+    """[point, 3]: kilometres from the Earth's centre, so that a straight line measures a short distance."""
     lat = np.radians(points.lat.to_numpy())
     lon = np.radians(points.lon.to_numpy())
-    return 6371 * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    return EARTH_RADIUS_KM * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
 
 def make(
@@ -89,7 +97,8 @@ def make(
     rng = np.random.default_rng(seed)
     homes, side = _homes(rng, km)
     outlets = homes.sample(stores + competitors, replace=True, weights=homes.population, random_state=rng)
-    outlets = outlets[["lat", "lon"]].reset_index(drop=True) + rng.uniform(-side / 2, side / 2, (len(outlets), 2))
+    offsets = rng.uniform(-side / 2, side / 2, (len(outlets), 2))
+    outlets = outlets[["lat", "lon"]].reset_index(drop=True) + offsets
     quality = rng.lognormal(0, 0.25, len(outlets))
 
     homes["spending"] = 2 * homes.population * (homes.income / homes.income.median()) ** 0.7
@@ -99,7 +108,9 @@ def make(
     own = outlets[:stores].assign(store_id=labels("S", stores))
     sales = own[["store_id"]].assign(daily=weekly / 7).merge(pd.DataFrame({"date": days}), "cross")
     sales["sales_value"] = sales.pop("daily") * rng.lognormal(0, 0.1, len(sales))
-    squares = shapely.box(homes.lon - side / 2, homes.lat - side / 2, homes.lon + side / 2, homes.lat + side / 2)
+
+    half = side / 2
+    squares = shapely.box(homes.lon - half, homes.lat - half, homes.lon + half, homes.lat + half)
     features = homes[["area_id", "population", "income"]].melt("area_id", var_name="feature")
     inputs = {
         "daily_sales": sales.assign(product_id="basket", units=1.0),
@@ -120,16 +131,23 @@ def _homes(rng: np.random.Generator, km: float) -> tuple[pd.DataFrame, float]:
     homes = pd.DataFrame({"lat": SOUTH + (row + 0.5) * side, "lon": WEST + (column + 0.5) * side})
 
     towns = homes.sample(max(len(homes) // 55, 1), random_state=rng)
-    nearness = within(homes, towns, 30)
-    nearness.data = np.exp(-((nearness.data / rng.uniform(4, 11, len(towns))[nearness.indices]) ** 2))
-    homes["population"] = (100 + nearness @ rng.lognormal(8.5, 0.9, len(towns))).round()
-    homes["income"] = 40_000 * np.exp(nearness @ rng.normal(0, 0.2, len(towns)) + rng.normal(0, 0.1, len(homes)))
+    town_km = rng.uniform(4, 11, len(towns))
+    nearness = within(homes, towns, 30)  # [home, town]
+    nearness.data = np.exp(-((nearness.data / town_km[nearness.indices]) ** 2))
+
+    town_population = rng.lognormal(8.5, 0.9, len(towns))
+    homes["population"] = (100 + nearness @ town_population).round()
+    town_wealth = rng.normal(0, 0.2, len(towns))
+    own_wealth = rng.normal(0, 0.1, len(homes))
+    homes["income"] = 40_000 * np.exp(nearness @ town_wealth + own_wealth)
     return homes.assign(area_id=labels("A", len(homes))), side
 
 
 def within(points: pd.DataFrame, others: pd.DataFrame, km: float) -> csr_array:
     """The distances up to so many kilometres, as points by others."""
-    pairs = KDTree(_in_space(points)).sparse_distance_matrix(KDTree(_in_space(others)), km, output_type="ndarray")
+    tree = KDTree(_in_space(points))
+    other_tree = KDTree(_in_space(others))
+    pairs = tree.sparse_distance_matrix(other_tree, km, output_type="ndarray")
     return csr_array((pairs["v"], (pairs["i"], pairs["j"])), shape=(len(points), len(others)))
 
 
@@ -142,7 +160,9 @@ def _shared_out(
     is_ours = np.arange(len(outlets)) < stores
     ours = pulls @ is_ours
     others = KEPT_BACK + pulls @ ~is_ours
-    return ((homes.spending.to_numpy() / (ours + others)) @ pulls)[:stores], ours, others
+    spending_per_pull = homes.spending.to_numpy() / (ours + others)
+    weekly = spending_per_pull @ pulls
+    return weekly[:stores], ours, others
 
 
 def world_of(homes: pd.DataFrame) -> World:
@@ -150,6 +170,7 @@ def world_of(homes: pd.DataFrame) -> World:
 
 
 def vacant_cells(regions: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
+    """The centres of the land's cells that hold none of the stores."""
     land = shapely.from_wkt(regions.geometry.iloc[0])
     cells = h3.polyfill(land.__geo_interface__, RESOLUTION, geo_json_conformant=True)
     cells -= {h3.geo_to_h3(lat, lon, RESOLUTION) for lat, lon in zip(stores.lat, stores.lon, strict=True)}
@@ -157,9 +178,14 @@ def vacant_cells(regions: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
 
 
 def scored(world: World, vacant: pd.DataFrame, plan: pd.DataFrame) -> dict[str, float]:
+    """The plan's `gain` and `promised`, as the module defines them."""
     first = plan.nsmallest(SITES, "rank")
     gain = world.gain(first)
-    return {"gain": gain / world.gain(world.best(vacant)), "promised": first.net_weekly_sales.sum() / gain}
+    best_gain = world.gain(world.best(vacant))
+    return {
+        "gain": gain / best_gain,
+        "promised": first.net_weekly_sales.sum() / gain,
+    }
 
 
 def figures(case: StoredCase, answer: Answer) -> dict[str, float]:
@@ -190,5 +216,7 @@ def fitted_huff(case: StoredCase) -> Answer:
         per_pull = (guess.homes.spending / (guess.homes.ours + guess.homes.others)).to_numpy()
         return np.log(per_pull @ np.exp(-to_ours / guess.reach) / weekly)
 
-    fitted = world(least_squares(errors, np.log([1, 5, 0.2])).x)
-    return {"geo_opportunities": fitted.best(vacant_cells(case.input("regions"), stores)).assign(item_id="basket")}
+    start = np.log([1, 5, 0.2])
+    fitted = world(least_squares(errors, start).x)
+    plan = fitted.best(vacant_cells(case.input("regions"), stores))
+    return {"geo_opportunities": plan.assign(item_id="basket")}

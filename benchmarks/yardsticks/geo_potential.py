@@ -27,7 +27,15 @@ from endcap.demo.case import Case, labels
 
 SIZES = {"small": {"products": 2, "stores": 100}, "usual": {}, "large": {"products": 200}, "scale": {"products": 200}}
 TABLES = ("geo_potential", "geo_opportunities")
-RESOLUTION, DISTRICT_RESOLUTION, AS_OF = 6, 4, date(2019, 12, 31)
+RESOLUTION = 6
+DISTRICT_RESOLUTION = 4
+"""Of H3: a cell covers about 36 square kilometres, and a district 49 cells."""
+AS_OF = date(2019, 12, 31)
+HUFF_KM = 40
+"""Beyond this, a store of the Huff peer pulls nobody."""
+MOST_INFLATION = 20
+MOST_P_VALUE = 0.1
+"""The recipe drops features until all are within these two."""
 _UNSCORED = "OTHER"
 
 
@@ -49,15 +57,29 @@ def make(
         return geo_market.make(seed, **simulated)
     if branches:
         inputs = _branches(Path(branches))
+    elif iowa:
+        inputs = _iowa(Path(iowa), products, skip)
     else:
-        inputs = _iowa(Path(iowa), products, skip) if iowa else _simulated(seed, products, **simulated)
-    sales, sites = inputs["daily_sales"], inputs["stores"]
-    located = sites[sites.lat.notna() & (sites.lat != 0)]
-    district = pd.Series([h3.h3_to_parent(cell, DISTRICT_RESOLUTION) for cell in _cells(located)], located.store_id)
-    names = np.sort(district.unique())
-    gone = district.index[district.isin(np.random.default_rng(seed).choice(names, int(hidden * len(names)), False))]
-    inputs |= {"daily_sales": sales[~sales.store_id.isin(gone)], "stores": sites[~sites.store_id.isin(gone)]}
-    return Case(inputs, {"cells": _weekly_sales(sales, sites[sites.store_id.isin(gone)])}, AS_OF)
+        inputs = _simulated(seed, products, **simulated)
+
+    sales = inputs["daily_sales"]
+    stores = inputs["stores"]
+    hidden_ids = _stores_to_hide(stores, hidden, np.random.default_rng(seed))
+    is_hidden = stores.store_id.isin(hidden_ids)
+    inputs["daily_sales"] = sales[~sales.store_id.isin(hidden_ids)]
+    inputs["stores"] = stores[~is_hidden]
+    truth = {"cells": _weekly_sales(sales, stores[is_hidden])}
+    return Case(inputs, truth, AS_OF)
+
+
+def _stores_to_hide(stores: pd.DataFrame, share: float, rng: np.random.Generator) -> pd.Index:
+    """The ids of all stores in a random share of the districts."""
+    located = stores[stores.lat.notna() & (stores.lat != 0)]
+    parents = [h3.h3_to_parent(cell, DISTRICT_RESOLUTION) for cell in _cells(located)]
+    district = pd.Series(parents, index=located.store_id)
+    districts = np.sort(district.unique())
+    chosen = rng.choice(districts, int(share * len(districts)), replace=False)
+    return district.index[district.isin(chosen)]
 
 
 def _iowa(folder: Path, products: int, skip: int) -> dict[str, pd.DataFrame]:
@@ -91,32 +113,44 @@ def _branches(folder: Path) -> dict[str, pd.DataFrame]:
 def _simulated(seed: int, products: int, stores: int = 800) -> dict[str, pd.DataFrame]:
     """A year of fortnightly deliveries to stores that also differ for no reason that a table shows."""
     land = geography.simulate(seed, stores, products, width=(stores / 60) ** 0.5)
-    rng, store_ids = np.random.default_rng([seed, 1]), land.inputs["stores"].store_id
-    mean = 3 * land.pull * rng.lognormal(0, 0.5, (stores, 1)) * rng.lognormal(0, 0.4, land.pull.shape)
+    rng = np.random.default_rng([seed, 1])
+    store_noise = rng.lognormal(0, 0.5, (stores, 1))
+    shelf_noise = rng.lognormal(0, 0.4, land.pull.shape)
+    mean = 3 * land.pull * store_noise * shelf_noise  # [store, product]
     days = pd.date_range(end=AS_OF, periods=26, freq="14D").date
+    units = rng.poisson(mean, (len(days), *mean.shape))  # [day, store, product]
+
     keys = pd.MultiIndex.from_product(
-        [days, store_ids, labels("P", products)], names=["date", "store_id", "product_id"]
+        [days, land.inputs["stores"].store_id, labels("P", products)],
+        names=["date", "store_id", "product_id"],
     )
-    sales = keys.to_frame(index=False).assign(units=rng.poisson(mean, (len(days), *mean.shape)).ravel())
-    return land.inputs | {"daily_sales": sales.assign(sales_value=10.0 * sales.units).query("units > 0")}
+    sales = keys.to_frame(index=False)
+    sales["units"] = units.ravel()
+    sales["sales_value"] = 10.0 * sales.units
+    return land.inputs | {"daily_sales": sales.query("units > 0")}
 
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
     if _is_market(case):
         return geo_market.figures(case, answer)
-    predicted, truth = answer["geo_potential"].drop_duplicates(["item_id", "cell"]), case.truth("cells")
-    truth = truth[truth.item_id.isin(predicted.item_id)] if sampled else truth
+    predicted = answer["geo_potential"].drop_duplicates(["item_id", "cell"])
+    truth = case.truth("cells")
+    if sampled:
+        truth = truth[truth.item_id.isin(predicted.item_id)]
     both = truth.merge(predicted, on=["item_id", "cell"], suffixes=("_true", ""))
 
     def accuracy(item: pd.DataFrame) -> dict[str, float]:
-        true, guess = item.weekly_sales_per_store_true, item.weekly_sales_per_store
+        true = item.weekly_sales_per_store_true
+        guess = item.weekly_sales_per_store
+        log_errors = np.log(true / guess).to_numpy()
         return {
-            "r2_log": 1 - np.mean(np.log(true / guess).to_numpy() ** 2) / np.log(true).var(ddof=0),
+            "r2_log": 1 - np.mean(log_errors**2) / np.log(true).var(ddof=0),
             "spearman": true.corr(guess, method="spearman"),
             "relative_mae": (true - guess).abs().sum() / true.sum(),
         }
 
-    result = pd.DataFrame(accuracy(item) for _, item in both.groupby("item_id")).mean(skipna=False).to_dict()
+    by_item = pd.DataFrame(accuracy(item) for _, item in both.groupby("item_id"))
+    result = by_item.mean(skipna=False).to_dict()
     if "low" in both:
         result["coverage_80"] = float(both.weekly_sales_per_store_true.between(both.low, both.high).mean())
     return result | {"cells_predicted": len(both) / len(truth)}
@@ -131,14 +165,17 @@ def _cells(points: pd.DataFrame) -> list[str]:
 
 
 def _weekly_sales(sales: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
-    days, stores = pd.to_datetime(sales.date).groupby(sales.store_id), stores.dropna(subset="lat")
+    """By `item_id` and `cell`: the mean `weekly_sales_per_store` of those of these stores that sold the item."""
+    days = pd.to_datetime(sales.date).groupby(sales.store_id)
     weeks = ((days.max() - days.min()).dt.days + 7) / 7
+    located = stores.dropna(subset="lat")
+
     totals = sales.groupby(["product_id", "store_id"], as_index=False).sales_value.sum()
-    totals = totals[(totals.sales_value > 0) & (totals.product_id != _UNSCORED)].merge(
-        stores.assign(cell=_cells(stores))
-    )
+    is_scored = (totals.sales_value > 0) & (totals.product_id != _UNSCORED)
+    totals = totals[is_scored].merge(located.assign(cell=_cells(located)))
     totals = totals.assign(
-        item_id=totals.product_id, weekly_sales_per_store=totals.sales_value / totals.store_id.map(weeks)
+        item_id=totals.product_id,
+        weekly_sales_per_store=totals.sales_value / totals.store_id.map(weeks),
     )
     return totals.groupby(["item_id", "cell"], as_index=False).weekly_sales_per_store.mean()
 
@@ -150,37 +187,45 @@ def _area_features(case: StoredCase) -> pd.DataFrame:
     box = shapely.box(*shapely.total_bounds(shapes)).buffer(0.1)
     cells = np.array(sorted(h3.polyfill(box.__geo_interface__, RESOLUTION, geo_json_conformant=True)), dtype=object)
     hexagons = np.array([shapely.Polygon(h3.h3_to_geo_boundary(cell, geo_json=True)) for cell in cells])
+
+    # One entry for each area and cell that touch.
     area, cell = shapely.STRtree(hexagons).query(shapes, predicate="intersects")
     overlap = shapely.area(shapely.intersection(shapes[area], hexagons[cell])) + 1e-12
     parts = pd.DataFrame({"area_id": areas.area_id.to_numpy()[area], "cell": cells[cell], "overlap": overlap})
     parts["share"] = parts.overlap / parts.groupby("area_id").overlap.transform("sum")
     parts = parts.merge(case.input("area_features"))
+
     by_cell = [parts.cell, parts.feature]
     mean = (parts.value * parts.overlap).groupby(by_cell).sum() / parts.overlap.groupby(by_cell).sum()
     total = (parts.value * parts.share).groupby(by_cell).sum()
-    return total.where(parts["aggregate"].eq("sum").groupby(by_cell).all(), mean).unstack()
+    is_summed = parts["aggregate"].eq("sum").groupby(by_cell).all()
+    return total.where(is_summed, mean).unstack()
 
 
 def _grid(case: StoredCase) -> pd.DataFrame:
+    """The peers' features by cell: the areas', the places' (`poi_`), and the six neighbours' of both (`_lag`)."""
     features = _area_features(case)
     counts = features[[]]
     if "places" in case.rows():
         places = case.input("places")
         counts = places.assign(cell=_cells(places)).pivot_table("count", "cell", "category", "sum").add_prefix("poi_")
     grid = features.join(counts).fillna(dict.fromkeys(counts, 0)).fillna(features.median())
-    ring = pd.DataFrame(
-        [(cell, near) for cell in grid.index for near in h3.hex_ring(cell, 1)], columns=["cell", "near"]
-    )
+
+    pairs = []
+    for cell in grid.index:
+        pairs += [(cell, near) for near in h3.hex_ring(cell, 1)]
+    ring = pd.DataFrame(pairs, columns=["cell", "near"])
     how = {name: "sum" if name == "population" or name in counts else "mean" for name in grid}
-    grid = grid.join(ring.join(grid, on="near", how="inner").groupby("cell").agg(how).add_suffix("_lag"), how="inner")
+    around = ring.join(grid, on="near", how="inner").groupby("cell").agg(how)
+    grid = grid.join(around.add_suffix("_lag"), how="inner")
     grid[["lat", "lon"]] = [h3.h3_to_geo(cell) for cell in grid.index]
     return grid.assign(population=grid.population.clip(lower=1))
 
 
 def _population_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
-    return np.exp(
-        np.polyval(np.polyfit(np.log(known.population), np.log(sales), 1), np.log(grid.population.to_numpy()))
-    )
+    line = np.polyfit(np.log(known.population), np.log(sales), deg=1)
+    log_population = np.log(grid.population.to_numpy())
+    return np.exp(np.polyval(line, log_population))
 
 
 def _income_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
@@ -188,16 +233,18 @@ def _income_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> 
         income = cells.filter(like="income").iloc[:, 0]
         return np.column_stack([np.ones(len(cells)), np.log1p(cells.population + cells.population_lag), np.log(income)])
 
-    return np.exp(columns(grid) @ np.linalg.lstsq(columns(known), np.log(sales))[0])
+    coefficients = np.linalg.lstsq(columns(known), np.log(sales))[0]
+    return np.exp(columns(grid) @ coefficients)
 
 
 def _huff_map(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
     """What one more store would draw in each cell, with one store in each of the known cells."""
     people = grid.population.to_numpy()
-    to_known = geo_market.within(grid, known, 40)
-    to_all = geo_market.within(grid, grid, 40).tocoo()
+    to_known = geo_market.within(grid, known, HUFF_KM)
+    to_all = geo_market.within(grid, grid, HUFF_KM).tocoo()
 
     def drawn_by_known(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each known store's sales, and the total pull on each cell's residents."""
         spending, reach, kept_back = np.exp(logs)
         pulls = to_known.copy()
         pulls.data = np.exp(-pulls.data / reach)
@@ -206,9 +253,14 @@ def _huff_map(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.
 
     start = np.log([sales.mean() / people.mean(), 5, 1])
     logs = least_squares(lambda logs: np.log(drawn_by_known(logs)[0] / sales), start, max_nfev=20).x
-    pull = np.exp(-to_all.data / np.exp(logs[1]))
-    shares = pull / (drawn_by_known(logs)[1][to_all.row] + pull)
-    return np.exp(logs[0]) * np.bincount(to_all.col, people[to_all.row] * shares)
+    spending = np.exp(logs[0])
+    reach = np.exp(logs[1])
+    _, total_pull = drawn_by_known(logs)
+
+    # Each pair is a cell of residents (row) and the cell of a new store (col).
+    pull = np.exp(-to_all.data / reach)
+    shares = pull / (total_pull[to_all.row] + pull)
+    return spending * np.bincount(to_all.col, people[to_all.row] * shares)
 
 
 def _fitted_huff(case: StoredCase, loop: Loop) -> Answer:
@@ -216,16 +268,26 @@ def _fitted_huff(case: StoredCase, loop: Loop) -> Answer:
 
 
 def _recipe(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
+    """Five kriged forests of log sales per resident, each weighted by its R² on the fold that it left out."""
     from pykrige.rk import RegressionKriging
     from sklearn.ensemble import RandomForestRegressor
     from sklearn.model_selection import KFold
 
-    raw, y = known.drop(columns=["lat", "lon"]), np.log(sales / known.population.to_numpy())
-    counts = raw.columns.str.startswith("poi_")
-    shift, scale = raw.min().where(counts, raw.mean()), (raw.max() - raw.min()).where(counts, raw.std()) + 1e-12
-    names = _selected((raw - shift) / scale, y)
-    x, x_grid = (((cells[raw.columns] - shift) / scale)[names].to_numpy() for cells in (known, grid))
-    at, weights, predictions = known[["lon", "lat"]].to_numpy(), [], []
+    raw = known.drop(columns=["lat", "lon"])
+    y = np.log(sales / known.population.to_numpy())
+
+    # Counts of places are scaled to their range, and the other features standardised.
+    is_count = raw.columns.str.startswith("poi_")
+    shift = raw.min().where(is_count, raw.mean())
+    scale = (raw.max() - raw.min()).where(is_count, raw.std()) + 1e-12
+    scaled = (raw - shift) / scale
+    names = _selected(scaled, y)
+    x = scaled[names].to_numpy()
+    x_grid = ((grid[raw.columns] - shift) / scale)[names].to_numpy()
+
+    at = known[["lon", "lat"]].to_numpy()
+    weights = []
+    predictions = []
     for fit, test in KFold(5, shuffle=True, random_state=0).split(x):
         model = RegressionKriging(RandomForestRegressor(random_state=0), n_closest_points=10)
         model.fit(x[fit], at[fit], y[fit])
@@ -235,21 +297,27 @@ def _recipe(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.nd
 
 
 def _selected(x: pd.DataFrame, y: np.ndarray) -> list[str]:
+    """The features left by backward elimination: first the most collinear go, then the least significant."""
     import statsmodels.api as sm
     from statsmodels.stats.outliers_influence import variance_inflation_factor
 
     names = list(x)
     while len(names) > 1:
         inflation = [variance_inflation_factor(x[names].to_numpy(), column) for column in range(len(names))]
-        if max(inflation) <= 20:
+        if max(inflation) <= MOST_INFLATION:
             break
         del names[int(np.argmax(inflation))]
-    while len(names) > 1 and (p := sm.OLS(y, sm.add_constant(x[names])).fit().pvalues.drop("const")).max() > 0.1:
-        names.remove(p.idxmax())
+    while len(names) > 1:
+        fit = sm.OLS(y, sm.add_constant(x[names])).fit()
+        p_values = fit.pvalues.drop("const")
+        if not p_values.max() > MOST_P_VALUE:  # Also where all are missing.
+            break
+        names.remove(p_values.idxmax())
     return names
 
 
 def _by_product(model: Callable[..., np.ndarray], most: int, case: StoredCase, loop: Loop) -> Answer:
+    """Map up to `most` products. A model takes the known cells' features, their sales and the grid, and maps it."""
     warnings.simplefilter("ignore")
     grid = _grid(case)
     observed = _weekly_sales(case.input("daily_sales"), case.input("stores"))
@@ -260,7 +328,10 @@ def _by_product(model: Callable[..., np.ndarray], most: int, case: StoredCase, l
 
     items = [cells for _, cells in observed[observed.cell.isin(grid.index)].groupby("item_id")]
     maps = loop.map(mapped, items, "products", most)
-    vacant = maps[0][~maps[0].cell.isin(_cells(case.input("stores").dropna(subset="lat")))]
+
+    first_map = maps[0]
+    occupied = _cells(case.input("stores").dropna(subset="lat"))
+    vacant = first_map[~first_map.cell.isin(occupied)]
     best = vacant.nlargest(geo_market.SITES, "weekly_sales_per_store").join(grid[["lat", "lon"]], on="cell")
     plan = best.assign(net_weekly_sales=best.weekly_sales_per_store, rank=np.arange(len(best)) + 1)
     return {"geo_potential": pd.concat(maps), "geo_opportunities": plan}

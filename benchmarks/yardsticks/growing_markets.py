@@ -14,6 +14,7 @@ from scipy.signal import lfilter
 from endcap.demo.case import LAST_DAY, Case, labels
 
 DECAYS = {"display": 0.25, "search": 0.15, "tv": 0.55}
+"""The share of a channel's stock that is left a week later."""
 
 
 def simulate(seed: int = 0, markets: int = 6, days: int = 1092, growth: float = 0.25, noise: float = 0.02) -> Case:
@@ -24,15 +25,18 @@ def simulate(seed: int = 0, markets: int = 6, days: int = 1092, growth: float = 
     sales = []
     weeks = []
     for market in labels("M", markets):
-        angle = 2 * np.pi * (dates.day_of_year.to_numpy() - rng.uniform(290, 350)) / 365.25
+        peak_day = rng.uniform(290, 350)  # Of the year: mid-October to mid-December.
+        angle = 2 * np.pi * (dates.day_of_year.to_numpy() - peak_day) / 365.25
         season = 1 + 0.7 * np.exp(7 * (np.cos(angle) - 1))
         baseline = rng.lognormal(np.log(2e5), 0.5) * size * season
         total = baseline.copy()
         for channel, share in _spend_shares(rng, len(dates)).items():
             spend = (share * baseline).round(2)
             roi = rng.lognormal(np.log(1.5), 0.5)
-            strength = season * roi * spend.sum() / (season * _effect(spend, channel)).sum()
-            total += strength * _effect(spend, channel)
+            effect = _effect(spend, channel)
+            # Scaled so that all the channel's sales, over all its spend, are its return.
+            strength = season * roi * spend.sum() / (season * effect).sum()
+            total += strength * effect
             columns = {"market": market, "date": dates.date, "channel": channel, "spend": spend}
             weeks.append(pd.DataFrame(columns | {"strength": strength, "roi": roi}))
         noisy = total * rng.lognormal(0, noise, len(dates))
@@ -58,13 +62,18 @@ def yearly_sales(weeks: pd.DataFrame) -> Callable[[str, str, float], float]:
 def _spend_shares(rng: np.random.Generator, weeks: int) -> dict[str, np.ndarray]:
     """Of the baseline: display is set by the month, search is nearly steady, and tv runs in flights of two weeks."""
     week = np.arange(weeks)
+    by_month = rng.lognormal(0, 0.5, weeks)
+    by_week = rng.lognormal(0, 0.15, weeks)
+    is_on_air = rng.random(weeks) < 0.4
+    by_flight = is_on_air * rng.lognormal(0, 0.3, weeks)
     return {
-        "display": 0.015 * rng.lognormal(0, 0.5, weeks)[week // 4],
-        "search": 0.03 * rng.lognormal(0, 0.15, weeks),
-        "tv": 0.06 * ((rng.random(weeks) < 0.4) * rng.lognormal(0, 0.3, weeks))[week // 2],
+        "display": 0.015 * by_month[week // 4],
+        "search": 0.03 * by_week,
+        "tv": 0.06 * by_flight[week // 2],
     }
 
 
 def _effect(spend: np.ndarray, channel: str) -> np.ndarray:
     decay = DECAYS[channel]
-    return np.sqrt(lfilter([1 - decay], [1, -decay], spend))
+    stock = lfilter([1 - decay], [1, -decay], spend)
+    return np.sqrt(stock)

@@ -25,10 +25,14 @@ from endcap.demo import seasons
 from endcap.demo.case import Case
 
 HORIZON = 30
+RECENT_DAYS = 28
+"""The spreadsheet's rate of sale is that of so many days."""
 LADDER = np.arange(8) / 10
+"""The discounts that may be chosen: none to 70%."""
 SCORED_SHELVES = 2000
 """Every path is tried for each of them."""
 PLENTY = 1e9
+"""A stock that never runs out."""
 _SHELF = ["store_id", "product_id"]
 
 
@@ -63,9 +67,11 @@ def figures(case: StoredCase, answer: Answer) -> dict[str, float]:
     today = shelves.discount.to_numpy()[:, None]
 
     def earnings(discounts: np.ndarray) -> np.ndarray:
+        """Each shelf's, under these weekly discounts. No price goes back up."""
         return seasons.follow(shelves, np.fmax(discounts, today))[0]
 
-    best = np.max([earnings(np.array(path)) for path in combinations_with_replacement(LADDER, weeks)], axis=0).sum()
+    paths = combinations_with_replacement(LADDER, weeks)
+    best = np.max([earnings(np.array(path)) for path in paths], axis=0).sum()
     held = earnings(np.zeros(weeks)).sum()
     planned = earnings(_by_week(answer["markdown_plan"], shelves, case.as_of, weeks)).sum()
     share_of_week = (HORIZON / 7 - np.arange(weeks)).clip(0, 1)
@@ -82,20 +88,25 @@ def figures(case: StoredCase, answer: Answer) -> dict[str, float]:
 
 def spreadsheet(case: StoredCase, loop: Loop) -> Answer:
     sales = case.input("daily_sales").astype(dict.fromkeys(_SHELF, object))
-    recent = sales[sales.date > case.as_of - pd.Timedelta(days=28)]
-    rates = (recent.groupby(_SHELF).units.sum() / 28).rename("daily").reset_index()
+    recent = sales[sales.date > case.as_of - pd.Timedelta(days=RECENT_DAYS)]
+    rates = (recent.groupby(_SHELF).units.sum() / RECENT_DAYS).rename("daily").reset_index()
     if not (case.folder / "truth" / "shelves.parquet").exists():
         return {"stock_outlook": rates.assign(expected_units=HORIZON * rates.daily)}
 
     shelves = case.truth("shelves").merge(rates, "left").fillna({"daily": 0})
-    stock, daily, today, price, salvage, weeks = (
-        shelves[[name]].to_numpy()
-        for name in ("on_hand", "daily", "discount", "list_price", "salvage_value", "weeks_left")
-    )
+    # Each is [shelf, 1], to spread over the ladder's steps.
+    stock = shelves[["on_hand"]].to_numpy()
+    daily = shelves[["daily"]].to_numpy()
+    today = shelves[["discount"]].to_numpy()
+    price = shelves[["list_price"]].to_numpy()
+    salvage = shelves[["salvage_value"]].to_numpy()
+    weeks = shelves[["weeks_left"]].to_numpy()
+
     discounts = np.maximum(LADDER, today)  # [shelf, step]
     response = shelves.groupby("category")[["response"]].transform("mean").to_numpy()
     units = np.minimum(stock, 7 * weeks * daily * np.exp(response * (discounts - today)))
-    step = (units * (price * (1 - discounts) - salvage)).argmax(axis=1)
+    over_salvage = price * (1 - discounts) - salvage
+    step = (units * over_salvage).argmax(axis=1)
     tomorrow = case.as_of + pd.Timedelta(days=1)
     return {
         "stock_outlook": shelves[_SHELF].assign(expected_units=np.minimum(stock, HORIZON * daily)),
@@ -108,8 +119,11 @@ def _by_week(plan: pd.DataFrame, shelves: pd.DataFrame, as_of: pd.Timestamp, wee
     plan = plan.merge(shelves[_SHELF])
     plan["week"] = ((pd.to_datetime(plan.starts_on) - as_of).dt.days - 1) // 7
     by_week = plan.pivot(index=_SHELF, columns="week", values="discount")
-    return by_week.reindex(pd.MultiIndex.from_frame(shelves[_SHELF]), columns=range(weeks)).ffill(axis=1).to_numpy()
+    every_shelf = pd.MultiIndex.from_frame(shelves[_SHELF])
+    return by_week.reindex(every_shelf, columns=range(weeks)).ffill(axis=1).to_numpy()
 
 
 def _error(expected: pd.Series, units: pd.Series | np.ndarray) -> float:
-    return float(np.abs(expected.fillna(0).to_numpy() - np.asarray(units)).sum() / units.sum())
+    """The summed absolute error over the true units. A missing forecast counts as none sold."""
+    misses = expected.fillna(0).to_numpy() - np.asarray(units)
+    return float(np.abs(misses).sum() / units.sum())

@@ -34,7 +34,14 @@ SIZES = {"small": {"markets": 1, "days": 400}, "usual": {}, "large": {"markets":
 TABLES = ("media_channels", "media_fit", "media_budget")
 PEERS = {"pymc_marketing": pymc_peer.answer}
 
+TrueSales = Callable[[str, str, float], float]
+"""Gives a year's true sales from a market, a channel and a multiple of its spend."""
+
 _KEY = ["market", "channel"]
+_MULTIPLES = (0.5, 2)
+"""The least and the most of its spend that the best plan may give a channel."""
+_STARTS = 8
+"""The search for the best plan starts from so many random ones, since an S-shaped curve gives it several peaks."""
 _SLACK = 0.05
 """A return of exactly 0 lies just outside every interval of a positive parameter."""
 
@@ -42,7 +49,8 @@ _SLACK = 0.05
 def make(seed: int = 0, source: str = "daily", folder: str | None = None, **options: float) -> Case:
     if folder:
         return _from_folder(Path(folder))
-    return {"daily": media.simulate, "growing": growing_markets.simulate}[source](seed, **options)
+    simulators = {"daily": media.simulate, "growing": growing_markets.simulate}
+    return simulators[source](seed, **options)
 
 
 def _from_folder(folder: Path) -> Case:
@@ -51,7 +59,8 @@ def _from_folder(folder: Path) -> Case:
     for name, rows in inputs.items():
         inputs[name] = rows.assign(market=rows.get("market", "all"), date=pd.to_datetime(rows.date).dt.date)
     dates = pd.Series(sorted(set(inputs["market_sales"].date)), dtype="datetime64[s]")
-    last_day = dates.iloc[-1] + dates.diff().median() - pd.Timedelta(days=1)
+    period = dates.diff().median()  # A row is dated by its period's first day.
+    last_day = dates.iloc[-1] + period - pd.Timedelta(days=1)
     return Case(inputs, truth, last_day.date())
 
 
@@ -84,14 +93,16 @@ def _attribution(both: pd.DataFrame, plan: pd.DataFrame | None, each_market_alik
     true_sales = both.roi_true * both.spend
     miss = both.roi * both.spend - true_sales
     group = both.market if each_market_alike else np.zeros(len(both))
-    slack = _SLACK * (both.roi_true == 0)
+    group_errors = miss.abs().groupby(group).sum() / true_sales.groupby(group).sum()
+    channel_misses = miss.groupby(both.channel).sum()
+    low = both.roi_low - _SLACK * (both.roi_true == 0)
     result = {
-        "attribution_error": (miss.abs().groupby(group).sum() / true_sales.groupby(group).sum()).mean(),
-        "total_error": miss.groupby(both.channel).sum().abs().sum() / true_sales.sum(),
-        "coverage_90": both.roi_true.between(both.roi_low - slack, both.roi_high).mean(),
+        "attribution_error": group_errors.mean(),
+        "total_error": channel_misses.abs().sum() / true_sales.sum(),
+        "coverage_90": both.roi_true.between(low, both.roi_high).mean(),
     }
     if plan is not None:
-        overrated = both[both.roi_true < both.roi_low - slack][_KEY].merge(plan)
+        overrated = both[both.roi_true < low][_KEY].merge(plan)
         added = (overrated.planned_spend - overrated.current_spend).clip(lower=0)
         result["misplaced"] = added.sum() / plan.current_spend.sum()
     return result
@@ -104,14 +115,16 @@ def _forecast_rmse(case: StoredCase, fit: pd.DataFrame, sampled: bool) -> float:
         raise ValueError("A day has no forecast.")
 
     def rmse(guess: pd.Series) -> pd.Series:
-        return ((guess - future.sales) ** 2).groupby(future.market).mean() ** 0.5
+        squares = (guess - future.sales) ** 2
+        return squares.groupby(future.market).mean() ** 0.5
 
     return (rmse(future.predicted) / rmse(future.best)).mean()
 
 
-def _daily_sales(case: StoredCase) -> Callable[[str, str, float], float]:
+def _daily_sales(case: StoredCase) -> TrueSales:
     """The true sales of a market's channel in the last 365 days, at a multiple of its spend."""
-    spend = case.input("media_spend").pivot(index="date", columns=_KEY, values="spend").loc[: case.as_of].tail(365)
+    spend = case.input("media_spend").pivot(index="date", columns=_KEY, values="spend")
+    spend = spend.loc[: case.as_of].tail(365)
     curves = case.truth("channels").set_index(_KEY).to_dict("index")
 
     def sales(market: str, channel: str, multiple: float) -> float:
@@ -120,15 +133,16 @@ def _daily_sales(case: StoredCase) -> Callable[[str, str, float], float]:
     return sales
 
 
-def _gains(plan: pd.DataFrame, sales: Callable[[str, str, float], float]) -> dict[str, float]:
-    planned, best, today = np.transpose([_market_sales(rows, sales) for _, rows in plan.groupby("market")])
+def _gains(plan: pd.DataFrame, sales: TrueSales) -> dict[str, float]:
+    by_market = [_market_sales(rows, sales) for _, rows in plan.groupby("market")]
+    planned, best, today = np.transpose(by_market)
     return {
         "true_gain": (planned - today).sum() / plan.current_spend.sum(),
         "budget_gain": (planned / today - 1).sum() / (best / today - 1).sum(),
     }
 
 
-def _market_sales(plan: pd.DataFrame, sales: Callable[[str, str, float], float]) -> tuple[float, float, float]:
+def _market_sales(plan: pd.DataFrame, sales: TrueSales) -> tuple[float, float, float]:
     """One market's true sales from media: under the plan, under the best plan, and today."""
     shares = (plan.current_spend / plan.current_spend.sum()).to_numpy()
 
@@ -136,7 +150,18 @@ def _market_sales(plan: pd.DataFrame, sales: Callable[[str, str, float], float])
         return sum(map(sales, plan.market, plan.channel, multiples))
 
     today = total(np.ones(len(plan)))
-    limits = {"bounds": [(0.5, 2)] * len(plan), "constraints": {"type": "eq", "fun": lambda x: x @ shares - 1}}
-    starts = np.random.default_rng(0).uniform(0.5, 2, (8, len(plan)))
-    best = max(total(minimize(lambda multiples: -total(multiples) / today, start, **limits).x) for start in starts)
-    return total((plan.planned_spend / plan.current_spend).to_numpy()), best, today
+    same_budget = {"type": "eq", "fun": lambda multiples: multiples @ shares - 1}
+
+    def peak_from(start: np.ndarray) -> float:
+        found = minimize(
+            lambda multiples: -total(multiples) / today,
+            start,
+            bounds=[_MULTIPLES] * len(plan),
+            constraints=same_budget,
+        )
+        return total(found.x)
+
+    starts = np.random.default_rng(0).uniform(*_MULTIPLES, (_STARTS, len(plan)))
+    best = max(peak_from(start) for start in starts)
+    planned = total((plan.planned_spend / plan.current_spend).to_numpy())
+    return planned, best, today

@@ -24,14 +24,17 @@ def answer(case: StoredCase, loop: Loop) -> Answer:
     sales = case.input("market_sales").set_index(["market", "date"]).sales.reindex(spend.index)
 
     def fitted(market: str) -> list[pd.DataFrame]:
-        return [rows.assign(market=market) for rows in _fit(spend.loc[market], factors.loc[market], sales.loc[market])]
+        tables = _fit(spend.loc[market], factors.loc[market], sales.loc[market])
+        return [rows.assign(market=market) for rows in tables]
 
-    returns, forecasts = zip(*loop.map(fitted, list(spend.index.unique("market")), "markets", most=8), strict=True)
+    markets = list(spend.index.unique("market"))
+    by_market = loop.map(fitted, markets, "markets", most=8)
+    returns, forecasts = zip(*by_market, strict=True)
     return {"media_channels": pd.concat(returns), "media_fit": pd.concat(forecasts)}
 
 
 def _fit(spend: pd.DataFrame, factors: pd.DataFrame, sales: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """All three are by date, and go on through the plan."""
+    """One market's returns and its forecast. The three arguments are by date, and go on through the plan."""
     import arviz
     from pymc_marketing.mmm import MMM, GeometricAdstock, LogisticSaturation
 
@@ -53,7 +56,8 @@ def _fit(spend: pd.DataFrame, factors: pd.DataFrame, sales: pd.Series) -> tuple[
     posterior = model.fit(x.loc[y.index], y, progressbar=False, **SAMPLING).posterior
 
     caused = posterior["channel_contribution"].sum("date").sel(channel=channels).transpose("chain", "draw", "channel")
-    roi = caused.to_numpy() * y.max() / x.loc[y.index, channels].sum().to_numpy()
+    spent = x.loc[y.index, channels].sum().to_numpy()
+    roi = caused.to_numpy() * y.max() / spent  # The library's sales are shares of the largest.
     low, median, high = np.quantile(roi, [0.05, 0.5, 0.95], axis=(0, 1))
     ess = [float(arviz.ess(roi[:, :, channel])) for channel in range(len(channels))]
     returns = pd.DataFrame({"channel": channels, "roi": median, "roi_low": low, "roi_high": high, "ess": ess})
@@ -63,6 +67,7 @@ def _fit(spend: pd.DataFrame, factors: pd.DataFrame, sales: pd.Series) -> tuple[
 
 
 def _controls(factors: pd.DataFrame, dates: pd.DatetimeIndex, daily: bool) -> pd.DataFrame:
+    """By date: the standardised factors that vary, the trend, and the calendar of daily sales."""
     controls = ((factors - factors.mean()) / factors.std()).dropna(axis=1)
     controls["trend"] = np.linspace(-1, 1, len(dates))
     if daily:

@@ -45,13 +45,15 @@ def is_real(case: StoredCase) -> bool:
 
 
 def _until(file: Path, as_of: str) -> pd.DataFrame:
+    """The file's rows up to that day, or all of them, with ids as text."""
     rows = read_table(file)
     rows = rows.astype(dict.fromkeys(KEYS, str)).assign(date=pd.to_datetime(rows.date))
     return rows[rows.date <= pd.Timestamp(as_of)] if as_of else rows
 
 
 def _fresh(folder: Path, as_of: str, times: bool) -> Case:
-    days, hours = _until(folder / "days.parquet", as_of), _until(folder / "hours.parquet", as_of)
+    days = _until(folder / "days.parquet", as_of)
+    hours = _until(folder / "hours.parquet", as_of)
     promoted = days[days.promoted > 0]
     inputs = {
         "stores": days.groupby("store_id").city_id.first().astype(str).reset_index(name="dc_id"),
@@ -61,18 +63,22 @@ def _fresh(folder: Path, as_of: str, times: bool) -> Case:
     if times:
         sold_at = hours.date + pd.to_timedelta(hours.hour + 0.5, "h")
         inputs["transactions"] = hours[KEYS].assign(
-            basket_id=hours.hour.astype(str), sold_at=sold_at, quantity=hours.units
+            basket_id=hours.hour.astype(str),
+            sold_at=sold_at,
+            quantity=hours.units,
         )
     else:
         totals = hours.groupby([*KEYS, "date"]).units.sum().round(2).reset_index()
         inputs["daily_sales"] = totals.assign(date=totals.date.dt.date)
 
-    out = (days.out_mask.to_numpy()[:, None] >> np.array(OPEN_HOURS)) & 1 == 1
+    bits = (days.out_mask.to_numpy()[:, None] >> np.array(OPEN_HOURS)) & 1
+    out = bits == 1  # [shelf-day, open hour]
     truth = days[[*KEYS, "date"]].assign(bare=out.all(axis=1), out_at_close=out[:, -1])
     return Case(inputs, {"shelves": truth}, days.date.max().date())
 
 
 def _unlabelled(folder: Path, source: str, as_of: str, planted_share: float, seed: int) -> Case:
+    """A shelf's `gap` is the number of last days whose sales are taken out. The truth calls those shelves bare."""
     sales = _until(folder / f"{source}.parquet", as_of)
     last_day = sales.date.max()
     sales = sales.assign(age=(last_day - sales.date).dt.days).query("age < 365")
@@ -80,14 +86,17 @@ def _unlabelled(folder: Path, source: str, as_of: str, planted_share: float, see
     rng = np.random.default_rng(seed)
     living = sales[sales.age.between(PLANTED_MOST_DAYS, LIVING_DAYS)][KEYS].drop_duplicates()
     chosen = rng.random(len(living)) < planted_share
-    living["gap"] = chosen * rng.geometric(1 / PLANTED_MEAN_DAYS, len(living)).clip(max=PLANTED_MOST_DAYS)
+    gap_days = rng.geometric(1 / PLANTED_MEAN_DAYS, len(living)).clip(max=PLANTED_MOST_DAYS)
+    living["gap"] = chosen * gap_days
     sales = sales.merge(living, "left", KEYS)
     sales = sales[sales.age >= sales.gap.fillna(0)].drop(columns=["age", "gap"])
 
     inputs = {"daily_sales": sales.assign(date=sales.date.dt.date)}
-    if (products := folder / f"{source}_products.parquet").exists():
+    products = folder / f"{source}_products.parquet"
+    if products.exists():
         inputs["products"] = read_table(products)
-    return Case(inputs, {"shelves": living[KEYS].assign(date=last_day, bare=living.gap > 0)}, last_day.date())
+    truth = living[KEYS].assign(date=last_day, bare=living.gap > 0)
+    return Case(inputs, {"shelves": truth}, last_day.date())
 
 
 def sales_of(case: StoredCase) -> pd.DataFrame:
@@ -95,7 +104,11 @@ def sales_of(case: StoredCase) -> pd.DataFrame:
     if "daily_sales" in case.rows():
         return case.input("daily_sales")
     lines = case.input("transactions")
-    return lines[KEYS].assign(date=lines.sold_at.dt.normalize(), hour=lines.sold_at.dt.hour, units=lines.quantity)
+    return lines[KEYS].assign(
+        date=lines.sold_at.dt.normalize(),
+        hour=lines.sold_at.dt.hour,
+        units=lines.quantity,
+    )
 
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:

@@ -45,14 +45,18 @@ def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]
     if not _has_ids(case):
         return markdowns.figures(case, answer) if answer else {}
     truth = case.truth("units")
-    oracle = {f"oracle_{name}": value for name, value in errors(truth, case.truth("oracle")).items() if "mae" in name}
-    ours = errors(
-        truth[truth.unit_id.isin(answer["sell_through"].unit_id)] if sampled else truth, answer["sell_through"]
-    )
-    return ours | oracle if "p_low" in answer["sell_through"] else ours
+    units = answer["sell_through"]
+    scored = truth[truth.unit_id.isin(units.unit_id)] if sampled else truth
+    result = errors(scored, units)
+    if "p_low" in units:  # Only Endcap gives intervals, so the oracle is shown once.
+        for name, value in errors(truth, case.truth("oracle")).items():
+            if "mae" in name:
+                result[f"oracle_{name}"] = value
+    return result
 
 
 def errors(truth: pd.DataFrame, units: pd.DataFrame) -> dict[str, float]:
+    """Means over the true units. A unit without an answer counts as an even chance, which no discount helps."""
     both = truth.merge(units, "left", "unit_id", suffixes=("_true", ""), validate="1:1")
     gap = both.p_sold.fillna(0.5) - both.p_sold_true
     result = {"p_mae": gap.abs(), "p_bias": gap, "units_scored": both.p_sold.notna()}
@@ -68,6 +72,7 @@ def _has_ids(case: StoredCase) -> bool:
 
 
 def _units(case: StoredCase) -> pd.DataFrame:
+    """Each unit with its days on offer (`stop`), and whether it is `sold` or still `on_shelf`."""
     units = case.input("stock_units").merge(case.input("products"))
     left_on = units.sold_on.fillna(units.removed_on)
     stop = (left_on.fillna(case.as_of) - units.listed_on).dt.days + 1
@@ -75,6 +80,7 @@ def _units(case: StoredCase) -> pd.DataFrame:
 
 
 def _by_product(fitter: str, case: StoredCase, loop: Loop) -> Answer:
+    """One survival curve S for each product. A unit of age t sells with the chance 1 - S(t + horizon) / S(t)."""
     if not _has_ids(case):
         return {}
     import lifelines
@@ -86,7 +92,8 @@ def _by_product(fitter: str, case: StoredCase, loop: Loop) -> Answer:
         product = units.take(rows)
         survival = getattr(lifelines, fitter)().fit(product.stop, product.sold).survival_function_at_times
         left = product[product.on_shelf]
-        stays = survival(left.stop.to_numpy() + stock.HORIZON).to_numpy() / survival(left.stop.to_numpy()).to_numpy()
+        age = left.stop.to_numpy()
+        stays = survival(age + stock.HORIZON).to_numpy() / survival(age).to_numpy()
         return pd.DataFrame({"unit_id": left.unit_id, "p_sold": 1 - stays})
 
     # lifelines fails on a product with one unit.
@@ -100,7 +107,8 @@ def _spreadsheet(case: StoredCase, loop: Loop) -> Answer:
     units = _units(case)
     days_since_leaving = (case.as_of - units.listed_on).dt.days + 1 - units.stop
     recent = units.assign(
-        days=(28 - days_since_leaving).clip(0, units.stop), sold=units.sold & (days_since_leaving < 28)
+        days=(markdowns.RECENT_DAYS - days_since_leaving).clip(0, units.stop),
+        sold=units.sold & (days_since_leaving < markdowns.RECENT_DAYS),
     )
     totals = recent.groupby("product_id")[["sold", "days"]].transform("sum")
     chances = units.assign(p_sold=1 - np.exp(-stock.HORIZON * totals.sold / totals.days))
@@ -114,16 +122,21 @@ def _cox(case: StoredCase, loop: Loop) -> Answer:
 
     warnings.simplefilter("ignore")
     units = _units(case)
+
+    # A span is a unit's days at one discount. Only its last can end in a sale.
     cuts = case.input("markdowns").merge(units)
     spans = [units.assign(start=0, discount=0.0), cuts.assign(start=(cuts.starts_on - cuts.listed_on).dt.days)]
     spans = pd.concat(spans).sort_values(["unit_id", "start"], ignore_index=True)
     following = spans.groupby("unit_id").start.shift(-1)
     last = following.isna()
     spans = spans.assign(stop=following.fillna(spans.stop), sold=spans.sold & last, on_shelf=spans.on_shelf & last)
+
+    # Each product's and store's log rate of sale, shrunk by two sales at the usual pace.
     usual_days = units.stop.sum() / units.sold.sum()
     for key in ("product_id", "store_id"):
         totals = units.groupby(key)[["sold", "stop"]].sum()
         spans[f"{key}_rate"] = spans[key].map(np.log((totals.sold + 2) / (totals.stop + 2 * usual_days)))
+
     categories = list(spans.groupby("category").indices.values())
     most = max(loop.cores, 2_000_000 * len(categories) // len(spans))
     fitted = loop.map(lambda rows: _cox_fit(CoxTimeVaryingFitter(), spans.take(rows)), categories, "categories", most)
@@ -131,16 +144,25 @@ def _cox(case: StoredCase, loop: Loop) -> Answer:
 
 
 def _cox_fit(fitter: Any, spans: pd.DataFrame) -> pd.DataFrame:
+    """One category's units on the shelf, with `p_sold` and `discount_needed`."""
     covariates = ["discount", "product_id_rate", "store_id_rate"]
     model = fitter.fit(spans[["start", "stop", "sold", *covariates]], event_col="sold")
-    risk, days = model.predict_partial_hazard(spans[covariates]).to_numpy(), np.arange(1, spans.stop.max() + 1)
+    risk = model.predict_partial_hazard(spans[covariates]).to_numpy()
+
+    # Breslow's baseline hazard, carried on past the oldest unit at the mean of its last days.
+    days = np.arange(1, spans.stop.max() + 1)
     at_risk = np.array([risk[(spans.start < day) & (spans.stop >= day)].sum() for day in days])
-    daily = spans.sold.groupby(spans.stop).sum().reindex(days, fill_value=0).to_numpy() / at_risk
-    cumulative = np.cumsum([0, *daily, *[daily[-stock.HORIZON :].mean()] * stock.HORIZON])
+    sales = spans.sold.groupby(spans.stop).sum().reindex(days, fill_value=0)
+    daily = sales.to_numpy() / at_risk
+    beyond = [daily[-stock.HORIZON :].mean()] * stock.HORIZON
+    cumulative = np.cumsum([0, *daily, *beyond])
+
     left = spans[spans.on_shelf]
-    age, deeper = left.stop.astype(int), stock.DISCOUNTS - left.discount.to_numpy()[:, None]
+    age = left.stop.astype(int)
     hazard = risk[spans.on_shelf] * (cumulative[age + stock.HORIZON] - cumulative[age])
-    needed = stock.discount_needed(1 - np.exp(-hazard[:, None] * np.exp(model.params_.discount * deeper)))
+    deeper = stock.DISCOUNTS - left.discount.to_numpy()[:, None]  # [unit, discount]
+    chances = 1 - np.exp(-hazard[:, None] * np.exp(model.params_.discount * deeper))
+    needed = stock.discount_needed(chances)
     return pd.DataFrame({"unit_id": left.unit_id, "p_sold": 1 - np.exp(-hazard), "discount_needed": needed})
 
 

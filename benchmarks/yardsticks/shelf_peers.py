@@ -19,9 +19,14 @@ from endcap.lake.inputs import FINDINGS
 
 MOST_TRAINING_ROWS = 500_000
 WARM_UP_DAYS = 21
+"""A shelf's usual sales are those of so many days, so the reference trains on no earlier day."""
+TRAINING_GAP_DAYS = 45
+"""The simulator's states last for weeks, so training on them ends well before the day that is scored."""
 
 
 class _Grids:
+    """A case's rows laid out as arrays. A series is a shelf that has sales."""
+
     def __init__(self, case: StoredCase) -> None:
         self.sales = sales_of(case)
         self.series = pd.MultiIndex.from_frame(self.sales[KEYS].drop_duplicates())
@@ -30,6 +35,7 @@ class _Grids:
         self.units = self.of(self.sales, self.sales.units)
 
     def of(self, rows: pd.DataFrame, values: object = 1, day: str = "date", combine: np.ufunc = np.add) -> np.ndarray:
+        """The rows' values, combined by shelf and by the date in the column `day`. By default, their count."""
         series = self.series.get_indexer(pd.MultiIndex.from_frame(rows[KEYS]))
         number = (rows[day] - self.first_day).dt.days.to_numpy()
         inside = (series >= 0) & (number >= 0) & (number < self.days)
@@ -39,19 +45,23 @@ class _Grids:
         return grid
 
     def answer(self, **columns: np.ndarray) -> Answer:
+        """From columns with a value for each series."""
         return {"shelf_states": self.series.to_frame(index=False).assign(**columns)}
 
 
 def _days_since(event: np.ndarray) -> np.ndarray:
+    """0 on a day with the event. Before the first, it counts from the day before the array."""
     day = np.arange(event.shape[1], dtype=np.int16)
     return day - np.maximum.accumulate(np.where(event, day, np.int16(-1)), axis=1)
 
 
 def _recent_mean(values: np.ndarray, days: int) -> np.ndarray:
+    """Over so many days, the day itself included."""
     return pd.DataFrame(values.T).rolling(days, min_periods=1).mean().to_numpy(np.float32).T
 
 
 def _earlier(values: np.ndarray, days: int = 1) -> np.ndarray:
+    """Each value of so many days before. The first day stands in for those before it."""
     return np.pad(values, [(0, 0), (days, 0)], mode="edge")[:, :-days]
 
 
@@ -61,6 +71,7 @@ def _surprise(units: np.ndarray) -> np.ndarray:
     run = _days_since(sold)
     sale_days = sold.cumsum(axis=1, dtype=np.float32)
     days = (sale_days > 0).cumsum(axis=1, dtype=np.float32) - run
+    # The half day in one keeps the share above 0 and below 1.
     return -np.log((np.maximum(days - sale_days, 0) + 0.5) / (np.maximum(days, 0) + 1)) * run
 
 
@@ -70,7 +81,8 @@ def _silent_hours(grids: _Grids) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     share_left = 1 - np.bincount(sales.hour, minlength=24).cumsum() / len(sales)
     last_hour = grids.of(sales, sales.hour, combine=np.maximum)
     hours = grids.of(sales)
-    return share_left[last_hour.astype(int)] * _earlier(_recent_mean(hours, WARM_UP_DAYS)), last_hour, hours
+    due = share_left[last_hour.astype(int)] * _earlier(_recent_mean(hours, WARM_UP_DAYS))
+    return due, last_hour, hours
 
 
 def _zero_run(with_book_stock: bool, case: StoredCase, loop: Loop) -> Answer:
@@ -81,14 +93,19 @@ def _zero_run(with_book_stock: bool, case: StoredCase, loop: Loop) -> Answer:
         return grids.answer(p_empty=surprise)
     if "inventory" not in case.rows():
         return grids.answer()
-    books = case.input("inventory", filters=[("date", "==", (case.as_of - pd.Timedelta(days=1)).date())])
+    yesterday = (case.as_of - pd.Timedelta(days=1)).date()
+    books = case.input("inventory", filters=[("date", "==", yesterday)])
     opened_empty = grids.of(books, books.on_hand <= 0)[:, -2] > 0
-    return grids.answer(p_empty=surprise + 10 * (opened_empty & (grids.units[:, -1] == 0)))
+    sold_nothing = grids.units[:, -1] == 0
+    return grids.answer(p_empty=surprise + 10 * (opened_empty & sold_nothing))
 
 
 def _hours_since_last_sale(case: StoredCase, loop: Loop) -> Answer:
     grids = _Grids(case)
-    return grids.answer(p_out_at_close=_silent_hours(grids)[0][:, -1]) if "hour" in grids.sales else grids.answer()
+    if "hour" not in grids.sales:
+        return grids.answer()
+    due, _, _ = _silent_hours(grids)
+    return grids.answer(p_out_at_close=due[:, -1])
 
 
 def _hmmlearn(case: StoredCase, loop: Loop) -> Answer:
@@ -97,7 +114,8 @@ def _hmmlearn(case: StoredCase, loop: Loop) -> Answer:
 
     logging.disable(logging.WARNING)
     grids = _Grids(case)
-    counts = np.rint(grids.units.clip(0) / min(grids.units[grids.units > 0].min(), 1)).astype(int)
+    smallest_sale = min(grids.units[grids.units > 0].min(), 1)  # Goods may be sold by weight.
+    counts = np.rint(grids.units.clip(0) / smallest_sale).astype(int)
 
     def p_bare(number: int) -> float:
         units = counts[number, :, None]
@@ -127,7 +145,10 @@ def _features(case: StoredCase, grids: _Grids) -> list[np.ndarray]:
         by_hours = _silent_hours(grids)
         features += [*by_hours, *map(_earlier, by_hours), _recent_mean(by_hours[1], WARM_UP_DAYS)]
     if not is_real(case):
-        books, orders, reports, offers = map(case.input, ("inventory", "orders", "shelf_reports", "promotions"))
+        books = case.input("inventory")
+        orders = case.input("orders")
+        reports = case.input("shelf_reports")
+        offers = case.input("promotions")
         book = grids.of(books, books.on_hand)
         events = [
             book,
@@ -143,6 +164,7 @@ def _features(case: StoredCase, grids: _Grids) -> list[np.ndarray]:
 
 
 def _supervised(case: StoredCase, loop: Loop) -> Answer:
+    """XGBoost on a random sample of earlier shelf-days with their true labels."""
     from xgboost import XGBClassifier
 
     grids = _Grids(case)
@@ -150,13 +172,16 @@ def _supervised(case: StoredCase, loop: Loop) -> Answer:
     if truth.date.nunique() == 1:
         return grids.answer()
     features = _features(case, grids)
-    # The simulator's states last for weeks, so its training ends well before the day that is scored.
-    days = np.arange(WARM_UP_DAYS, grids.days - (1 if is_real(case) else 45))
+    gap = 1 if is_real(case) else TRAINING_GAP_DAYS
+    days = np.arange(WARM_UP_DAYS, grids.days - gap)
     rng = np.random.default_rng(0)
     rows = min(MOST_TRAINING_ROWS, len(days) * len(grids.series))
-    past = rng.integers(len(grids.series), size=rows), rng.choice(days, rows)
+    past_series = rng.integers(len(grids.series), size=rows)
+    past_days = rng.choice(days, rows)
+    past = (past_series, past_days)
 
     def chances(label: str) -> np.ndarray:
+        """[series, the label's value], on the last day."""
         model = XGBClassifier(n_estimators=120, learning_rate=0.1, max_depth=5)
         model.fit(np.column_stack([values[past] for values in features]), grids.of(truth, truth[label])[past])
         return model.predict_proba(np.column_stack([values[:, -1] for values in features]))

@@ -8,6 +8,8 @@ over the simulator's eight states. `--case data=DIR` gives real sales in its pla
 from datetime import timedelta
 from typing import Any
 
+import pandas as pd
+
 from benchmarks.cases import StoredCase
 from benchmarks.yardsticks import Answer, real_shelves, shelf_peers
 from endcap.demo import shelves
@@ -26,9 +28,12 @@ def make(kept_days: int | None = None, **options: Any) -> Case:
     if "data" in options:
         return real_shelves.make(**options)
     case = shelves.simulate(**options)
-    for name, table in case.inputs.items():
-        if kept_days and (day := INPUTS[name].day):
-            case.inputs[name] = table[table[day] > case.as_of - timedelta(kept_days)]
+    if kept_days:
+        cutoff = case.as_of - timedelta(kept_days)
+        for name, table in case.inputs.items():
+            day = INPUTS[name].day
+            if day:
+                case.inputs[name] = table[table[day] > cutoff]
     return case
 
 
@@ -39,13 +44,20 @@ def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]
         return real_shelves.figures(case, answer, sampled)
     if "p_empty" not in answer["shelf_states"]:
         return {}
-    today, earlier = (
-        case.truth("states", filters=[("date", "==", case.as_of.date() - timedelta(days))]) for days in (0, 3)
-    )
+
+    def states_before(days: int) -> pd.DataFrame:
+        day = case.as_of.date() - timedelta(days)
+        return case.truth("states", filters=[("date", "==", day)])
+
+    today = states_before(0)
+    earlier = states_before(3)
     truth = today[[*_KEYS, "state"]].assign(was_bare=earlier.state.isin(shelves.BARE))
     answers = answer["shelf_states"].drop(columns="state", errors="ignore")
     both = truth.merge(answers, "inner" if sampled else "left", _KEYS, validate="1:1")
-    bare, p_empty = both.state.isin(shelves.BARE), both.p_empty.fillna(len(shelves.BARE) / len(shelves.STATES))
+
+    bare = both.state.isin(shelves.BARE)
+    # For a shelf without an answer, every state is as likely as any other.
+    p_empty = both.p_empty.fillna(len(shelves.BARE) / len(shelves.STATES))
     precision, recall, _ = precision_recall_curve(bare, p_empty)
     result = {
         "empty_ap": average_precision_score(bare, p_empty),
@@ -53,8 +65,10 @@ def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]
         "early_ap": average_precision_score(bare[~both.was_bare], p_empty[~both.was_bare]),
     }
     if "p_healthy" in both:
-        posterior = both[[f"p_{state}" for state in shelves.STATES]].fillna(1 / len(shelves.STATES)).to_numpy()
-        gaps = (p_empty - bare).groupby((p_empty * 10).astype(int)).sum()
+        columns = [f"p_{state}" for state in shelves.STATES]
+        posterior = both[columns].fillna(1 / len(shelves.STATES)).to_numpy()
+        tenth = (p_empty * 10).astype(int)
+        gaps = (p_empty - bare).groupby(tenth).sum()
         result["empty_calibration_error"] = gaps.abs().sum() / len(both)
         result["cause_recall"] = balanced_accuracy_score(both.state, posterior.argmax(axis=1))
         result["series_scored"] = both.p_healthy.notna().mean()

@@ -23,6 +23,7 @@ from endcap.demo.case import Case
 SIZES = {"small": {"shoppers": 50}, "usual": {}, "large": {"copies": 10}, "scale": {"copies": 10}}
 TABLES = ("shopping_lists",)
 _BLOCK = 300
+"""Shoppers scored at once. Their scores for all products are one dense array."""
 
 Scores = Callable[[slice], np.ndarray]
 """Gives some shoppers' scores for all products."""
@@ -53,7 +54,8 @@ def make(
     else:
         lines, products = baskets.journey()
     if shoppers:
-        first = lines.shopper_id.dropna().drop_duplicates().sort_values(key=lambda ids: ids.str.zfill(20))[:shoppers]
+        shopper_ids = lines.shopper_id.dropna().drop_duplicates()
+        first = shopper_ids.sort_values(key=lambda ids: ids.str.zfill(20))[:shoppers]  # In the order of numbers.
         lines = lines[lines.shopper_id.isin(first)]
     if days:
         lines = lines[lines.sold_at >= pd.Timestamp(day - timedelta(days - 1))]
@@ -72,6 +74,7 @@ def make(
 
 
 def _split_among_ids(lines: pd.DataFrame, most_ids: int, random: np.random.Generator) -> pd.DataFrame:
+    """Give each shopper 1 to `most_ids` ids, and each basket one of its shopper's at random."""
     shopper, shoppers = pd.factorize(lines.shopper_id)
     basket, receipts = pd.factorize(lines.basket_id)
     id_count = random.integers(1, most_ids + 1, len(shoppers))
@@ -87,7 +90,9 @@ def _renamed(lines: pd.DataFrame, suffix: str) -> pd.DataFrame:
 
 
 def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]:
-    lists, truth = answer["shopping_lists"], case.truth("baskets")
+    """Of a peer that tried several settings, the best one's."""
+    lists = answer["shopping_lists"]
+    truth = case.truth("baskets")
     if sampled:
         truth = truth[truth.shopper_id.isin(lists.shopper_id)]
     tries = [one for _, one in lists.groupby("setting")] if "setting" in lists else [lists]
@@ -101,10 +106,13 @@ class _Purchases:
     shopper: np.ndarray
     product: np.ndarray
     visits: np.ndarray
+    """The shopper's number of baskets."""
     visits_since: np.ndarray
+    """How many of them came after this purchase."""
     days_since: np.ndarray
 
     def matrix(self, weight: np.ndarray) -> sparse.csr_matrix:
+        """[shopper, product]: the summed weights of the purchases."""
         return sparse.csr_matrix((weight.astype("float32"), (self.shopper, self.product)))
 
 
@@ -114,16 +122,25 @@ def _best_sellers(purchases: _Purchases) -> Scores:
 
 
 def _frequency(purchases: _Purchases, half_life: float) -> Scores:
-    own, sales = purchases.matrix(0.5 ** (purchases.days_since / half_life)), np.bincount(purchases.product)
+    """The shopper's own purchases, whose weight halves in `half_life` days. Best sellers break ties."""
+    own = purchases.matrix(0.5 ** (purchases.days_since / half_life))
+    sales = np.bincount(purchases.product)
     return lambda block: own[block].toarray() + (1e-3 * sales / sales.max()).astype("float32")
 
 
 def _tifu_knn(purchases: _Purchases, neighbours: int, within: float, between: float, own: float, groups: int) -> Scores:
-    since, visits = purchases.visits_since, purchases.visits
+    """A blend of the shopper's faded purchases, with the weight `own`, and those of the nearest shoppers.
+
+    A history is cut into `groups` of baskets. A purchase fades by `within` a basket, and by `between` a group.
+    """
+    since = purchases.visits_since
+    visits = purchases.visits
     vectors = purchases.matrix(within**since * between ** (since * np.minimum(groups, visits) // visits) / visits)
-    lengths, by_product = np.ravel(vectors.power(2).sum(axis=1)), vectors.T.tocsr()
+    lengths = np.ravel(vectors.power(2).sum(axis=1))
+    by_product = vectors.T.tocsr()
 
     def scores(block: slice) -> np.ndarray:
+        # By squared distance, less the shopper's own term, which moves no rank. The very nearest is the shopper.
         nearest = np.argsort(lengths - 2 * (vectors[block] @ by_product).toarray(), axis=1)[:, 1 : neighbours + 1]
         weights = np.zeros((len(nearest), len(lengths)), "float32")
         np.put_along_axis(weights, nearest, 1 / nearest.shape[1], axis=1)
@@ -144,29 +161,41 @@ def _trex(purchases: _Purchases, damping: float, decay: float) -> Scores:
 
 
 def _lists(scorer: Callable[..., Scores], grid: Sequence[tuple[Any, ...]], case: StoredCase, loop: Loop) -> Answer:
+    """Every shopper's list under each setting of the grid. A setting holds the scorer's further arguments."""
     lines = case.input("transactions").query("quantity > 0").dropna(subset="shopper_id")
     lines = lines[~lines.product_id.isin(case.truth("fees").product_id)].drop_duplicates(["basket_id", "product_id"])
-    (shopper, shoppers), (product, products) = pd.factorize(lines.shopper_id), pd.factorize(lines.product_id)
+    shopper, shoppers = pd.factorize(lines.shopper_id)
+    product, products = pd.factorize(lines.product_id)
     visits = lines.drop_duplicates("basket_id").sort_values("sold_at").set_index("basket_id").groupby("shopper_id")
-    counts = (lines.basket_id.map(n).to_numpy() for n in (visits.transform("size"), visits.cumcount(ascending=False)))
-    purchases = _Purchases(shopper, product, *counts, (case.as_of - lines.sold_at).dt.days.to_numpy())
+    purchases = _Purchases(
+        shopper=shopper,
+        product=product,
+        visits=lines.basket_id.map(visits.transform("size")).to_numpy(),
+        visits_since=lines.basket_id.map(visits.cumcount(ascending=False)).to_numpy(),
+        days_since=(case.as_of - lines.sold_at).dt.days.to_numpy(),
+    )
     ranks = pd.MultiIndex.from_product([shoppers, range(1, baskets.LIST_LENGTH + 1)], names=["shopper_id", "rank"])
     blocks = [slice(start, min(start + _BLOCK, len(shoppers))) for start in range(0, len(shoppers), _BLOCK)]
 
     def lists(setting: tuple[Any, ...]) -> pd.DataFrame:
         scores = scorer(purchases, *setting)
-        top = np.concatenate(loop.map(lambda block: _top(scores(block)), blocks, "blocks of shoppers", most=10)).ravel()
+        by_block = loop.map(lambda block: _top(scores(block)), blocks, "blocks of shoppers", most=10)
+        top = np.concatenate(by_block).ravel()
         return ranks[: len(top)].to_frame(index=False).assign(product_id=products[top], setting=str(setting))
 
     return {"shopping_lists": pd.concat(loop.each_setting(lists, grid))}
 
 
 def _top(scores: np.ndarray) -> np.ndarray:
+    """[shopper, rank]: the products with the highest scores, the best first."""
     top = np.argpartition(-scores, baskets.LIST_LENGTH, axis=1)[:, : baskets.LIST_LENGTH]
-    return np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, 1), axis=1), 1)
+    top_scores = np.take_along_axis(scores, top, axis=1)
+    order = np.argsort(-top_scores, axis=1)
+    return np.take_along_axis(top, order, axis=1)
 
 
 _TIFU_GRID = [
+    # neighbours, within, between, own, groups
     (100, 0.9, 0.9, 0.1, 7),
     (300, 0.9, 0.7, 0.7, 7),
     (900, 0.9, 0.6, 0.2, 3),

@@ -32,16 +32,19 @@ EXPLAINED_ROWS = 300
 def main() -> None:
     lines, products = baskets.journey()
     catalogue = Catalogue.of(PRODUCTS.to_arrow(products).sort_by("product_id"))
-    panel = Panel(read_baskets(TRANSACTIONS.to_arrow(lines), catalogue), catalogue, Offers.of(None, catalogue))
+    receipts = read_baskets(TRANSACTIONS.to_arrow(lines), catalogue)
+    panel = Panel(receipts, catalogue, Offers.of(None, catalogue))
     today = int(np.datetime64(baskets.CUT - timedelta(HORIZON)).astype(int))
     earlier = [_examples(panel, today - HORIZON * months) for months in (1, 2, 3, 4)]
-    rows = pd.concat([part[0] for part in earlier], ignore_index=True)
-    bought = np.concatenate([part[1] for part in earlier])
-    network = _compare_models(rows, bought, *_examples(panel, today))
+    rows = pd.concat([month_rows for month_rows, _ in earlier], ignore_index=True)
+    bought = np.concatenate([month_bought for _, month_bought in earlier])
+    later, bought_later = _examples(panel, today)
+    network = _compare_models(rows, bought, later, bought_later)
     _compare_explainers(network, rows[:: len(rows) // EXPLAINED_ROWS])
 
 
 def _examples(panel: Panel, day: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """The features of the products shortlisted on that day, and whether each was in the next basket."""
     shoppers = panel.on(day)
     (next_basket,) = panel.next_baskets(day, day + HORIZON, count=1)
     came = np.flatnonzero((shoppers.baskets.visits > 0) & (next_basket.visits > 0))
@@ -51,10 +54,12 @@ def _examples(panel: Panel, day: int) -> tuple[pd.DataFrame, np.ndarray]:
 
 def _timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
     started = time.process_time()
-    return work(*arguments, **options), time.process_time() - started
+    result = work(*arguments, **options)
+    return result, time.process_time() - started
 
 
 def _compare_models(rows: pd.DataFrame, bought: np.ndarray, later: pd.DataFrame, bought_later: np.ndarray) -> Network:
+    """Print each model's time on `rows` and its log loss on the `later` ones. Return Endcap's network."""
     from sklearn.neural_network import MLPClassifier
     from xgboost import XGBClassifier
 
@@ -75,6 +80,8 @@ def _compare_models(rows: pd.DataFrame, bought: np.ndarray, later: pd.DataFrame,
 
 
 def _compare_explainers(network: Network, rows: pd.DataFrame) -> None:
+    """Print each sampler's time, and how well the two agree on which features matter."""
+
     def model(values: np.ndarray | pd.DataFrame) -> np.ndarray:
         return network.log_odds(pd.DataFrame(values, columns=rows.columns))[:, 0]
 
