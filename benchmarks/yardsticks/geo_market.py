@@ -76,7 +76,10 @@ class World:
             picked[site] = gains[site]
             total = total + pulls[:, site]
             pulls[:, site] = 0
-        return cells.iloc[list(picked)].assign(net_weekly_sales=list(picked.values()), rank=range(1, SITES + 1))
+        return cells.iloc[list(picked)].assign(
+            net_weekly_sales=list(picked.values()),
+            rank=range(1, SITES + 1),
+        )
 
 
 def km_between(points: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
@@ -106,7 +109,8 @@ def make(
 
     days = pd.date_range(end=LAST_DAY, periods=35).date
     own = outlets[:stores].assign(store_id=labels("S", stores))
-    sales = own[["store_id"]].assign(daily=weekly / 7).merge(pd.DataFrame({"date": days}), "cross")
+    by_store = own[["store_id"]].assign(daily=weekly / 7)
+    sales = by_store.merge(pd.DataFrame({"date": days}), "cross")
     sales["sales_value"] = sales.pop("daily") * rng.lognormal(0, 0.1, len(sales))
 
     half = side / 2
@@ -127,8 +131,10 @@ def _homes(rng: np.random.Generator, km: float) -> tuple[pd.DataFrame, float]:
     """Squares of countryside and towns, and their side in degrees."""
     across = round(km / HOME_KM)
     side = HOME_KM / KM_PER_DEGREE
-    column, row = (axis.ravel() for axis in np.meshgrid(np.arange(across), np.arange(across)))
-    homes = pd.DataFrame({"lat": SOUTH + (row + 0.5) * side, "lon": WEST + (column + 0.5) * side})
+    column, row = np.meshgrid(np.arange(across), np.arange(across))
+    lat = SOUTH + (row.ravel() + 0.5) * side
+    lon = WEST + (column.ravel() + 0.5) * side
+    homes = pd.DataFrame({"lat": lat, "lon": lon})
 
     towns = homes.sample(max(len(homes) // 55, 1), random_state=rng)
     town_km = rng.uniform(4, 11, len(towns))
@@ -201,7 +207,8 @@ def fitted_huff(case: StoredCase) -> Answer:
     """Three figures by least squares: spending per resident, the reach, and the pull of spending nowhere."""
     homes = case.truth("homes")[["lat", "lon", "population"]]  # No more than the areas tell.
     stores = case.input("stores")
-    weekly = 7 * case.input("daily_sales").groupby("store_id").sales_value.mean()[stores.store_id].to_numpy()
+    daily = case.input("daily_sales").groupby("store_id").sales_value.mean()
+    weekly = 7 * daily[stores.store_id].to_numpy()
     to_ours = km_between(homes, stores)
     to_others = km_between(homes, case.input("places"))
 
@@ -209,9 +216,11 @@ def fitted_huff(case: StoredCase) -> Answer:
         spending, reach, kept_back = np.exp(logs)
         ours = np.exp(-to_ours / reach).sum(axis=1)
         others = kept_back + np.exp(-to_others / reach).sum(axis=1)
-        return World(homes.assign(spending=spending * homes.population, ours=ours, others=others), "exponential", reach)
+        guessed = homes.assign(spending=spending * homes.population, ours=ours, others=others)
+        return World(guessed, "exponential", reach)
 
     def errors(logs: np.ndarray) -> np.ndarray:
+        """Each store's log ratio of fitted to observed sales."""
         guess = world(logs)
         per_pull = (guess.homes.spending / (guess.homes.ours + guess.homes.others)).to_numpy()
         return np.log(per_pull @ np.exp(-to_ours / guess.reach) / weekly)

@@ -25,11 +25,16 @@ from benchmarks.yardsticks import Answer, geo_market
 from endcap.demo import geography
 from endcap.demo.case import Case, labels
 
-SIZES = {"small": {"products": 2, "stores": 100}, "usual": {}, "large": {"products": 200}, "scale": {"products": 200}}
+SIZES = {
+    "small": {"products": 2, "stores": 100},
+    "usual": {},
+    "large": {"products": 200},
+    "scale": {"products": 200},
+}
 TABLES = ("geo_potential", "geo_opportunities")
 RESOLUTION = 6
 DISTRICT_RESOLUTION = 4
-"""Of H3: a cell covers about 36 square kilometres, and a district 49 cells."""
+"""Both are H3's: a cell covers about 36 square kilometres, and a district 49 cells."""
 AS_OF = date(2019, 12, 31)
 HUFF_KM = 40
 """Beyond this, a store of the Huff peer pulls nobody."""
@@ -165,7 +170,7 @@ def _cells(points: pd.DataFrame) -> list[str]:
 
 
 def _weekly_sales(sales: pd.DataFrame, stores: pd.DataFrame) -> pd.DataFrame:
-    """By `item_id` and `cell`: the mean `weekly_sales_per_store` of those of these stores that sold the item."""
+    """By `item_id` and `cell`: the mean `weekly_sales_per_store` over the given stores that sold the item."""
     days = pd.to_datetime(sales.date).groupby(sales.store_id)
     weeks = ((days.max() - days.min()).dt.days + 7) / 7
     located = stores.dropna(subset="lat")
@@ -185,7 +190,8 @@ def _area_features(case: StoredCase) -> pd.DataFrame:
     areas = case.input("areas")
     shapes = shapely.make_valid(shapely.from_wkt(areas.geometry))
     box = shapely.box(*shapely.total_bounds(shapes)).buffer(0.1)
-    cells = np.array(sorted(h3.polyfill(box.__geo_interface__, RESOLUTION, geo_json_conformant=True)), dtype=object)
+    in_box = h3.polyfill(box.__geo_interface__, RESOLUTION, geo_json_conformant=True)
+    cells = np.array(sorted(in_box), dtype=object)
     hexagons = np.array([shapely.Polygon(h3.h3_to_geo_boundary(cell, geo_json=True)) for cell in cells])
 
     # One entry for each area and cell that touch.
@@ -231,7 +237,8 @@ def _population_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame)
 def _income_line(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.ndarray:
     def columns(cells: pd.DataFrame) -> np.ndarray:
         income = cells.filter(like="income").iloc[:, 0]
-        return np.column_stack([np.ones(len(cells)), np.log1p(cells.population + cells.population_lag), np.log(income)])
+        people = cells.population + cells.population_lag
+        return np.column_stack([np.ones(len(cells)), np.log1p(people), np.log(income)])
 
     coefficients = np.linalg.lstsq(columns(known), np.log(sales))[0]
     return np.exp(columns(grid) @ coefficients)
@@ -291,9 +298,11 @@ def _recipe(known: pd.DataFrame, sales: np.ndarray, grid: pd.DataFrame) -> np.nd
     for fit, test in KFold(5, shuffle=True, random_state=0).split(x):
         model = RegressionKriging(RandomForestRegressor(random_state=0), n_closest_points=10)
         model.fit(x[fit], at[fit], y[fit])
-        weights.append(max(model.score(x[test], at[test], y[test]), 1e-3))
+        r2 = model.score(x[test], at[test], y[test])
+        weights.append(max(r2, 1e-3))  # A weight must be positive, and an R² need not be.
         predictions.append(model.predict(x_grid, grid[["lon", "lat"]].to_numpy()))
-    return np.exp(np.average(predictions, axis=0, weights=weights)) * grid.population.to_numpy()
+    log_per_resident = np.average(predictions, axis=0, weights=weights)
+    return np.exp(log_per_resident) * grid.population.to_numpy()
 
 
 def _selected(x: pd.DataFrame, y: np.ndarray) -> list[str]:
@@ -326,7 +335,8 @@ def _by_product(model: Callable[..., np.ndarray], most: int, case: StoredCase, l
         guess = model(grid.loc[cells.cell], cells.weekly_sales_per_store.to_numpy(), grid)
         return pd.DataFrame({"item_id": cells.item_id.iloc[0], "cell": grid.index, "weekly_sales_per_store": guess})
 
-    items = [cells for _, cells in observed[observed.cell.isin(grid.index)].groupby("item_id")]
+    on_grid = observed[observed.cell.isin(grid.index)]
+    items = [cells for _, cells in on_grid.groupby("item_id")]
     maps = loop.map(mapped, items, "products", most)
 
     first_map = maps[0]

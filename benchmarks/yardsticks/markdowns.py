@@ -43,11 +43,14 @@ def make(source: str, seed: int = 0, days_back: int = 0, **options: Any) -> Case
 
     sales = read_table(Path(source))
     as_of = sales.date.max() - pd.Timedelta(days=HORIZON + days_back)
-    known = sales[sales.date.between(as_of - pd.Timedelta(days=729), as_of)]
-    later = sales[sales.date.between(as_of, as_of + pd.Timedelta(days=HORIZON), inclusive="right")]
+    first_day = as_of - pd.Timedelta(days=729)  # Two years of history.
+    last_day = as_of + pd.Timedelta(days=HORIZON)
+    known = sales[sales.date.between(first_day, as_of)]
+    later = sales[sales.date.between(as_of, last_day, inclusive="right")]
     shelves = known[_SHELF].drop_duplicates()
     inputs = {"daily_sales": known, "inventory": shelves.assign(date=as_of, on_hand=PLENTY)}
-    sold = shelves.merge(later.groupby(_SHELF, as_index=False).units.sum(), "left").fillna({"units": 0})
+    totals = later.groupby(_SHELF, as_index=False).units.sum()
+    sold = shelves.merge(totals, "left").fillna({"units": 0})
     return Case(inputs, {"sales": sold}, as_of.date())
 
 
@@ -73,9 +76,13 @@ def figures(case: StoredCase, answer: Answer) -> dict[str, float]:
     paths = combinations_with_replacement(LADDER, weeks)
     best = np.max([earnings(np.array(path)) for path in paths], axis=0).sum()
     held = earnings(np.zeros(weeks)).sum()
-    planned = earnings(_by_week(answer["markdown_plan"], shelves, case.as_of, weeks)).sum()
+    plan = _by_week(answer["markdown_plan"], shelves, case.as_of, weeks)
+    planned = earnings(plan).sum()
+
+    # The true units within the horizon, at today's discount. The horizon ends inside a week.
     share_of_week = (HORIZON / 7 - np.arange(weeks)).clip(0, 1)
-    units = seasons.follow(shelves, today.repeat(weeks, axis=1))[1] @ share_of_week
+    weekly_units = seasons.follow(shelves, today.repeat(weeks, axis=1))[1]
+    units = weekly_units @ share_of_week
     result = {
         "revenue": planned / best,
         "gain": (planned - held) / (best - held),

@@ -30,7 +30,12 @@ from benchmarks.yardsticks import Answer, growing_markets, pymc_peer
 from endcap.demo import media
 from endcap.demo.case import Case
 
-SIZES = {"small": {"markets": 1, "days": 400}, "usual": {}, "large": {"markets": 80}, "scale": {"markets": 32}}
+SIZES = {
+    "small": {"markets": 1, "days": 400},
+    "usual": {},
+    "large": {"markets": 80},
+    "scale": {"markets": 32},
+}
 TABLES = ("media_channels", "media_fit", "media_budget")
 PEERS = {"pymc_marketing": pymc_peer.answer}
 

@@ -27,6 +27,8 @@ SIZES = {
     "scale": {"products": 200_000, "units": 10_000_000},
 }
 TABLES = ("sell_through", "stock_outlook", "markdown_plan")
+TIMED_SPANS = 2_000_000
+"""The Cox peer is timed on as many categories as hold about so many rows."""
 
 
 def make(source: str | None = None, **options: Any) -> Case:
@@ -59,9 +61,14 @@ def errors(truth: pd.DataFrame, units: pd.DataFrame) -> dict[str, float]:
     """Means over the true units. A unit without an answer counts as an even chance, which no discount helps."""
     both = truth.merge(units, "left", "unit_id", suffixes=("_true", ""), validate="1:1")
     gap = both.p_sold.fillna(0.5) - both.p_sold_true
-    result = {"p_mae": gap.abs(), "p_bias": gap, "units_scored": both.p_sold.notna()}
+    result = {
+        "p_mae": gap.abs(),
+        "p_bias": gap,
+        "units_scored": both.p_sold.notna(),
+    }
     if "discount_needed" in units:
-        result["discount_mae"] = (both.discount_needed.fillna(stock.OUT_OF_REACH) - both.discount_needed_true).abs()
+        needed = both.discount_needed.fillna(stock.OUT_OF_REACH)
+        result["discount_mae"] = (needed - both.discount_needed_true).abs()
     if "p_low" in units:
         result["coverage_80"] = both.p_sold_true.between(both.p_low, both.p_high)
     return {name: float(values.mean()) for name, values in result.items()}
@@ -129,18 +136,26 @@ def _cox(case: StoredCase, loop: Loop) -> Answer:
     spans = pd.concat(spans).sort_values(["unit_id", "start"], ignore_index=True)
     following = spans.groupby("unit_id").start.shift(-1)
     last = following.isna()
-    spans = spans.assign(stop=following.fillna(spans.stop), sold=spans.sold & last, on_shelf=spans.on_shelf & last)
+    spans = spans.assign(
+        stop=following.fillna(spans.stop),
+        sold=spans.sold & last,
+        on_shelf=spans.on_shelf & last,
+    )
 
     # Each product's and store's log rate of sale, shrunk by two sales at the usual pace.
     usual_days = units.stop.sum() / units.sold.sum()
     for key in ("product_id", "store_id"):
         totals = units.groupby(key)[["sold", "stop"]].sum()
-        spans[f"{key}_rate"] = spans[key].map(np.log((totals.sold + 2) / (totals.stop + 2 * usual_days)))
+        rates = (totals.sold + 2) / (totals.stop + 2 * usual_days)
+        spans[f"{key}_rate"] = spans[key].map(np.log(rates))
 
     categories = list(spans.groupby("category").indices.values())
-    most = max(loop.cores, 2_000_000 * len(categories) // len(spans))
-    fitted = loop.map(lambda rows: _cox_fit(CoxTimeVaryingFitter(), spans.take(rows)), categories, "categories", most)
-    return {"sell_through": pd.concat(fitted)}
+    most = max(loop.cores, TIMED_SPANS * len(categories) // len(spans))
+
+    def fit(rows: np.ndarray) -> pd.DataFrame:
+        return _cox_fit(CoxTimeVaryingFitter(), spans.take(rows))
+
+    return {"sell_through": pd.concat(loop.map(fit, categories, "categories", most))}
 
 
 def _cox_fit(fitter: Any, spans: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,12 @@ from endcap.demo import shelves
 from endcap.demo.case import Case
 from endcap.lake.inputs import INPUTS
 
-SIZES = {"small": {"stores": 10, "products": 20}, "usual": {}, "large": {"stores": 600}, "scale": {"stores": 600}}
+SIZES = {
+    "small": {"stores": 10, "products": 20},
+    "usual": {},
+    "large": {"stores": 600},
+    "scale": {"stores": 600},
+}
 TABLES = ("shelf_states", "shelf_history", "shelf_actions")
 PEERS = shelf_peers.PEERS
 FALSE_ALERTS = 0.1552

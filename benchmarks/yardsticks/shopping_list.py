@@ -44,13 +44,14 @@ def make(
     copies: repeat each shopper under new ids. For timing only, since it multiplies the training rows too.
     shoppers: keep only the first so many.
     days: keep only so many days of history.
-    split: deal each shopper's baskets out among up to so many ids, which makes light shoppers.
+    split: share each shopper's baskets among up to so many ids, which makes light shoppers.
     folder: another retailer's transactions.parquet and products.parquet, in the columns of the input tables.
     fees: ids, joined by "+", that are no goods. They stay in the inputs, but are in no truth and on no peer's list.
     """
     day = date.fromisoformat(as_of) - timedelta(weeks=seed)
     if folder:
-        lines, products = (pd.read_parquet(Path(folder) / f"{name}.parquet") for name in ("transactions", "products"))
+        lines = pd.read_parquet(Path(folder) / "transactions.parquet")
+        products = pd.read_parquet(Path(folder) / "products.parquet")
     else:
         lines, products = baskets.journey()
     if shoppers:
@@ -63,13 +64,15 @@ def make(
         lines = _split_among_ids(lines, split, np.random.default_rng(seed))
 
     no_goods = pd.DataFrame({"product_id": str(fees).split("+")})
-    future_fee = lines.product_id.isin(no_goods.product_id) & (lines.sold_at >= pd.Timestamp(day + timedelta(1)))
+    is_future = lines.sold_at >= pd.Timestamp(day + timedelta(1))
+    future_fee = lines.product_id.isin(no_goods.product_id) & is_future
     case = baskets.cut_lines(lines[~future_fee], products, day)
     case.truth["fees"] = no_goods
     if not folder:
         case.inputs["promotions"] = baskets.promotions(case)
     past = case.inputs["transactions"]
-    case.inputs["transactions"] = pd.concat([past, *(_renamed(past, f"-{copy}") for copy in range(1, copies))])
+    repeated = [_renamed(past, f"-{copy}") for copy in range(1, copies)]
+    case.inputs["transactions"] = pd.concat([past, *repeated])
     return case
 
 
@@ -96,7 +99,8 @@ def figures(case: StoredCase, answer: Answer, sampled: bool) -> dict[str, float]
     if sampled:
         truth = truth[truth.shopper_id.isin(lists.shopper_id)]
     tries = [one for _, one in lists.groupby("setting")] if "setting" in lists else [lists]
-    return max((baskets.accuracy(one, truth) for one in tries), key=lambda result: result["r_precision_10"])
+    results = [baskets.accuracy(one, truth) for one in tries]
+    return max(results, key=lambda result: result["r_precision_10"])
 
 
 @dataclass(frozen=True)
