@@ -52,8 +52,9 @@ def test_a_peers_groups_go_to_other_processes_and_come_back_in_order():
 def test_the_parts_of_a_run_add_up():
     times = {"started_at": pd.Timestamp(10, unit="s"), "finished_at": pd.Timestamp(24, unit="s")}
     run = pd.Series({**times, "step_seconds": json.dumps({WRITING: 4})})
-    stages = pd.DataFrame([(11, 14, False), (13, 18, True), (21, 23, False)], columns=["start", "end", "fits"])
-    parts = {"start-up": 10, "Spark": 2, "driver": 3, "model": 5, "writing": 5}
+    rows = [(11, 14, False, False), (13, 18, True, False), (17, 19, False, True), (21, 23, False, False)]
+    stages = pd.DataFrame(rows, columns=["start", "end", "fits", "log"])
+    parts = {"start-up": 10, "Delta's log": 1, "reading": 2, "model": 5, "driver": 2, "writing": 5}
     assert split(Cost(started=0, wall=25), run, stages) == pytest.approx(parts, abs=0.01)
 
 
