@@ -6,7 +6,8 @@
     shelves           for shelf state, with `store_stock` and `shelf_events`
     geography         for geo potential
     media             for marketing mix
-    stock, seasons    single units and seasonal goods, for sell-through
+    stock             single units, for sell-through
+    seasons           seasonal goods, for sell-through, with `season_trade` and `season_tables`
 
 A seed defines a case through the order of the random draws. To move a draw is to change every benchmark's data.
 """

@@ -1,8 +1,12 @@
-"""A module per job, named after it, each with the same few parts. A job without one gets a plain section.
+"""A package per job, named after it, each of the same shape. A job without one gets a plain section.
 
-Each module starts with what `JobSection` asks for, and goes on with its tables and then its pictures. Its constants of
-SQL are subqueries in which an output table stands in braces; see `Published.query`. In an f-string the braces are
-doubled. Where an order rounds a sum, that is so that its last digits, which differ by engine, decide nothing.
+    __init__     what `JobSection` asks for. Start reading there: it lists the panels in the page's order
+    this_week    the task on the first screen
+    shared       what several of the other modules need, if anything
+    the others   the tables and pictures of one subject each
+
+In their SQL, an output table stands in braces; see `Published.query`. In an f-string the braces are doubled. Where an
+order rounds a sum, that is so that its last digits, which differ by engine, decide nothing.
 """
 
 from importlib import import_module, util
@@ -14,7 +18,7 @@ from endcap.report.sections.plain import PlainSection
 
 
 class JobSection(Protocol):
-    """What a job's module here defines. The module itself is the section."""
+    """What a job's package here defines. The package itself is the section."""
 
     TITLE: str
     """The job's name for a reader."""
@@ -39,7 +43,7 @@ class JobSection(Protocol):
 
 
 def section(job: str) -> JobSection:
-    """The job's own module here, or else a plain section."""
+    """The job's own package here, or else a plain section."""
     module = f"{__name__}.{job}"
     if util.find_spec(module):
         return cast(JobSection, import_module(module))
