@@ -15,7 +15,7 @@ from endcap.running.groups import Group, Results, fit_groups
 from endcap.sell_through.advice import summary, unit_rows
 from endcap.sell_through.advice.drivers import store_drivers
 from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, TALLY
-from endcap.sell_through.advice.unit_shard import UnitModel
+from endcap.sell_through.advice.unit_shard import UnitModel, as_frame
 from endcap.sell_through.prepare import movements
 from endcap.sell_through.prepare.days import StockRun
 from endcap.sell_through.prepare.shelves import ShelfInputs, gather_shelves
@@ -62,7 +62,7 @@ def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) 
     """
     has_single_units = bool(units.totals.single)
     with run.step("Learn what single units share"):
-        sample = units.chain_sample().toArrow().to_pandas()
+        sample = as_frame(units.chain_sample().toArrow())
         model = UnitModel.learn(sample, run.as_of, run.settings)
         if has_single_units:
             run.write(SELL_THROUGH_DRIVERS, store_drivers(model.chain))

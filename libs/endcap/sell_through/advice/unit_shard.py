@@ -9,6 +9,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from endcap.running.fitting import Group, Results
 from endcap.sell_through.advice.drivers import unit_drivers
@@ -19,7 +20,7 @@ from endcap.sell_through.model.survival import life_table, survival_curves
 from endcap.sell_through.model.units import backtest
 from endcap.sell_through.model.units.chain import BACKTEST_ROUNDS, ROUNDS, fit_chain
 from endcap.sell_through.model.units.hazard import CategoryHazard, ChainPrior, HazardFit, fit_category
-from endcap.sell_through.model.units.stock import Stock, product_numbers
+from endcap.sell_through.model.units.stock import Stock, product_numbers, spells_until
 from endcap.sell_through.settings import SellThroughSettings
 from endcap.sell_through.tables import (
     SELL_THROUGH,
@@ -54,18 +55,23 @@ class UnitModel:
     def learn(cls, sample: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> "UnitModel":
         """From a sample of the units, which also have a category."""
         stock = _stock(sample, as_of, settings)
-        largest = largest_categories(stock.units.category, MOST_CHAIN_CATEGORIES)
+        spells = stock.spells()
+        today = _by_category(spells, stock.units.category)
+        before = []
+        for own in today:
+            before.append(spells_until(own, -settings.horizon_days))
 
-        chain = _chain_on(0, stock, largest, ROUNDS)
-        chain_before = _chain_on(-settings.horizon_days, stock, largest, BACKTEST_ROUNDS)
+        chain = _chain_of(today, spells, ROUNDS)
+        chain_before = _chain_of(before, spells, BACKTEST_ROUNDS)
         return cls(as_of, settings, chain, chain_before)
 
     def fit_large_category(self, group: Group) -> Results:
         """For a category of several shards, from its sample."""
         (name,) = group.key
-        stock = _stock(group["rows"], self.as_of, self.settings)
-        spells_before = stock.spells(last=-self.settings.horizon_days)
-        fits, drivers = self._fit(stock.spells(), spells_before)
+        stock = _stock(as_frame(group.tables["rows"]), self.as_of, self.settings)
+        spells = stock.spells()
+        spells_before = spells_until(spells, -self.settings.horizon_days)
+        fits, drivers = self._fit(spells, spells_before)
         return {
             MODELS.name: packed(name, fits),
             SELL_THROUGH_DRIVERS.name: drivers.assign(category=name),
@@ -74,7 +80,8 @@ class UnitModel:
     def answer_shard(self, group: Group) -> Results:
         """`answer`, for `fit_groups`."""
         name, _ = group.key
-        results = self.answer(group["products"], group["rows"], unpacked(group))
+        rows = as_frame(group.tables["rows"])
+        results = self.answer(group["products"], rows, unpacked(group))
         return {table: rows.assign(category=name) for table, rows in results.items()}
 
     def answer(self, products: pd.DataFrame, rows: pd.DataFrame, fits: CategoryFits | None) -> Results:
@@ -92,7 +99,7 @@ class UnitModel:
         if products.alike.all():
             return results
 
-        spells_before = stock.spells(last=-self.settings.horizon_days)
+        spells_before = spells_until(spells, -self.settings.horizon_days)
         if fits is None:
             fits, drivers = self._fit(
                 _of_units(spells, stock.units.in_sample),
@@ -140,21 +147,34 @@ class UnitModel:
         return backtest.tally(fit_before, before, units, since, horizon)
 
 
+def as_frame(rows: pa.Table) -> pd.DataFrame:
+    """The engine's rows of units. Their text is coded or stays in Arrow, which spares a Python string for each."""
+    return rows.to_pandas(
+        categories=["product_id", "store_id", "category"],
+        types_mapper=dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow")).get,
+        use_threads=False,
+    )
+
+
 def _stock(rows: pd.DataFrame, as_of: date, settings: SellThroughSettings) -> Stock:
     """The engine's rows as units, within the run's window."""
     return Stock.of(rows, settings.first_day(as_of), settings.days_left_out(as_of))
 
 
-def _chain_on(day: int, stock: Stock, categories: pd.Index, rounds: int) -> ChainPrior:
-    """What these categories share, as it was known at that day's close."""
-    spells = stock.spells(last=day)
-    category_of_spell = stock.units.category.to_numpy()[spells.unit]
-    rows_of_category = spells.groupby(category_of_spell).indices
+def _by_category(spells: pd.DataFrame, category_of_unit: pd.Series) -> list[pd.DataFrame]:
+    """The spells of each of the largest categories, largest first."""
+    number_of_unit, names = pd.factorize(category_of_unit)
+    number_of_spell = number_of_unit[spells.unit]
     by_category = []
-    for name in categories:
-        if name in rows_of_category:
-            by_category.append(spells.iloc[rows_of_category[name]])
-    return fit_chain(by_category or [spells], rounds)  # With no spells, an empty frame gives the prior.
+    for name in largest_categories(category_of_unit, MOST_CHAIN_CATEGORIES):
+        by_category.append(spells[number_of_spell == names.get_loc(name)])
+    return by_category
+
+
+def _chain_of(by_category: list[pd.DataFrame], spells: pd.DataFrame, rounds: int) -> ChainPrior:
+    """What the categories share. If none has a spell, an empty frame with the stores of `spells` gives the prior."""
+    with_spells = [own for own in by_category if len(own)]
+    return fit_chain(with_spells or [spells.iloc[:0]], rounds)
 
 
 def _to_advise(stock: Stock, is_single: np.ndarray, products: pd.DataFrame) -> pd.DataFrame:

@@ -56,7 +56,9 @@ def last_true(flags: Flags) -> Numbers:
 
 def largest_categories(category: pd.Series, most: int) -> pd.Index:
     """The commonest values, largest first. Ties go by name, so that the order of the rows changes nothing."""
-    sizes = category.value_counts().sort_index()
+    sizes = category.value_counts()
+    sizes.index = sizes.index.astype(object)  # Coded text would sort by its codes.
+    sizes = sizes.sort_index()
     return sizes.nlargest(most).index
 
 

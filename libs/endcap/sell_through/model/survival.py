@@ -6,15 +6,19 @@ Time is days on offer: a spell at ages start <= age < stop is at risk on the day
 Greenwood's on the log-log scale, as in lifelines. That library fits one curve at a time, which is far slower.
 """
 
+import math
+
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from endcap.sell_through.model.common import DAY_KEYS, ROUNDING_ERROR
 
-Z_95 = ndtri(0.975)
+Z_95 = 1.959963984540054
+"""The middle 95% of a normal distribution lie within this many standard deviations of its mean."""
 HALF = 0.5 + 1e-12
 """A product of fractions can just miss a half."""
+DENSE_KEYS = 16
+"""Ticking keys off in a table beats sorting them, while the table has at most so many places for each."""
 
 
 def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFrame:
@@ -25,7 +29,7 @@ def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFra
     span = stop.max(initial=0) + 1
     offset = np.asarray(item, np.int64) * span
     both_ends = np.append(offset + start, offset + stop)
-    keys, row = np.unique(both_ends, return_inverse=True)
+    keys, row = _numbered(both_ends)
     enters, leaves = np.split(row, 2)  # By spell, its two rows of the table.
 
     rows = len(keys)
@@ -39,6 +43,19 @@ def life_table(item: pd.Series | np.ndarray, spells: pd.DataFrame) -> pd.DataFra
         "sold": np.bincount(leaves[is_sale], minlength=rows),
     }
     return pd.DataFrame(columns)
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys in order, and each key's place among them. No key is negative."""
+    possible = keys.max(initial=0) + 1
+    if possible > DENSE_KEYS * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_used = np.zeros(possible, bool)
+    is_used[keys] = True
+    distinct = np.flatnonzero(is_used)
+    place = np.empty(possible, np.int32)
+    place[distinct] = np.arange(len(distinct))
+    return distinct, place[keys]
 
 
 def survival_curves(life: pd.DataFrame) -> pd.DataFrame:
@@ -133,10 +150,12 @@ def _exponential(life: pd.DataFrame) -> pd.DataFrame:
     variance = rate * (1 - rate) * squares_about_mean_age
     variance = np.where(variance > ROUNDING_ERROR, variance, np.nan)
     trend = excess_age / np.sqrt(variance)
+    # Not scipy's, whose import takes longer than all of these curves.
+    both_tails = [math.erfc(z) for z in np.abs(trend) / math.sqrt(2)]
     rate_if_any = np.where(rate > 0, rate, np.nan)
     columns = {
         "exponential_rate": rate,
         "exponential_median_days": np.log(2) / rate_if_any,
-        "exponential_p_value": 2 * ndtr(-np.abs(trend)),
+        "exponential_p_value": both_tails,
     }
     return pd.DataFrame(columns, items)

@@ -265,11 +265,11 @@ def _check_ids(run: StockRun, stock: DataFrame, plan: DataFrame, units: int) -> 
         # Ids that are written differently show in a sample, which spares a shuffle of every unit.
         step = 1 + units // CHECKED_IDS
         checked = F.pmod(F.xxhash64("unit_id"), F.lit(step)) == 0
-        name = f"sampled {MARKDOWNS.name}" if step > 1 else MARKDOWNS.name
-        markdowns = run.read(MARKDOWNS, whole_history=True)
-        tables = {
-            name: markdowns.where(checked),
-            STOCK_UNITS.name: stock.where(checked),
-        }
-        checks.append(Ids("unit_id", tables))
+        markdowns = run.read(MARKDOWNS, whole_history=True).where(checked)
+        known = stock.where(checked)
+        # Asking whether any id is unknown costs far less than counting them, and usually none is.
+        unknown = markdowns.join(known, "unit_id", "left_anti")
+        if unknown.count():
+            name = f"sampled {MARKDOWNS.name}" if step > 1 else MARKDOWNS.name
+            checks.append(Ids("unit_id", {name: markdowns, STOCK_UNITS.name: known}))
     run.check_ids(*checks)

@@ -7,6 +7,7 @@ are the chain's. The likelihood is that of a piecewise exponential model, which 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from scipy import sparse
 
 from endcap.sell_through.model.common import Array, Numbers, ratio, sum_by
 from endcap.sell_through.model.units.readiness import MarkdownRate
-from endcap.sell_through.model.units.shrinkage import Effects, at_risk, learn_variance, shrink
+from endcap.sell_through.model.units.shrinkage import Effects, learn_variance, shrink
 from endcap.sell_through.model.units.stock import product_numbers
 from endcap.sell_through.model.units.terms import (
     AGE,
@@ -130,7 +131,8 @@ class SpellDesign:
         products = len(self.log_prices)
 
         # By spell, in the order of their products.
-        spells = spells.take(np.argsort(product_numbers(spells), kind="stable"))
+        codes = spells.product_id.array.codes  # Numpy sorts their narrow type in linear time.
+        spells = spells.take(np.argsort(codes, kind="stable"))
         self.spells = spells
         self.product = product_numbers(spells)
         self.store = chain.store_numbers(spells.store_id)
@@ -217,7 +219,7 @@ class HazardFit:
         """A fitted category, with the effects of the products in any of its spells."""
         return cls(SpellDesign(spells, category, chain), category, chain)
 
-    @property
+    @cached_property
     def expected_sales(self) -> Array:
         """By spell."""
         return self.products.factor[self.design.product] * self._exposure
@@ -255,7 +257,8 @@ class HazardFit:
         design = self.design
         curve = self.curve
         rate = self.products.factor[design.product] * self.multiplier
-        rate_by_age = at_risk(design.start, design.stop, rate, len(curve.hazard))
+        net_leaving = design.ends.T @ rate  # By half day: the rates of the spells that stop, less those that start.
+        rate_by_age = -net_leaving.cumsum()[:-1]
         sales_by_age = curve.hazard * rate_by_age
         covariates_by_end = design.ends.T @ (design.covariates * rate[:, None])
 
@@ -296,7 +299,11 @@ def fit_category(spells: pd.DataFrame, chain: ChainPrior) -> HazardFit:
 
 def without_absent_products(spells: pd.DataFrame) -> pd.DataFrame:
     """Number only the products that have a spell, so that the others take no room in a fit."""
-    return spells.assign(product_id=spells.product_id.cat.remove_unused_categories())
+    ids = spells.product_id.array
+    is_present = np.bincount(ids.codes, minlength=len(ids.categories)) > 0
+    if is_present.all():
+        return spells
+    return spells.assign(product_id=ids.set_categories(ids.categories[is_present]))
 
 
 def _ends(start: Numbers, stop: Numbers, days: int) -> sparse.csr_array:

@@ -3,6 +3,7 @@
 An age is the days since listing, 0 on the listing day.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,22 +38,11 @@ class Stock:
         row_of_unit = np.empty(len(ids), int)
         row_of_unit[unit] = np.arange(len(unit))  # Any of its rows will do.
         of_change = ["day", "discount", "hidden"]
-        units = (
-            rows.drop(columns=of_change)
-            .take(row_of_unit)
-            .reset_index(drop=True)
-            .astype({"product_id": "category", "store_id": "category", "left": float})
-        )
-        changes = (
-            rows[of_change]
-            .astype(float)
-            .assign(unit=unit)
-            .dropna(subset="day")
-            .fillna({"hidden": 0})
-            .astype({"day": int, "hidden": int})
-            .sort_values(["unit", "day"])
-        )
-        return cls(units, changes, first_day, left_out)
+        units = _taken(rows, rows.columns.drop(of_change), row_of_unit)
+        units["left"] = units.left.astype(float)
+        for name in ("product_id", "store_id"):
+            units[name] = _in_order(units[name])
+        return cls(units, _changes(rows, unit), first_day, left_out)
 
     def with_products(self, product_ids: pd.Series) -> "Stock":
         """Give a number to products that have no unit, so that the models answer for them too."""
@@ -91,16 +81,17 @@ class Stock:
 
         # From here on, by spell.
         kept = ["product_id", "store_id", "list_price", "listed", "left", "sold"]
-        units = self.units[kept].loc[unit[opens]]
-        listed = units.listed.to_numpy()
+        label = unit[opens]
+        spells = _taken(self.units, kept, self.units.index.get_indexer(label))
+        listed = spells.listed.to_numpy()
         end = day[opens + 1]
-        is_last_of_unit = units.left.to_numpy() + 1 == end
-        return units.assign(
-            start=day[opens] - listed,
-            stop=end - listed,
-            discount=discount[opens],
-            sold=units.sold.to_numpy(bool) & is_last_of_unit,
-        ).reset_index(names="unit")
+        is_last_of_unit = spells.left.to_numpy() + 1 == end
+        spells["unit"] = label
+        spells["start"] = day[opens] - listed
+        spells["stop"] = end - listed
+        spells["discount"] = discount[opens]
+        spells["sold"] = spells.sold.to_numpy(bool) & is_last_of_unit
+        return spells
 
     def days_not_counted(self) -> pd.Series:
         """For each unit, the days on record on which it was off the shelf or that are left out."""
@@ -167,6 +158,47 @@ class Stock:
         return steps
 
 
+def spells_until(spells: pd.DataFrame, day: int) -> pd.DataFrame:
+    """The spells as they stood at an earlier day's close. It is `Stock.spells(last=day)` at a fraction of the cost."""
+    next_age = day + 1 - spells.listed.to_numpy(int)
+    begun = np.flatnonzero(spells.start.to_numpy() < next_age)
+    spells = _taken(spells, spells.columns, begun)
+    stop = spells.stop.to_numpy()
+    next_age = next_age[begun]
+    spells["sold"] = spells.sold.to_numpy() & (stop <= next_age)
+    spells["stop"] = np.minimum(stop, next_age)
+    return spells
+
+
 def product_numbers(rows: pd.DataFrame) -> np.ndarray:
     """For units or spells, each one's place among the categories of `product_id`."""
     return rows.product_id.array.codes.astype(int)
+
+
+def _changes(rows: pd.DataFrame, unit: Numbers) -> pd.DataFrame:
+    """See `Stock.changes`. They come in the order of unit and day. `unit` has each row's label."""
+    day = rows.day.to_numpy(float)
+    with_change = np.flatnonzero(~np.isnan(day))
+    unit = unit[with_change]
+    day = day[with_change].astype(int)
+    hidden = rows.hidden.to_numpy(float)[with_change]
+    columns = {
+        "unit": unit,
+        "day": day,
+        "discount": rows.discount.to_numpy(float)[with_change],
+        "hidden": np.nan_to_num(hidden).astype(int),
+    }
+    order = np.argsort(unit * DAY_KEYS + day, kind="stable")
+    return pd.DataFrame(columns).take(order)
+
+
+def _in_order(ids: pd.Series) -> pd.Series:
+    """Numbered in the order of their text, whatever the order of the rows."""
+    coded = ids.astype("category").cat
+    return coded.reorder_categories(coded.categories.sort_values())
+
+
+def _taken(frame: pd.DataFrame, columns: Iterable[str], rows: Numbers) -> pd.DataFrame:
+    """These columns of the rows at these places, labelled from 0. Pandas' own way would copy them three times."""
+    taken = {name: frame[name].values.take(rows) for name in columns}
+    return pd.DataFrame(taken, copy=False)
