@@ -70,7 +70,7 @@ def _counts(movements: Movements, sold: Array, delivered: Array) -> Array:
 
     # Of several counts in one period, only the last is kept.
     never = np.iinfo(day.dtype).min
-    counted_on = np.full(sold.size, never)  # By cell.
+    counted_on = np.full(sold.size, never, day.dtype)  # By cell. With two types, `at` would be many times slower.
     np.maximum.at(counted_on, cell, day)
     is_last = day == counted_on[cell]
     cell = cell[is_last]

@@ -192,6 +192,12 @@ class Movements:
     @cached_property
     def _by_kind(self) -> dict[MovementKind, pd.DataFrame]:
         """Split once, since the books ask for each kind several times."""
-        period = self.calendar.period_of(self.rows.day.to_numpy())
-        rows = self.rows.assign(cell=self.rows.shelf * self.calendar.periods + period)
-        return {kind: rows[rows.kind == kind] for kind in MovementKind}
+        columns = {name: self.rows[name].to_numpy() for name in self.rows.columns}
+        period = self.calendar.period_of(columns["day"])
+        columns["cell"] = columns["shelf"] * self.calendar.periods + period
+        by_kind = {}
+        for kind in MovementKind:
+            rows = np.flatnonzero(columns["kind"] == kind.value)
+            of_kind = {name: values.take(rows) for name, values in columns.items()}
+            by_kind[kind] = pd.DataFrame(of_kind, copy=False)
+        return by_kind
