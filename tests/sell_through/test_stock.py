@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sell_through.case import stock_of
+from endcap.sell_through.model.units.stock import Stock, spells_until
+from tests.sell_through.case import simulate, stock_of
 
 
 def spells_of(stock, **days):
@@ -60,3 +62,14 @@ def test_spells_equal_a_walk_through_the_calendar(lives, markdowns, absences, le
     assert walked == pytest.approx(expected)
     assert (spells.stop - spells.start).sum() == len(expected)
     assert {(s.unit, s.stop - 1) for s in spells.itertuples() if s.sold} == sales
+
+
+@pytest.mark.parametrize("day", [0, -1, -30, -55, -150, -151])
+def test_spells_that_are_cut_short_are_those_of_the_earlier_day(day):
+    case = simulate(units=1000, products=20, bare_share=0.3)
+    stock = Stock.of(pd.concat([case.rows, case.absences]), first_day=-150, left_out=((-60, -50),))
+    pd.testing.assert_frame_equal(spells_until(stock.spells(), day), stock.spells(last=day))
+
+
+def test_a_unit_that_came_later_in_a_period_that_is_left_out_has_no_spell_before_it():
+    assert spells_of(stock_of({"listed": -25}, left_out=((-40, -20),)), last=-30) == []

@@ -150,7 +150,7 @@ class Stock:
             (is_seen, leaves, 1),
         ]
         for begins, ends in self.left_out:
-            overlaps = (enters <= ends) & (leaves > begins)
+            overlaps = is_seen & (enters <= ends) & (leaves > begins)
             hidden_from = np.maximum(enters, begins)
             back_on = np.minimum(leaves, ends + 1)
             steps.append((overlaps, hidden_from, 1))
