@@ -1,6 +1,6 @@
 """The job's steps. Single units and shelves each go the same way:
 
-1. Learn what the categories share, on the driver and from a sample.
+1. Learn what the categories share, on the driver and from a sample. Single units may take over a recent run's.
 2. Fit each category, from a sample of its own.
 3. Answer shard by shard. A shard is a category, or as many of a large one's products as fit a worker.
 """
@@ -15,7 +15,7 @@ from endcap.running.groups import Group, Results, fit_groups
 from endcap.sell_through.advice import summary, unit_rows
 from endcap.sell_through.advice.drivers import store_drivers
 from endcap.sell_through.advice.parts import FAULTS, LIFE, LOTS, MODELS, TALLY
-from endcap.sell_through.advice.unit_shard import UnitModel, as_frame
+from endcap.sell_through.advice.unit_chain import unit_model
 from endcap.sell_through.prepare import movements
 from endcap.sell_through.prepare.days import StockRun
 from endcap.sell_through.prepare.shelves import ShelfInputs, gather_shelves
@@ -62,8 +62,7 @@ def _answer_units(run: StockRun, units: UnitInputs, learned: dict[str, object]) 
     """
     has_single_units = bool(units.totals.single)
     with run.step("Learn what single units share"):
-        sample = as_frame(units.chain_sample().toArrow())
-        model = UnitModel.learn(sample, run.as_of, run.settings)
+        model = unit_model(run, units)
         if has_single_units:
             run.write(SELL_THROUGH_DRIVERS, store_drivers(model.chain))
             learned |= model.chain.summary()

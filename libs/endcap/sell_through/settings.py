@@ -34,6 +34,8 @@ class SellThroughSettings(JobSettings):
     """The day on which sales records begin. Stock that was listed earlier counts from then on, at its true age."""
     use_shelf_state: bool = True
     """Whether to skip the days on which shelf state found the shelf bare, and to look for units in the backroom."""
+    relearn_days: int = Field(default=7, ge=1)
+    """A run takes over an earlier day's chain of single units until that is so many days old. With 1, all learn."""
 
     @field_validator("discounts")
     @classmethod

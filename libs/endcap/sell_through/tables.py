@@ -1,6 +1,7 @@
 """The tables that sell-through writes."""
 
 from endcap.lake.contract import Column, Table
+from endcap.running.parts import parts_table
 
 _CATEGORY = Column("category", "string", "The product's category, or (none)")
 _BASIS = Column("basis", "string", "The narrowest history behind the answer: product, category or chain")
@@ -177,5 +178,18 @@ MARKDOWN_PLAN = Table(
     Column("expected_units", "double", "Units expected to sell on these days"),
     *_GAIN,
 )
+SELL_THROUGH_PARTS = parts_table(
+    "sell_through_parts",
+    "What the categories of single units share, as the run used it, for the runs of the next days",
+    parts="A digest of the settings that shaped it",
+)
 
-OUTPUTS = (SELL_THROUGH, SELL_THROUGH_PRODUCTS, SURVIVAL_CURVES, SELL_THROUGH_DRIVERS, STOCK_OUTLOOK, MARKDOWN_PLAN)
+OUTPUTS = (
+    SELL_THROUGH,
+    SELL_THROUGH_PRODUCTS,
+    SURVIVAL_CURVES,
+    SELL_THROUGH_DRIVERS,
+    STOCK_OUTLOOK,
+    MARKDOWN_PLAN,
+    SELL_THROUGH_PARTS,
+)
