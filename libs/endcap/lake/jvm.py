@@ -31,6 +31,11 @@ _LEAN = {
     "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",
 }
 _JVM = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=300m"
+# With such high thresholds, the optimising compiler takes on the loops over rows and leaves the planner alone.
+_ONLY_HOTTEST_CODE = (
+    "-XX:Tier4InvocationThreshold=250000 -XX:Tier4MinInvocationThreshold=30000 "
+    "-XX:Tier4CompileThreshold=750000 -XX:Tier4BackEdgeThreshold=500000"
+)
 # Only millions of rows repay the optimising compiler, which takes most of a core for a minute, and the 64 MB that each
 # task would otherwise clear for its first row.
 _FOR_SMALL_DATA = {"spark.driver.extraJavaOptions": f"{_JVM} -XX:TieredStopAtLevel=1", "spark.buffer.pageSize": "2m"}
@@ -116,7 +121,7 @@ def _local_properties(settings: SparkSettings, catalog: bool) -> dict[str, str]:
         "spark.app.name": "endcap",
         "spark.driver.memory": settings.memory,
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.extraJavaOptions": _JVM,
+        "spark.driver.extraJavaOptions": f"{_JVM} {_ONLY_HOTTEST_CODE}",
         "spark.jars.packages": ",".join([delta_package(), *settings.packages]),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

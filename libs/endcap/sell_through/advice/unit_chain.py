@@ -80,7 +80,7 @@ def _census(units: UnitInputs) -> Census:
 
     single_products = units.plan.where(~F.col("alike"))
     by_category = single_products.groupBy("category").agg(F.sum("size").alias("units"))
-    categories = by_category.toArrow().to_pandas().set_index("category")
+    categories = by_category.toArrow().to_pandas().set_index("category").sort_index()
     return Census(
         by_store=Counts.of(stores.units),
         by_category=Counts.of(categories.units),
