@@ -5,12 +5,10 @@ The pool is small, and lies in `media_parts` with the digests of the inputs. Eac
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from endcap.lake.frames import no_rows
 from endcap.marketing_mix.model.hierarchy import Hierarchy
 from endcap.marketing_mix.model.kept import REVISION
 from endcap.marketing_mix.model.pooling import Pool
@@ -83,12 +81,10 @@ class Inheritance:
         """Since the last run that took nothing over."""
         self.pool: Pool | None = None
         """None if it must be learned."""
-        types = {column.name: column.type for column in MEDIA_CHAINS.columns}
-        self.chains: DataFrame = no_rows(run.spark, types)
+        self.chains: DataFrame = run.no_rows(MEDIA_CHAINS)
         """The rows of `media_chains` to go on from."""
 
-        # Only earlier days count, so that a day that is run again gives the same answer again.
-        recalled = self._memory.recall(until=run.as_of - timedelta(1))
+        recalled = self._memory.recall_earlier()
         if recalled is None:
             return
         run_id, kept = recalled

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Generic, TypeVar
 
 from endcap.lake.contract import Table
@@ -45,6 +45,10 @@ class Memory(Generic[Part]):
         if not packed:
             return None
         return run_id, unpack(self.kind, packed[self.recipe])
+
+    def recall_earlier(self) -> tuple[str, Part] | None:
+        """As `recall`, of the days before this run's. A day that is run again must not meet what it learned itself."""
+        return self.recall(until=self.run.as_of - timedelta(1))
 
     def keep(self, part: Part) -> None:
         """Leave the part with this run. Also one that was recalled, since the earlier run may be removed."""

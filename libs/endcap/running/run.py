@@ -76,14 +76,14 @@ class Run(Generic[OwnSettings]):
         if table is DAILY_SALES:
             return self.read_sales(whole_history=whole_history).drop("days")
         if not self.has(table):
-            return self._no_rows(table)
+            return self.no_rows(table)
         first, leave_out = self._window(whole_history)
         return self.sources.read(table, first, self.as_of, leave_out)
 
     def read_sales(self, *, whole_history: bool = False) -> DataFrame:
         """As `read` for daily_sales, with the `days` that each row stands for. `date` is the first of them."""
         if not self.has(DAILY_SALES):
-            return self._no_rows(DAILY_SALES).withColumn("days", F.lit(1))
+            return self.no_rows(DAILY_SALES).withColumn("days", F.lit(1))
         first, leave_out = self._window(whole_history)
         sales = self.sources.read_sales(first, self.as_of, leave_out)
         totals = self.sources.totals(first, self.as_of)
@@ -97,6 +97,10 @@ class Run(Generic[OwnSettings]):
             self.problem("daily_sales.date", cause)
             return sales.where(F.col("days") == 1)
         return sales
+
+    def no_rows(self, table: Table) -> DataFrame:
+        """An empty frame with the table's columns."""
+        return no_rows(self.spark, {column.name: column.type for column in table.columns})
 
     def linked(self, job: str, table: str) -> DataFrame | None:
         """A table from another job's newest published run, if there is a recent one. All come from the same run."""
@@ -168,6 +172,3 @@ class Run(Generic[OwnSettings]):
         if whole_history:
             return None, ()
         return self.settings.window_start(self.as_of), self.settings.leave_out
-
-    def _no_rows(self, table: Table) -> DataFrame:
-        return no_rows(self.spark, {column.name: column.type for column in table.columns})

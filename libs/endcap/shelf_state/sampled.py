@@ -1,7 +1,6 @@
 """What the driver does with the sample: learn the model or take over a recent one, and test its fit."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 from endcap.running.reuse import Memory, recipe_of
 from endcap.shelf_state.advice.learned import what_was_learned
@@ -58,9 +57,7 @@ def tested_model(run: ShelfRun, batches: list[Shelves], sources: list[str]) -> T
     series_days = sum(int(shelves.watched.sum()) for shelves in batches)
     memory = _memory(run, sources)
 
-    # Only earlier days count, so that a day that is run again with corrected data does not meet its own model.
-    day_before = run.as_of - timedelta(1)
-    _, stored = memory.recall(until=day_before) or (None, None)
+    _, stored = memory.recall_earlier() or (None, None)
     tested = None
     if stored and stored.serves(today, series_days, settings.relearn_days):
         prior = StateModel.from_priors(settings.priors, sources)

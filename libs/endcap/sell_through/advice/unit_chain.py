@@ -4,8 +4,6 @@ Categories and products are fitted in every run. So is the backtest, on a chain 
 today's chain is than today. It therefore sees nothing after its day, and scores the way in which this run answers.
 """
 
-from datetime import timedelta
-
 from pyspark.sql import functions as F
 
 from endcap.running.reuse import Memory, recipe_of
@@ -34,9 +32,7 @@ def unit_model(run: StockRun, units: UnitInputs) -> UnitModel:
     census = _census(units)
     memory = _memory(run, units)
 
-    # Only earlier days count, so that a day that is run again with corrected data does not meet its own chain.
-    day_before = run.as_of - timedelta(1)
-    _, stored = memory.recall(until=day_before) or (None, None)
+    _, stored = memory.recall_earlier() or (None, None)
     if stored is None or not stored.serves(today, census, run.settings.relearn_days):
         model = _learned(run, units)
         stored = StoredChain(
